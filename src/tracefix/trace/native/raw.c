@@ -1,0 +1,175 @@
+/* Reading raw lines: whose they are, and which warps have started and finished. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "grouper.h"
+#include "tokens.h"
+
+enum { STARTED, FINISHED, IN_PAIR, WARP_BITS };
+
+static void tally(Tally *entry, uint64_t line) {
+    if (!entry->count++) entry->line = line;
+}
+
+static uint64_t *get(Grouper *g, Table *table, uint64_t key) {
+    uint64_t *values = table_get(table, key);
+    if (!values) g->sorter.error = ENOMEM;
+    return values;
+}
+
+static void note_exit(Grouper *g, uint64_t warp, uint64_t warp_in_block, uint64_t *bits,
+                      uint32_t mask) {
+    uint64_t bit = 1ull << warp % 64, *gone = table_find(&g->exited, warp);
+    uint32_t lanes = lanes_of_warp(g->threads, warp_in_block);
+    if (bits[FINISHED] & bit) return;
+    if (gone) mask |= (uint32_t)*gone;
+    if ((mask & lanes) == lanes) {
+        bits[FINISHED] |= bit;
+        g->finished++;
+        table_remove(&g->exited, warp);
+    } else if ((gone = get(g, &g->exited, warp))) {
+        *gone = mask;
+    }
+}
+
+static bool note_mbarrier(Grouper *g, uint32_t address, uint64_t use) {
+    uint64_t *uses = address ? get(g, &g->mbarriers, address) : NULL;
+    return uses && (*uses |= use) & MBARRIER_DROP_WAITS;
+}
+
+/* Follow arrivals and waits, by every lane's address. Returns whether the line is to be dropped. */
+static bool is_dropped_wait(Grouper *g, const uint8_t *body, const uint8_t *end) {
+    Line line;
+    if (parse_line(&g->layout, body, end, &line) || line.facts.mode == MODE_NONE) return false;
+    if (line.facts.mode == MODE_TMA) {
+        note_mbarrier(g, line.mbarrier, MBARRIER_ARRIVED);
+        return false;
+    }
+    bool waits = line.role == ROLE_TRYWAIT, dropped = waits && line.mask;
+    if (!waits && !starts_with(line.opcode, line.opcode_length, "SYNCS.ARRIVE") &&
+        !starts_with(line.opcode, line.opcode_length, "ARRIVES.LDGSTSBAR"))
+        return false;
+    for (int i = 0; i < lane_count(line.mask); i++)
+        dropped &= note_mbarrier(g, (uint32_t)line.addresses[i],
+                                 waits ? MBARRIER_AWAITED : MBARRIER_ARRIVED);
+    return dropped;
+}
+
+static inline void skip_token(Cursor *c) { finish_token(c, token_end(c)); }
+
+static inline bool is_opcode(const Cursor *c, const char *base) {
+    const uint8_t *after = c->at + strlen(base);
+    return starts_with(c->at, c->end - c->at, base) &&
+           (after == c->end || is_blank(*after) || *after == '.');
+}
+
+/* Only the opcode is looked for here: the scanner validates the rest in the grouped text. */
+static bool is_kept(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor c) {
+    const uint8_t *body = c.at;
+    uint64_t *bits = NULL, bit = 1ull << warp % 64, count, mask;
+    if (warp != g->last_warp) {
+        if (!(bits = get(g, &g->warp_bits, warp / 64))) return false;
+        g->started += !(bits[STARTED] & bit);
+        bits[STARTED] |= bit;
+        g->last_warp = warp;
+    }
+    if (g->layout.lineinfo) skip_token(&c);
+    skip_token(&c);
+    Cursor at_mask = c;
+    if (c.end - c.at < 8 || !finish_token(&c, c.at + 8) || !take_at_most(&c, 255, &count))
+        return true;
+    while (count--) skip_token(&c);
+    if (c.at == c.end) return true;
+
+    if (is_opcode(&c, "EXIT")) {
+        if (take_hex(&at_mask, 8, 8, &mask) && mask)
+            note_exit(g, warp, warp_in_block, table_find(&g->warp_bits, warp / 64), (uint32_t)mask);
+    } else if (is_opcode(&c, "LDGSTS")) {
+        /* The tracer writes the shared address first, on a line of its own. */
+        bits = table_find(&g->warp_bits, warp / 64);
+        return !((bits[IN_PAIR] ^= bit) & bit);
+    } else if (g->layout.hopper && (*c.at == 'U' || *c.at == 'A' || is_opcode(&c, "SYNCS"))) {
+        return !is_dropped_wait(g, body, c.end);
+    }
+    return true;
+}
+
+static inline bool take_id(Cursor *c, uint64_t *value) {
+    const uint8_t *p = c->at;
+    uint64_t sum = 0;
+    for (; p < c->end && is_digit(*p); p++) sum = sum * 10 + (*p - '0');
+    *value = sum;
+    return p > c->at && p - c->at < MAX_DIGITS && p < c->end && finish_token(c, p);
+}
+
+/* `size` leaves out the newline, which follows in memory. */
+static void read_line(Grouper *g, const uint8_t *start, size_t size) {
+    Sorter *sorter = &g->sorter;
+    bool crlf = size && start[size - 1] == '\r';
+    Cursor c = {start, start + size - crlf};
+    uint64_t ids[4 + CLUSTER_COLUMNS] = {0}, core;
+    skip_blanks(&c);
+    if (c.at == c.end || *c.at == '#') return;
+
+    bool readable = true;
+    for (int i = 0; i < (sorter->with_cluster ? 4 + CLUSTER_COLUMNS : 4); i++)
+        readable &= take_id(&c, &ids[i]);
+    const uint8_t *prefix_end = c.at;
+    for (int i = 0; i < g->core_columns; i++) readable &= take_id(&c, &core);
+    if (!readable || c.at == c.end) {
+        tally(&g->unreadable, g->line);
+        return;
+    }
+    const uint64_t *grid = sorter->grid;
+    if (ids[0] >= grid[0] || ids[1] >= grid[1] || ids[2] >= grid[2] ||
+        ids[3] >= sorter->warps_per_block) {
+        tally(&g->out_of_range, g->line);
+        return;
+    }
+
+    uint64_t block = ids[0] + grid[0] * (ids[1] + grid[1] * ids[2]);
+    uint64_t warp = block * sorter->warps_per_block + ids[3];
+    g->lines++;
+    if (!is_kept(g, warp, ids[3], c) || !g->sorting) return;
+    if (g->keep_prefix) sorter_add(sorter, warp, ids + 4, start, prefix_end - start, false);
+    sorter_add(sorter, warp, ids + 4, c.at, c.end - c.at + !crlf, true);
+    if (crlf) sorter_add(sorter, warp, ids + 4, start + size, 1, false);
+}
+
+void grouper_feed(Grouper *g, const uint8_t *p, size_t length) {
+    const uint8_t *end = p + length;
+    while (p < end && !g->sorter.error) {
+        const uint8_t *newline = memchr(p, '\n', end - p), *next = newline ? newline + 1 : end;
+        const uint8_t *line = p;
+        uint64_t size = next - p;
+        if (!newline || g->carry.length) {
+            if (!carry_add(&g->carry, p, next - p)) g->sorter.error = ENOMEM;
+            if (!newline || g->sorter.error) return;
+            line = g->carry.bytes.items;
+            size = g->carry.length;
+            g->carry.length = 0;
+        }
+        if (size > MAX_LINE)
+            tally(&g->unreadable, g->line);
+        else
+            read_line(g, line, size - 1);
+        g->line++;
+        p = next;
+    }
+}
+
+bool grouper_start(Grouper *g) {
+    g->warp_bits.words = WARP_BITS;
+    g->exited.words = g->mbarriers.words = 1;
+    g->last_warp = UINT64_MAX;
+    g->sorter.warps_per_block = (g->threads + 31) / 32;
+    return !g->sorting || sorter_start(&g->sorter);
+}
+
+void grouper_free(Grouper *g) {
+    free(g->carry.bytes.items);
+    table_clear(&g->warp_bits);
+    table_clear(&g->exited);
+    table_clear(&g->mbarriers);
+    sorter_free(&g->sorter);
+}

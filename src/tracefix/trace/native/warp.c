@@ -1,0 +1,164 @@
+/* One warp's counts: its lines by shape, its lanes and its EXITs. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "scanner.h"
+
+Place current_place(const Scanner *s) {
+    Place place = {s->line, s->offset, {NO_ID, NO_ID, NO_ID}, NO_ID};
+    if (s->state >= IN_BLOCK) memcpy(place.block, s->block.id, sizeof place.block);
+    if (s->state >= BEFORE_COUNT) place.warp = s->warp.id;
+    return place;
+}
+
+static bool is_shape_of(const Shape *shape, const Line *line) {
+    return memcmp(&shape->facts, &line->facts, sizeof(Facts)) == 0 &&
+           shape->opcode_length == line->opcode_length &&
+           memcmp(shape->opcode, line->opcode, line->opcode_length) == 0;
+}
+
+static uint64_t hash_of(const Line *line) {
+    uint64_t words[sizeof(Facts) / 8], hash = 0;
+    memcpy(words, &line->facts, sizeof words);
+    for (size_t i = 0; i < sizeof(Facts) / 8; i++)
+        hash = (hash ^ hash >> 29 ^ words[i]) * 0xff51afd7ed558ccdu;
+    for (size_t i = 0; i < line->opcode_length; i++) hash = hash * 131 + line->opcode[i];
+    return hash >> 1;
+}
+
+static Shape *find_shape(Scanner *s, const Line *line) {
+    uint64_t hash = hash_of(line), *head = table_find(&s->shape_index, hash);
+    Shape *first = head ? (Shape *)(uintptr_t)*head : NULL;
+    for (Shape *shape = first; shape; shape = shape->same_hash)
+        if (is_shape_of(shape, line)) return shape;
+    if (s->shapes.count == MAX_SHAPES) return NULL;
+
+    Shape *shape = malloc(sizeof(Shape)), **listed;
+    if (!shape || !(head = table_get(&s->shape_index, hash)) ||
+        !(listed = array_extend(&s->shapes, 1, sizeof(Shape *)))) {
+        free(shape);
+        s->out_of_memory = true;
+        return NULL;
+    }
+    *shape = (Shape){.place = current_place(s), .same_hash = first, .facts = line->facts,
+                     .opcode_length = line->opcode_length};
+    memcpy(shape->opcode, line->opcode, line->opcode_length);
+    *head = (uintptr_t)shape;
+    return *listed = shape;
+}
+
+static void settle_lanes(Scanner *s) {
+    for (size_t i = 0; i < s->warp.exit_count; i++) s->exits[i].after |= s->since_exit;
+    s->warp.seen |= s->since_exit;
+    s->since_exit = 0;
+}
+
+/* Keep only the EXITs that are some lane's first or last, so that a warp's summary is bounded. */
+static void compact_exits(Scanner *s) {
+    uint32_t later[MAX_EXITS], named = 0;
+    size_t count = s->warp.exit_count, kept = 0;
+    for (size_t i = count; i-- > 0; named |= s->exits[i].mask) later[i] = named;
+    named = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t mask = s->exits[i].mask;
+        if (mask & ~(named & later[i])) s->exits[kept++] = s->exits[i];
+        named |= mask;
+    }
+    s->warp.exit_count = kept;
+}
+
+static void note_exit(Scanner *s, uint32_t mask, uint64_t length) {
+    settle_lanes(s);
+    if (s->warp.exit_count == MAX_EXITS) compact_exits(s);
+    s->exits[s->warp.exit_count++] =
+        (Exit){s->line, s->offset, s->offset + length, s->warp.found, mask, 0};
+}
+
+/* The facts of a line that depend on the lines before it. */
+static void add_context(Scanner *s, Line *line) {
+    switch (line->role) {
+    case ROLE_LDGSTS:
+        line->facts.repeated = s->ldgsts_ordinal + 1 == s->warp.found &&
+                               s->ldgsts_pc == line->pc && s->ldgsts_mask == line->mask;
+        s->ldgsts_ordinal = s->warp.found;
+        s->ldgsts_pc = line->pc;
+        s->ldgsts_mask = line->mask;
+        break;
+    case ROLE_LDGDEPBAR:
+        s->groups += s->groups < 255;
+        break;
+    case ROLE_DEPBAR:
+        line->facts.tally =
+            (uint64_t)line->facts.first < s->groups ? (uint8_t)line->facts.first : s->groups;
+        break;
+    case ROLE_REPLAY_START:
+        s->waits = 0;
+        break;
+    case ROLE_TRYWAIT:
+        s->waits = 1;
+        break;
+    case ROLE_REPLAY_END:
+        line->facts.tally = s->waits;
+        s->waits = 1;
+        break;
+    default:
+        break;
+    }
+}
+
+Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *likely) {
+    add_context(s, line);
+    Shape *shape = likely && is_shape_of(likely, line) ? likely : find_shape(s, line);
+    if (!shape) return NULL;
+    shape->lines++;
+    shape->threads += lane_count(line->mask);
+    s->warp.last_shape = shape;
+    s->warp.last_pc = line->pc;
+    s->since_exit |= line->mask;
+    if (line->role == ROLE_EXIT && line->mask) note_exit(s, line->mask, length);
+    return shape;
+}
+
+void start_warp(Scanner *s, uint64_t id, uint64_t length) {
+    uint64_t end = s->offset + length;
+    s->warp = (Warp){.id = id, .line = s->line, .count_line = s->line, .last_line = s->line,
+                     .offset = s->offset, .count_start = end, .count_end = end, .end = end,
+                     .lanes = lanes_of_warp(s->threads, id)};
+    s->since_exit = 0;
+    s->ldgsts_ordinal = NO_ID - 1;
+    s->groups = 0;
+    s->waits = 1;
+    s->state = BEFORE_COUNT;
+}
+
+/* The usual warp: as long as declared, and each lane's one EXIT is its last line. */
+static bool is_usual(const Scanner *s, uint32_t exited) {
+    const Warp *warp = &s->warp;
+    for (size_t i = 0; i < warp->exit_count; i++)
+        if (s->exits[i].mask & s->exits[i].after) return false;
+    return !warp->damaged && warp->found == warp->declared && warp->found > 1 &&
+           exited == warp->lanes && warp->seen == warp->lanes &&
+           s->exits[warp->exit_count - 1].ordinal == warp->found;
+}
+
+void end_warp(Scanner *s) {
+    settle_lanes(s);
+    uint32_t exited = 0;
+    for (size_t i = 0; i < s->warp.exit_count; i++) exited |= s->exits[i].mask;
+    s->warps++;
+    s->unfinished_warps += !s->warp.surplus && s->warp.lanes & ~exited;
+    s->block_filled |= s->warp.last_shape && !s->warp.surplus;
+    s->state = IN_BLOCK;
+    if (!s->every_warp && is_usual(s, exited)) return;
+
+    compact_exits(s);
+    s->warp.block = s->block;
+    Exit *exits = array_extend(&s->exits_out, s->warp.exit_count, sizeof(Exit));
+    Warp *warp = exits ? array_extend(&s->warps_out, 1, sizeof(Warp)) : NULL;
+    if (!warp) {
+        s->out_of_memory = true;
+        return;
+    }
+    *warp = s->warp;
+    memcpy(exits, s->exits, s->warp.exit_count * sizeof(Exit));
+}
