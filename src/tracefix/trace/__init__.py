@@ -1,0 +1,1 @@
+"""The formats: lists, headers, containers, statistics files and the compiled scanner."""

@@ -1,0 +1,262 @@
+"""A kernel's header, and the layout of the lines that it announces."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from tracefix.trace import limits
+from tracefix.trace.files import as_text
+
+BOM = b"\xef\xbb\xbf"
+Dims = tuple[int, int, int]
+
+_NUMBER = (re.compile(rb"(-?\d{1,10})"), "a decimal number")
+_DIMS = (re.compile(rb"\( *(\d{1,20}), *(\d{1,20}), *(\d{1,20}) *\)"), "(x,y,z)")
+_ADDRESS = (re.compile(rb"(0[xX][0-9a-fA-F]{1,16})"), "0x and hex digits")
+_FORMS = {
+    b"kernel id": _NUMBER,
+    b"grid dim": _DIMS,
+    b"block dim": _DIMS,
+    b"shmem": _NUMBER,
+    b"nregs": _NUMBER,
+    b"binary version": _NUMBER,
+    b"cuda stream id": (re.compile(rb"(-?\d{1,20})"), "a decimal number"),
+    b"shmem base_addr": _ADDRESS,
+    b"local mem base_addr": _ADDRESS,
+    b"accelsim tracer version": (re.compile(rb"(\d{1,4})(?:\.\d+)*"), "a version number"),
+    b"enable lineinfo": (re.compile(rb"([01])"), "0 or 1"),
+}
+_REQUIRED = (b"grid dim", b"block dim", b"shmem", b"nregs", b"binary version")
+# Without these the lines cannot be read.
+_VITAL = (b"grid dim", b"block dim", b"accelsim tracer version", b"enable lineinfo")
+_STANDARD_ENDINGS = (b"mem_addresses", b"[mem_addresses]", b"immediate", b"immediate2", b"...")
+_FIRST_INSTRUCTION = re.compile(
+    rb"\n((?:\d{1,20} ){0,15}?)[0-9a-f]{4,16} [0-9a-f]{8} \d+ (?!REPLAY_)"
+)
+_SNIFFED = 4096
+
+
+class Layout(NamedTuple):
+    """What the scanner must know of a kernel's lines."""
+
+    id_columns: int
+    lineinfo: bool
+    immediates: int
+    values: bool
+    hopper: bool
+    shared_base: int
+    local_base: int
+
+
+class HeaderFault(NamedTuple):
+    line: int
+    message: str
+    key: str = ""
+
+
+@dataclass
+class Header:
+    """`text` runs through the format line. Values that are absent or wrong are 0."""
+
+    text: bytes
+    name: str
+    id: int
+    grid: Dims
+    block: Dims
+    shmem: int
+    nregs: int
+    binary_version: int
+    tracer_version: int
+    # None if the lines cannot be read.
+    layout: Layout | None
+    faults: list[HeaderFault]
+    # The file ends inside what begins as a header.
+    is_cut: bool
+    # Empty lines between the format line and the body.
+    blank_lines: int
+    # The decimal columns before the first instruction's pc, if there is one in sight.
+    columns_seen: int | None
+    is_raw: bool
+
+    @property
+    def blocks(self) -> int:
+        return self.grid[0] * self.grid[1] * self.grid[2]
+
+    @property
+    def threads(self) -> int:
+        return self.block[0] * self.block[1] * self.block[2]
+
+    @property
+    def warps_per_block(self) -> int:
+        return (self.threads + 31) // 32
+
+    @property
+    def prefix_columns(self) -> int:
+        """Tracers before version 3 keep block and warp on every grouped line."""
+        return 4 if self.tracer_version < 3 else 0
+
+    @property
+    def has_core_columns(self) -> bool:
+        return self.layout is not None and self.layout.id_columns > self.prefix_columns
+
+    @property
+    def has_real_version(self) -> bool:
+        """The tracer does not check that the driver gave it `shmem`, `nregs` and this."""
+        return 20 <= self.binary_version < 300
+
+    @cached_property
+    def has_fork_fields(self) -> bool:
+        return self.tracer_version > 6 or not self.text.rstrip().endswith(_STANDARD_ENDINGS)
+
+    def line_of(self, key: str) -> int | None:
+        match = _setting(key).search(self.text)
+        return self.text.count(b"\n", 0, match.start()) + 1 if match else None
+
+    def with_values(self, values: dict[str, str]) -> bytes:
+        """The header's text with other values for keys that it has."""
+        text = self.text
+        for key, value in values.items():
+            text = _setting(key).sub(rb"\g<1>" + value.encode(), text)
+        return text
+
+
+def _setting(key: str) -> re.Pattern[bytes]:
+    return re.compile(rb"(?m)^(-" + key.encode().replace(b" ", b" +") + rb" += *)[^\r\n]*")
+
+
+def read_header(chunks: Iterator[bytes]) -> tuple[Header, bytes]:
+    """The header, and all that was taken from `chunks` to read it."""
+    head = next(chunks, b"")
+    while len(head) < limits.HEADER + _SNIFFED:
+        end = _header_end(head)
+        if (end and len(head) >= end + _SNIFFED) or (chunk := next(chunks, None)) is None:
+            break
+        head += chunk
+    return parse_header(head), head
+
+
+def _header_end(head: bytes) -> int:
+    """The header ends with the first line that starts with #. 0 if that is not in sight."""
+    start = 0 if head.startswith(b"#") else head.find(b"\n#", 0, limits.HEADER) + 1 or -1
+    return head.find(b"\n", start, limits.HEADER) + 1 if start >= 0 else 0
+
+
+def parse_header(head: bytes) -> Header:
+    end = _header_end(head)
+    lines = head[: end or limits.HEADER].removeprefix(BOM).split(b"\n")
+    format_line = lines[-2] if end else b""
+    name, values, faults = _read_settings(lines[:-2] if end else lines[:-1])
+    too_long = not end and len(head) > limits.HEADER
+    foreign = _foreign_content(head, bool(values))
+    if foreign:
+        faults = [HeaderFault(1, f"not an Accel-Sim trace: {foreign}")]
+    elif too_long:
+        faults = [HeaderFault(1, f"the header is longer than the limit of {limits.HEADER} bytes")]
+    elif not end or format_line.startswith(b"#BEGIN_TB"):
+        message = "no '#traces format' line, so the simulator swallows the first #BEGIN_TB"
+        faults.insert(0, HeaderFault(len(lines) - 1, message, "format"))
+    readable = not foreign and end and not any(f.key == "format" for f in faults)
+    if readable:
+        faults += _missing_and_out_of_range(values, faults, lines)
+        readable = not any(fault.key.encode() in _VITAL for fault in faults)
+
+    def number(key: bytes) -> int:
+        return values.get(key, (0,))[0]
+
+    after = head[max(end - 1, 0) : end + _SNIFFED].replace(b"\r", b"")
+    body = after.lstrip(b"\n")
+    first = _FIRST_INSTRUCTION.search(after)
+    columns = first[1].count(b" ") if first else None
+    version, lineinfo = number(b"accelsim tracer version"), number(b"enable lineinfo")
+    is_raw = body[:1].isdigit() and b"\ninsts" not in after
+    layout = None
+    if readable:
+        prefix = 4 if version < 3 else 0
+        two = b"immediate2" in format_line
+        layout = Layout(
+            prefix + (2 if columns == prefix + lineinfo + 2 and not is_raw else 0),
+            bool(lineinfo),
+            # Early version 6 tracers wrote one immediate.
+            2 if two and version != 6 else int(b"immediate" in format_line),
+            version == 6,
+            two or (version == 6 and b"_val" in format_line),
+            number(b"shmem base_addr"),
+            number(b"local mem base_addr"),
+        )
+    x, y, z = values.get(b"grid dim", (0, 0, 0))
+    width, height, depth = values.get(b"block dim", (0, 0, 0))
+    return Header(
+        head[:end],
+        as_text(name),
+        number(b"kernel id"),
+        (x, y, z),
+        (width, height, depth),
+        number(b"shmem"),
+        number(b"nregs"),
+        number(b"binary version"),
+        version,
+        layout,
+        faults,
+        not (end or foreign or too_long),
+        len(after) - len(body) - 1,
+        columns,
+        is_raw,
+    )
+
+
+def _read_settings(
+    lines: list[bytes],
+) -> tuple[bytes, dict[bytes, tuple[int, ...]], list[HeaderFault]]:
+    name, values = b"", {}
+    faults: list[HeaderFault] = []
+    for number, line in enumerate(lines, 1):
+        key, _, value = line.partition(b" =")
+        if line[:1] != b"-":
+            if line.strip() and not faults:
+                faults.append(HeaderFault(number, "this header line is not '-key = value'"))
+            continue
+        key = b" ".join(key[1:].split())
+        if key == b"kernel name":
+            name = value.strip()
+        elif form := _FORMS.get(key):
+            if match := form[0].fullmatch(value.strip()):
+                base = 16 if form is _ADDRESS else 10
+                values[key] = tuple([int(group, base) for group in match.groups()])
+            else:
+                message = f"'{key.decode()}' is '{as_text(value.strip()[:60])}', not {form[1]}"
+                faults.append(HeaderFault(number, message, key.decode()))
+    return name, values, faults
+
+
+def _missing_and_out_of_range(
+    values: dict[bytes, tuple[int, ...]], faults: list[HeaderFault], lines: list[bytes]
+) -> Iterator[HeaderFault]:
+    for key in _REQUIRED:
+        if key not in values and all(fault.key != key.decode() for fault in faults):
+            yield HeaderFault(1, f"the header has no '-{key.decode()} = ' line", key.decode())
+    for key, side, total in (
+        (b"grid dim", limits.GRID_SIDE, limits.BLOCKS),
+        (b"block dim", limits.BLOCK_THREADS, limits.BLOCK_THREADS),
+    ):
+        x, y, z = values.get(key, (1, 1, 1))
+        if not 0 < x * y * z <= total or max(x, y, z) > side:
+            line = next((i for i, text in enumerate(lines, 1) if text[1:].startswith(key)), 1)
+            cause = (
+                f"past the limit of {side:,} a side and {total:,} in all" if x * y * z else "empty"
+            )
+            yield HeaderFault(line, f"'{key.decode()}' ({x},{y},{z}) is {cause}", key.decode())
+
+
+def _foreign_content(head: bytes, has_settings: bool) -> str | None:
+    start = head[:256].removeprefix(BOM).lstrip()
+    if has_settings or (start[:1] in b"-#" and b"\0" not in start) or BOM.startswith(head):
+        return None
+    if start[:1] in b"{[":
+        return "it looks like JSON"
+    if start[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return "it is UTF-16 text, which the simulator cannot read"
+    if start.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer, so run 'git lfs pull'"
+    return "it holds binary data" if b"\0" in head[:4096] else "it has no '-key = value' header"

@@ -1,0 +1,155 @@
+"""A grouped kernel, read warp by warp through the scanner."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+from tracefix.trace import _scanner
+from tracefix.trace.header import read_header
+from tracefix.trace.instruction import Instruction
+from tracefix.trace.summaries import (
+    Body,
+    Exit,
+    Mark,
+    Place,
+    Shape,
+    ShapeUse,
+    Warp,
+    decode_shape,
+    decode_use,
+)
+from tracefix.trace.text import MORE_BLOCKS, DamageError, Text
+from tracefix.trace.tracer_stats import Row
+
+# `Path` in scanner.h. The scanner falls back to the portable path where it must.
+PARSE_EVERY_LINE, PORTABLE, VECTOR = range(3)
+SCANNER_PATH = VECTOR
+
+OnChunk = Callable[[int], None]
+
+
+class Source:
+    """A kernel file with its header read: what grouped and raw kernels have in common."""
+
+    def __init__(self, name: str, text: Text, row: Row | None = None) -> None:
+        self.name = name
+        self.text = text
+        # The tracer's statistics row.
+        self.row = row
+        # Why the container could not be read to its end.
+        self.damage: DamageError | None = None
+        self._unread: Iterator[bytes] | None = self.guarded(text.chunks())
+        self.header, self.head = read_header(self._unread)
+
+    def guarded(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        """The chunks up to any damage, which is noted."""
+        try:
+            yield from chunks
+        except DamageError as error:
+            self.damage = error
+
+    def _body_chunks(self) -> Iterator[bytes]:
+        """The first pass goes on where the header ended; later ones start again."""
+        start, (unread, self._unread) = len(self.header.text), (self._unread, None)
+        if unread is None:
+            return self.guarded(self.text.chunks(start))
+        return chain([self.head[start:]], unread)
+
+
+class Kernel(Source):
+    """`body` is None until `warps` has run to its end, and where the header is unusable."""
+
+    body: Body | None = None
+
+    def warps(self, every: bool = True, on_chunk: OnChunk | None = None) -> Iterator[Warp]:
+        """Scan the body. Without `every`, only the warps that are not as usual."""
+        if self.header.layout is None or self.header.is_raw:
+            return iter(())
+        start = len(self.header.text)
+        line = self.header.text.count(b"\n") + 1
+        return self.scan(self._body_chunks(), line, start, every, on_chunk)
+
+    def scan(
+        self,
+        chunks: Iterable[bytes],
+        line: int,
+        offset: int,
+        every: bool,
+        on_chunk: OnChunk | None = None,
+    ) -> Iterator[Warp]:
+        """Scan text that starts outside any block, at that line and offset."""
+        header = self.header
+        assert header.layout is not None
+        scanner = _scanner.Scanner(
+            header.layout, header.grid, header.threads, line, offset, every, SCANNER_PATH
+        )
+        more_blocks = False
+        for chunk in chunks:
+            if more_blocks := chunk is MORE_BLOCKS:
+                break
+            for fields in scanner.feed(chunk):
+                yield _warp(fields)
+            if on_chunk:
+                offset += len(chunk)
+                on_chunk(self.text.stored_position(offset))
+        last_warps, (*totals, marks, shapes) = scanner.finish(more_blocks)
+        yield from map(_warp, last_warps)
+        marks = {name: Mark(Place(*mark[:4]), *mark[4:]) for name, mark in marks.items()}
+        self.body = Body(*totals, marks, shapes)  # type: ignore[call-arg]
+
+    @cached_property
+    def _shapes(self) -> list[tuple[Shape, bytes]]:
+        assert self.body is not None
+        return [(decode_shape(key), use) for key, use in self.body.shapes.items()]
+
+    def shapes(
+        self, wanted: Callable[[Shape], object] | None = None
+    ) -> list[tuple[Shape, ShapeUse]]:
+        """Each distinct shape, in order of appearance, with its counts and first place."""
+        return [
+            (shape, decode_use(use)) for shape, use in self._shapes if not wanted or wanted(shape)
+        ]
+
+    def tail_lengths(self) -> tuple[set[int], set[int]]:
+        """How many numbers end the lines without addresses, and those that list theirs."""
+        plain = {shape.numbers for shape, _ in self._shapes if shape.mode == "none"}
+        return plain, {shape.numbers for shape, _ in self._shapes if shape.lists_addresses}
+
+    def agrees_with_row(self) -> bool:
+        """Whether all the lines that the tracer counted are here. It counts an LDGSTS twice."""
+        if self.row is None or self.body is None:
+            return False
+        lines = self.body.warp_instructions
+        if self.row.agrees(lines):
+            return True
+        pairs = self.shapes(lambda shape: shape.base == "LDGSTS")
+        return self.row.agrees(lines + sum(use.lines for _, use in pairs))
+
+    def instructions(
+        self, warp: Warp, containing: bytes = b"", from_line: int = 0
+    ) -> Iterator[Instruction]:
+        """The warp's instruction lines, or only those with some text in them."""
+        layout = self.header.layout
+        assert layout is not None
+        line = warp.count_line + 1
+        for offset, piece in self.text.line_chunks(warp.start, warp.end):
+            if line < from_line and (after := line + piece.count(b"\n")) < from_line:
+                line = after
+                continue
+            done = 0
+            while done < len(piece) and (at := piece.find(containing, done)) >= 0:
+                start = max(piece.rfind(b"\n", done, at) + 1, done)
+                line += piece.count(b"\n", done, start)
+                done = piece.find(b"\n", at) + 1 or len(piece)
+                text = piece[start:done]
+                if line >= from_line and text.lstrip()[:1] not in b"#":
+                    yield Instruction(
+                        text, warp.place_of(line, offset + start), offset + start, layout
+                    )
+                line += 1
+            line += piece.count(b"\n", done)
+
+
+def _warp(fields: tuple[Any, ...]) -> Warp:
+    return Warp._make((*fields[:-1], tuple(map(Exit._make, fields[-1]))))

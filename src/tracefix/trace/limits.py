@@ -1,0 +1,21 @@
+"""What is refused, set well above real traces. docs/limits.md gives the reasons."""
+
+from tracefix.trace._scanner import MAX_BLOCK_THREADS, MAX_LINE, MAX_SHAPES
+
+MIB = 1 << 20
+
+LINE = MAX_LINE
+SHAPES = MAX_SHAPES
+BLOCK_THREADS = MAX_BLOCK_THREADS
+HEADER = 1 * MIB
+GRID_SIDE = 2**31 - 1
+BLOCKS = 2**63 - 1
+RAW_WARPS = 2**62
+LIST_BYTES = 128 * MIB
+LIST_LINES = 2_000_000
+LIST_LINE = 4096
+STATS_BYTES = 2048 * MIB
+SETTINGS_BYTES = 1 * MIB
+DECODER_MEMORY = 256 * MIB
+TRACEZ_DICTIONARY = 65536
+TRACEZ_FRAMES = 2**22

@@ -1,0 +1,70 @@
+"""What the names in a trace folder mean."""
+
+import re
+from typing import Literal
+
+Container = Literal["text", "xz", "tracez"]
+
+SUFFIXES: dict[Container, str] = {"text": ".traceg", "xz": ".traceg.xz", "tracez": ".tracez"}
+RAW_SUFFIXES = (".trace", ".trace.xz")
+MAIN_LIST = "kernelslist.g"
+
+_KERNEL = re.compile(r"kernel-(\d{1,18})(?:-(ctx_0x[0-9a-f]+))?")
+_LIST = re.compile(r"kernelslist(?:_(ctx_0x[0-9a-f]+))?(\.g)?")
+_STATS = re.compile(r"stats\.csv|stats_ctx_0x[0-9a-f]+")
+
+
+def stem(name: str) -> str:
+    """What a kernel's raw and grouped files have in common."""
+    head, dot, _ = name.rpartition(".trace")
+    return head if dot else name.removesuffix(".xz")
+
+
+def grouped_name(name: str, container: Container) -> str:
+    return stem(name) + SUFFIXES[container]
+
+
+def container_of(name: str) -> Container:
+    """The container that a name promises."""
+    return "xz" if name.endswith(".xz") else "tracez" if name.endswith(".tracez") else "text"
+
+
+def is_raw(name: str) -> bool:
+    return name.endswith(RAW_SUFFIXES)
+
+
+def is_grouped(name: str) -> bool:
+    return name.endswith((".traceg", ".traceg.xz", ".tracez"))
+
+
+def number(name: str) -> int | None:
+    match = _KERNEL.match(name)
+    return int(match[1]) if match else None
+
+
+def context(name: str) -> str:
+    """The CUDA context in a kernel's or list's name; empty for the old names."""
+    if match := _KERNEL.match(name):
+        return match[2] or ""
+    match = _LIST.fullmatch(name)
+    return match[1] or "" if match else ""
+
+
+def launch_order(name: str) -> tuple[int, str]:
+    return number(name) or 0, name
+
+
+def is_grouped_list(name: str) -> bool:
+    return name.endswith(".g") and _LIST.fullmatch(name) is not None
+
+
+def is_raw_list(name: str) -> bool:
+    return not name.endswith(".g") and _LIST.fullmatch(name) is not None
+
+
+def raw_list_name(cuda_context: str) -> str:
+    return f"kernelslist_{cuda_context}" if cuda_context else "kernelslist"
+
+
+def is_stats(name: str) -> bool:
+    return _STATS.fullmatch(name) is not None
