@@ -1,0 +1,80 @@
+"""The table of opcodes: who knows each, and what it needs.
+
+In opcodes.tsv a release's column lists the binary versions whose table has the opcode. `units`
+pairs a specialised execution unit with the binary versions that send the opcode there; those for
+90 are assumed to be as for 86.
+"""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+GLOBAL_ACCESSES = frozenset(["LDG", "STG", "ATOM", "ATOMG", "RED", "REDG"])
+GENERIC_ACCESSES = frozenset(["LD", "ST"])
+LOCAL_ACCESSES = frozenset(["LDL", "STL"])
+GLOBAL_ATOMICS = frozenset(["ATOM", "ATOMG", "RED", "REDG"])
+STORES = GLOBAL_ATOMICS | {
+    *("ST", "STG", "STS", "STL", "STAS", "STSM", "ATOMS"),
+    *("SUST", "SURED", "SUATOM", "UTMASTG", "UTMAREDG"),
+}
+# Issued twice as fast as single precision.
+HALF_PRECISION = frozenset(
+    ["HADD2", "HADD2_32I", "HFMA2", "HFMA2_32I", "HMUL2_32I", "HSET2", "HSETP2"]
+)
+
+
+# The classes of the instruction mix. The first pattern that matches a base opcode wins.
+_CLASSES = {
+    "tensor": r"[BDHIQ]G?MMA|WARPGROUP|MOVM",
+    "memory": r"LD(?!GDEP).*|ST.*|ATOM.*|REDG?|ULDC|UTMA.*|UBLK.*|CCTL.*|SU[A-Z]+|T[ELMX].*",
+    "control": r"BR[AKX].*|BREAK|BSSY|BMOV|.*BAR.*|.*EXIT|J.*|CALL?|P?RET|PBK|PCNT|CONT|SSY"
+    r"|.*SYNCS?|YIELD|NOP|NANOSLEEP|KILL|BPT|RTT|FENCE|ARRIVES|ACQBULK|ELECT|REPLAY_.*",
+    "float": r"(?!FLO)[FDH].*|MUFU|RRO|I2FP?|UF2FP",
+    "integer": r"U?(I.*|LOP.*|LEA|SH[FLR]|POPC|FLO|BREV|BMSK|SGXT|PRMT|PLOP3|PSETP?)"
+    r"|BF[EI]|XMAD|V(?!OTE).*",
+    "move": r"U?(MOV.*|SEL)|C?S2U?R|SHFL|VOTE.*|[BPR]2[BPR]|R2UR|U[PR]2U[PR]|REDUX|MATCH|LEPC",
+    "other": r".*",
+}
+INSTRUCTION_CLASSES = tuple(_CLASSES)
+
+
+@cache
+def instruction_class(base: str) -> str:
+    return next(name for name, pattern in _CLASSES.items() if re.fullmatch(pattern, base))
+
+
+class Opcode(NamedTuple):
+    versions: dict[str, frozenset[int]]
+    # required, tma, some, unmodelled or no
+    addresses: str
+    units: dict[int, int]
+
+
+@cache
+def _rows() -> dict[str, dict[str, str]]:
+    title, *lines = Path(__file__).with_name("opcodes.tsv").read_text().splitlines()
+    rows = (dict(zip(title.split("\t"), line.split("\t"), strict=True)) for line in lines)
+    return {row["opcode"]: row for row in rows}
+
+
+def _numbers(text: str) -> frozenset[int]:
+    return frozenset(int(number) for number in text.split(",") if number != "-")
+
+
+@cache
+def _opcode(base: str) -> Opcode:
+    row = dict(_rows()[base])
+    del row["opcode"]
+    pairs = (item.split(":") for item in row.pop("units").split() if item != "-")
+    units = {version: int(unit) for unit, versions in pairs for version in _numbers(versions)}
+    addresses = row.pop("addresses")
+    return Opcode({table: _numbers(text) for table, text in row.items()}, addresses, units)
+
+
+def opcode(base: str) -> Opcode | None:
+    return _opcode(base) if base in _rows() else None
+
+
+def address_need(base: str) -> str:
+    return _rows()[base]["addresses"] if base in _rows() else "no"
