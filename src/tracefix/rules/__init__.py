@@ -1,0 +1,1 @@
+"""The rule contract, our rules, and the engine that applies them."""
