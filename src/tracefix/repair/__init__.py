@@ -1,0 +1,1 @@
+"""Applying edits, and the transaction, backup and undo that every writing command shares."""
