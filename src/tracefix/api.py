@@ -1,0 +1,77 @@
+"""The public API. These names, their arguments and their fields keep working in later releases;
+everything else in the package may change."""
+
+from tracefix.commands.check import check
+from tracefix.commands.convert import convert
+from tracefix.commands.diagnose import diagnose
+from tracefix.commands.process import process
+from tracefix.commands.repair import repair
+from tracefix.commands.rules import rules
+from tracefix.commands.select import select
+from tracefix.commands.show import show
+from tracefix.commands.stats import stats
+from tracefix.commands.undo import undo
+from tracefix.errors import TracefixError
+from tracefix.findings import Finding, Report, Verdict
+from tracefix.results import (
+    Change,
+    Diagnosis,
+    KernelStats,
+    Repeat,
+    Result,
+    RuleText,
+    ShownLine,
+    Stats,
+    Undone,
+    WarpView,
+)
+from tracefix.rules.contract import REPAIR, Dialect, ListFix, Problem, RepairOptions, Rule
+from tracefix.trace.edit import Action, Edit
+from tracefix.trace.instruction import Instruction
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.summaries import Exit, Place, Shape, ShapeUse, Warp
+
+__all__ = [  # noqa: RUF022 (grouped by use)
+    # The jobs
+    "check",
+    "repair",
+    "undo",
+    "diagnose",
+    "process",
+    "stats",
+    "show",
+    "select",
+    "convert",
+    "rules",
+    # What they give back
+    "Report",
+    "Verdict",
+    "Finding",
+    "Result",
+    "Change",
+    "Undone",
+    "Diagnosis",
+    "TracefixError",
+    "Stats",
+    "KernelStats",
+    "Repeat",
+    "WarpView",
+    "ShownLine",
+    "RuleText",
+    # Writing a rule
+    "Rule",
+    "Problem",
+    "REPAIR",
+    "RepairOptions",
+    "Edit",
+    "Action",
+    "ListFix",
+    "Kernel",
+    "Warp",
+    "Exit",
+    "Instruction",
+    "Shape",
+    "ShapeUse",
+    "Dialect",
+    "Place",
+]

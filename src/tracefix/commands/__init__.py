@@ -1,0 +1,1 @@
+"""One typed function for each job, and what they share. `tracefix.api` lists the public ones."""

@@ -1,0 +1,90 @@
+"""`check`: say whether traces will simulate, and where not."""
+
+import os
+import sys
+from collections.abc import Collection
+from typing import Unpack
+
+from tracefix.commands.options import CheckOptions, PathLike, reject_unknown
+from tracefix.commands.settings import SettingsFinder
+from tracefix.commands.survey import job_for, survey
+from tracefix.commands.verdicts import add_verdict, list_findings
+from tracefix.commands.workers import Workers
+from tracefix.findings import Finding, Report
+from tracefix.trace.folder import Folder, default_path, find_folders
+from tracefix.trace.names import stem
+
+
+def check(*paths: PathLike, **options: Unpack[CheckOptions]) -> Report:
+    """Check trace folders, lists, kernel files or whole trees. By default `./traces`, else `.`."""
+    reject_unknown(options, CheckOptions)
+    found = {
+        os.path.realpath(folder.path) + f"/{folder.only}": (os.fspath(path), folder)
+        for path in paths or [default_path()]
+        for folder in find_folders(path, nested=True)
+    }
+    return check_folders(list(found.values()), options)
+
+
+def check_folders(
+    found: list[tuple[str, Folder]], options: CheckOptions, only: Collection[str] | None = None
+) -> Report:
+    """Each folder comes with the path that led to it. `only` limits the kernels, by stem."""
+    finder = SettingsFinder(options)
+    plans = [
+        (
+            root,
+            folder,
+            finder.for_folder(folder.path),
+            {
+                name: needed
+                for name, needed in kernels_of(folder).items()
+                if only is None or stem(name) in only
+            },
+        )
+        for root, folder in found
+    ]
+    jobs = [
+        (job_for(folder, name), settings.profile)
+        for _, folder, settings, names in plans
+        for name in names
+    ]
+    results: list[list[Finding]] = [[]] * len(jobs)
+    with Workers(options, [folder.absolute for _, folder in found]) as workers:
+        for index, examined in survey(jobs, workers):
+            results[index] = examined.findings
+            for finding in examined.findings:
+                finding.kernel = finding.kernel and sys.intern(finding.kernel)
+
+    report, in_order = Report(), iter(results)
+    for root, folder, settings, names in plans:
+        by_name = {name: _relevant(next(in_order), wanted) for name, wanted in names.items()}
+        findings = list_findings(folder, settings, by_name)
+        findings += (finding for each in by_name.values() for finding in each)
+        add_verdict(report, folder, root, settings, findings, sum(names.values()), options)
+    return report
+
+
+def kernels_of(folder: Folder) -> dict[str, bool]:
+    """The files to read, and whether a simulation would need each."""
+    if folder.only is not None and folder.is_single_kernel:
+        return {folder.only: True}
+    names: dict[str, bool] = {}
+    for listing in folder.lists:
+        entries = listing.kernels or ([] if listing.fault else folder.launches_after(listing))
+        for entry in entries:
+            if entry.kind == "kernel":
+                name = folder.grouped_file(entry.name) or (
+                    entry.name if folder.has(entry.name) else None
+                )
+                names |= {name: True} if name else {}
+        # Past the end of a list that is there, a cut raw file is one that was rightly left off.
+        for name in folder.never_grouped(listing):
+            names.setdefault(name, not listing.kernels)
+    return names
+
+
+def _relevant(findings: list[Finding], needed: bool) -> list[Finding]:
+    return (
+        findings if needed else [finding for finding in findings if finding.rule == "not-grouped"]
+    )

@@ -1,0 +1,34 @@
+"""`rules`: list and explain the rules."""
+
+import os
+from collections.abc import Sequence
+
+from tracefix.commands.options import PathLike
+from tracefix.commands.settings import Word
+from tracefix.results import RuleText
+from tracefix.rules.engine import rule_classes
+from tracefix.simulators.symptoms import CAUSES
+
+
+def rules(name: str | None = None, *, plugins: Sequence[PathLike] = ()) -> list[RuleText]:
+    """Every rule, or the one named."""
+    classes = rule_classes(tuple(map(os.path.abspath, plugins)))
+    wanted = sorted(classes) if name is None else [Word(name, "RULE").one_of(classes, "a rule")]
+    return [
+        RuleText(
+            rule.name,
+            rule.kind,
+            rule.summary(),
+            rule.explanation(),
+            rule.repair,
+            _symptoms(rule.name),
+        )
+        for rule in map(classes.__getitem__, wanted)
+    ]
+
+
+def _symptoms(rule: str) -> list[str]:
+    symptoms = (
+        symptom for cause in CAUSES.values() if cause.rule == rule for symptom in cause.symptoms
+    )
+    return list(dict.fromkeys(f"{', '.join(symptom.releases)}: {symptom}" for symptom in symptoms))

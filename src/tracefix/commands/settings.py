@@ -1,0 +1,147 @@
+"""Joining a folder's settings file with the flags, which win."""
+
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tracefix.commands.options import CheckOptions
+from tracefix.errors import TracefixError
+from tracefix.findings import Severity
+from tracefix.rules.catalogue import BUILT_IN
+from tracefix.rules.engine import Profile, rule_classes
+from tracefix.simulators.gpu_config import read_gpu_config
+from tracefix.simulators.releases import RELEASES, Fork
+from tracefix.simulators.target import Target
+
+FILE_NAMES = ("tracefix.yaml", "tracefix.yml")
+
+
+@dataclass(frozen=True)
+class Word:
+    """A value, with where it was given."""
+
+    text: str
+    place: str
+
+    def one_of(self, choices: Collection[str], noun: str) -> str:
+        from difflib import get_close_matches
+
+        text = self.text.lower()
+        if text in choices:
+            return text
+        nearest = get_close_matches(text[:80], choices, 1, 0)[0]
+        known = f" (one of {', '.join(choices)})" if len(choices) < 10 else ""
+        raise TracefixError(
+            f"{self.place}: '{self.text[:80]}' is not {noun}{known}; did you mean '{nearest}'?"
+        )
+
+
+@dataclass
+class FileSettings:
+    sim: Word | None = None
+    gpu_config: list[Path] = field(default_factory=list)
+    select: list[Word] = field(default_factory=list)
+    ignore: list[Word] = field(default_factory=list)
+    severity: list[tuple[Word, Severity]] = field(default_factory=list)
+    strict: bool = False
+    plugins: list[Path] = field(default_factory=list)
+    fork: Fork = field(default_factory=Fork)
+    kinds: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Settings:
+    profile: Profile
+    strict: bool = False
+    # Name patterns and their kinds, for `stats`.
+    kinds: tuple[tuple[str, str], ...] = ()
+    file: str | None = None
+    notices: tuple[str, ...] = ()
+
+
+# For the commands whose work is the same whatever the settings and plug-ins say.
+BUILT_IN_ONLY = Settings(Profile(selected=frozenset(rule.name for rule in BUILT_IN)))
+
+
+class SettingsFinder:
+    def __init__(self, options: CheckOptions) -> None:
+        self._options = options
+        self._by_file: dict[Path | None, Settings] = {}
+
+    def for_folder(self, folder: Path) -> Settings:
+        named = self._options.get("config")
+        file = Path(named) if named is not None else _found_above(folder)
+        if file not in self._by_file:
+            self._by_file[file] = _resolve(file, named is not None, self._options)
+        return self._by_file[file]
+
+
+def _found_above(folder: Path) -> Path | None:
+    start = Path(os.path.abspath(folder))
+    candidates = (parent / name for parent in (start, *start.parents) for name in FILE_NAMES)
+    return next((path for path in candidates if os.path.exists(path)), None)
+
+
+def _resolve(file: Path | None, named: bool, options: CheckOptions) -> Settings:
+    stored, notices = FileSettings(), []
+    if file is not None:
+        from tracefix.commands.settings_file import read_settings  # PyYAML takes a while to load
+
+        stored = read_settings(file)
+    # Trace folders are downloaded from strangers, so settings that were merely found load no code.
+    unloaded = bool(stored.plugins) and not named
+    if unloaded:
+        notices.append(
+            f"the plug-ins in {file} were not loaded: name that file with --config to trust it"
+        )
+    wanted = [*([] if unloaded else stored.plugins), *options.get("plugins", ())]
+    plugins = tuple(dict.fromkeys(map(os.path.abspath, wanted)))
+    try:
+        times = tuple(os.stat(path).st_mtime_ns for path in plugins)
+    except OSError as error:
+        raise TracefixError(f"{error.filename}: {error.strerror}") from error
+    known = rule_classes(plugins, times)
+
+    def rules(words: Iterable[Word]) -> frozenset[str]:
+        return frozenset(word.one_of(known, "a rule") for word in words)
+
+    def stored_rules(words: Iterable[Word]) -> frozenset[str]:
+        return rules(word for word in words if not unloaded or word.text.lower() in known)
+
+    selected = rules(_words(options.get("select", ()), "--select"))
+    ignored = (
+        rules(_words(options.get("ignore", ()), "--ignore"))
+        or stored_rules(stored.ignore) - selected
+    )
+    sim = Word(str(options["sim"]), "--sim") if options.get("sim") else stored.sim
+    gpu_files = [Path(path) for path in options.get("gpu_config", ())] or stored.gpu_config
+    gpu = read_gpu_config(gpu_files) if gpu_files else None
+    if gpu and gpu.units is None:
+        notices.append(
+            f"there is no trace.config beside {gpu_files[0]}, so execution units were not checked"
+        )
+    severities = tuple(
+        (name, level) for word, level in stored.severity for name in stored_rules([word])
+    )
+    profile = Profile(
+        Target(sim.one_of(RELEASES, "a release") if sim else None, stored.fork, gpu),
+        plugins,
+        selected or stored_rules(stored.select) or None,
+        ignored,
+        severities,
+        times,
+    )
+    strict = options.get("strict")
+    return Settings(
+        profile,
+        stored.strict if strict is None else strict,
+        tuple(stored.kinds),
+        str(file) if file else None,
+        tuple(notices),
+    )
+
+
+def _words(values: Iterable[str], flag: str) -> list[Word]:
+    parts = (part.strip() for value in values for part in value.split(","))
+    return [Word(part, flag) for part in parts if part]
