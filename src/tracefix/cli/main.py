@@ -1,0 +1,54 @@
+"""The `tracefix` command. Each job's code is imported when it runs, to keep start-up short."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from tracefix import __version__
+from tracefix.cli import looking, writing
+from tracefix.display import printable
+from tracefix.errors import TracefixError
+
+COULD_NOT_RUN = 2
+INTERRUPTED = 130
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except TracefixError as error:
+            message = str(error)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        except MemoryError:
+            message = "out of memory"
+        except KeyboardInterrupt:
+            click.echo("tracefix: interrupted. Nothing is lost.", err=True)
+            raise SystemExit(INTERRUPTED) from None
+        click.echo(f"tracefix: {printable(message)}", err=True)
+        raise SystemExit(COULD_NOT_RUN)
+
+
+@click.group(
+    "tracefix",
+    _Group,
+    commands=[*looking.COMMANDS, *writing.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="tracefix", message="%(prog)s %(version)s")
+def main() -> None:
+    """Check and repair Accel-Sim traces before a simulation.
+
+    PATH is a trace folder, a list, one kernel file, or a tree of folders. Left out, it is ./traces
+    if that exists, else the current folder.
+
+    Exit status: 0 if no error is found or left, 1 if there are errors, 2 if the command could
+    not run.
+    """

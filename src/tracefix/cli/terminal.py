@@ -1,0 +1,83 @@
+"""Results to stdout, and progress to stderr if that is a terminal."""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+
+import click
+
+# A quick run shows no bar, and does not pay for loading one.
+_QUIET_SECONDS = 0.3
+_REFRESH_SECONDS = 0.1
+# What cannot be measured is not wrapped, so that a log can be searched line by line.
+_UNWRAPPED = 10_000
+
+
+def width(otherwise: int = _UNWRAPPED) -> int:
+    if sys.stdout.isatty() or "COLUMNS" in os.environ:
+        return shutil.get_terminal_size().columns
+    return otherwise
+
+
+def wants_colour() -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (
+        sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    )
+
+
+def emit(lines: Iterable[str], styled: bool = False) -> None:
+    """A reader that has left, such as `head`, changes neither the verdict nor the exit status."""
+    if styled and not wants_colour():
+        lines = map(click.unstyle, lines)
+    try:
+        sys.stdout.writelines(f"{line}\n" for line in lines)
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    due = time.monotonic() + _QUIET_SECONDS
+    draw: Callable[[int, int], None] | None = None
+
+    with ExitStack() as stack:
+
+        def update(done: int, total: int) -> None:
+            nonlocal due, draw
+            if time.monotonic() >= due:
+                draw = draw or stack.enter_context(_rich_bar(label))
+                draw(done, total)
+                due = time.monotonic() + _REFRESH_SECONDS
+
+        yield update
+
+
+@contextmanager
+def _rich_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    # No refreshing thread: worker processes are forked while the bar is up.
+    with Progress(
+        label,
+        BarColumn(),
+        DownloadColumn(),
+        TimeRemainingColumn(),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(label)
+        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)

@@ -1,0 +1,48 @@
+"""JUnit XML: a suite for each folder, and a case for each file that has findings."""
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from tracefix.display import plural, printable
+from tracefix.findings import Finding, Report, Verdict
+from tracefix.report.sentence import sentence
+
+
+def render(report: Report) -> Iterator[str]:
+    root = Element("testsuites", name="tracefix")
+    root.extend(map(_suite, report.folders))
+    for key in ("tests", "failures", "errors"):
+        root.set(key, str(sum(int(suite.attrib[key]) for suite in root)))
+    indent(root)
+    yield '<?xml version="1.0" encoding="UTF-8"?>'
+    yield tostring(root, "us-ascii").decode()
+
+
+def _suite(verdict: Verdict) -> Element:
+    folder = printable(verdict.folder)
+    by_file: dict[str, list[Finding]] = {}
+    for finding in verdict.findings:
+        by_file.setdefault(finding.file, []).append(finding)
+    suite = Element("testsuite", name=folder)
+    # A clean folder still needs a case that passes.
+    SubElement(
+        suite, "testcase", classname=folder, name=f"read {plural(verdict.kernels, 'kernel')}"
+    )
+    for file, findings in by_file.items():
+        case = SubElement(suite, "testcase", classname=folder, name=printable(file))
+        failing = [finding for finding in findings if verdict.fails_on(finding)]
+        if failing:
+            failure = SubElement(
+                case, "failure", type=failing[0].rule, message=printable(failing[0].message)
+            )
+            failure.text = "\n".join(map(_line, failing))
+        if others := [finding for finding in findings if not verdict.fails_on(finding)]:
+            SubElement(case, "system-out").text = "\n".join(map(_line, others))
+    failures = len(suite.findall("testcase/failure"))
+    suite.attrib |= {"tests": str(len(suite)), "failures": str(failures), "errors": "0"}
+    return suite
+
+
+def _line(finding: Finding) -> str:
+    position = printable(finding.file) + (f":{finding.line}" if finding.line else "")
+    return f"{position}: {finding.severity}: {finding.rule}: {sentence(finding)}"
