@@ -13,7 +13,13 @@ setup(
             sources=sorted(glob(f"{NATIVE}/*.c")),
             depends=sorted(glob(f"{NATIVE}/*.h")),
             # No -march: vector code is chosen at run time, so a wheel runs on any machine.
-            extra_compile_args=["-O3", "-std=gnu11", "-fvisibility=hidden", "-Wall", "-Wextra"],
+            # Pairing the hot loop's two counters in one vector only slows it.
+            extra_compile_args=[
+                "-O3",
+                "-fno-tree-slp-vectorize",
+                "-std=gnu11",
+                "-fvisibility=hidden",
+            ],
             py_limited_api=True,
         )
     ],

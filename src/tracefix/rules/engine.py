@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any
 
 from tracefix.errors import TracefixError
@@ -163,7 +164,7 @@ class Engine:
         ):
             self._shape_problems.clear()
         known = self._shape_problems.setdefault(dialect, {})
-        for key in body.shapes.keys() - known.keys():
+        for key in filterfalse(known.__contains__, body.shapes):
             found: list[tuple[str, Problem]] = []
             known[key] = found
             self._run(

@@ -35,7 +35,7 @@ def _sniff(fd: int, promised: Container) -> Container:
     head = os.pread(fd, 4096, 0)
     if xz.MAGIC.startswith(head[:6]):
         return "xz" if head else promised
-    if not head.startswith(b"-"):
+    if not head.startswith(b"-") or (b"\n#BEGIN_TB" in head and b"\0" not in head):
         return "text"
     if b"\n#" not in head[:-512] and len(head) == 4096:
         head = os.pread(fd, limits.HEADER + 4096, 0)

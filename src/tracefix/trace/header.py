@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tracefix.trace import limits
@@ -28,6 +28,7 @@ _FORMS = {
     b"accelsim tracer version": (re.compile(rb"(\d{1,4})(?:\.\d+)*"), "a version number"),
     b"enable lineinfo": (re.compile(rb"([01])"), "0 or 1"),
 }
+_ABSENT: dict[bytes, tuple[int, ...]] = dict.fromkeys(_FORMS, (0, 0, 0))
 _REQUIRED = (b"grid dim", b"block dim", b"shmem", b"nregs", b"binary version")
 # Without these the lines cannot be read.
 _VITAL = (b"grid dim", b"block dim", b"accelsim tracer version", b"enable lineinfo")
@@ -146,63 +147,61 @@ def _header_end(head: bytes) -> int:
 def parse_header(head: bytes) -> Header:
     end = _header_end(head)
     lines = head[: end or limits.HEADER].removeprefix(BOM).split(b"\n")
-    format_line = lines[-2] if end else b""
     name, values, faults = _read_settings(lines[:-2] if end else lines[:-1])
-    too_long = not end and len(head) > limits.HEADER
-    foreign = _foreign_content(head, bool(values))
-    if foreign:
+    is_readable = is_cut = False
+    if foreign := _foreign_content(head, bool(values)):
         faults = [HeaderFault(1, f"not an Accel-Sim trace: {foreign}")]
-    elif too_long:
+    elif not end and len(head) > limits.HEADER:
         faults = [HeaderFault(1, f"the header is longer than the limit of {limits.HEADER} bytes")]
-    elif not end or format_line.startswith(b"#BEGIN_TB"):
+    elif not end or lines[-2].startswith(b"#BEGIN_TB"):
         message = "no '#traces format' line, so the simulator swallows the first #BEGIN_TB"
-        faults.insert(0, HeaderFault(len(lines) - 1, message, "format"))
-    readable = not foreign and end and not any(f.key == "format" for f in faults)
-    if readable:
+        faults, is_cut = [HeaderFault(len(lines) - 1, message, "format"), *faults], not end
+    else:
         faults += _missing_and_out_of_range(values, faults, lines)
-        readable = not any(fault.key.encode() in _VITAL for fault in faults)
-
-    def number(key: bytes) -> int:
-        return values.get(key, (0,))[0]
+        is_readable = not (faults and any(fault.key.encode() in _VITAL for fault in faults))
 
     after = head[max(end - 1, 0) : end + _SNIFFED].replace(b"\r", b"")
     body = after.lstrip(b"\n")
     first = _FIRST_INSTRUCTION.search(after)
     columns = first[1].count(b" ") if first else None
-    version, lineinfo = number(b"accelsim tracer version"), number(b"enable lineinfo")
     is_raw = body[:1].isdigit() and b"\ninsts" not in after
-    layout = None
-    if readable:
-        prefix = 4 if version < 3 else 0
-        two = b"immediate2" in format_line
-        layout = Layout(
-            prefix + (2 if columns == prefix + lineinfo + 2 and not is_raw else 0),
-            bool(lineinfo),
-            # Early version 6 tracers wrote one immediate.
-            2 if two and version != 6 else int(b"immediate" in format_line),
-            version == 6,
-            two or (version == 6 and b"_val" in format_line),
-            number(b"shmem base_addr"),
-            number(b"local mem base_addr"),
-        )
-    x, y, z = values.get(b"grid dim", (0, 0, 0))
-    width, height, depth = values.get(b"block dim", (0, 0, 0))
+    values = _ABSENT | values
+    x, y, z = values[b"grid dim"]
+    width, height, depth = values[b"block dim"]
     return Header(
         head[:end],
         as_text(name),
-        number(b"kernel id"),
+        values[b"kernel id"][0],
         (x, y, z),
         (width, height, depth),
-        number(b"shmem"),
-        number(b"nregs"),
-        number(b"binary version"),
-        version,
-        layout,
+        values[b"shmem"][0],
+        values[b"nregs"][0],
+        values[b"binary version"][0],
+        values[b"accelsim tracer version"][0],
+        _layout(values, lines[-2], None if is_raw else columns) if is_readable else None,
         faults,
-        not (end or foreign or too_long),
+        is_cut,
         len(after) - len(body) - 1,
         columns,
         is_raw,
+    )
+
+
+def _layout(
+    values: dict[bytes, tuple[int, ...]], format_line: bytes, columns: int | None
+) -> Layout:
+    """The version alone does not fix how a line ends, and no key tells of the core columns."""
+    version, lineinfo = values[b"accelsim tracer version"][0], values[b"enable lineinfo"][0]
+    prefix, two = 4 if version < 3 else 0, b"immediate2" in format_line
+    return Layout(
+        prefix + (2 if columns == prefix + lineinfo + 2 else 0),
+        bool(lineinfo),
+        # Early version 6 tracers wrote one immediate.
+        2 if two and version != 6 else int(b"immediate" in format_line),
+        version == 6,
+        two or (version == 6 and b"_val" in format_line),
+        values[b"shmem base_addr"][0],
+        values[b"local mem base_addr"][0],
     )
 
 
@@ -211,23 +210,30 @@ def _read_settings(
 ) -> tuple[bytes, dict[bytes, tuple[int, ...]], list[HeaderFault]]:
     name, values = b"", {}
     faults: list[HeaderFault] = []
-    for number, line in enumerate(lines, 1):
-        key, _, value = line.partition(b" =")
-        if line[:1] != b"-":
-            if line.strip() and not faults:
-                faults.append(HeaderFault(number, "this header line is not '-key = value'"))
-            continue
-        key = b" ".join(key[1:].split())
-        if key == b"kernel name":
-            name = value.strip()
-        elif form := _FORMS.get(key):
-            if match := form[0].fullmatch(value.strip()):
-                base = 16 if form is _ADDRESS else 10
-                values[key] = tuple([int(group, base) for group in match.groups()])
-            else:
-                message = f"'{key.decode()}' is '{as_text(value.strip()[:60])}', not {form[1]}"
-                faults.append(HeaderFault(number, message, key.decode()))
+    for number, (key, text, value) in enumerate(map(_read_setting, lines), 1):
+        if value:
+            values[key] = value
+        elif key == b"kernel name":
+            name = text
+        elif key in _FORMS:
+            message = f"'{key.decode()}' is '{as_text(text[:60])}', not {_FORMS[key][1]}"
+            faults.append(HeaderFault(number, message, key.decode()))
+        elif text and not key and not faults:
+            faults.append(HeaderFault(number, "this header line is not '-key = value'"))
     return name, values, faults
+
+
+# The headers of a folder differ in few of their lines.
+@lru_cache(maxsize=128)
+def _read_setting(line: bytes) -> tuple[bytes, bytes, tuple[int, ...]]:
+    """The key, the value's text, and its numbers if the key is known and the value right."""
+    if line[:1] != b"-":
+        return b"", line.strip(), ()
+    key, _, text = line[1:].partition(b" =")
+    key, text = b" ".join(key.split()) or b"-", text.strip()
+    match = _FORMS[key][0].fullmatch(text) if key in _FORMS else None
+    base = 16 if key.endswith(b"_addr") else 10
+    return key, text, tuple(int(group, base) for group in match.groups()) if match else ()
 
 
 def _missing_and_out_of_range(
@@ -250,8 +256,10 @@ def _missing_and_out_of_range(
 
 
 def _foreign_content(head: bytes, has_settings: bool) -> str | None:
+    if has_settings:
+        return None
     start = head[:256].removeprefix(BOM).lstrip()
-    if has_settings or (start[:1] in b"-#" and b"\0" not in start) or BOM.startswith(head):
+    if (start[:1] in b"-#" and b"\0" not in start) or BOM.startswith(head):
         return None
     if start[:1] in b"{[":
         return "it looks like JSON"

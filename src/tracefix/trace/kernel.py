@@ -1,7 +1,7 @@
 """A grouped kernel, read warp by warp through the scanner."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -98,23 +98,18 @@ class Kernel(Source):
         marks = {name: Mark(Place(*mark[:4]), *mark[4:]) for name, mark in marks.items()}
         self.body = Body(*totals, marks, shapes)  # type: ignore[call-arg]
 
-    @cached_property
-    def _shapes(self) -> list[tuple[Shape, bytes]]:
-        assert self.body is not None
-        return [(decode_shape(key), use) for key, use in self.body.shapes.items()]
-
     def shapes(
         self, wanted: Callable[[Shape], object] | None = None
     ) -> list[tuple[Shape, ShapeUse]]:
         """Each distinct shape, in order of appearance, with its counts and first place."""
-        return [
-            (shape, decode_use(use)) for shape, use in self._shapes if not wanted or wanted(shape)
-        ]
+        assert self.body is not None
+        pairs = zip(map(decode_shape, self.body.shapes), self.body.shapes.values(), strict=True)
+        return [(shape, decode_use(use)) for shape, use in pairs if not wanted or wanted(shape)]
 
     def tail_lengths(self) -> tuple[set[int], set[int]]:
         """How many numbers end the lines without addresses, and those that list theirs."""
-        plain = {shape.numbers for shape, _ in self._shapes if shape.mode == "none"}
-        return plain, {shape.numbers for shape, _ in self._shapes if shape.lists_addresses}
+        assert self.body is not None
+        return _tail_lengths(tuple(self.body.shapes))
 
     def agrees_with_row(self) -> bool:
         """Whether all the lines that the tracer counted are here. It counts an LDGSTS twice."""
@@ -149,6 +144,14 @@ class Kernel(Source):
                     )
                 line += 1
             line += piece.count(b"\n", done)
+
+
+# A folder launches the same kernels again and again.
+@lru_cache(maxsize=64)
+def _tail_lengths(keys: tuple[bytes, ...]) -> tuple[set[int], set[int]]:
+    shapes = list(map(decode_shape, keys))
+    plain = {shape.numbers for shape in shapes if shape.mode == "none"}
+    return plain, {shape.numbers for shape in shapes if shape.lists_addresses}
 
 
 def _warp(fields: tuple[Any, ...]) -> Warp:

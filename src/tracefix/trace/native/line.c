@@ -3,7 +3,6 @@
 
 #include "tokens.h"
 
-#define LOCAL_WINDOW (1 << 14)
 #define SEGMENT 32
 
 const uint8_t HEX_DIGIT[256] = {
@@ -114,13 +113,6 @@ static bool take_addresses(Cursor *c, Line *line) {
         addresses[i] = addresses[i - 1] + step;
     }
     return true;
-}
-
-static uint8_t space_of(const Layout *layout, uint64_t address) {
-    if (!layout->shared_base || !layout->local_base) return SPACE_SHARED;
-    if (address < layout->local_base)
-        return address >= layout->shared_base ? SPACE_SHARED : SPACE_GLOBAL;
-    return address - layout->local_base < LOCAL_WINDOW ? SPACE_LOCAL : SPACE_GLOBAL;
 }
 
 static void describe_addresses(const Layout *layout, Line *line) {

@@ -17,6 +17,7 @@ typedef struct Template {
     uint32_t mask;
     uint8_t length, lanes, mode, mask_at, opcode_at, no_value;
     uint8_t role, measured_width;
+    struct Template *other; /* what followed it before `next` did, as at a branch */
     uint64_t pc;
     Shape *shapes[2]; /* the last one met with no lane, and with some */
     Facts facts;
@@ -26,17 +27,13 @@ typedef struct Template {
 struct Templates {
     Template *last;
     size_t count;
-    uint16_t slots[SLOTS];
-    Template all[SLOTS + 1]; /* the first stands for none; the others are touched only once used */
+    uint16_t slots[SLOTS]; /* a template's position plus one */
+    Template all[SLOTS];   /* touched only once used */
 };
 
 Templates *templates_new(void) {
     Templates *templates = malloc(sizeof(Templates));
-    if (!templates) return NULL;
-    memset(templates, 0, offsetof(Templates, all) + sizeof(Template));
-    Template *none = templates->last = templates->all;
-    none->next = none;
-    templates->count = 1;
+    if (templates) memset(templates, 0, offsetof(Templates, all));
     return templates;
 }
 
@@ -48,13 +45,20 @@ static inline uint16_t *slot_of(Templates *templates, uint64_t pc) {
 /* Whether the line's shape follows from its template alone, given addresses that are not null. */
 static inline bool is_routine(const Template *t, const Shape *shape) {
     return shape && t->role == ROLE_NONE && !t->measured_width && !shape->facts.null &&
-           !shape->facts.gapped && shape->facts.numbers == t->facts.numbers &&
+           !shape->facts.gapped && shape->facts.mode == t->mode &&
+           shape->facts.numbers == t->facts.numbers &&
            !(t->mode == MODE_STRIDE && has_gap(t->mask));
 }
 
 static inline void set_shape(Template *t, Shape *shape) {
     t->shapes[t->mask != 0] = shape;
     t->ready = is_routine(t, shape) ? shape : NULL;
+}
+
+static inline void follow(Template *last, Template *t) {
+    if (last->next == t) return;
+    last->other = last->next;
+    last->next = t;
 }
 
 void remember_line(Scanner *s, const Line *line, const uint8_t *end, Shape *shape) {
@@ -66,51 +70,66 @@ void remember_line(Scanner *s, const Line *line, const uint8_t *end, Shape *shap
 
     Templates *templates = s->templates;
     uint16_t *slot = slot_of(templates, line->pc);
-    if (!*slot) {
-        *slot = (uint16_t)templates->count++;
-        templates->all[*slot].next = templates->all;
-    }
-    Template *t = &templates->all[*slot];
+    bool is_new = !*slot;
+    if (is_new) *slot = (uint16_t)++templates->count;
+    Template *t = &templates->all[*slot - 1];
     *t = (Template){
-        .next = t->next, .mask = line->mask, .length = (uint8_t)(length + whole),
+        .next = is_new ? t : t->next, .other = t,
+        .mask = line->mask, .length = (uint8_t)(length + whole),
         .lanes = (uint8_t)lane_count(line->mask), .mode = facts->mode,
         .mask_at = (uint8_t)(line->mask_at - line->body),
         .opcode_at = (uint8_t)(line->opcode - line->body), .opcode_length = line->opcode_length,
         .no_value = end - line->tail_at >= 6 && memcmp(end - 6, "NoVal ", 6) == 0,
         .role = line->role, .measured_width = (uint8_t)line->measured_width, .pc = line->pc,
-        .facts = {.first = facts->first, .second = facts->second, .mode = facts->mode,
+        .facts = {.first = facts->first, .second = facts->second,
                   .destinations = facts->destinations, .sources = facts->sources,
                   .numbers = facts->numbers, .special_registers = facts->special_registers},
     };
     memcpy(t->text, line->body, length);
     t->text[length] = '\n';
     set_shape(t, shape);
-    templates->last = templates->last->next = t;
+    if (templates->last) follow(templates->last, t);
+    templates->last = t;
 }
 
 typedef bool Same(const uint8_t *, const uint8_t *, unsigned);
 typedef unsigned HexRun(const uint8_t *, bool *);
 typedef const uint8_t *Numbers(const uint8_t *, const uint8_t *, int);
 
-/* The template of the line at p, found by its pc and brought up to date with its mask. */
-INLINE Template *look_up(Scanner *s, const uint8_t *p, Same same) {
-    Cursor c = {p, p + TEMPLATE_BYTES};
-    uint64_t value;
-    if (s->layout.lineinfo) take_unsigned(&c, &value);
-    if (!take_hex(&c, 4, 16, &value)) return NULL;
-    uint16_t slot = *slot_of(s->templates, value);
-    Template *t = &s->templates->all[slot];
-    if (!slot || c.at != p + t->mask_at) return NULL;
-
-    uint8_t *mask_text = t->text + t->mask_at;
-    if (memcmp(c.at, mask_text, 8) != 0) {
-        if (!take_hex(&c, 8, 8, &value)) return NULL;
+/* Whether the line at p is the template's, once that has taken over its mask and address mode. */
+INLINE bool adapts(Template *t, const uint8_t *p, Same same) {
+    if (memcmp(p, t->text, 4) != 0) return false;
+    uint8_t *mask_text = t->text + t->mask_at, *mode_text = t->text + t->length - 2;
+    if (memcmp(p + t->mask_at, mask_text, 8) != 0) {
+        /* A replay marker is known by its mask too. */
+        if (memcmp(t->text + t->opcode_at, "REP", 3) == 0) return false;
+        if (!read_mask(p + t->mask_at, &t->mask)) return false;
         memcpy(mask_text, p + t->mask_at, 8);
-        t->mask = (uint32_t)value;
         t->lanes = (uint8_t)lane_count(t->mask);
-        set_shape(t, t->shapes[value != 0]);
     }
-    return same(p, t->text, t->length) ? t : NULL;
+    uint8_t mode = p[t->length - 2] - '0';
+    if (t->mode != MODE_NONE && mode <= MODE_STEPS && *mode_text == '0' + t->mode &&
+        is_blank(mode_text[-1])) {
+        *mode_text = '0' + mode;
+        t->mode = mode;
+    }
+    set_shape(t, t->shapes[t->mask != 0]);
+    return same(p, t->text, t->length);
+}
+
+/* The template of a line that was not foreseen exactly, or NULL. */
+INLINE Template *look_up(Scanner *s, Template *last, const uint8_t *p, Same same) {
+    if (adapts(last->next, p, same)) return last->next;
+    Template *t = last->other;
+    if (!adapts(t, p, same)) {
+        Cursor c = {p, p + TEMPLATE_BYTES};
+        uint64_t value;
+        if (s->layout.lineinfo) take_unsigned(&c, &value);
+        uint16_t slot = take_hex(&c, 4, 16, &value) ? *slot_of(s->templates, value) : 0;
+        if (!slot || !adapts(t = &s->templates->all[slot - 1], p, same)) return NULL;
+    }
+    follow(last, t);
+    return t;
 }
 
 /* The next line's start, if this one ends in addresses as the tracer writes them, not all null. */
@@ -134,11 +153,31 @@ INLINE const uint8_t *pass_addresses(const Template *t, const uint8_t *p, const 
     return *p == '\n' ? p + 1 : NULL;
 }
 
+/* Whether addresses that have passed are all multiples of the width; and if so, the first. */
+static inline bool are_aligned(const Template *t, const uint8_t *p, uint64_t *first) {
+    uint64_t any = 0, value = 0;
+    *first = 0;
+    if (!t->lanes) return true;
+    for (p += 2; *p != ' '; p++) any = any << 4 | (HEX_DIGIT[*p] - 1u);
+    *first = any;
+    for (int i = t->mode == MODE_STRIDE ? 1 : t->lanes - 1; i > 0; i--, any |= value) {
+        if (t->mode == MODE_LIST) {
+            value = (HEX_DIGIT[p[17]] - 1u) << 4 | (HEX_DIGIT[p[18]] - 1u);
+            p += 19;
+        } else {
+            for (p += 1 + (p[1] == '-'), value = 0; *p != ' '; p++) value = value * 10 + (*p - '0');
+        }
+    }
+    unsigned width = t->measured_width;
+    return width <= 32 && !((any | width) & (width - 1));
+}
+
 /* A line whose shape depends on more than its template. `next` is set if its text has passed. */
 static const uint8_t *count_in_full(Scanner *s, Template *t, const uint8_t *start,
                                     const uint8_t *body, const uint8_t *next, const uint8_t *end) {
     Line line;
     line.facts = t->facts;
+    line.facts.mode = t->mode;
     line.facts.active = t->mask != 0;
     line.facts.gapped = t->mode == MODE_STRIDE && has_gap(t->mask);
     line.pc = t->pc;
@@ -148,6 +187,11 @@ static const uint8_t *count_in_full(Scanner *s, Template *t, const uint8_t *star
     line.opcode = body + t->opcode_at;
     line.opcode_length = t->opcode_length;
     line.addresses_at = body + t->length;
+    if (next && t->measured_width) {
+        uint64_t first;
+        if (!are_aligned(t, line.addresses_at, &first)) next = NULL;
+        else if (t->mask) line.facts.space = space_of(&s->layout, first);
+    }
     if (!next) {
         const uint8_t *newline = memchr(line.addresses_at, '\n', end - line.addresses_at);
         if (!newline || newline - start > MAX_LINE) return NULL;
@@ -200,14 +244,13 @@ INLINE const uint8_t *scan_with(Scanner *s, const uint8_t *p, const uint8_t *end
         const uint8_t *body = columns ? pass_id_columns(p, columns) : p;
         if (!body) break;
         Template *t = last->next;
-        if (__builtin_expect(!same(body, t->text, t->length), 0) || t == s->templates->all) {
-            if (!(t = look_up(s, body, same))) break;
-            last->next = t;
+        if (__builtin_expect(!same(body, t->text, t->length), 0)) {
+            if (!(t = look_up(s, last, body, same))) break;
         }
         const uint8_t *next = body + t->length;
         if (t->mode != MODE_NONE) {
-            bool by_value = t->measured_width || t->role > ROLE_LDGSTS;
-            next = by_value ? NULL : pass_addresses(t, next, end, hex_run, numbers);
+            bool immediates_matter = t->role == ROLE_BAR || t->role == ROLE_DEPBAR;
+            next = immediates_matter ? NULL : pass_addresses(t, next, end, hex_run, numbers);
         }
         if (__builtin_expect(next && t->ready, 1)) {
             shape = t->ready;
@@ -247,6 +290,7 @@ bool vector_path_available(void) { return false; }
 #endif
 
 const uint8_t *scan_repeats(Scanner *s, const uint8_t *p, const uint8_t *end) {
+    if (!s->templates->last) return p;
 #ifdef HAVE_AVX2
     if (s->path == PATH_VECTOR) return scan_avx2(s, p, end);
 #endif

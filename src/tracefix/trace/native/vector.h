@@ -1,4 +1,4 @@
-/* The three primitives of the fast path, portable and with AVX2. They may refuse a sound line,
+/* The primitives of the fast path, portable and with AVX2. They may refuse a sound line,
    which is then parsed in full, but they never pass one that the parser would refuse. */
 #ifndef TRACEFIX_VECTOR_H
 #define TRACEFIX_VECTOR_H
@@ -8,6 +8,24 @@
 #define INLINE static inline __attribute__((always_inline))
 #define TEMPLATE_BYTES 96
 #define LONGEST_NUMBER 15
+
+/* Eight lower-case hex digits, all at once in one word. */
+INLINE bool read_mask(const uint8_t *p, uint32_t *mask) {
+    const uint64_t ones = 0x0101010101010101u, tops = ones << 7;
+    uint64_t x;
+    memcpy(&x, p, 8);
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    x = __builtin_bswap64(x);
+#endif
+    uint64_t digit = (x + ones * (128 - '0')) & ~(x + ones * (127 - '9'));
+    uint64_t letter = (x + ones * (128 - 'a')) & ~(x + ones * (127 - 'f'));
+    if (x & tops || ((digit | letter) & tops) != tops) return false;
+    x = (x & ones * 15) + 9 * (letter >> 7 & ones);
+    x = (x | x >> 4) & 0x00ff00ff00ff00ffu;
+    x = (x | x >> 8) & 0x0000ffff0000ffffu;
+    *mask = (uint32_t)(x | x >> 16);
+    return true;
+}
 
 /* Whether the first `length` bytes agree. Both sides have TEMPLATE_BYTES to read. */
 INLINE bool same_portable(const uint8_t *a, const uint8_t *b, unsigned length) {
@@ -57,7 +75,8 @@ AVX2 INLINE __m128i within16(__m128i bytes, char low, char span) {
 
 AVX2 INLINE unsigned hex_run_avx2(const uint8_t *p, bool *nonzero) {
     __m128i bytes = _mm_loadu_si128((const __m128i *)p);
-    unsigned hex = _mm_movemask_epi8(_mm_or_si128(within16(bytes, '0', 9), within16(bytes, 'a', 5)));
+    __m128i is_hex = _mm_or_si128(within16(bytes, '0', 9), within16(bytes, 'a', 5));
+    unsigned hex = _mm_movemask_epi8(is_hex);
     unsigned zeros = _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('0')));
     unsigned count = _tzcnt_u32(~hex);
     *nonzero |= _bzhi_u32(~zeros, count) != 0;
@@ -78,7 +97,8 @@ AVX2 INLINE const uint8_t *numbers_avx2(const uint8_t *p, const uint8_t *end, in
         uint64_t run = digits & digits >> 1;
         run &= run >> 2;
         run &= run >> 4;
-        wrong |= (run & run >> 8) | _bzhi_u64((space & ~(digits >> 31)) | (minus & ~(spaces >> 31)), stop);
+        uint64_t misplaced = (space & ~(digits >> 31)) | (minus & ~(spaces >> 31));
+        wrong |= (run & run >> 8) | _bzhi_u64(misplaced, stop);
         count -= (int)_mm_popcnt_u64(spaces >> 32);
         if (stop < 32) return !wrong && !count && spaces >> (31 + stop) & 1 ? p + stop : NULL;
         if (count < 0) return NULL;
