@@ -5,8 +5,32 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
+from typing import Any, TypeVar
+
+Answer = TypeVar("Answer")
+
+
+class _Pool(ProcessPoolExecutor):
+    """It is stopped by the death of its workers, which the standard one takes badly."""
+
+    def submit(self, fn: Callable[..., Answer], /, *args: Any, **kwargs: Any) -> Future[Answer]:
+        # Workers are forked here, and must not see a Ctrl-C before they ignore it.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            future = super().submit(fn, *args, **kwargs)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        # Before 3.12, a cancelled future crashes the thread that clears up after a dead worker.
+        future.cancel = lambda: False  # type: ignore[method-assign]
+        return future
+
+    def stop(self) -> None:
+        # With this end open, the rest of a dead worker's half-sent answer is awaited for ever.
+        if writer := getattr(self._result_queue, "_writer", None):
+            writer.close()
+        self.shutdown()
 
 
 @contextmanager
@@ -33,10 +57,10 @@ def process_pool(
         threading.Thread(target=leave_with_parent, daemon=True).start()
         on_start(add)
 
-    pool = ProcessPoolExecutor(jobs, context, start_worker)
+    pool = _Pool(jobs, context, start_worker)
     try:
         yield pool, lambda: reported.get_obj().value
     finally:
         os.close(held_end)
-        pool.shutdown(cancel_futures=True)
+        pool.stop()
         os.close(lifeline)

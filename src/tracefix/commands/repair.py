@@ -1,35 +1,30 @@
 """`repair`: make traces simulate, in place or into another folder."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Unpack
 
+from tracefix.commands.budget import DEFAULT_MEMORY, Budget, refuse_without_room
 from tracefix.commands.destination import Destination, Writing
-from tracefix.commands.mend import Mended, Order
-from tracefix.commands.mending import (
-    DEFAULT_MEMORY,
-    Budget,
-    assign,
-    mend_kernels,
-    refuse_without_room,
-    write_list,
-)
+from tracefix.commands.drafts import Order
+from tracefix.commands.mend import Mended
+from tracefix.commands.mending import assign, mend_kernels, wanted_kernels, write_list
 from tracefix.commands.options import CheckOptions, PathLike, reject_unknown
+from tracefix.commands.relist import Relisting
 from tracefix.commands.settings import Settings, SettingsFinder
-from tracefix.commands.verdicts import add_verdict, crash_tail, errors_in, list_findings
+from tracefix.commands.verdicts import add_verdict, list_findings
 from tracefix.commands.workers import Workers
 from tracefix.errors import TracefixError
-from tracefix.results import Change, Result
-from tracefix.rules.contract import ListFix, RepairOptions, Rule
-from tracefix.rules.engine import Engine, engine_for, is_plugin, overrides
-from tracefix.rules.lists import NotGrouped
-from tracefix.rules.plugins import PluginFailure, guarded
+from tracefix.results import Result
+from tracefix.rules.contract import RepairOptions
+from tracefix.rules.engine import engine_for
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
 
 _OPCODE = re.compile(r"[A-Z][A-Z0-9_]*(\.[A-Za-z0-9_]+)*")
-_NOT_SIMULATED = "results leave those kernels out; their files stay on disk"
 
 
 def repair(
@@ -55,38 +50,12 @@ def repair(
     folders = writing.folders()
     for folder in folders:
         _check_relabel(relabel, finder.for_folder(folder.path))
-    sorts = any(map(names.is_raw, (name for folder in folders for name in folder.kernel_files)))
-
-    with Workers(
-        options, [each.absolute for each in folders], budget.most_jobs if sorts else None
-    ) as workers:
-
-        def repair_folder(folder: Folder, destination: Destination) -> None:
-            settings = finder.for_folder(folder.path)
-            engine = engine_for(settings.profile)
-            fixed = [_fixed_list(listing, folder, engine, destination) for listing in folder.lists]
-            listed = [entry.name for listing, _ in fixed for entry in listing.kernels]
-            wanted = dict.fromkeys(
-                [folder.only] if folder.only and folder.is_single_kernel else listed
-            )
-            work = [each for name in wanted if (each := assign(folder, name, destination.is_copy))]
-            order = budget.applied_to(
-                Order(settings.profile, allowed, destination.staging, 0), workers, len(work)
-            )
-            refuse_without_room(work, order)
-            mended = mend_kernels(work, order, workers, destination)
-            destination.copy_statistics(folder)
-            lists = []
-            for before, (listing, changes) in zip(folder.lists, fixed, strict=True):
-                shorter = _shortened(listing, folder, mended, engine, drop_broken, changes)
-                # A list of kernels that could not be grouped would only hide what is wrong.
-                of_use = before.kernels or any(each.name for each in mended.values())
-                lists.append(
-                    write_list(before, shorter if of_use else before, changes, folder, destination)
-                )
-            _report_what_is_left(folder, lists, mended, destination, writing, settings, options)
-
-        return writing.run(folders, repair_folder)
+    sorts = any(names.is_raw(name) for folder in folders for name in folder.kernel_files)
+    most_jobs = budget.most_jobs if sorts else None
+    with Workers(options, [folder.absolute for folder in folders], most_jobs) as workers:
+        root = writing.root if output is None else os.fspath(output)
+        job = _Repair(allowed, drop_broken, budget, finder, workers, root, options)
+        return writing.run(folders, job.run)
 
 
 def _substitutions(pairs: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
@@ -111,113 +80,56 @@ def _check_relabel(version: int | None, settings: Settings) -> None:
         )
 
 
-def _fixed_list(
-    listing: KernelList, folder: Folder, engine: Engine, destination: Destination
-) -> tuple[KernelList, list[Change]]:
-    changes = []
-    # Twice, since the lines that a rebuilt list gains may need mending too.
-    for rule in [*engine.rules.values()] * 2:
-        if listing.fault or not overrides(rule, "fix_list"):
-            continue
-        # Raw kernels that the list should go on with are findings of their own files.
-        if isinstance(rule, NotGrouped) or rule.name in errors_in(
-            engine.check_list(listing, folder, rule)
-        ):
+@dataclass(frozen=True)
+class _Repair:
+    allowed: RepairOptions
+    drop_broken: bool
+    budget: Budget
+    finder: SettingsFinder
+    workers: Workers
+    # What the files of findings are relative to.
+    root: str
+    options: CheckOptions
 
-            def ask(rule: Rule = rule, listing: KernelList = listing) -> Iterator[ListFix]:
-                yield from filter(None, [rule.fix_list(listing, folder)])
+    def run(self, folder: Folder, destination: Destination) -> None:
+        settings = self.finder.for_folder(folder.path)
+        plans = [Relisting(each, folder, engine_for(settings.profile)) for each in folder.lists]
+        for plan in plans:
+            plan.fix()
+            destination.result.report.notices += plan.notices
+        wanted = wanted_kernels(folder, (plan.after for plan in plans))
+        work = [each for name in wanted if (each := assign(folder, name, destination.is_copy))]
+        order = Order(settings.profile, self.allowed, destination.staging)
+        order = self.budget.applied_to(order, self.workers, len(work))
+        refuse_without_room(work, order)
+        mended = mend_kernels(work, order, self.workers, destination)
+        destination.copy_statistics(folder)
+        lists = []
+        for plan in plans:
+            plan.follow(mended, self.drop_broken)
+            lists.append(write_list(plan.before, plan.after, plan.changes, folder, destination))
+        self._report_what_is_left(folder, lists, mended, destination, settings)
 
-            try:
-                for fix in guarded(rule, ask, ListFix)() if is_plugin(rule) else ask():
-                    listing = fix.listing
-                    changes.append(
-                        Change(
-                            rule.name,
-                            listing.name,
-                            fix.action.what,
-                            fix.times,
-                            accuracy=fix.action.accuracy,
-                        )
-                    )
-            except PluginFailure as failure:
-                destination.result.report.notices.append(str(failure))
-    return listing, changes
-
-
-def _shortened(
-    listing: KernelList,
-    folder: Folder,
-    mended: dict[str, Mended],
-    engine: Engine,
-    drop_broken: bool,
-    changes: list[Change],
-) -> KernelList:
-    """With the names that the kernels now have, and without those that leave it."""
-
-    def errors_of(name: str) -> set[str]:
-        if name in mended:
-            return errors_in(mended[name].findings)
-        return {"missing-kernel"} & engine.rules.keys()
-
-    kernels = [entry.name for entry in listing.kernels]
-    leaving = dict.fromkeys(
-        crash_tail(kernels, errors_of),
-        "took {count} cut or missing kernel{s} off the end of the list",
-    )
-    if drop_broken:
-        broken = {
-            name: "took {count} broken kernel{s} off the list"
-            for name in kernels
-            if errors_of(name)
-        }
-        leaving = broken | leaving
-    for name, template in leaving.items():
-        changes.append(Change(min(errors_of(name)), name, template, accuracy=_NOT_SIMULATED))
-    shorter = listing.without(leaving)
-    if (
-        copies := len(listing.entries)
-        - len(shorter.entries)
-        - sum(name in leaving for name in kernels)
-    ):
-        changes.append(
-            Change(
-                "trailing-memcpy",
-                listing.name,
-                "dropped {count} copy line{s} after the last kernel",
-                copies,
-            )
-        )
-    return shorter.renamed(
-        {
-            name: each.name
+    def _report_what_is_left(
+        self,
+        folder: Folder,
+        lists: list[KernelList],
+        mended: dict[str, Mended],
+        destination: Destination,
+        settings: Settings,
+    ) -> None:
+        present = {each.name for each in mended.values() if each.name}
+        untouched = set() if destination.is_copy else folder.files
+        later = folder.imagined(destination.path, present | untouched, lists)
+        later.fault = folder.fault
+        listed = {entry.name for listing in lists for entry in listing.kernels}
+        # Where no list could be written, every kernel's findings say why.
+        examined = {
+            name: each.findings
             for name, each in mended.items()
-            if each.name not in (None, name) and each.name
+            if not listed or (each.name or name) in listed
         }
-    )
-
-
-def _report_what_is_left(
-    folder: Folder,
-    lists: list[KernelList],
-    mended: dict[str, Mended],
-    destination: Destination,
-    writing: Writing,
-    settings: Settings,
-    options: CheckOptions,
-) -> None:
-    present = {each.name for each in mended.values() if each.name}
-    later = folder.imagined(
-        destination.path, present | (set() if destination.is_copy else folder.files), lists
-    )
-    later.fault = folder.fault
-    listed = {entry.name for listing in lists for entry in listing.kernels}
-    # Where no list could be written, every kernel's findings say why.
-    examined = {
-        name: each.findings
-        for name, each in mended.items()
-        if not listed or (each.name or name) in listed
-    }
-    findings = list_findings(later, settings, examined)
-    findings += (finding for each in examined.values() for finding in each)
-    root = writing.root if writing.output is None else str(writing.output)
-    add_verdict(destination.result.report, later, root, settings, findings, len(examined), options)
+        findings = list_findings(later, settings, examined)
+        findings += (finding for each in examined.values() for finding in each)
+        report = destination.result.report
+        add_verdict(report, later, self.root, settings, findings, len(examined), self.options)

@@ -1,35 +1,39 @@
 """The one way in which files get into a trace folder.
 
 Workers write, check and sync drafts in `staging`. `commit` records them in the journal, saves the
-originals, and renames. A command that was interrupted leaves its journal unfinished, and the next
-one goes on with it, so that one `undo` covers both.
+originals, and renames. A command that was interrupted leaves its journal unfinished, and its next
+run goes on with it, so that one `undo` covers both.
 """
 
 import errno
 import os
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import TracebackType
 from typing import Self
 
 from tracefix.errors import TracefixError
-from tracefix.repair.journal import Journal, inside, real_folder, roll_back_half_step
+from tracefix.repair.journal import Journal, journal_numbers
 from tracefix.repair.lock import locked, refuse_if_being_written
-from tracefix.repair.staging import Staged, digest_of, fingerprint, sync
+from tracefix.repair.places import inside, is_below, own
+from tracefix.repair.staging import Staged, digest_of, is_unchanged, make_folder, sync
 from tracefix.trace.folder import BACKUPS
 
 _READ_ONLY = (errno.EACCES, errno.EROFS, errno.EPERM)
+_NOT_CONTENT = {BACKUPS, "lost+found"}
 
 
 class Transaction:
-    """With `fresh_for`, the folder is an output: it must be empty, or hold only the unfinished
-    work of a command with that key."""
+    """With a `key`, which says what is written there, the folder is an output. If `fresh`, it must
+    be empty, or hold only the unfinished work of a command with that key."""
 
     def __init__(
-        self, folder: str, command: str, backup: bool = True, fresh_for: str | None = None
+        self, folder: str, command: str, backup: bool = True, key: str = "", fresh: bool = False
     ) -> None:
         self.folder = folder
-        self._command, self._backup, self._key = command, backup, fresh_for
+        self._command, self._key, self._fresh = command, key, fresh
+        # An output's journal is what lets the command go on there after an interruption.
+        self._keeps_journal = backup or bool(key)
         self._cleanup = ExitStack()
         self._journal: Journal | None = None
         # None in a folder that cannot be written, which matters only if something must be.
@@ -42,99 +46,113 @@ class Transaction:
             self._cleanup.close()
             if not isinstance(error, OSError):
                 raise
-            if error.errno not in _READ_ONLY or self._key is not None:
-                raise self._failure(error) from error
+            if error.errno not in _READ_ONLY or self._key:
+                raise failure(f"write in {self.folder}", self.folder, error) from error
         return self
 
     def _begin(self) -> None:
-        if self._key is not None and os.path.isdir(self.folder):
-            self._refuse_if_used(Journal.latest(self.folder))
-        os.makedirs(self.folder, exist_ok=True)
+        if os.path.isdir(self.folder):
+            self._refuse_if_used()  # before the lock leaves a mark there
+        elif os.path.lexists(self.folder):
+            raise TracefixError(f"{self.folder} is not a folder")
+        make_folder(self.folder)
+        if not os.access(self.folder, os.W_OK | os.X_OK):
+            raise PermissionError(errno.EACCES, "it is read-only")
         self._cleanup.enter_context(locked(self.folder))
         refuse_if_being_written(self.folder)
+        self._refuse_if_used()
         last = Journal.latest(self.folder)
-        self._refuse_if_used(last)
-        if last and not last.is_finished:
-            for record in reversed(last.records):
-                roll_back_half_step(record)
-            self._journal = last
-        else:
-            self._journal = Journal(self.folder, last.number + 1 if last else 1)
-        staging = real_folder(os.path.abspath(os.path.join(self.folder, BACKUPS, "tmp")))
-        shutil.rmtree(staging, ignore_errors=True)
+        staging = os.path.abspath(own(self.folder, "tmp"))
+        remove_drafts(self.folder)
+        self._cleanup.callback(remove_drafts, self.folder)
         os.makedirs(staging, exist_ok=True)
-        self._cleanup.callback(shutil.rmtree, staging, ignore_errors=True)
+        self._journal = self._journal_after(last, staging)
         self.staging = staging
 
-    def _refuse_if_used(self, last: Journal | None) -> None:
-        if self._key is None or (
-            last and not last.is_finished and last.heading.get("key") == self._key
-        ):
+    def _journal_after(self, last: Journal | None, staging: str) -> Journal:
+        if last and not last.is_finished:
+            last.roll_back_half_steps()
+            if not last.command or self._is_ours(last):
+                return last
+            last.finish(staging)
+        return Journal(self.folder, last.number + 1 if last else 1)
+
+    def _is_ours(self, journal: Journal) -> bool:
+        return (journal.command, journal.key) == (self._command, self._key)
+
+    def _refuse_if_used(self) -> None:
+        if not self._fresh or set(os.listdir(self.folder)) <= _NOT_CONTENT:
             return
-        if set(os.listdir(self.folder)) - {BACKUPS}:
+        last = Journal.latest(self.folder)
+        if last is None or last.is_finished or not self._is_ours(last):
             raise TracefixError(
                 f"{self.folder} is not empty: name a new or empty folder for the output"
             )
+
+    def has_run_before(self) -> bool:
+        """Whether this command, with this key, has written here."""
+        numbers = reversed(journal_numbers(self.folder))
+        return any(self._is_ours(Journal(self.folder, number)) for number in numbers)
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
         try:
             with self._cleanup:
-                if error is None and self.staging and self._journal:
-                    shutil.rmtree(self.staging)
-                    # Last of all: until then, running the command again finishes this one.
-                    if self._journal.heading:
-                        self._journal.finish()
+                if self._journal and self.staging:
+                    if error is None:
+                        self._journal.finish(self.staging)
+                    else:
+                        self._journal.roll_back_half_steps()
         except OSError as late:
             error = error or late
         if isinstance(error, OSError):
-            raise self._failure(error) from error
-
-    def _failure(self, error: OSError) -> TracefixError:
-        return TracefixError(
-            f"cannot write in {self.folder}: {error.strerror or error}. Nothing is lost; the same "
-            "command will finish the job"
-        )
+            raise failure(f"write in {self.folder}", self.folder, error) from error
 
     @property
     def is_undoable(self) -> bool:
-        return bool(self._journal and self._journal.records)
+        records = self._journal.records if self._journal and self._keeps_journal else []
+        return bool(records) and not any(record.why_only_copy() for record in records)
 
     def commit(self, files: list[Staged]) -> None:
         for path, read_as in filter(None, (file.source for file in files)):
-            if fingerprint(path) != read_as:
+            if not is_unchanged(path, read_as):
                 raise TracefixError(
                     f"{path} changed while it was read: is the tracer still running?"
                 )
-        files = [file for file in files if not self._is_there_already(file)]
-        if not files:
-            return
-        assert self._journal is not None
-        targets = [inside(self.folder, file.name) for file in files]
-        if self._backup:
-            records = self._journal.append(self._command, self._key or "", files)
-            for record in records:
-                if record.backup:
-                    _save(record.target, record.backup)
-            sync(self._journal.originals)
-        parents = {os.path.dirname(target) for target in targets}
-        for parent in parents:
-            os.makedirs(parent, exist_ok=True)
-        for file, target in zip(files, targets, strict=True):
+        by_target = {inside(self.folder, file.name): file for file in files}
+        new = {target: file for target, file in by_target.items() if not _is_there(file, target)}
+        if new and self._keeps_journal:
+            self._save_originals(list(new.values()))
+        for target, file in new.items():
+            make_folder(os.path.dirname(target))
             os.rename(file.path, target)
-        for parent in parents:
+        # Also for what was there already: the run that put it there may not have come this far.
+        for parent in {os.path.dirname(target) for target in by_target}:
             sync(parent)
+        for target in by_target.keys() - new.keys():
+            os.unlink(by_target[target].path)
 
-    def _is_there_already(self, file: Staged) -> bool:
-        """As after an interrupted run into an output folder."""
-        target = inside(self.folder, file.name)
-        if os.path.isdir(target):
-            raise TracefixError(f"{target} is a folder, and cannot be replaced by a file")
-        if self._key is None or not os.path.isfile(target) or digest_of(target) != file.digest:
-            return False
-        os.unlink(file.path)
-        return True
+    def _save_originals(self, files: list[Staged]) -> None:
+        assert self._journal and self.staging
+        self._journal.open(self._command, self._key, self.staging)
+        saved = [(each.target, each.backup) for each in self._journal.append(files) if each.backup]
+        for original, backup in saved:
+            _save(original, backup)
+        if saved:
+            sync(self._journal.originals)
+
+
+def _is_there(file: Staged, target: str) -> bool:
+    """As after an interrupted run."""
+    if os.path.isdir(target):
+        raise TracefixError(f"{target} is a folder, and cannot be replaced by a file")
+    return (
+        os.path.isfile(target)
+        and os.path.getsize(target) == os.path.getsize(file.path)
+        and os.access(target, os.R_OK)
+        and digest_of(target) == file.digest
+    )
 
 
 def _save(original: str, backup: str) -> None:
@@ -142,4 +160,31 @@ def _save(original: str, backup: str) -> None:
     try:
         os.link(original, backup, follow_symlinks=False)
     except OSError:
+        if os.path.lexists(backup):
+            raise
         os.rename(original, backup)
+
+
+def remove_drafts(folder: str) -> None:
+    """Twice, since a worker that has not been stopped yet may add one meanwhile."""
+    for _ in range(2):
+        if os.path.lexists(staging := own(folder, "tmp")):
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def recover(folder: str) -> None:
+    """Put back what a killed command had moved away and not yet replaced."""
+    with suppress(OSError):
+        if (last := Journal.latest(folder)) and not last.is_finished:
+            with locked(folder):
+                Journal(folder, last.number).roll_back_half_steps()
+
+
+def failure(what: str, folder: str, error: OSError) -> TracefixError:
+    reason = error.strerror or str(error)
+    if isinstance(error.filename, str) and not is_below(error.filename, folder):
+        reason = f"{error.filename}: {reason}"
+    return TracefixError(
+        f"cannot {what}: {reason}. Nothing is lost; once that is mended, the same command will "
+        "finish the job"
+    )

@@ -1,0 +1,83 @@
+"""What `repair` does to a list, before its kernels are mended and after."""
+
+from collections.abc import Iterable, Iterator
+
+from tracefix.commands.mend import Mended
+from tracefix.commands.verdicts import crash_tail, errors_in
+from tracefix.results import Change
+from tracefix.rules.contract import ListFix, Rule
+from tracefix.rules.engine import Engine, is_plugin, overrides
+from tracefix.rules.lists import NotGrouped
+from tracefix.rules.plugins import PluginFailure, guarded
+from tracefix.trace.folder import Folder
+from tracefix.trace.kernel_list import KernelList
+
+_CRASHED = "took {count} cut or missing kernel{s} off the end of the list"
+_BROKEN = "took {count} broken kernel{s} off the list"
+_NOT_SIMULATED = "results leave those kernels out; their files stay on disk"
+
+
+class Relisting:
+    """One list as it was and as it is to be, with the changes between."""
+
+    def __init__(self, listing: KernelList, folder: Folder, engine: Engine) -> None:
+        self.before = self.after = listing
+        self.changes: list[Change] = []
+        self.notices: list[str] = []
+        self._folder, self._engine = folder, engine
+
+    def fix(self) -> None:
+        """Apply the rules' own fixes. Twice, since a rebuilt list's lines may need mending too."""
+        for rule in [*self._engine.rules.values()] * 2:
+            try:
+                for fix in self._fixes(rule):
+                    self.after = fix.listing
+                    what, accuracy = fix.action.what, fix.action.accuracy
+                    change = Change(rule.name, self.after.name, what, fix.times, accuracy=accuracy)
+                    self.changes.append(change)
+            except PluginFailure as failure:
+                self.notices.append(str(failure))
+
+    def _fixes(self, rule: Rule) -> Iterable[ListFix]:
+        listing, folder = self.after, self._folder
+        if listing.fault or not overrides(rule, "fix_list"):
+            return ()
+        # Raw kernels that the list should go on with are findings of their own files.
+        if not isinstance(rule, NotGrouped) and rule.name not in errors_in(
+            self._engine.check_list(listing, folder, rule)
+        ):
+            return ()
+
+        def ask() -> Iterator[ListFix]:
+            yield from filter(None, [rule.fix_list(listing, folder)])
+
+        return guarded(rule, ask, ListFix)() if is_plugin(rule) else ask()
+
+    def follow(self, mended: dict[str, Mended], drop_broken: bool) -> None:
+        """Give the kernels the names that they now have, and take off those that leave."""
+        if not self.before.kernels and not any(each.name for each in mended.values()):
+            # A list of kernels that could not be grouped would only hide what is wrong.
+            self.after = self.before
+            return
+
+        def errors_of(name: str) -> set[str]:
+            if name in mended:
+                return errors_in(mended[name].findings)
+            return {"missing-kernel"} & self._engine.rules.keys()
+
+        kernels = [entry.name for entry in self.after.kernels]
+        leaving = dict.fromkeys(filter(errors_of, kernels) if drop_broken else (), _BROKEN)
+        leaving |= dict.fromkeys(crash_tail(kernels, errors_of), _CRASHED)
+        for name, what in leaving.items():
+            self.changes.append(Change(min(errors_of(name)), name, what, accuracy=_NOT_SIMULATED))
+        self._take_off(leaving)
+        self.after = self.after.renamed(
+            {name: each.name for name, each in mended.items() if each.name and each.name != name}
+        )
+
+    def _take_off(self, kernels: Iterable[str]) -> None:
+        longer, self.after = self.after, self.after.without(kernels)
+        lines = len(longer.entries) - len(self.after.entries)
+        if copies := lines - (len(longer.kernels) - len(self.after.kernels)):
+            what = "dropped {count} copy line{s} after the last kernel"
+            self.changes.append(Change("trailing-memcpy", longer.name, what, copies))
