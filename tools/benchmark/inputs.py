@@ -1,0 +1,120 @@
+"""Large inputs, tiled from the blocks of real kernels."""
+
+import lzma
+import os
+import random
+import re
+from itertools import count, cycle, islice
+
+RESIDENT_WARPS = 4096
+ADDRESS_HEAD = re.compile(rb"0x(0000)?7f[0-9a-f]{4}")
+
+
+def read_kernel(path):
+    """The header, and each block from its first warp on."""
+    data = path.read_bytes()
+    text = lzma.decompress(data) if path.suffix == ".xz" else data
+    header, *blocks = text.split(b"\n#BEGIN_TB\n")
+    return header, [block[block.index(b"\nwarp = ") :] for block in blocks]
+
+
+def with_grid(header, blocks):
+    return re.sub(rb"grid dim = .*", b"grid dim = (%d,1,1)" % blocks, header)
+
+
+def listed(folder, *names, list_name="kernelslist.g"):
+    folder.mkdir(exist_ok=True)
+    (folder / list_name).write_text("".join(f"{name}\n" for name in names))
+    return folder / names[0]
+
+
+def tiles(source, size):
+    """A kernel of about that size. Addresses move from tile to tile, as they would on a GPU."""
+    header, blocks = read_kernel(source)
+    total = max(size * len(blocks) // sum(map(len, blocks)), 1)
+    copies = max(min(16, (8 << 20) // sum(map(len, blocks))), 1)
+    moved = [
+        ADDRESS_HEAD.sub(rb"0x\g<1>7f%04x" % (shift * 977), block)
+        for shift in range(1, copies + 1)
+        for block in blocks
+    ]
+    yield with_grid(header, total)
+    for number, block in zip(range(total), cycle(moved)):
+        yield b"\n#BEGIN_TB\n\nthread block = %d,0,0\n" % number + block
+
+
+def tiled(folder, source, size):
+    with listed(folder, "kernel-1.traceg").open("wb") as file:
+        file.writelines(tiles(source, size))
+    return folder
+
+
+def many_files(folder, source, files):
+    """The kernels of a real folder, again and again under new names."""
+    originals = folder.with_name(f"{folder.name}-originals")
+    originals.mkdir()
+    for path in sorted(source.glob("kernel-*.traceg*")):
+        data = path.read_bytes()
+        (originals / path.name).write_bytes(lzma.decompress(data) if path.suffix == ".xz" else data)
+    names = [f"kernel-{number}.traceg" for number in range(1, files + 1)]
+    listed(folder, *names)
+    for name, original in zip(names, cycle(sorted(originals.iterdir()))):
+        os.link(original, folder / name)
+    return folder
+
+
+def raw_tiles(source, size):
+    """As a GPU writes it: thousands of warps take turns, and a block enters as others leave."""
+    header, blocks = read_kernel(source)
+    warps = [
+        [text.split(b"\n\n")[0].splitlines(keepends=True)[2:] for text in _warps_of(block)]
+        for block in blocks
+    ]
+    for lines in (lines for block in warps for lines in block):
+        lines[-1] += b"\n"
+        lines[:] = [copy for line in lines for copy in [line] * (1 + (b" LDGSTS" in line))]
+    wave = list(islice(cycle(warps), max(RESIDENT_WARPS // len(warps[0]), 1)))
+    while len(wave) > 1 and sum(len(lines) for block in wave for lines in block) > 2_000_000:
+        del wave[len(wave) // 2 :]
+    # One shuffled wave is the pattern of all: its block numbers get the wave's number in front.
+    turns = [(b, w) for b, block in enumerate(wave) for w, lines in enumerate(block) for _ in lines]
+    random.Random(0).shuffle(turns)
+    unread = {(b, w): iter(lines) for b, block in enumerate(wave) for w, lines in enumerate(block)}
+    pattern = b"".join(b"%d @ 0 %d %b" % (b, w, next(unread[b, w])) for b, w in turns)
+    waves = max(size // len(pattern), 1)
+    grid = b"grid dim = (%d,%d,1)" % (len(wave), waves)
+    yield re.sub(rb"grid dim = .*", grid, header).rstrip(b"\n") + b"\n\n"
+    for number in range(waves):
+        yield pattern.replace(b"@", b"%d" % number)
+
+
+def _warps_of(block):
+    return [b"warp = " + text for text in block.split(b"\nwarp = ")[1:]]
+
+
+def raw(folder, source, size):
+    with listed(folder, "kernel-1.trace", list_name="kernelslist").open("wb") as file:
+        file.writelines(raw_tiles(source, size))
+    return folder
+
+
+def faulty(folder, source, warps, lines):
+    """Warps of one real line, again and again, in which lane 0 goes on after the EXIT."""
+    header, blocks = read_kernel(source)
+    header = re.sub(rb"block dim = .*", b"block dim = (32,1,1)", with_grid(header, warps))
+    first = blocks[0].split(b"\n")[3] + b"\n"
+    exit_line = next(line for line in blocks[0].split(b"\n") if b" EXIT " in line) + b"\n"
+
+    def for_lanes(line, mask):
+        return re.sub(rb" [0-9a-f]{8} ", b" %08x " % mask, line, count=1)
+
+    ending = for_lanes(exit_line, 2**32 - 1) + for_lanes(first, 1) + for_lanes(exit_line, 1)
+    with listed(folder, "kernel-1.traceg").open("wb") as file:
+        file.write(header)
+        for number in islice(count(), warps):
+            file.write(b"\n#BEGIN_TB\n\nthread block = %d,0,0\n\nwarp = 0\n" % number)
+            file.write(b"insts = %d\n" % lines)
+            for done in range(0, lines - 3, 100_000):
+                file.write(first * min(100_000, lines - 3 - done))
+            file.write(ending + b"\n#END_TB\n")
+    return folder
