@@ -1,3 +1,3 @@
-from tracefix.cli.main import main
+from tracefix.cli.main import run
 
-main(prog_name="tracefix")
+run()

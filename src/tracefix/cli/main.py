@@ -1,5 +1,6 @@
 """The `tracefix` command. Each job's code is imported when it runs, to keep start-up short."""
 
+import gc
 import io
 import sys
 from typing import Any
@@ -34,6 +35,15 @@ class _Group(click.Group):
             raise SystemExit(INTERRUPTED) from None
         click.echo(f"tracefix: {printable(message)}", err=True)
         raise SystemExit(COULD_NOT_RUN)
+
+
+def run() -> None:
+    """The entry point. A run makes many small objects and hardly a cycle, so collect seldom."""
+    gc.set_threshold(50_000)
+    try:
+        main(prog_name="tracefix")
+    finally:
+        gc.freeze()
 
 
 @click.group(

@@ -86,7 +86,8 @@ def examine(jobs: list[Job], profile: Profile, describe: Describe | None) -> lis
     engine, results = engine_for(profile), []
     for job in jobs:
         try:
-            with opened(job) as source, metered(job.size) as on_chunk:
+            with open_text(job.path) as text, metered(job.size) as on_chunk:
+                source = source_of(job.name, text, job.row)
                 results.append(_examined(source, engine.check(source, on_chunk), describe))
         except OSError as error:
             results.append(Examined([unreadable(engine, job, error)]))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
@@ -22,6 +22,7 @@ WORTH_A_POOL = 24 * limits.MIB
 _BATCH_BYTES = 32 * limits.MIB
 _BATCH_FILES = 256
 _USUAL_RATIO = 30
+_UNMETERED = nullcontext()
 
 # Adds to the bytes that running tasks have read. Set in each process that runs tasks for us.
 _advance: Callable[[int], None] | None = None
@@ -58,13 +59,14 @@ def batches(
         yield batch, total
 
 
-@contextmanager
-def metered(size: int) -> Iterator[OnChunk | None]:
+def metered(size: int) -> AbstractContextManager[OnChunk | None]:
     """Reports how far a task has come in a large file, until the task's own size takes over."""
-    advance, reported = _advance, 0
-    if advance is None or size < limits.MIB:
-        yield None
-        return
+    return _metered(size, _advance) if _advance and size >= limits.MIB else _UNMETERED
+
+
+@contextmanager
+def _metered(size: int, advance: Callable[[int], None]) -> Iterator[OnChunk]:
+    reported = 0
 
     def on_chunk(position: int) -> None:
         nonlocal reported

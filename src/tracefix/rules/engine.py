@@ -1,6 +1,6 @@
 """Applying a set of rules to kernels and lists."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import filterfalse
@@ -22,6 +22,7 @@ from tracefix.trace.summaries import Warp, decode_shape, decode_use
 
 _HOOKS = ("check_warp", "check_shape", "check_kernel", "check_raw", "check_file", "check_list")
 _MOST_REMEMBERED = 1 << 16
+_MOST_KERNELS_REMEMBERED = 256
 
 _Hook = tuple[str, Callable[..., Iterable[Problem]]]
 
@@ -87,6 +88,11 @@ class Engine:
         self._every_warp = any(rule.every_warp for rule in warp_rules)
         # A part counts lines from its own start, which a plug-in could not know.
         self.can_split = not any(map(is_plugin, warp_rules))
+        plugins = {name for name, rule in self.rules.items() if is_plugin(rule)}
+        whole = [*self._hooks["check_kernel"], *self._hooks["check_file"]]
+        self._own_whole_hooks = [hook for hook in whole if hook[0] not in plugins]
+        self._plugin_whole_hooks = [hook for hook in whole if hook[0] in plugins]
+        self._whole_problems: dict[Hashable, list[tuple[str, Problem]]] = {}
         self._shape_problems: dict[Dialect, dict[bytes, list[tuple[str, Problem]]]] = {}
 
     @staticmethod
@@ -129,25 +135,46 @@ class Engine:
 
     def judge(self, source: Source, tally: Tally) -> list[Finding]:
         """The findings of a kernel that has been read, given the problems of its warps."""
-        readers, was_read = self.target.releases, False
-        if isinstance(source, Kernel) and source.body:
-            self._run(self._hooks["check_kernel"], tally.add, source)
+        was_read = isinstance(source, Kernel) and source.body is not None and not source.damage
+        if isinstance(source, Kernel) and was_read:
+            self._check_whole(source, tally)
             self._check_shapes(source, tally)
-            was_read = True
         elif isinstance(source, RawKernel):
             self._run(self._hooks["check_raw"], tally.add, source)
-        # Whichever rules are on, a file that was not read to its end is not called clean.
-        was_read = was_read and not source.damage
-        self._run(self._hooks["check_file"] if was_read else self._why_unread, tally.add, source)
+        if not was_read:
+            # Whichever rules are on, a file that was not read to its end is not called clean.
+            self._run(self._why_unread, tally.add, source)
         if not tally:
             return []
-        if isinstance(source, Kernel):
-            readers = self.target.readers(source)
+        readers = (
+            self.target.readers(source) if isinstance(source, Kernel) else self.target.releases
+        )
         findings = self._findings(tally, source.name, [release.name for release in readers])
         alone = [each for each in findings if self._all[each.rule].stands_alone]
         if alone and not (alone[0].rule == BadContainer.name and was_read):
             return alone[:1]
         return findings
+
+    def _check_whole(self, kernel: Kernel, tally: Tally) -> None:
+        """Most of a folder is like a kernel before it. Our rules find the same in kernels that
+        are alike, so they are not asked again; a plug-in may look at anything, and is."""
+        likeness = kernel.likeness()
+        problems = self._whole_problems.get(likeness)
+        if problems is None:
+            problems = self._problems(self._own_whole_hooks, kernel)
+            if len(self._whole_problems) > _MOST_KERNELS_REMEMBERED:
+                self._whole_problems.clear()
+            # Lines of the header are the same in all of them, and those of the body are not.
+            if likeness and not any(problem.at.offset for _, problem in problems):
+                self._whole_problems[likeness] = problems
+        for name, problem in problems:
+            tally.add(name, problem)
+        self._run(self._plugin_whole_hooks, tally.add, kernel)
+
+    def _problems(self, hooks: list[_Hook], *arguments: Any) -> list[tuple[str, Problem]]:
+        found: list[tuple[str, Problem]] = []
+        self._run(hooks, lambda name, problem: found.append((name, problem)), *arguments)
+        return found
 
     def _check_shapes(self, kernel: Kernel, tally: Tally) -> None:
         header, body = kernel.header, kernel.body
@@ -165,14 +192,7 @@ class Engine:
             self._shape_problems.clear()
         known = self._shape_problems.setdefault(dialect, {})
         for key in filterfalse(known.__contains__, body.shapes):
-            found: list[tuple[str, Problem]] = []
-            known[key] = found
-            self._run(
-                self._hooks["check_shape"],
-                lambda *item, to=found: to.append(item),
-                decode_shape(key),
-                dialect,
-            )
+            known[key] = self._problems(self._hooks["check_shape"], decode_shape(key), dialect)
         for key in filter(known.__getitem__, body.shapes):
             use = decode_use(body.shapes[key])
             for name, problem in known[key]:

@@ -36,6 +36,8 @@ _STANDARD_ENDINGS = (b"mem_addresses", b"[mem_addresses]", b"immediate", b"immed
 _FIRST_INSTRUCTION = re.compile(
     rb"\n((?:\d{1,20} ){0,15}?)[0-9a-f]{4,16} [0-9a-f]{8} \d+ (?!REPLAY_)"
 )
+_KERNEL_ID = re.compile(rb"\n-kernel id = (\d{1,10})\n")
+_BLANK_LINES = re.compile(rb"([\r\n]*)(\d?)")
 _SNIFFED = 4096
 
 
@@ -76,10 +78,12 @@ class Header:
     # The file ends inside what begins as a header.
     is_cut: bool
     # Empty lines between the format line and the body.
-    blank_lines: int
+    blank_lines: int = 0
     # The decimal columns before the first instruction's pc, if there is one in sight.
-    columns_seen: int | None
-    is_raw: bool
+    columns_seen: int | None = None
+    is_raw: bool = False
+    # The text without the id: the same for every launch of a kernel with one shape.
+    launch_text: bytes = b""
 
     @property
     def blocks(self) -> int:
@@ -146,6 +150,49 @@ def _header_end(head: bytes) -> int:
 
 def parse_header(head: bytes) -> Header:
     end = _header_end(head)
+    text, number = head[:end], _KERNEL_ID.search(head, 0, end)
+    if number:
+        keys = _read_known_keys(text[: number.start(1)] + b"0" + text[number.end(1) :])
+    else:
+        keys = _read_keys(head, end)
+    start = max(end - 1, 0)
+    blank = _BLANK_LINES.match(head, start, start + _SNIFFED)
+    assert blank is not None
+    first = _FIRST_INSTRUCTION.search(head, start, end + _SNIFFED)
+    columns = first[1].count(b" ") if first else None
+    is_raw = bool(blank[2]) and head.find(b"\ninsts", start, end + _SNIFFED) < 0
+    layout = keys.layout
+    # No key tells of the core columns.
+    if layout and not is_raw and columns == layout.id_columns + layout.lineinfo + 2:
+        layout = layout._replace(id_columns=layout.id_columns + 2)
+    return Header(
+        text,
+        keys.name,
+        int(number[1]) if number else keys.id,
+        keys.grid,
+        keys.block,
+        keys.shmem,
+        keys.nregs,
+        keys.binary_version,
+        keys.tracer_version,
+        layout,
+        keys.faults,
+        keys.is_cut,
+        blank[1].count(b"\n") - 1,
+        columns,
+        is_raw,
+        keys.text,
+    )
+
+
+# A folder launches the same kernels again and again, under headers that differ only in their id.
+@lru_cache(maxsize=64)
+def _read_known_keys(text: bytes) -> Header:
+    return _read_keys(text, len(text))
+
+
+def _read_keys(head: bytes, end: int) -> Header:
+    """All that can be told without looking at the body."""
     lines = head[: end or limits.HEADER].removeprefix(BOM).split(b"\n")
     name, values, faults = _read_settings(lines[:-2] if end else lines[:-1])
     is_readable = is_cut = False
@@ -158,13 +205,7 @@ def parse_header(head: bytes) -> Header:
         faults, is_cut = [HeaderFault(len(lines) - 1, message, "format"), *faults], not end
     else:
         faults += _missing_and_out_of_range(values, faults, lines)
-        is_readable = not (faults and any(fault.key.encode() in _VITAL for fault in faults))
-
-    after = head[max(end - 1, 0) : end + _SNIFFED].replace(b"\r", b"")
-    body = after.lstrip(b"\n")
-    first = _FIRST_INSTRUCTION.search(after)
-    columns = first[1].count(b" ") if first else None
-    is_raw = body[:1].isdigit() and b"\ninsts" not in after
+        is_readable = not any(fault.key.encode() in _VITAL for fault in faults)
     values = _ABSENT | values
     x, y, z = values[b"grid dim"]
     width, height, depth = values[b"block dim"]
@@ -178,23 +219,18 @@ def parse_header(head: bytes) -> Header:
         values[b"nregs"][0],
         values[b"binary version"][0],
         values[b"accelsim tracer version"][0],
-        _layout(values, lines[-2], None if is_raw else columns) if is_readable else None,
+        _layout(values, lines[-2]) if is_readable else None,
         faults,
         is_cut,
-        len(after) - len(body) - 1,
-        columns,
-        is_raw,
     )
 
 
-def _layout(
-    values: dict[bytes, tuple[int, ...]], format_line: bytes, columns: int | None
-) -> Layout:
-    """The version alone does not fix how a line ends, and no key tells of the core columns."""
+def _layout(values: dict[bytes, tuple[int, ...]], format_line: bytes) -> Layout:
+    """The version alone does not fix how a line ends."""
     version, lineinfo = values[b"accelsim tracer version"][0], values[b"enable lineinfo"][0]
-    prefix, two = 4 if version < 3 else 0, b"immediate2" in format_line
+    two = b"immediate2" in format_line
     return Layout(
-        prefix + (2 if columns == prefix + lineinfo + 2 else 0),
+        4 if version < 3 else 0,
         bool(lineinfo),
         # Early version 6 tracers wrote one immediate.
         2 if two and version != 6 else int(b"immediate" in format_line),
@@ -223,8 +259,6 @@ def _read_settings(
     return name, values, faults
 
 
-# The headers of a folder differ in few of their lines.
-@lru_cache(maxsize=128)
 def _read_setting(line: bytes) -> tuple[bytes, bytes, tuple[int, ...]]:
     """The key, the value's text, and its numbers if the key is known and the value right."""
     if line[:1] != b"-":

@@ -1,7 +1,6 @@
 """A grouped kernel, read warp by warp through the scanner."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -109,7 +108,22 @@ class Kernel(Source):
     def tail_lengths(self) -> tuple[set[int], set[int]]:
         """How many numbers end the lines without addresses, and those that list theirs."""
         assert self.body is not None
-        return _tail_lengths(tuple(self.body.shapes))
+        shapes = list(map(decode_shape, self.body.shapes))
+        plain = {shape.numbers for shape in shapes if shape.mode == "none"}
+        return plain, {shape.numbers for shape in shapes if shape.lists_addresses}
+
+    def likeness(self) -> Hashable | None:
+        """For a kernel that is whole and has no oddity, all that can still set it apart from
+        another such: its container, header and shapes. Otherwise None."""
+        body, text = self.body, self.text
+        if body is None or body.marks or body.ends_in_block or body.unfinished_warps:
+            return None
+        if self.damage or text.flaw or body.blocks != self.header.blocks:
+            return None
+        if self.row is not None and not self.agrees_with_row():
+            return None
+        suffix, header = self.name.rpartition(".")[2], self.header
+        return suffix, text.container, header.launch_text, header.layout, *body.shapes
 
     def agrees_with_row(self) -> bool:
         """Whether all the lines that the tracer counted are here. It counts an LDGSTS twice."""
@@ -144,14 +158,6 @@ class Kernel(Source):
                     )
                 line += 1
             line += piece.count(b"\n", done)
-
-
-# A folder launches the same kernels again and again.
-@lru_cache(maxsize=64)
-def _tail_lengths(keys: tuple[bytes, ...]) -> tuple[set[int], set[int]]:
-    shapes = list(map(decode_shape, keys))
-    plain = {shape.numbers for shape in shapes if shape.mode == "none"}
-    return plain, {shape.numbers for shape in shapes if shape.lists_addresses}
 
 
 def _warp(fields: tuple[Any, ...]) -> Warp:

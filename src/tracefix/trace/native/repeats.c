@@ -10,8 +10,9 @@
 /* Room to read a template and the first address after it without testing for the end. */
 #define LOOKAHEAD (TEMPLATE_BYTES + 32)
 
+/* All that a routine line needs is in the first two cache lines. */
 typedef struct Template {
-    uint8_t text[TEMPLATE_BYTES];
+    _Alignas(64) uint8_t text[TEMPLATE_BYTES];
     struct Template *next;
     Shape *ready; /* the shape, where a line needs nothing but to be counted */
     uint32_t mask;
@@ -32,7 +33,7 @@ struct Templates {
 };
 
 Templates *templates_new(void) {
-    Templates *templates = malloc(sizeof(Templates));
+    Templates *templates = aligned_alloc(_Alignof(Templates), sizeof(Templates));
     if (templates) memset(templates, 0, offsetof(Templates, all));
     return templates;
 }
@@ -42,12 +43,12 @@ static inline uint16_t *slot_of(Templates *templates, uint64_t pc) {
     return &templates->slots[(pc >> 4 ^ (pc & 8) << 11) % SLOTS];
 }
 
-/* Whether the line's shape follows from its template alone, given addresses that are not null. */
+/* Whether a line's shape follows from its template, given addresses that are nothing special. */
 static inline bool is_routine(const Template *t, const Shape *shape) {
-    return shape && t->role == ROLE_NONE && !t->measured_width && !shape->facts.null &&
-           !shape->facts.gapped && shape->facts.mode == t->mode &&
-           shape->facts.numbers == t->facts.numbers &&
-           !(t->mode == MODE_STRIDE && has_gap(t->mask));
+    if (!shape || t->role != ROLE_NONE || (t->mode == MODE_STRIDE && has_gap(t->mask))) return false;
+    const Facts *facts = &shape->facts;
+    return !(facts->null | facts->gapped | facts->off_word | facts->off_segment) &&
+           facts->mode == t->mode && facts->numbers == t->facts.numbers;
 }
 
 static inline void set_shape(Template *t, Shape *shape) {
@@ -147,6 +148,8 @@ INLINE const uint8_t *pass_addresses(const Template *t, const uint8_t *p, const 
         p += digits + 3;
     }
     int steps = t->mode == MODE_STRIDE ? 1 : t->mode == MODE_STEPS && t->lanes ? t->lanes - 1 : 0;
+    /* Shared memory starts at 0, but a first step that is not 0 leads away from there. */
+    nonzero |= steps && t->lanes > 1 && *p > '0';
     p = nonzero ? numbers(p, end, steps + t->facts.numbers) : NULL;
     if (!p || end - p < 7) return NULL;
     if (t->no_value) return memcmp(p, "NoVal \n", 7) == 0 ? p + 7 : NULL;
@@ -156,8 +159,6 @@ INLINE const uint8_t *pass_addresses(const Template *t, const uint8_t *p, const 
 /* Whether addresses that have passed are all multiples of the width; and if so, the first. */
 static inline bool are_aligned(const Template *t, const uint8_t *p, uint64_t *first) {
     uint64_t any = 0, value = 0;
-    *first = 0;
-    if (!t->lanes) return true;
     for (p += 2; *p != ' '; p++) any = any << 4 | (HEX_DIGIT[*p] - 1u);
     *first = any;
     for (int i = t->mode == MODE_STRIDE ? 1 : t->lanes - 1; i > 0; i--, any |= value) {
@@ -174,10 +175,12 @@ static inline bool are_aligned(const Template *t, const uint8_t *p, uint64_t *fi
 
 /* A line whose shape depends on more than its template. `next` is set if its text has passed. */
 static const uint8_t *count_in_full(Scanner *s, Template *t, const uint8_t *start,
-                                    const uint8_t *body, const uint8_t *next, const uint8_t *end) {
+                                    const uint8_t *body, const uint8_t *next, const uint8_t *end,
+                                    uint8_t space) {
     Line line;
     line.facts = t->facts;
     line.facts.mode = t->mode;
+    line.facts.space = space;
     line.facts.active = t->mask != 0;
     line.facts.gapped = t->mode == MODE_STRIDE && has_gap(t->mask);
     line.pc = t->pc;
@@ -187,11 +190,6 @@ static const uint8_t *count_in_full(Scanner *s, Template *t, const uint8_t *star
     line.opcode = body + t->opcode_at;
     line.opcode_length = t->opcode_length;
     line.addresses_at = body + t->length;
-    if (next && t->measured_width) {
-        uint64_t first;
-        if (!are_aligned(t, line.addresses_at, &first)) next = NULL;
-        else if (t->mask) line.facts.space = space_of(&s->layout, first);
-    }
     if (!next) {
         const uint8_t *newline = memchr(line.addresses_at, '\n', end - line.addresses_at);
         if (!newline || newline - start > MAX_LINE) return NULL;
@@ -235,25 +233,43 @@ INLINE const uint8_t *scan_with(Scanner *s, const uint8_t *p, const uint8_t *end
                                 HexRun hex_run, Numbers numbers) {
     const int columns = s->layout.id_columns;
     const ptrdiff_t lookahead = LOOKAHEAD + 11 * columns;
-    const uint8_t *first = p, *counted = p;
+    const uint8_t *first = p, *counted = p, *ids = NULL;
+    unsigned ids_length = 0;
     Template *last = s->templates->last;
     Shape *shape = NULL;
     uint64_t lines = 0;
     uint32_t lanes = 0;
     while (end - p >= lookahead) {
-        const uint8_t *body = columns ? pass_id_columns(p, columns) : p;
-        if (!body) break;
+        const uint8_t *body = p;
+        if (columns) {
+            /* They seldom change within a warp. */
+            if (!ids || !same(p, ids, ids_length)) {
+                if (!(body = pass_id_columns(p, columns)) || body - p > TEMPLATE_BYTES) break;
+                ids = p;
+                ids_length = (unsigned)(body - p);
+            }
+            body = p + ids_length;
+        }
         Template *t = last->next;
         if (__builtin_expect(!same(body, t->text, t->length), 0)) {
             if (!(t = look_up(s, last, body, same))) break;
         }
         const uint8_t *next = body + t->length;
+        Shape *ready = t->ready;
+        uint8_t space = SPACE_GLOBAL;
         if (t->mode != MODE_NONE) {
             bool immediates_matter = t->role == ROLE_BAR || t->role == ROLE_DEPBAR;
             next = immediates_matter ? NULL : pass_addresses(t, next, end, hex_run, numbers);
+            if (next && t->measured_width && t->lanes) {
+                uint64_t address;
+                if (!are_aligned(t, body + t->length, &address)) next = NULL;
+                else space = space_of(&s->layout, address);
+                if (ready && ready->facts.space != space) ready = NULL;
+            }
+            if (!next) ready = NULL;
         }
-        if (__builtin_expect(next && t->ready, 1)) {
-            shape = t->ready;
+        if (__builtin_expect(ready != NULL, 1)) {
+            shape = ready;
             shape->lines++;
             shape->threads += t->lanes;
             lanes |= t->mask;
@@ -261,7 +277,7 @@ INLINE const uint8_t *scan_with(Scanner *s, const uint8_t *p, const uint8_t *end
         } else {
             catch_up(s, lines, p - counted, lanes, shape, last->pc);
             lines = lanes = 0;
-            if (!(next = count_in_full(s, t, p, body, next, end))) break;
+            if (!(next = count_in_full(s, t, p, body, next, end, space))) break;
             counted = next;
         }
         last = t;
