@@ -56,9 +56,8 @@ class RawKernel(Source):
 
     def read(self, memory: int = 0, spill_fd: int = -1, on_chunk: OnChunk | None = None) -> None:
         """Survey the lines. With `memory`, also sort them for `grouped`, spilling beyond it."""
-        if not self.is_readable:
-            return
-        self._feed(memory, spill_fd, (), on_chunk)
+        if self.is_readable:
+            self._feed(memory, spill_fd, (), on_chunk)
 
     def drop_orphan_waits(self, memory: int, spill_fd: int) -> None:
         """Sort again without the waits that nothing in this kernel can end, as 2.0 does."""
@@ -103,34 +102,30 @@ class RawKernel(Source):
 
     def why_cut(self) -> tuple[str, Place] | None:
         """The first sign that the tracer did not finish this file."""
-        survey, row = self.survey, self.row
         if self.damage:
             return (str(self.damage), Place()) if self.damage.cut else None
-        if survey is None:
-            return (
-                ("it ends inside its header" if self.head else "it is empty", Place())
-                if self.header.is_cut
-                else None
-            )
-        last_line = Place(survey.end_line - (not survey.ends_inside_line))
-        if survey.ends_inside_line:
-            return "it ends inside a line", last_line
-        lines = survey.lines + survey.misplaced
-        if not lines:
-            return "it has a header and nothing else", last_line
+        if self.header.is_cut:
+            return "it ends inside its header" if self.head else "it is empty", Place()
+        if self.survey is None:
+            return None
+        if self.survey.ends_inside_line:
+            return "it ends inside a line", Place(self.survey.end_line)
+        why = self._why_lines_are_missing(self.survey)
+        return (why, Place(self.survey.end_line - 1)) if why else None
+
+    def _why_lines_are_missing(self, survey: Survey) -> str | None:
+        row, lines = self.row, survey.lines + survey.misplaced
         assert self.header.layout is not None
+        if not lines:
+            return "it has a header and nothing else"
         if row and row.agrees(lines):
             return None  # unfinished warps then come from a window, such as INSTR_END
         # The 2.0 tracer counts spin-loop lines that it does not write.
         if row and (lost := row.lines_lost(lines)) and not self.header.layout.hopper:
-            return f"it has {lost:,} lines fewer than the tracer's statistics row", last_line
-        if lines > survey.lines:
-            return None  # unreadable lines explain unfinished warps well enough
-        unfinished, absent = (
-            survey.started_warps - survey.finished_warps,
-            self.warps - survey.started_warps,
-        )
-        if unfinished or absent:
-            why = f"of its {self.warps:,} warps {unfinished:,} are unfinished and {absent:,} absent"
-            return why, last_line
-        return None
+            return f"it has {lost:,} lines fewer than the tracer's statistics row"
+        # Misplaced lines explain unfinished warps well enough.
+        if survey.misplaced or survey.finished_warps == self.warps:
+            return None
+        unfinished = survey.started_warps - survey.finished_warps
+        absent = self.warps - survey.started_warps
+        return f"of its {self.warps:,} warps {unfinished:,} are unfinished and {absent:,} absent"

@@ -64,6 +64,7 @@ typedef struct {
     Table warp_bits; /* for each 64 warps: started, finished, inside a pair of LDGSTS lines */
     Table exited;    /* the lanes gone, for warps that have only lost some */
     Table mbarriers; /* what the kernel does with each: MBARRIER_* */
+    bool arrivals_unknown; /* a line that may be one is outside the grammar */
     uint64_t last_warp;
 } Grouper;
 

@@ -155,7 +155,7 @@ static bool take_values(Cursor *c, Line *line) {
     return true;
 }
 
-/* Forks append tokens, and simulators ignore them. A lost newline looks the same, so look for it. */
+/* Forks append tokens, which simulators ignore. A lost newline looks the same, so look for it. */
 static MarkKind take_surplus(Cursor *c) {
     while (c->at < c->end) {
         Cursor ahead = *c;

@@ -251,7 +251,7 @@ static PyObject *grouper_feed_method(PyObject *self, PyObject *data) {
 static PyObject *grouper_survey(PyObject *self, PyObject *Py_UNUSED(nothing)) {
     Grouper *g = &((GrouperObject *)self)->grouper;
     PyObject *orphans = PyList_New(0);
-    for (size_t i = 0; orphans && i < g->mbarriers.capacity; i++) {
+    for (size_t i = 0; orphans && !g->arrivals_unknown && i < g->mbarriers.capacity; i++) {
         uint64_t *slot = table_slot(&g->mbarriers, i);
         if (slot[1] == MBARRIER_AWAITED && !append(orphans, PyLong_FromUnsignedLongLong(*slot - 1)))
             Py_CLEAR(orphans);
@@ -302,7 +302,8 @@ static PyMethodDef functions[] = {{"parse_line", parse_line_function, METH_VARAR
 
 static int add_type(PyObject *module, const char *name, int size, newfunc make, destructor release,
                     PyMethodDef *methods) {
-    PyType_Slot slots[] = {{Py_tp_new, make}, {Py_tp_dealloc, release}, {Py_tp_methods, methods}, {0}};
+    PyType_Slot slots[] = {
+        {Py_tp_new, make}, {Py_tp_dealloc, release}, {Py_tp_methods, methods}, {0}};
     PyObject *type = PyType_FromSpec(&(PyType_Spec){name, size, 0, Py_TPFLAGS_DEFAULT, slots});
     int failed = !type || PyModule_AddType(module, (PyTypeObject *)type);
     Py_XDECREF(type);

@@ -40,7 +40,11 @@ static bool note_mbarrier(Grouper *g, uint32_t address, uint64_t use) {
 /* Follow arrivals and waits, by every lane's address. Returns whether the line is to be dropped. */
 static bool is_dropped_wait(Grouper *g, const uint8_t *body, const uint8_t *end) {
     Line line;
-    if (parse_line(&g->layout, body, end, &line) || line.facts.mode == MODE_NONE) return false;
+    if (parse_line(&g->layout, body, end, &line)) {
+        g->arrivals_unknown = true;
+        return false;
+    }
+    if (line.facts.mode == MODE_NONE) return false;
     if (line.facts.mode == MODE_TMA) {
         note_mbarrier(g, line.mbarrier, MBARRIER_ARRIVED);
         return false;
@@ -121,8 +125,10 @@ static void read_line(Grouper *g, const uint8_t *start, size_t size) {
         return;
     }
     const uint64_t *grid = sorter->grid;
+    uint64_t cluster_bits = 0;
+    for (int i = 0; sorter->with_cluster && i < CLUSTER_COLUMNS; i++) cluster_bits |= ids[4 + i];
     if (ids[0] >= grid[0] || ids[1] >= grid[1] || ids[2] >= grid[2] ||
-        ids[3] >= sorter->warps_per_block) {
+        ids[3] >= sorter->warps_per_block || cluster_bits > UINT32_MAX) {
         tally(&g->out_of_range, g->line);
         return;
     }

@@ -127,12 +127,13 @@ static bool read_cluster(Scanner *s, const Cursor *text) {
 
 static bool read_setting(Scanner *s, const Cursor *text, uint64_t length) {
     uint64_t values[3];
-    if (is_setting(*text, "warp", NULL, 1, UINT32_MAX, values)) {
+    uint8_t first = *text->at;
+    if (first == 'w' && is_setting(*text, "warp", NULL, 1, UINT32_MAX, values)) {
         need_block(s, text);
         leave_warp(s);
         start_warp(s, values[0], length);
         note_warp_id(s, values[0]);
-    } else if (is_setting(*text, "insts", NULL, 1, UINT64_MAX, values)) {
+    } else if (first == 'i' && is_setting(*text, "insts", NULL, 1, UINT64_MAX, values)) {
         need_block(s, text);
         if (s->state != BEFORE_COUNT) {
             mark_structure(s, MARK_MARKER, text);
@@ -145,7 +146,7 @@ static bool read_setting(Scanner *s, const Cursor *text, uint64_t length) {
         s->warp.count_end = s->warp.end = s->offset + length;
         s->warp.count_line = s->warp.last_line = s->line;
         s->state = IN_WARP;
-    } else if (is_setting(*text, "thread", "block", 3, UINT32_MAX, values)) {
+    } else if (first == 't' && is_setting(*text, "thread", "block", 3, UINT32_MAX, values)) {
         need_block(s, text);
         if (s->state != IN_BLOCK || s->block.id[0] != NO_ID) {
             mark_structure(s, MARK_MARKER, text);
@@ -154,7 +155,7 @@ static bool read_setting(Scanner *s, const Cursor *text, uint64_t length) {
         }
         note_block_id(s, values);
     } else {
-        return read_cluster(s, text);
+        return first == 'c' && read_cluster(s, text);
     }
     return true;
 }
@@ -238,7 +239,13 @@ static void read_line(Scanner *s, const uint8_t *start, uint64_t size, uint64_t 
 void scanner_feed(Scanner *s, const uint8_t *p, size_t length) {
     const uint8_t *end = p + length;
     while (p < end && !s->out_of_memory) {
-        if (s->state == IN_WARP && !s->carry.length && *p != '\n' && s->path != PATH_PARSE)
+        if (*p == '\n' && !s->carry.length) {
+            s->line++;
+            s->offset++;
+            p++;
+            continue;
+        }
+        if (s->state == IN_WARP && !s->carry.length && s->path != PATH_PARSE)
             p = scan_repeats(s, p, end);
         const uint8_t *newline = memchr(p, '\n', end - p), *stop = newline ? newline : end;
         if (newline && !s->carry.length) {
