@@ -4,7 +4,9 @@ import os
 import struct
 import sys
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
+from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 from tracefix.trace import limits, markers, text
@@ -190,7 +192,11 @@ class TracezText(Text):
         self, records: _Reader, warp: int, indexed: tuple[int, tuple[int, ...]] | None
     ) -> Iterator[bytes]:
         start = records.position
-        count, frames = records.unpack(PAIR)
+        recorded, frames = records.unpack(PAIR)
+        count = recorded
+        if indexed and recorded not in (indexed[0], sum(indexed[1])):
+            # The frames decide, where the index and the record contradict each other.
+            count = indexed[0] if self._lines_in(records, frames) == indexed[0] else recorded
         if frames > min(count, limits.TRACEZ_FRAMES) and not (
             indexed and frames == len(indexed[1])
         ):
@@ -200,21 +206,30 @@ class TracezText(Text):
         yield markers.begin_warp(warp, count)
         found = []
         for _ in range(frames):
-            lines, last = 0, b""
-            for last in self._frame(records):
-                lines += last.count(b"\n")
-                yield last
-            if not last.endswith(b"\n"):
-                lines += 1
-                yield b"\n"
+            lines = 0
+            for piece in self._frame_lines(records):
+                lines += piece.count(b"\n")
+                yield piece
             found.append(lines)
         total = sum(found)
-        if total != count and not (indexed and total == indexed[0]):
+        if total != count:
             raise DamageError(
                 f"the record at byte {start} says {count:,} lines and holds {total:,}"
             )
-        if indexed and (indexed != (total, tuple(found)) or count != total):
+        if indexed and (indexed != (total, tuple(found)) or recorded != total):
             self._note(f"the index and the record at byte {start} disagree on its line counts")
+
+    def _lines_in(self, records: _Reader, frames: int) -> int:
+        ahead = copy(records)
+        pieces = (self._frame_lines(ahead) for _ in range(min(frames, limits.TRACEZ_FRAMES)))
+        return sum(piece.count(b"\n") for piece in chain.from_iterable(pieces))
+
+    def _frame_lines(self, records: _Reader) -> Iterator[bytes]:
+        last = b""
+        for last in self._frame(records):
+            yield last
+        if not last.endswith(b"\n"):
+            yield b"\n"
 
     def _frame(self, records: _Reader) -> Iterator[bytes]:
         start = records.position
@@ -237,9 +252,15 @@ class TracezText(Text):
                 if decoder.eof or (decoder.needs_input and not data):
                     break
         except zstd.ZstdError as error:
-            raise DamageError(f"the frame at byte {start} is corrupt ({error})") from None
+            raise DamageError(f"the frame at byte {start} {_explain(error)}") from None
         if left or decoder.unused_data or not decoder.eof:
             raise DamageError(f"the frame at byte {start} is not as long as its record says")
 
     def _note(self, flaw: str) -> None:
         self.flaw = self.flaw or flaw
+
+
+def _explain(error: Exception) -> str:
+    if "too much memory" in str(error):
+        return f"demands more memory than the limit of {limits.DECODER_MEMORY >> 20} MiB"
+    return f"is corrupt ({error})"

@@ -14,7 +14,9 @@ from tracefix.trace.text import NotCarriedError, whole_lines
 from tracefix.trace.tracez import BLOCK_ENTRY, COUNT, FOOTER, PAIR, WARP_ENTRY, zstd
 
 FRAME_LINES = 2048
-_LARGEST_FRAME = 8 * limits.MIB
+# A frame of long lines ends early. Only a replay region takes it further, up to the second size.
+_LARGE_FRAME = 8 * limits.MIB
+_LARGEST_FRAME = 64 * limits.MIB
 _TRAINING_BYTES = limits.MIB
 _SAMPLE = 2048
 _MARKER = re.compile(
@@ -94,6 +96,7 @@ class _Writer:
         self._frame_lines: list[int] = []
         self._held = bytearray()
         self._held_lines = 0
+        self._in_replay = False
 
     def add_marker(self, marker: re.Match[bytes]) -> None:
         edge, key, field, text = marker.groups()
@@ -130,26 +133,29 @@ class _Writer:
         if b"\n\n" in lines:
             lines = re.sub(rb"\n+", b"\n", lines)
         count = lines.count(b"\n") + 1
-        if self._held_lines + count < FRAME_LINES and len(self._held) < _LARGEST_FRAME:
-            self._hold([lines], count)
+        fits = len(self._held) + len(lines) < _LARGE_FRAME
+        if fits and self._held_lines + count < FRAME_LINES:
+            self._hold(lines, count)
             return
         rest, at = lines.split(b"\n"), 0
         while at < count:
-            batch = rest[at : at + max(FRAME_LINES - self._held_lines, 1)]
-            self._hold(batch, len(batch))
+            batch = rest[at : at + (max(FRAME_LINES - self._held_lines, 1) if fits else 1)]
+            self._hold(b"\n".join(batch), len(batch))
             at += len(batch)
-            if len(self._held) >= _LARGEST_FRAME or self._is_full(batch[-1]):
+            # The simulator jumps back within a replay region, so a frame keeps one whole.
+            if self._is_full and (not self._in_replay or len(self._held) >= _LARGEST_FRAME):
                 self._write_frame()
 
-    def _is_full(self, last_line: bytes) -> bool:
-        """The simulator jumps back within a replay region, so a frame keeps one whole."""
-        if self._held_lines != FRAME_LINES:
-            return self._held_lines > FRAME_LINES and b" REPLAY_END " in last_line
-        return self._held.rfind(b" REPLAY_START ") <= self._held.rfind(b" REPLAY_END ")
+    @property
+    def _is_full(self) -> bool:
+        return self._held_lines >= FRAME_LINES or len(self._held) >= _LARGE_FRAME
 
-    def _hold(self, lines: list[bytes], count: int) -> None:
-        self._held += b"\n".join(lines) + b"\n"
+    def _hold(self, lines: bytes, count: int) -> None:
+        self._held += lines
+        self._held += b"\n"
         self._held_lines += count
+        if (at := lines.rfind(b" REPLAY_")) >= 0:
+            self._in_replay = lines.startswith(b" REPLAY_START ", at)
 
     def _write_frame(self) -> None:
         # One call for the whole frame, so that it states its content size.
@@ -157,7 +163,7 @@ class _Writer:
         self._file.write(COUNT.pack(len(frame)) + frame)
         self._frame_lines.append(self._held_lines)
         self._held.clear()
-        self._held_lines = 0
+        self._held_lines, self._in_replay = 0, False
 
     def _end_warp(self) -> None:
         if self._record_start is None:
