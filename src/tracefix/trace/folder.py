@@ -1,4 +1,4 @@
-"""A trace folder: its files, lists and statistics, and finding such folders in a tree."""
+"""Trace folders: which lists belong to one, and which launches belong on those."""
 
 import os
 from collections.abc import Iterator
@@ -8,25 +8,18 @@ from pathlib import Path
 
 from tracefix.errors import TracefixError
 from tracefix.trace import names
+from tracefix.trace.directory import Directory
 from tracefix.trace.kernel_list import Entry, KernelList, kernel_entry, read_list
-from tracefix.trace.tracer_stats import Row, read_rows
 
 BACKUPS = ".tracefix"
 
 
-class Folder:
+class Folder(Directory):
     """With `only`, the user named one list or one kernel in it."""
 
     def __init__(self, path: Path, only: str | None = None) -> None:
-        self.path = path
+        super().__init__(path)
         self.only = only
-        self.absolute = os.path.abspath(path)
-        # Why the folder cannot be listed.
-        self.fault: str | None = None
-        try:
-            self.files = set(os.listdir(path))
-        except OSError as error:
-            self.files, self.fault = set(), error.strerror
 
     def imagined(self, path: Path, files: set[str], lists: list[KernelList]) -> "Folder":
         """The folder as it is, or would be, after a command has written those."""
@@ -44,51 +37,6 @@ class Folder:
     @property
     def is_single_kernel(self) -> bool:
         return self.only is not None and (".trace" in self.only or self.only.endswith(".xz"))
-
-    def path_of(self, name: str) -> str:
-        return f"{self.absolute}/{name}"
-
-    def has(self, name: str) -> bool:
-        return name in self.files or ("/" in name and os.path.lexists(self.path_of(name)))
-
-    def is_here(self, path: str) -> bool:
-        """Whether a path typed into a list can only mean a file of this folder."""
-        folder = os.path.dirname(path.strip().strip("\"'").replace("\\", "/"))
-        resolved = os.path.realpath(os.path.join(self.absolute, folder))
-        return resolved == os.path.realpath(self.absolute) or not os.path.exists(resolved)
-
-    @cached_property
-    def subfolders(self) -> list[str]:
-        others = (name for name in self.files if name[0] != "." and ".trace" not in name)
-        return sorted(name for name in others if os.path.isdir(self.path_of(name)))
-
-    @cached_property
-    def kernel_files(self) -> list[str]:
-        """Raw and grouped, in launch order."""
-        found = (name for name in self.files if names.is_grouped(name) or names.is_raw(name))
-        return sorted((name for name in found if name.startswith("kernel")), key=names.launch_order)
-
-    def grouped_file(self, name: str) -> str | None:
-        """The grouped file that is there for this kernel, under this suffix or another."""
-        if not names.is_raw(name) and self.has(name):
-            return name
-        stem = names.stem(name)
-        return next((stem + end for end in names.SUFFIXES.values() if self.has(stem + end)), None)
-
-    def raw_file(self, name: str) -> str | None:
-        stem = names.stem(name)
-        return next((stem + end for end in names.RAW_SUFFIXES if self.has(stem + end)), None)
-
-    @cached_property
-    def stats_files(self) -> list[str]:
-        return sorted(name for name in self.files if names.is_stats(name))
-
-    @cached_property
-    def rows(self) -> dict[str, Row]:
-        rows: dict[str, Row] = {}
-        for name in self.stats_files:
-            rows |= read_rows(self.path_of(name))
-        return rows
 
     @cached_property
     def raw_lists(self) -> dict[str, KernelList]:

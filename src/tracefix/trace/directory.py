@@ -1,0 +1,65 @@
+"""The files of a trace folder, as their names describe them."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from tracefix.trace import names
+from tracefix.trace.tracer_stats import Row, read_rows
+
+
+class Directory:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.absolute = os.path.abspath(path)
+        # Why the folder cannot be listed.
+        self.fault: str | None = None
+        try:
+            self.files = set(os.listdir(path))
+        except OSError as error:
+            self.files, self.fault = set(), error.strerror
+
+    def path_of(self, name: str) -> str:
+        return f"{self.absolute}/{name}"
+
+    def has(self, name: str) -> bool:
+        return name in self.files or ("/" in name and os.path.lexists(self.path_of(name)))
+
+    def is_here(self, path: str) -> bool:
+        """Whether a path typed into a list can only mean a file of this folder."""
+        folder = os.path.dirname(path.strip().strip("\"'").replace("\\", "/"))
+        resolved = os.path.realpath(os.path.join(self.absolute, folder))
+        return resolved == os.path.realpath(self.absolute) or not os.path.exists(resolved)
+
+    @cached_property
+    def subfolders(self) -> list[str]:
+        others = (name for name in self.files if name[0] != "." and ".trace" not in name)
+        return sorted(name for name in others if os.path.isdir(self.path_of(name)))
+
+    @cached_property
+    def kernel_files(self) -> list[str]:
+        """Raw and grouped, in launch order."""
+        found = (name for name in self.files if names.is_grouped(name) or names.is_raw(name))
+        return sorted((name for name in found if name.startswith("kernel")), key=names.launch_order)
+
+    def grouped_file(self, name: str) -> str | None:
+        """The grouped file that is there for this kernel, under this suffix or another."""
+        if not names.is_raw(name) and self.has(name):
+            return name
+        stem = names.stem(name)
+        return next((stem + end for end in names.SUFFIXES.values() if self.has(stem + end)), None)
+
+    def raw_file(self, name: str) -> str | None:
+        stem = names.stem(name)
+        return next((stem + end for end in names.RAW_SUFFIXES if self.has(stem + end)), None)
+
+    @cached_property
+    def stats_files(self) -> list[str]:
+        return sorted(name for name in self.files if names.is_stats(name))
+
+    @cached_property
+    def rows(self) -> dict[str, Row]:
+        rows: dict[str, Row] = {}
+        for name in self.stats_files:
+            rows |= read_rows(self.path_of(name))
+        return rows
