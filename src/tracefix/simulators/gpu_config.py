@@ -1,5 +1,6 @@
 """Reading `gpgpusim.config` and `trace.config`: the options that decide whether a kernel fits."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -36,9 +37,9 @@ class GpuConfig:
 
 def read_gpu_config(paths: Sequence[Path]) -> GpuConfig:
     """A folder stands for its `gpgpusim.config`. One file brings the `trace.config` beside it."""
-    files = [path / "gpgpusim.config" if path.is_dir() else path for path in paths]
+    files = [path / "gpgpusim.config" if os.path.isdir(path) else path for path in paths]
     beside = files[0].with_name("trace.config")
-    if len(files) == 1 and beside.exists():
+    if len(files) == 1 and os.path.exists(beside):
         files.append(beside)
     try:
         texts = [(str(file), read_small(file, limits.SETTINGS_BYTES)) for file in files]

@@ -11,13 +11,13 @@ from tracefix.trace import limits, names
 from tracefix.trace.files import read_small
 from tracefix.trace.header import BOM
 
-_COPY = re.compile(r"MemcpyHtoD, *(?:0[xX])?([0-9a-fA-F]{1,16}) *, *(\d{1,20}) *")
+_COPY = re.compile(r"MemcpyHtoD, *(?:0[xX])?([0-9a-fA-F]{1,16}) *, *([0-9]{1,20}) *")
 _LOOSE_COPY = re.compile(
-    r"(?i)MemcpyHtoD\"?[,;\t] *\"?((?:0x)?[0-9a-f]{1,16})\"? *"
+    r"(?ai)MemcpyHtoD\"?[,;\t] *\"?((?:0x)?[0-9a-f]{1,16})\"? *"
     r"[,;\t] *\"?(\d{1,20})\"? *(?:[,;\t#].*)?"
 )
 _LOOSE_KERNEL = re.compile(
-    r"(?i)(?:[^#]*[/\\])?(kernel[^/\\]*?\.trace[gz]?(?:\.xz)?)[\"',;\s]*(?:#.*)?"
+    r"(?ai)(?:[^#]*[/\\])?(kernel[^/\\]*?\.trace[gz]?(?:\.xz)?)[\"',;\s]*(?:#.*)?"
 )
 _SUFFIXES = (".traceg", ".xz", ".tracez", ".trace")
 

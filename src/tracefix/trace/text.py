@@ -110,6 +110,7 @@ class Text:
             self._idle_cursors.remove(cursor)
         else:
             cursor = _Cursor(start, self.chunks(start))
+        is_reusable = True
         try:
             while end is None or cursor.position < end:
                 if cursor.used == len(cursor.held):
@@ -125,8 +126,12 @@ class Text:
                 cursor.used = last
                 if first < last:
                     yield cursor.held[first:last]
+        except Exception:
+            is_reusable = False  # its next reader would take the damage for the end
+            raise
         finally:
-            self._idle_cursors = [*self._idle_cursors[-7:], cursor]
+            if is_reusable:
+                self._idle_cursors = [*self._idle_cursors[-7:], cursor]
 
     def line_chunks(self, start: int, end: int | None = None) -> Iterator[tuple[int, bytes]]:
         """A range as offsets and pieces that end with a line."""

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tracefix.trace import limits, names
+from tracefix.trace import limits
 from tracefix.trace.files import open_regular
 from tracefix.trace.text import PlainText, whole_lines
 
+_ROWS = re.compile(rb"kernel-[^\n]*\n?")
 _NAME = re.compile(rb"(kernel-\d{1,18}(?:-ctx_0x[0-9a-f]{1,16})?)\.trace")
 _COUNTS = re.compile(rb"(?:[,;] *\d{1,20}){8}[,;] *-?\d{1,20}[,;] *(-?\d{1,20})[\s,;]*\n")
 
@@ -39,9 +40,9 @@ def read_rows(path: str | os.PathLike[str]) -> dict[str, Row]:
 def parse_rows(chunks: Iterable[bytes]) -> dict[str, Row]:
     rows = {}
     for piece in whole_lines(chunks):
-        for line in piece.splitlines(keepends=True):
+        for line in _ROWS.findall(piece):
             # Unfinished rows have no newline, so several may share a line.
-            stems = [names.stem(match.decode()) for match in _NAME.findall(line)]
+            stems = [stem.decode() for stem in _NAME.findall(line)]
             rows.update(dict.fromkeys(stems, Row(None)))
             if stems and (counts := _COUNTS.search(line, max(len(line) - 256, 0))):
                 rows[stems[-1]] = Row(int(counts[1]) % 2**32)

@@ -6,7 +6,6 @@ import zlib
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
@@ -176,6 +175,8 @@ def write_xz(file: BinaryIO, chunks: Iterable[bytes], threads: int = 1) -> None:
 
 
 def _write_in_parallel(file: BinaryIO, chunks: Iterable[bytes], threads: int) -> None:
+    from concurrent.futures import Future, ThreadPoolExecutor  # slow to load
+
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[bytes]] = deque()
         piece = bytearray()
