@@ -1,0 +1,336 @@
+"""A plain reading of a grouped kernel's body: slow, whole-text, and sharing no code with src/.
+
+`instruction` is the grammar of one line. `read` is the structure, and how reading goes on after
+damage.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import NamedTuple
+
+UNSIGNED = r"\d{1,20}"
+SIGNED = r"-?\d{1,20}"
+ADDRESS = r"0[xX][0-9a-fA-F]{1,16}"
+TMA = ("UTMALDG", "UTMASTG", "UTMAPF", "UTMAREDG", "UBLKCP", "UBLKPF", "UBLKRED")
+SETTINGS = {
+    "warp": 1,
+    "insts": 1,
+    "thread block": 3,
+    "cluster id": 3,
+    "cluster cta": 3,
+    "cluster rank": 1,
+}
+
+
+class Line(NamedTuple):
+    pc: int
+    mask: int
+    opcode: str
+    destinations: int
+    sources: int
+    mode: str
+    # Integers after the addresses.
+    numbers: int
+    addresses: list[int]
+
+
+class _Tokens:
+    def __init__(self, text):
+        self.left = re.findall(r"[^ \t]+", text)
+
+    def maybe(self, pattern):
+        if self.left and re.fullmatch(pattern, self.left[0], re.ASCII):
+            return self.left.pop(0)
+        return None
+
+    def take(self, pattern):
+        if (token := self.maybe(pattern)) is None:
+            raise ValueError(pattern)
+        return token
+
+    def number(self, most=10**20):
+        if (value := int(self.take(UNSIGNED))) > most:
+            raise ValueError(value)
+        return value
+
+    def registers(self):
+        return len([self.take(rf"U?[RP]{UNSIGNED}") for _ in range(self.number(255))])
+
+    def step(self):
+        value = int(self.take(SIGNED))
+        return max(-(2**64) + 1, min(value, 2**64 - 1))
+
+
+def instruction(text, layout):
+    """None if the line is not one."""
+    try:
+        return _instruction(text, layout)
+    except ValueError:
+        return None
+
+
+def _instruction(text, layout):
+    tokens = _Tokens(text)
+    for _ in range(layout.id_columns):
+        tokens.number()
+    is_marker = re.match(rf"[ \t]*(\d+[ \t]+){{{layout.id_columns}}}0000 ffffffff 0 REPLAY_", text)
+    if layout.lineinfo and not is_marker:
+        tokens.number()
+    pc = int(tokens.take("[0-9a-fA-F]{4,16}"), 16)
+    mask = int(tokens.take("[0-9a-fA-F]{8}"), 16)
+    destinations = tokens.registers()
+    opcode = tokens.take(r"(?=.{1,120}$)[A-Z][A-Z0-9_]*(\.[\w.]*)?")
+    sources = tokens.registers()
+    if layout.hopper and "GMMA" in opcode:
+        tokens.number(1)
+    if layout.hopper and opcode.partition(".")[0] in TMA:
+        mode, addresses = _transfer(tokens)
+    else:
+        mode, addresses = _memory(tokens, mask.bit_count())
+    numbers = _tail(tokens, layout, destinations + sources)
+    return Line(pc, mask, opcode, destinations, sources, mode, numbers, addresses)
+
+
+def _transfer(tokens):
+    tokens.number()
+    tokens.take(ADDRESS)
+    if tokens.number(1):
+        tokens.take(ADDRESS)
+    tokens.number()
+    tokens.number()
+    if tokens.take("3|4") == "3":
+        for _ in range(tokens.number()):
+            tokens.take(ADDRESS)
+    else:
+        tokens.take(ADDRESS)
+        for _ in range(tokens.number() - 1):
+            tokens.step()
+    return "tma", []
+
+
+def _memory(tokens, lanes):
+    if tokens.number() == 0:
+        return "none", []
+    mode = ("list", "stride", "steps")[tokens.number(2)]
+    if mode == "list":
+        return mode, [int(tokens.take(ADDRESS), 16) for _ in range(lanes)]
+    base = int(tokens.take(ADDRESS), 16)
+    steps = [tokens.step()] * 31 if mode == "stride" else [tokens.step() for _ in range(lanes - 1)]
+    return mode, [address % 2**64 for address in accumulate(steps, initial=base)][:lanes]
+
+
+def _tail(tokens, layout, registers):
+    numbers = 0
+    while tokens.maybe(SIGNED):
+        numbers += 1
+    if numbers < layout.immediates:
+        raise ValueError("immediates")
+    while tokens.maybe(ADDRESS):
+        numbers += 1
+    if layout.values and tokens.maybe("NoVal|Val") == "Val":
+        for _ in range(registers):
+            for _ in range(int(tokens.take("1|32"))):
+                tokens.take("[0-9a-fA-F]{1,16}")
+    # Forks append fields. A mask, a count and an opcode among them is a second line.
+    surplus = " ".join(tokens.left)
+    if re.search(r"[^ -~]|(^| )[0-9a-fA-F]{8} 0{0,19}[01] [A-Z]", surplus):
+        raise ValueError(surplus)
+    return min(numbers, 255)
+
+
+def _setting(text):
+    for key, count in SETTINGS.items():
+        values = r",[ \t]*".join([f"({UNSIGNED})"] * count)
+        pattern = r"[ \t]+".join([*key.split(), "=", values]) + r"[ \t]*"
+        if match := re.fullmatch(pattern, text, re.ASCII):
+            numbers = tuple(min(int(value), 2**64 - 1) for value in match.groups())
+            if key == "insts" or max(numbers) < 2**32:
+                return key, numbers
+    return None, ()
+
+
+@dataclass
+class Warp:
+    block: tuple | None
+    id: int | None
+    line: int
+    lanes: int
+    declared: int = 0
+    found: int = 0
+    counted: bool = False
+    damaged: bool = False
+    surplus: bool = False
+    # Each readable instruction, with its line number.
+    lines: list[tuple[int, Line]] = field(default_factory=list)
+
+    def lanes_of(self, after=0, base=None):
+        lanes = 0
+        for number, line in self.lines:
+            if number > after and base in (None, line.opcode.partition(".")[0]):
+                lanes |= line.mask
+        return lanes
+
+    def exits(self):
+        """Line, mask and later lanes of each EXIT that is some lane's first or last."""
+        every = [(n, line.mask) for n, line in self.lines if line.opcode.split(".")[0] == "EXIT"]
+        kept = set()
+        for lane in range(32):
+            taken = [(n, mask) for n, mask in every if mask >> lane & 1]
+            kept.update(taken[:1] + taken[-1:])
+        return [(n, mask, self.lanes_of(after=n)) for n, mask in sorted(kept)]
+
+
+@dataclass
+class _Block:
+    id: tuple | None = None
+    damaged: bool = False
+    warps: set = field(default_factory=set)
+
+
+class Reading:
+    """`marks` counts each oddity, and `first` has its line. Any broken instruction is "broken"."""
+
+    def __init__(self, layout, grid, threads, line):
+        self.warps, self.marks, self.first = [], Counter(), {}
+        self.blocks, self.ends_in_block, self.line = 0, False, line
+        self._layout, self._grid, self._threads = layout, grid, threads
+        self._per_block = -(-threads // 32)
+        self._block = self._warp = None
+        self._ids = set()
+
+    def mark(self, name, times=1):
+        self.marks[name] += times
+        self.first.setdefault(name, self.line)
+
+    def _spoil(self, name):
+        self.mark(name)
+        for part in filter(None, (self._block, self._warp)):
+            part.damaged = True
+
+    def _open_block(self):
+        self._block = _Block()
+        self.blocks += 1
+
+    def _open_warp(self, number):
+        self._close_warp()
+        left = 32 if number is None else self._threads - 32 * number
+        lanes = 2**left - 1 if 0 < left < 32 else 2**32 - 1
+        self._warp = Warp(self._block.id, number, self.line, lanes)
+        self.warps.append(self._warp)
+        return self._warp
+
+    def _close_warp(self):
+        if self._warp and not self._warp.counted and not self._warp.damaged:
+            self.mark("no-count")
+            self._warp.damaged = True
+        self._warp = None
+
+    def _end_block(self):
+        self._close_warp()
+        block, self._block = self._block, None
+        if not block.damaged and block.id is None:
+            self.mark("no-block-id")
+        if not block.damaged and len(block.warps) < self._per_block:
+            self.mark("warp-missing", self._per_block - len(block.warps))
+
+    def add(self, text):
+        if text.endswith("\r"):
+            self.mark("crlf")
+            text = text[:-1]
+        bare = text.lstrip(" \t")
+        key, values = _setting(bare)
+        if bare.startswith("#") or (text and not bare):
+            self._edge(re.split("[ \t]", bare)[0])
+        elif key:
+            if not self._block:
+                self._open_block()
+                self._spoil("outside")
+            self._set(key, values)
+        elif bare:
+            self._instruction(bare)
+        self.line += 1
+
+    def _edge(self, word):
+        if word == "#BEGIN_TB":
+            if self._block:
+                self.mark("nested")
+                self._close_warp()
+            self._open_block()
+        elif word != "#END_TB":
+            self.mark("stray")
+        elif self._block:
+            self._end_block()
+        else:
+            self.mark("outside")
+
+    def _set(self, key, values):
+        if key == "warp":
+            self._number_warp(values[0])
+        elif key == "insts":
+            if not self._warp or self._warp.counted:
+                self._spoil("marker")
+                warp = self._open_warp(None)
+                warp.damaged = warp.surplus = True
+            self._warp.counted, self._warp.declared = True, values[0]
+        elif key == "thread block":
+            self._name_block(values)
+        else:
+            if self._warp:
+                self._spoil("marker")
+            self.mark("cluster")
+
+    def _number_warp(self, number):
+        warp = self._open_warp(number)
+        if number >= self._per_block or number in self._block.warps:
+            self.mark("warp-range" if number >= self._per_block else "warp-repeated")
+            warp.surplus = self._block.damaged = True
+        else:
+            self._block.warps.add(number)
+
+    def _name_block(self, ids):
+        if self._warp or self._block.id:
+            self._spoil("marker")
+            self._close_warp()
+            self._open_block()
+        self._block.id = ids
+        if any(at >= size for at, size in zip(ids, self._grid, strict=True)):
+            self.mark("block-outside")
+        elif ids in self._ids:
+            self.mark("block-repeated")
+        self._ids.add(ids)
+
+    def _instruction(self, text):
+        line, warp = instruction(text, self._layout), self._warp
+        if line is None and "=" in text:
+            self._spoil("marker")
+        elif warp is None:
+            self._spoil("outside")
+        else:
+            if not warp.counted:
+                self._spoil("no-count")
+                warp.counted = True
+            warp.found += 1
+            if line:
+                warp.lines.append((self.line, line))
+            else:
+                self.mark("broken")
+                warp.damaged = True
+
+    def finish(self, fragment):
+        """A last line without its newline is believed only outside a block, or if it ends one."""
+        if fragment:
+            self.mark("no-newline")
+            if not self._block or re.match(r"[ \t]*#END_TB([ \t]|\r?$)", fragment):
+                self.add(fragment)
+        self.ends_in_block = self._block is not None
+
+
+def read(body, layout, grid, threads, first_line):
+    reading = Reading(layout, grid, threads, first_line)
+    *lines, fragment = body.decode("latin-1").split("\n")
+    for line in lines:
+        reading.add(line)
+    reading.finish(fragment)
+    return reading
