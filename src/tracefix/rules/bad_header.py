@@ -35,7 +35,8 @@ class BadHeader(Rule):
         if header.is_cut or other_compressor(source.head):
             return
         for fault in header.faults:
-            cause = _CAUSES.get(fault.key) if fault.key or not header.layout else None
+            cause = _CAUSES.get(fault.key, "unset-value")
+            cause = cause if fault.key or not header.layout else "unset-value"
             yield Problem(fault.message, Place(fault.line), cure=DROP_BROKEN, cause=cause)
         if isinstance(source, RawKernel) and header.layout and not source.is_readable:
             message = f"the grid has more warps than the limit of {limits.RAW_WARPS:,}"

@@ -71,10 +71,11 @@ class WrongContainer(Rule):
             return
         elif held != names.container_of(source.name):
             message = f"the file holds {_CONTENT[held]}, which its suffix does not say"
-            yield Problem(message, cure=REPAIR, cause="lying-suffix")
+            cause = "misnamed-text" if held == "text" else "lying-suffix"
+            yield _misnamed(source, message, cause)
         elif not source.name.endswith((".traceg", ".xz", ".tracez")):
             message = "the name does not end in .traceg, .xz or .tracez"
-            yield Problem(message, cure=REPAIR, cause="unknown-suffix")
+            yield _misnamed(source, message, "unknown-suffix")
 
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
         return severity == "error" and kernel.body is not None
@@ -82,3 +83,11 @@ class WrongContainer(Rule):
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         action = Action("wrote {count} kernel{s} under the right suffix")
         yield Edit(0, 0, action=action, container=kernel.text.container)
+
+
+def _misnamed(kernel: Kernel, message: str, cause: str) -> Problem:
+    # `repair` takes a file with a raw name for the tracer's, and groups it or leaves it.
+    if names.is_raw(kernel.name):
+        right = names.grouped_name(kernel.name, kernel.text.container)
+        return Problem(f"{message}: it is grouped, so rename it to {right}", cause=cause)
+    return Problem(message, cure=REPAIR, cause=cause)

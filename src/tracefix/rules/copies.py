@@ -26,14 +26,12 @@ class BadMemcpy(Rule):
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         for entry in listing.entries:
             if entry.kind == "copy" and entry.meant != entry.text:
-                read = entry.text.startswith("MemcpyHtoD")
+                cause = "copy-fields" if entry.text.count(",") != 2 else "copy-numbers"
                 yield Problem(
                     f"'{entry.text[:80]}' is not MemcpyHtoD,ADDRESS,SIZE",
                     place_of(entry),
                     cure=REPAIR if entry.meant else None,
-                    cause=("copy-fields" if entry.text.count(",") != 2 else None)
-                    if read
-                    else "skipped-line",
+                    cause=cause if entry.text.startswith("MemcpyHtoD") else "skipped-line",
                 )
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix | None:

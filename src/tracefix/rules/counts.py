@@ -27,7 +27,7 @@ _BLOCK_IDS = {
 }
 _WARP_IDS = {
     "warp-range": ("the block has too few threads for a warp of this number", "warp-range"),
-    "warp-repeated": ("this warp has occurred before in its block", "lacking-warp"),
+    "warp-repeated": ("this warp has occurred before in its block", "repeated-warp"),
     "warp-missing": ("the block that ends here lacks this warp", "lacking-warp"),
 }
 
@@ -101,7 +101,7 @@ class BlockId(Salvaged):
             message = (
                 "this raw line's block or warp id is out of range for the header's grid and block"
             )
-            yield Problem(message, Place(line), times, SALVAGE, "error")
+            yield Problem(message, Place(line), times, SALVAGE, "error", "raw-id")
 
 
 class WarpId(Salvaged):
@@ -133,7 +133,7 @@ class LaneRange(Salvaged):
                 f"{lane_names(warp.lanes)}",
                 warp.place_of(line.line, line.offset) if line else warp.place,
                 cure=SALVAGE,
-                cause="absent-lane" if line else None,
+                cause="absent-lane" if line else "absent-lane-runs",
             )
 
 

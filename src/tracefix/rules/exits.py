@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tracefix.rules.common import SALVAGE, lane_names
+from tracefix.rules.common import DROP_BROKEN, GRAMMAR_MARKS, SALVAGE, body_of, lane_names
 from tracefix.rules.contract import REPAIR, Dialect, Problem, RepairOptions, Rule
 from tracefix.rules.salvage import Salvaged
 from tracefix.trace.edit import Action, Edit
@@ -49,6 +49,16 @@ class MissingExit(Salvaged):
             at = warp.place_of(warp.last_line, warp.end - 1)
             message = f"the warp ends here without an EXIT for {lane_names(alive)}"
             yield Problem(message, at, cure=SALVAGE, cause=cause)
+
+    def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
+        body = body_of(kernel)
+        if (
+            body.unfinished_warps
+            and not body.filled_blocks
+            and GRAMMAR_MARKS.isdisjoint(body.marks)
+        ):
+            # The warps are counted already. This adds that there is nothing to salvage.
+            yield Problem("no warp has a line", times=0, cure=DROP_BROKEN, cause="empty-warp")
 
 
 class LoneExit(Rule):

@@ -15,7 +15,7 @@ _STRUCTURE = {
     "marker": ("{} is not a marker that can stand here", "outside-block"),
     "outside": ("{} stands outside any block or warp", "outside-block"),
     "nested": ("a block begins before the one before it has ended", "nested-block"),
-    "no-block-id": ("the block that ends here has no 'thread block' line", None),
+    "no-block-id": ("the block that ends here has no 'thread block' line", "no-block-id"),
     "no-count": ("a warp has no 'insts' line", "outside-block"),
 }
 _INSTRUCTION = {
@@ -30,7 +30,7 @@ _INSTRUCTION = {
     "immediate": ("expected an immediate, found {}", None),
     "values": ("expected a group of 1 or 32 register values, found {}", "bad-values"),
     "surplus": ("the line ends in bytes that are not text: {}", None),
-    "joined": ("a second instruction follows on this line: a newline is lost", None),
+    "joined": ("a second instruction follows on this line: a newline is lost", "joined-lines"),
     "long-line": (f"the line is longer than the limit of {limits.LINE >> 20} MiB", None),
     "too-varied": (
         f"more than {limits.SHAPES:,} distinct forms of instruction: past the limit",

@@ -15,7 +15,7 @@ NORMALISED = Action("normalised the line ends")
 _CRLF = "lines end in CR LF, as Windows saves them"
 _BOM = "the file starts with a byte-order mark"
 _MARKS = {
-    "crlf": (_CRLF, "crlf"),
+    "crlf": (_CRLF, "some-crlf"),
     "stray": (
         "a comment or a line of blanks, which the simulator takes for an instruction",
         "stray-line",
@@ -39,7 +39,7 @@ class LineEndings(Rule):
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         text = kernel.header.text
         if text.startswith(BOM):
-            yield Problem(_BOM, Place(1, 0), cure=REPAIR)
+            yield Problem(_BOM, Place(1, 0), cure=REPAIR, cause="marked-kernel")
         if times := text.count(b"\r\n"):
             line = text.count(b"\n", 0, text.index(b"\r\n")) + 1
             yield Problem(_CRLF, Place(line), times, REPAIR, cause="crlf")
@@ -61,7 +61,7 @@ class LineEndings(Rule):
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         if listing.has_bom:
-            yield Problem(_BOM, Place(1), cure=REPAIR)
+            yield Problem(_BOM, Place(1), cure=REPAIR, cause="marked-list")
         if listing.cr_line:
             yield Problem(_CRLF, Place(listing.cr_line), cure=REPAIR, cause="crlf-list")
 

@@ -18,6 +18,7 @@ NO_COPIES = (
     "copies from the host could not be recovered, since no whole raw list is there: the L2 cache "
     "will start colder than it would have"
 )
+_CUT_CAUSES = {"kernel": "cut-list", "copy": "cut-copy", "other": "cut-word"}
 
 
 class _Rebuilds(Rule):
@@ -85,12 +86,11 @@ class EmptyList(_Rebuilds):
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         if listing.exists and not (listing.kernels or listing.fault or listing.fragment):
+            cause = "only-copies" if listing.trailing_copies else "no-kernels"
             if folder.kernel_files:
-                yield Problem("the list names no kernel", cure=REPAIR, cause="no-kernels")
+                yield Problem("the list names no kernel", cure=REPAIR, cause=cause)
             else:
-                yield Problem(
-                    f"the list names no kernel, and {_why_nothing(folder)}", cause="no-kernels"
-                )
+                yield Problem(f"the list names no kernel, and {_why_nothing(folder)}", cause=cause)
 
 
 class TruncatedList(_Rebuilds):
@@ -105,7 +105,9 @@ class TruncatedList(_Rebuilds):
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         if fragment := listing.fragment:
             message = f"the list is cut short, at '{fragment.text[:80]}'"
-            yield Problem(message, place_of(fragment), cure=REPAIR, cause="cut-list")
+            yield Problem(
+                message, place_of(fragment), cure=REPAIR, cause=_CUT_CAUSES[fragment.kind]
+            )
 
 
 class NotGrouped(_Rebuilds):
@@ -154,7 +156,7 @@ class BadListLine(Rule):
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         if listing.fault and not listing.unreadable:
-            yield Problem(f"the file {listing.fault}")
+            yield Problem(f"the file {listing.fault}", cause="skipped-line")
         raw_list = folder.raw_lists.get(listing.context)
         if raw_list and raw_list.fault and not listing.kernels:
             yield Problem(f"the file {raw_list.fault}", severity="warning", file=raw_list.name)

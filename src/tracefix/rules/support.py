@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from tracefix.findings import Severity
-from tracefix.rules.common import fix_lines
+from tracefix.rules.common import DROP_BROKEN, fix_lines
 from tracefix.rules.contract import Dialect, Problem, RefusedError, RepairOptions, Rule
-from tracefix.simulators.opcodes import address_need, opcode
+from tracefix.simulators.opcodes import address_need, instruction_class, opcode
 from tracefix.simulators.releases import Release
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction
@@ -14,6 +14,7 @@ from tracefix.trace.summaries import Place, Shape, Warp
 
 # Stand-ins of about the same cost.
 _SUBSTITUTES = {"F2FP": "F2F", "LDGSTS": "LDS", "I2FP": "I2F", "F2IP": "F2I"}
+_CLASS_SUBSTITUTES = {"float": "FADD", "integer": "IADD", "move": "MOV"}
 
 
 def _names(releases: Iterable[Release]) -> tuple[str, ...]:
@@ -94,7 +95,7 @@ class UnknownOpcode(Rule):
 
     name = "unknown-opcode"
     kind = "fit"
-    repair = "`--substitute OLD=NEW` replaces an opcode."
+    repair = "`--substitute OLD=NEW` replaces an opcode; or `--drop-broken`."
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
         if shape.base.startswith("REPLAY_"):
@@ -107,9 +108,7 @@ class UnknownOpcode(Rule):
             if not each.knows(shape.base, version)
             and (version in each.binary_versions or opcode(shape.base) is None)
         ]
-        stand_in = _SUBSTITUTES.get(shape.base)
-        cure = f"--substitute {shape.base}={stand_in or 'OPCODE'}"
-        problem = Problem("", cure=cure, subject=shape.base)
+        problem = Problem("", cure=_cure(shape), subject=shape.base)
         if lacking:
             message = f"{shape.base} is not in the opcode table for binary version {version}"
             yield problem._replace(message=message, cause="opcode", releases=_names(lacking))
@@ -142,6 +141,14 @@ class UnknownOpcode(Rule):
 
         only = options.substitute[0][0].encode() if len(options.substitute) == 1 else b""
         return fix_lines(warp, kernel, only, fix)
+
+
+def _cure(shape: Shape) -> str:
+    """Only the user can say what should stand in for an access, a branch or a tensor operation."""
+    stand_in = _SUBSTITUTES.get(shape.base)
+    if not stand_in and shape.mode == "none":
+        stand_in = _CLASS_SUBSTITUTES.get(instruction_class(shape.base))
+    return f"--substitute {shape.base}={stand_in}" if stand_in else DROP_BROKEN
 
 
 def _substituted(text: str, options: RepairOptions) -> tuple[str, str] | None:

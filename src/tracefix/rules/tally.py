@@ -1,18 +1,13 @@
-"""Adding up a file's problems, and grading them into findings."""
+"""Adding up a file's problems into one finding for each rule."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 from tracefix.findings import SEVERITIES, Finding, Severity
-from tracefix.rules.common import SALVAGE
-from tracefix.rules.contract import REPAIR, Problem, Rule
-from tracefix.simulators.symptoms import CAUSES
+from tracefix.rules.common import DROP_BROKEN
+from tracefix.rules.contract import Problem, Rule
+from tracefix.rules.grading import Graded, grade
 
-_DEFAULT: dict[str, Severity] = {
-    "damage": "error",
-    "fit": "warning",
-    "warning": "warning",
-    "note": "note",
-}
+_MOST_CURES = 32
 _MOST_SUBJECTS = 8
 
 _Key = tuple[str, str | None, str | None, tuple[str, ...] | None, Severity | None, str | None, str]
@@ -63,68 +58,37 @@ def finding_of(
     severities: Mapping[str, Severity],
 ) -> Finding | None:
     """One finding, which speaks of the first of the gravest problems and counts them all."""
-    graded = [(grade, problem) for problem in problems if (grade := _grade(rule, problem, readers))]
+    graded = sorted(
+        filter(None, (grade(rule, problem, readers) for problem in problems)),
+        key=lambda each: (SEVERITIES.index(each.severity), each.problem.at.line or 0),
+    )
     if not graded:
         return None
-    graded.sort(key=lambda item: (SEVERITIES.index(item[0][0]), item[1].at.line or 0))
-    (severity, symptom, release), first = graded[0]
-    message = first.message
-    if others := sorted({problem.subject for _, problem in graded} - {first.subject, ""}):
-        message += (
-            f" (also {', '.join(others[:_MOST_SUBJECTS])}{', …' * (len(others) > _MOST_SUBJECTS)})"
-        )
-    fix = None
-    if first.cure is not None and severity != "note":
-        fix = " ".join(
-            filter(None, ["tracefix repair", release and f"--sim {release}", first.cure])
-        )
-    times = sum(problem.times for _, problem in graded)
-    at = first.at
+    gravest = [each for each in graded if each.severity == graded[0].severity]
+    first, at = graded[0].problem, graded[0].problem.at
+    others = sorted({each.problem.subject for each in graded} - {first.subject, ""})
+    also = ", ".join(others[:_MOST_SUBJECTS] + ["…"] * (len(others) > _MOST_SUBJECTS))
     return Finding(
         rule.name,
-        severities.get(rule.name, severity),
+        severities.get(rule.name, graded[0].severity),
         file,
-        message,
-        times,
+        f"{first.message} (also {also})" if also else first.message,
+        sum(each.problem.times for each in graded),
         at.line,
         at.block,
         at.warp,
-        fix,
-        symptom,
+        _fix(gravest),
+        # The run gets past a quiet problem, and ends at the next.
+        next((each for each in gravest if not each.is_quiet), graded[0]).symptom,
         offset=at.offset,
     )
 
 
-def _grade(
-    rule: Rule, problem: Problem, readers: Sequence[str]
-) -> tuple[Severity, str | None, str | None] | None:
-    """The severity, what the user would see, and the release to repair for; or nothing."""
-    sim, severity = rule.target.sim, problem.severity or _DEFAULT[rule.kind]
-    if problem.cause is None:
-        return (
-            "error" if sim and rule.kind == "fit" and not problem.severity else severity,
-            None,
-            sim,
-        )
-    symptoms = [
-        (symptom, met)
-        for symptom in CAUSES[problem.cause].symptoms
-        if (
-            met := [
-                release
-                for release in symptom.releases
-                if (release in readers or not (sim or rule.kind == "fit"))
-                and (problem.releases is None or release in problem.releases)
-            ]
-        )
-    ]
-    if not symptoms:
-        return None if rule.kind == "fit" else ("note", f"{sim}: runs as it should", sim)
-    text = " | ".join(f"{', '.join(met)}: {symptom}" for symptom, met in symptoms)
-    if sim:
-        return symptoms[0][0].severity, text, sim
-    if rule.kind != "fit" or problem.cure not in (REPAIR, SALVAGE):
-        return severity, text, None
-    # `repair` mends errors, so the cure names a release on which this is one.
-    aborting = (met for symptom, met in symptoms if symptom.severity == "error")
-    return severity, text, next(aborting, CAUSES[problem.cause].symptoms[0].releases)[0]
+def _fix(gravest: list[Graded]) -> str | None:
+    """One command with the flags that each of them needs."""
+    if gravest[0].problem.cure is None or gravest[0].severity == "note":
+        return None
+    release = next(filter(None, (each.release for each in gravest)), None)
+    cures = list(dict.fromkeys(each.problem.cure for each in gravest))
+    flags = cures if len(cures) <= _MOST_CURES else [DROP_BROKEN]
+    return " ".join(filter(None, ["tracefix repair", release and f"--sim {release}", *flags]))

@@ -26,20 +26,33 @@ class TruncatedKernel(Salvaged):
     )
 
     def check_file(self, source: Source) -> Iterable[Problem]:
-        cause, sign = "cut", None
+        sign = None
         if isinstance(source, RawKernel):
             sign = source.why_cut()
         elif source.damage:
             sign = (str(source.damage), Place()) if source.damage.cut else None
-            cause = "cut-tracez" if source.text.container == "tracez" else cause
         elif source.header.is_cut:
             sign = ("it ends inside its header" if source.head else "it is empty", Place())
-            cause = "empty-file"
         elif isinstance(source, Kernel) and source.body:
             sign = _why_cut(source, source.body)
         if sign:
-            cure = DROP_BROKEN if source.header.is_cut else SALVAGE
-            yield Problem(f"the kernel is cut short: {sign[0]}", sign[1], cure=cure, cause=cause)
+            cure = SALVAGE if _has_whole_lines(source) else DROP_BROKEN
+            message = f"the kernel is cut short: {sign[0]}"
+            yield Problem(message, sign[1], cure=cure, cause=_cause(source))
+
+
+def _has_whole_lines(source: Source) -> bool:
+    if isinstance(source, RawKernel):
+        return bool(source.survey and source.survey.lines)
+    return bool(isinstance(source, Kernel) and source.body and source.body.filled_blocks)
+
+
+def _cause(source: Source) -> str:
+    if isinstance(source, RawKernel):
+        return "cut-raw"
+    if source.header.is_cut and source.text.container != "tracez":
+        return "empty-file"
+    return "cut" if source.text.container == "text" else f"cut-{source.text.container}"
 
 
 def _why_cut(kernel: Kernel, body: Body) -> tuple[str, Place] | None:

@@ -98,7 +98,9 @@ class MissingTrywait(Rule):
     """A replay region has no `TRYWAIT` to end it.
 
     The post-processor of release 2.0 deletes waits on mbarriers that it sees no arrival for, and
-    looks only at the first address of each arrival. Only the raw file can restore them.
+    looks only at the first address of each arrival. Only the raw file can restore them. If
+    grouping again leaves this finding, nothing in the kernel arrives at that mbarrier and the wait
+    was rightly dropped: go on with `--ignore missing-trywait`.
     """
 
     name = "missing-trywait"

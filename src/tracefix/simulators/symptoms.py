@@ -24,6 +24,11 @@ class Symptom(NamedTuple):
     remark: str = ""
     severity: Severity = "error"
 
+    @property
+    def may_finish(self) -> bool:
+        """Whether the run can reach its end, with nothing in the log to show the fault."""
+        return not self.messages or self.remark.startswith("or it runs")
+
     def __str__(self) -> str:
         printed = ", or ".join(self.messages)
         return f"{printed} ({self.remark})" if printed and self.remark else printed or self.remark
@@ -65,6 +70,17 @@ _RANGE, _NO_FILE, _FILE_TYPE = (
 _SHORT, _WRONG = "runs silently short", "runs, with wrong results"
 _SKIPS = "exit status 0; later kernels are skipped"
 _ABSENT_WARP = (_says(TO_DEV25, _NO_LINES), _silent(ONLY_20, "crashes, or silently skips it"))
+_ABSENT_FILE = (
+    _says(ONLY_12, _NO_FILE),
+    _says(FROM_13, NO_VERSION, "TracezReader: cannot open", remark=_SKIPS),
+)
+_CUT_TEXT = (SEGFAULT, _NO_LINES, _NO_NEWLINE)
+_CUT_ON_20 = _says(ONLY_20, _NO_NEWLINE, remark=f"or it {_SHORT}")
+_UNDEFINED = ("ERROR:  undefined instruction", _failed('0 && "undefined instruction"'))
+# A release that cannot read a kind of file never gets to the damage in it.
+_UNREAD_XZ = _says(ONLY_12, NO_VERSION, remark=_SKIPS)
+_UNREAD_TRACEZ = (_says(ONLY_12, _NO_BLOCK, SEGFAULT, NO_VERSION), _says(BETWEEN, _FILE_TYPE))
+_UNREAD_RAW = (_says(ONLY_12, _NO_FILE, _NO_BLOCK), _says(FROM_13, _NO_FILE, _NO_BLOCK, _FILE_TYPE))
 
 CAUSES = {
     "lines-after-exit": _cause("post-exit", _says(TO_13, _LANES_LEFT, DEADLOCK)),
@@ -74,36 +90,47 @@ CAUSES = {
     "ends-at-barrier": _cause(
         "missing-exit",
         _says(TO_13, SEGFAULT),
-        _says(("dev25",), DEADLOCK),
+        _says(("dev25",), DEADLOCK, remark=f"or it {_SHORT}"),
         _silent(ONLY_20, _SHORT),
     ),
     "empty-warp": _cause("missing-exit", *_ABSENT_WARP),
     "lone-exit": _cause("lone-exit", _says(("dev25",), DEADLOCK)),
     "absent-lane": _cause("lane-range", _says(TO_13, _LANE_GONE), _silent(FROM_DEV25, _WRONG)),
+    "absent-lane-runs": _cause("lane-range", _silent(ALL, _WRONG)),
     "cut": _cause(
-        "truncated-kernel",
-        _says(TO_DEV25, SEGFAULT, _NO_LINES, _NO_NEWLINE, remark=f"or it {_SHORT}"),
-        _says(ONLY_20, _NO_NEWLINE, remark=f"or it {_SHORT}"),
+        "truncated-kernel", _says(TO_DEV25, *_CUT_TEXT, remark=f"or it {_SHORT}"), _CUT_ON_20
     ),
+    "cut-xz": _cause(
+        "truncated-kernel",
+        _UNREAD_XZ,
+        _says(BETWEEN, *_CUT_TEXT, remark=f"or it {_SHORT}"),
+        _CUT_ON_20,
+    ),
+    "cut-raw": _cause("truncated-kernel", *_UNREAD_RAW),
     "empty-file": _cause("truncated-kernel", _says(ALL, NO_VERSION, remark=_SKIPS)),
     "cut-tracez": _cause(
         "truncated-kernel",
-        _says(ALL, "std::bad_alloc", "TracezReader: short read", remark="or a crash"),
+        *_UNREAD_TRACEZ,
+        _says(ONLY_20, "std::bad_alloc", "TracezReader: short read", remark="or a crash"),
     ),
     "corrupt-xz": _cause(
         "bad-container",
-        _says(ALL, "Compressed data is corrupt", remark="from xz; then as for a cut file"),
+        _UNREAD_XZ,
+        _says(FROM_13, "Compressed data is corrupt", _NO_NEWLINE, remark="or as for a cut file"),
     ),
     "corrupt-tracez": _cause(
         "bad-container",
+        *_UNREAD_TRACEZ,
         _says(
-            ALL,
+            ONLY_20,
             "FATAL: zstd decompression error",
             "FATAL: zstd frame missing content size",
             "FATAL: pread failed at offset",
             _failed("local < buf_[active_].insts.size()"),
         ),
     ),
+    "unreadable": _cause("unreadable-file", *_ABSENT_FILE),
+    "unset-value": _cause("bad-header", _silent(ALL, "runs with what was in memory, or aborts")),
     "no-version": _cause("bad-header", _says(ALL, NO_VERSION, remark=_SKIPS)),
     "empty-block": _cause("bad-header", _says(ALL, "Floating point exception")),
     "empty-grid": _cause(
@@ -112,8 +139,10 @@ CAUSES = {
     "no-format-line": _cause("bad-header", _says(ALL, _NO_BLOCK)),
     "outside-block": _cause("bad-structure", _says(ALL, _NO_BLOCK, _RANGE)),
     "nested-block": _cause(
-        "bad-structure", _says(ALL, "thread block start before the previous one finishes")
+        "bad-structure", _says(ALL, "thread block start before the previous one", _RANGE)
     ),
+    "no-block-id": _cause("bad-structure", _silent(ALL, "runs, with a block that has no id")),
+    "joined-lines": _cause("bad-instruction", _says(ALL, SEGFAULT, _LANES_LEFT)),
     "shifted": _cause(
         "bad-instruction", _says(ALL, _SOURCES, _DESTINATIONS, SEGFAULT, remark=f"or it {_WRONG}")
     ),
@@ -138,26 +167,41 @@ CAUSES = {
     "block-id": _cause(
         "block-id", _silent(TO_DEV25, "runs as it should", "warning"), _silent(ONLY_20, _WRONG)
     ),
+    "raw-id": _cause("block-id", *_UNREAD_RAW),
+    "repeated-warp": _cause("warp-id", _silent(ALL, "runs only the later of the two")),
     "warp-range": _cause("warp-id", _says(ALL, SEGFAULT)),
     "lacking-warp": _cause("warp-id", *_ABSENT_WARP),
     "crlf": _cause("line-endings", _says(ALL, _NO_BLOCK, _RANGE)),
+    "some-crlf": _cause(
+        "line-endings",
+        _says(ALL, _NO_BLOCK, _RANGE, remark="or it runs, if only instructions have them"),
+    ),
+    "marked-kernel": _cause("line-endings", _silent(ALL, "runs, and loses the kernel's name")),
+    "marked-list": _cause("line-endings", _silent(ALL, "silently skips the first line")),
     "stray-line": _cause("line-endings", _says(ALL, _RANGE, _NO_BLOCK)),
     "no-final-newline": _cause("line-endings", _says(FROM_13, _NO_NEWLINE)),
     "crlf-list": _cause("line-endings", _says(ONLY_12, _NO_FILE), _says(FROM_13, _FILE_TYPE)),
     "no-list": _cause("missing-list", _says(ALL, _NO_FILE)),
-    "raw": _cause("not-grouped", _says(ALL, _NO_FILE, _NO_BLOCK)),
+    "raw": _cause("not-grouped", *_UNREAD_RAW),
     "no-kernels": _cause("empty-list", _silent(ALL, "simulates nothing, with exit status 0")),
+    "only-copies": _cause(
+        "empty-list",
+        _silent(("1.2", "2.0"), "simulates nothing, with exit status 0"),
+        _says(BETWEEN, _failed("k")),
+    ),
+    "cut-word": _cause("truncated-list", _silent(ALL, _SHORT)),
+    "cut-copy": _cause("truncated-list", _says(ALL, _failed("params.size() == 3"), _failed("k"))),
     "cut-list": _cause("truncated-list", _says(ONLY_12, _NO_FILE), _says(FROM_13, _FILE_TYPE)),
     "skipped-line": _cause("bad-list-line", _silent(ALL, "silently skips the line")),
     "odd-ending": _cause("bad-list-line", _says(ONLY_12, _NO_FILE), _says(FROM_13, _FILE_TYPE)),
     "copy-fields": _cause("bad-memcpy", _says(ALL, _failed("params.size() == 3"))),
+    "copy-numbers": _cause("bad-memcpy", _silent(ALL, "runs, and copies the wrong bytes")),
     "huge-copy": _cause("huge-memcpy", _silent(BETWEEN, "never ends, if it simulates copies")),
-    "no-kernel-file": _cause(
-        "missing-kernel",
-        _says(ONLY_12, _NO_FILE),
-        _says(FROM_13, NO_VERSION, "TracezReader: cannot open", remark=_SKIPS),
+    "no-kernel-file": _cause("missing-kernel", *_ABSENT_FILE),
+    "lying-suffix": _cause(
+        "wrong-container", _UNREAD_XZ, _says(FROM_13, _NO_NEWLINE, NO_VERSION, _NO_BLOCK)
     ),
-    "lying-suffix": _cause("wrong-container", _says(ALL, NO_VERSION, remark=_SKIPS)),
+    "misnamed-text": _cause("wrong-container", _says(FROM_13, NO_VERSION, _FILE_TYPE)),
     "unknown-suffix": _cause("wrong-container", _says(FROM_13, _FILE_TYPE)),
     "shell": _cause(
         "unsafe-name",
@@ -169,14 +213,14 @@ CAUSES = {
         _silent(ONLY_20, "not established; its predecessors abort", "warning"),
     ),
     "binary-version": _cause("unsupported-arch", _says(ALL, NO_VERSION, remark=_SKIPS)),
-    "opcode": _cause("unknown-opcode", _says(ALL, "undefined instruction")),
+    "opcode": _cause("unknown-opcode", _says(ALL, *_UNDEFINED)),
     "unmodelled": _cause("unknown-opcode", _says(ALL, _NO_SPACE)),
     "ldgsts": _cause("unknown-opcode", _says(ONLY_12, _NO_SPACE)),
-    "xz": _cause("unsupported-format", _says(ONLY_12, NO_VERSION, remark=_SKIPS)),
-    "tracez": _cause("unsupported-format", _says(ONLY_12, SEGFAULT), _says(BETWEEN, _FILE_TYPE)),
+    "xz": _cause("unsupported-format", _UNREAD_XZ),
+    "tracez": _cause("unsupported-format", *_UNREAD_TRACEZ),
     "lineinfo": _cause("unsupported-format", _says(ONLY_12, _SOURCES, _DESTINATIONS, SEGFAULT)),
     "cluster-lines": _cause("unsupported-format", _says(TO_DEV25, _RANGE)),
-    "replay-marker": _cause("unsupported-format", _says(TO_DEV25, "undefined instruction")),
+    "replay-marker": _cause("unsupported-format", _says(TO_DEV25, *_UNDEFINED)),
     "marker-without-line": _cause("unsupported-format", _silent(ONLY_20, "misreads the marker")),
     "special-register": _cause("unsupported-format", _silent(TO_DEV25, _WRONG)),
     "old-hopper-line": _cause(
@@ -220,7 +264,10 @@ CAUSES = {
         _says(ALL, _failed("spec_id < m_shader->m_config->m_specialized_unit.size()"), SEGFAULT),
     ),
     "empty-unit": _cause("does-not-fit", _says(ALL, DEADLOCK)),
-    "half-interval": _cause("does-not-fit", _says(ONLY_12, _failed("dst->empty()"))),
+    "half-interval": _cause(
+        "does-not-fit",
+        _says(ONLY_12, _failed("dst->empty()"), remark="or it runs, if no FP32 comes close behind"),
+    ),
     "concurrent-copy": _cause("does-not-fit", _says(ONLY_12, _NO_FILE)),
 }
 
