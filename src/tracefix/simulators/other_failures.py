@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from tracefix.simulators.logs import GENERIC, Log
+
 
 class OtherFailure(NamedTuple):
     # The log has all of these.
@@ -11,6 +13,8 @@ class OtherFailure(NamedTuple):
     leaves: tuple[str, ...] = ()
     # Any program may print it.
     generic: bool = False
+    # A run that reads traces cannot have it, though its shell and its list of options say as much.
+    ptx_only: bool = False
 
 
 _PTX = "This is not a trace fault: the run was in PTX mode, which reads no traces. "
@@ -28,6 +32,7 @@ OTHER_FAILURES = (
         ("Syntax error", ".ptx"),
         _PTX + "GPGPU-Sim's parser met PTX that it does not know, usually from a newer CUDA. "
         "Compile with an older toolkit, or simulate SASS traces.",
+        ptx_only=True,
     ),
     OtherFailure(
         ("no PTX implementation found",),
@@ -80,3 +85,17 @@ OTHER_FAILURES = (
     OtherFailure(("Killed",), _MEMORY, ("not-grouped",), generic=True),
     OtherFailure(("oom-kill",), _MEMORY, ("not-grouped",), generic=True),
 )
+
+
+def other_failure(log: Log) -> OtherFailure | None:
+    # The simulator's own message says more than a mishap earlier in the same job.
+    has_own = any(message not in GENERIC for message in log.failures())
+    for other in OTHER_FAILURES:
+        if (
+            all(map(log.says, other.signs))
+            and (log.is_accel_sim or not other.generic)
+            and not (other.ptx_only and log.kernel_path)
+            and not (other.leaves and has_own)
+        ):
+            return other
+    return None

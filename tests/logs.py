@@ -1,0 +1,50 @@
+"""Simulator output, written to look like the real thing."""
+
+import textwrap
+
+from tracefix.simulators.releases import RELEASES
+
+LANES_LEFT = (
+    "accel-sim.out: shader.cc:3655: void barrier_set_t::deallocate_barrier(unsigned int): "
+    "Assertion `active.any() == false' failed.\n"
+)
+DEADLOCK = (
+    "GPGPU-Sim uArch: ERROR ** deadlock detected: last writeback core 0 @ gpu_sim_cycle 5606\n"
+    "GPGPU-Sim uArch: DEADLOCK  shader cores no longer committing instructions\n"
+)
+FINISHED = "GPGPU-Sim: *** simulation thread exiting ***\nGPGPU-Sim: *** exit detected ***\n"
+
+
+def banner(release=None):
+    commit = RELEASES[release].commits[0] if release else "0123abc"
+    return (
+        f"Accel-Sim [build accelsim-commit-{commit}_modified_0.0]\n"
+        "        *** GPGPU-Sim Simulator Version 4.2.0 ***\n"
+        "-save_embedded_ptx    0 # saves ptx files embedded in binary as <n>.ptx\n"
+    )
+
+
+def launch(path, number, uid=None, suffix=".traceg"):
+    file, uid = f"{path}/kernel-{number}{suffix}", uid or number
+    return (
+        f"Processing kernel {file}\n-kernel name = _Z6vecAddPdS_S_i\n-kernel id = {number}\n"
+        f"Header info loaded for kernel command : {file}\n"
+        f"launching kernel name: _Z6vecAddPdS_S_i uid: {uid}\n"
+        f"GPGPU-Sim uArch: Shader 0 bind to kernel {uid} '_Z6vecAddPdS_S_i'\n"
+        "thread block = 0,0,0\n"
+    )
+
+
+def run(path, last, ending, release=None):
+    """Kernels 1 to `last` are launched, and then the log ends so."""
+    return banner(release) + "".join(launch(path, n) for n in range(1, last + 1)) + ending
+
+
+def excerpt(stdout, stderr, lines=10, width=1000, job="/runs/app/NO_ARGS/QV100-SASS/app"):
+    """As the job monitor reports a failed job: the end of stdout last line first, then stderr."""
+    report = [
+        *("*" * 58, "app-NO_ARGS--QV100-SASS. Status=ASSERT", f"Last {lines} line of {job}.o7"),
+        *("-" * 18, *reversed(stdout.splitlines()[-lines:]), "-" * 18),
+        *(f"Contents of {job}.e7", "-" * 18, *stderr.splitlines(), "-" * 18),
+    ]
+    return "".join(textwrap.fill(line, width, break_on_hyphens=False) + "\n" for line in report)
