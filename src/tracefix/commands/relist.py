@@ -68,6 +68,10 @@ class Relisting:
         kernels = [entry.name for entry in self.after.kernels]
         leaving = dict.fromkeys(filter(errors_of, kernels) if drop_broken else (), _BROKEN)
         leaving |= dict.fromkeys(crash_tail(kernels, errors_of), _CRASHED)
+        if kernels and leaving.keys() >= set(kernels):
+            # An empty list cures nothing, and the next repair would fill it from the file names.
+            self.notices.append(f"{self.after.name} keeps its broken kernels: it has no others")
+            leaving = {}
         for name, what in leaving.items():
             self.changes.append(Change(min(errors_of(name)), name, what, accuracy=_NOT_SIMULATED))
         self._take_off(leaving)

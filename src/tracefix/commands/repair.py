@@ -96,7 +96,6 @@ class _Repair:
         plans = [Relisting(each, folder, engine_for(settings.profile)) for each in folder.lists]
         for plan in plans:
             plan.fix()
-            destination.result.report.notices += plan.notices
         wanted = wanted_kernels(folder, (plan.after for plan in plans))
         work = [each for name in wanted if (each := assign(folder, name, destination.is_copy))]
         order = Order(settings.profile, self.allowed, destination.staging)
@@ -107,6 +106,7 @@ class _Repair:
         lists = []
         for plan in plans:
             plan.follow(mended, self.drop_broken)
+            destination.result.report.notices += plan.notices
             lists.append(write_list(plan.before, plan.after, plan.changes, folder, destination))
         self._report_what_is_left(folder, lists, mended, destination, settings)
 
@@ -129,7 +129,9 @@ class _Repair:
             for name, each in mended.items()
             if not listed or (each.name or name) in listed
         }
-        findings = list_findings(later, settings, examined)
+        # An output that got no kernel would only be called the wrong folder.
+        is_empty_copy = destination.is_copy and mended and not present
+        findings = [] if is_empty_copy else list_findings(later, settings, examined)
         findings += (finding for each in examined.values() for finding in each)
         report = destination.result.report
         add_verdict(report, later, self.root, settings, findings, len(examined), self.options)
