@@ -22,6 +22,7 @@ import traces
 from tracefix import api
 from tracefix.api import TracefixError
 from tracefix.commands import mend
+from tracefix.commands.pool import process_pool
 from tracefix.repair.lock import locked
 from traces import FIXTURES, snapshot
 
@@ -111,6 +112,25 @@ def test_a_stopped_repair_leaves_no_worker(how, jobs, status, message, tmp_path)
     assert snapshot(path, backups=how != "kill") == before
     assert api.repair(path).ok
     assert not (path / ".tracefix/tmp").exists()
+
+
+def send_half_an_answer():
+    os.write(send_half_an_answer.answers, (1000).to_bytes(4) + b"half")
+    os.write(send_half_an_answer.sent, b"!")
+    signal.pause()
+
+
+def test_a_pool_stops_although_an_answer_is_half_sent():
+    def child():
+        signal.alarm(PATIENCE)
+        sent, send_half_an_answer.sent = os.pipe()
+        with process_pool(2, lambda _: None) as (pool, _):
+            send_half_an_answer.answers = pool._result_queue._writer.fileno()
+            pool.submit(send_half_an_answer)
+            os.read(sent, 1)
+        return "stopped"
+
+    assert in_child(child) == "stopped"
 
 
 def test_two_writers_exclude_each_other(path, cli):

@@ -34,7 +34,9 @@ def connect(address: str, folders: list[str]) -> Iterator[tuple[Executor, int]]:
             "--scheduler needs Dask: install tracefix with its extra, tracefix[cluster]"
         ) from error
     dask: Any = distributed  # it has few type annotations
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    # Dask logs a traceback for each failure that we tell in one line.
+    for logger in ("distributed", "distributed.client"):
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     try:
         client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

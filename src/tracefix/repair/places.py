@@ -16,6 +16,8 @@ def leads_inside(folder: str, name: str) -> bool:
     """Whether a name leads nowhere but into the folder, and not into backups."""
     if "\0" in name or os.path.basename(name) in ("", ".", ".."):
         return False
+    if os.sep not in name:
+        return name != BACKUPS
     steps = os.path.relpath(resolved(os.path.join(folder, name)), os.path.realpath(folder))
     return {"..", ".", BACKUPS}.isdisjoint(steps.split(os.sep))
 
