@@ -13,6 +13,7 @@ import pytest
 
 import traces
 from tracefix.trace import limits
+from tracefix.trace.tracer_stats import parse_rows
 from tracefix.trace.tracez import zstd
 from traces import SOUND_WARP
 
@@ -136,7 +137,7 @@ def test_a_long_line_in_a_raw_kernel(tmp_path):
 def test_a_long_line_in_a_list(tmp_path):
     folder = traces.folder(tmp_path, traces.kernel())
     with_long_line(folder / "kernelslist.g", b"kernel-1.traceg\nkernel-", b"\n")
-    assert any("limit of 128 MiB" in message for message in errors("check", folder).values())
+    assert "limit of 128 MiB" in errors("check", folder)["unreadable-file"]
 
 
 @pytest.mark.parametrize(
@@ -153,6 +154,22 @@ def test_a_long_line_in_the_statistics(tmp_path):
     assert errors("check", folder, status=0) == {}
 
 
+def test_rows_past_the_limit_are_not_held(monkeypatch):
+    monkeypatch.setattr(limits, "STATS_ROWS", 2)
+    assert list(parse_rows(b"kernel-%d.trace, \n" % n for n in range(9))) == [
+        "kernel-0",
+        "kernel-1",
+    ]
+
+
+def test_the_manual_has_every_limit():
+    manual = (traces.ROOT / "docs" / "limits.md").read_text()
+    named = (
+        name for name in vars(limits) if name.isupper() and not name.startswith(("MAX_", "MIB"))
+    )
+    assert [name for name in named if f"| `{name}` |" not in manual] == []
+
+
 def test_a_long_line_in_a_log(tmp_path):
     folder = traces.folder(tmp_path / "traces", traces.one_warp(traces.POST_EXIT_WARP))
     failure = b"\naccel-sim.out: shader.cc:1: Assertion `active.any() == false' failed.\n"
@@ -165,7 +182,8 @@ def test_a_huge_header(tmp_path, suffix):
     folder = traces.folder(tmp_path, b"", suffix=suffix)
     name = b"-kernel name = " + b"x" * limits.HEADER
     with_long_line(folder / f"kernel-1{suffix}", name, b"\n" + traces.kernel())
-    assert any("header is longer" in message for message in errors("check", folder).values())
+    rule = "bad-container" if suffix == ".tracez" else "bad-header"
+    assert "header is longer" in errors("check", folder)[rule]
 
 
 def test_a_name_just_within_the_header_limit(tmp_path):

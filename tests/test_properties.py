@@ -28,7 +28,7 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.names import SUFFIXES
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
-from tracefix.trace.text import NotCarriedError
+from tracefix.trace.text import NotCarriedError, PlainText
 
 PATHS = (kernel_module.PARSE_EVERY_LINE, kernel_module.PORTABLE, kernel_module.VECTOR)
 BROKEN_INSTRUCTION = {
@@ -63,7 +63,7 @@ def scanned(path, size, scanner_path, every=True):
     with (
         patch.object(text_module, "CHUNK", size),
         patch.object(kernel_module, "SCANNER_PATH", scanner_path),
-        open_text(path) as text,
+        PlainText(path.open("rb")) as text,
     ):
         kernel = Kernel(path.name, text)
         # `warps` declines what looks like a raw file, and the scanner is to read anything.

@@ -58,6 +58,24 @@ static Array scan(const uint8_t *options, const uint8_t *text, size_t size, Path
     return out;
 }
 
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
+
+/* Half the time, follow a line with a changed copy of it: that is what tests the fast path. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed) {
+    size_t start = size ? seed / 2 % size : 0;
+    while (start > OPTION_BYTES && data[start - 1] != '\n') start--;
+    uint8_t *newline = seed % 2 && size ? memchr(data + start, '\n', size - start) : NULL;
+    size_t length = newline ? newline - data - start : 0, room = length + 24;
+    if (!length || size + room >= most) return LLVMFuzzerMutate(data, size, most);
+
+    uint8_t *copy = memcpy(malloc(room), data + start, length);
+    length = LLVMFuzzerMutate(copy, length, room);
+    memmove(newline + 1 + length, newline, data + size - newline);
+    memcpy(newline + 1, copy, length);
+    free(copy);
+    return size + 1 + length;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size < OPTION_BYTES) return -1;
     const uint8_t *text = data + OPTION_BYTES;

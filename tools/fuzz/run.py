@@ -23,6 +23,7 @@ def command_for(target, work):
         return [sys.executable, HERE / "targets.py", target]
     sources = [path for path in NATIVE.glob("*.c") if path.name != "module.c"]
     flags = ["-g", "-O1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+    flags += ["-DSLOTS=64"]
     subprocess.run(
         ["clang", *flags, "-I", NATIVE, harness, *sources, "-o", work / "fuzz"], check=True
     )
@@ -49,7 +50,7 @@ def main():
         return subprocess.run([*command, *given.inputs], cwd=work, env=environment).returncode
 
     command += ["corpus", "-dict=words", "-max_len=8192", "-timeout=60", "-print_final_stats=1"]
-    command += [f"-max_total_time={given.seconds}"]
+    command += [f"-max_total_time={given.seconds}", "-print_funcs=0"]
     start, built = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
     with (work / "log").open("w") as log:
         status = subprocess.run(command, cwd=work, env=environment, stdout=log, stderr=log)

@@ -52,9 +52,7 @@ def check_and_repair(path, **allowed):
     if result.written:
         after = api.check(path, jobs=1)
         assert result.ok == after.ok, (errors(result.report), errors(after))
-        # A list that lost all its kernels is rebuilt from the files by the next repair.
-        emptied = allowed.get("drop_broken") and not after.ok
-        if not emptied and sum(file.stat().st_size for file in path.iterdir()) < LARGE:
+        if sum(file.stat().st_size for file in path.iterdir()) < LARGE:
             repaired = traces.snapshot(path)
             again = api.repair(path, jobs=1, backup=False, **allowed)
             assert traces.snapshot(path) == repaired, again.changes

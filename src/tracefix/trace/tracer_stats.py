@@ -38,9 +38,11 @@ def read_rows(path: str | os.PathLike[str]) -> dict[str, Row]:
 
 
 def parse_rows(chunks: Iterable[bytes]) -> dict[str, Row]:
-    rows = {}
+    rows: dict[str, Row] = {}
     for piece in whole_lines(chunks):
         for line in _ROWS.findall(piece):
+            if len(rows) >= limits.STATS_ROWS:
+                return rows
             # Unfinished rows have no newline, so several may share a line.
             stems = [stem.decode() for stem in _NAME.findall(line)]
             rows.update(dict.fromkeys(stems, Row(None)))

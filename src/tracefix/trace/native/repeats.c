@@ -6,7 +6,9 @@
 #include "scanner.h"
 #include "vector.h"
 
+#ifndef SLOTS /* the fuzzer takes fewer, so that they collide */
 #define SLOTS 32768
+#endif
 /* Room to read a template and the first address after it without testing for the end. */
 #define LOOKAHEAD (TEMPLATE_BYTES + 32)
 
@@ -45,7 +47,8 @@ static inline uint16_t *slot_of(Templates *templates, uint64_t pc) {
 
 /* Whether a line's shape follows from its template, given addresses that are nothing special. */
 static inline bool is_routine(const Template *t, const Shape *shape) {
-    if (!shape || t->role != ROLE_NONE || (t->mode == MODE_STRIDE && has_gap(t->mask))) return false;
+    if (!shape || t->role != ROLE_NONE) return false;
+    if (t->mode == MODE_STRIDE && has_gap(t->mask)) return false;
     const Facts *facts = &shape->facts;
     return !(facts->null | facts->gapped | facts->off_word | facts->off_segment) &&
            facts->mode == t->mode && facts->numbers == t->facts.numbers;
