@@ -4,7 +4,7 @@ import lzma
 import shlex
 
 import pytest
-from rule_cases import CASES, SOUND, THREE_BLOCKS
+from rule_cases import ADD, AMPERE, ASYNC_COPY, CASES, K1, SHARED_HALF, SOUND, THREE_BLOCKS, around
 
 from tracefix import api
 from tracefix.rules.catalogue import BUILT_IN
@@ -140,3 +140,9 @@ def test_a_lossy_repair_says_what_it_cost(tmp_path):
     (change,) = api.repair(path, drop_after_exit=True).changes
     assert (change.count, change.removed, change.stores) == (2, 6, 2)
     assert change.accuracy
+
+
+def test_insts_is_recounted_after_more_edits_than_are_held(tmp_path):
+    path = folder(tmp_path, around(*[SHARED_HALF, ASYNC_COPY, ADD] * 5000, **AMPERE))
+    assert api.repair(path, sim="1.3").ok
+    assert text_of(path / K1) == around(*[ASYNC_COPY, ADD] * 5000, **AMPERE)

@@ -26,10 +26,15 @@ COMMANDS = {
 }
 # Two cores, little memory and no idle launch make a run thirty times shorter.
 SMALL = {"-gpgpu_n_clusters": "2", "-gpgpu_n_mem": "8", "-gpgpu_kernel_launch_latency": "0"}
-PATIENCE = 20
+# In seconds. Release 1.2 is slow to notice a deadlock.
+PATIENCE, PATIENCE_WITH_A_HANG = 300, 10
 SHELL_SAYS = {signal.SIGSEGV: SEGFAULT, signal.SIGFPE: "Floating point exception"}
-# Stepping through gigabytes takes minutes even where it ends.
-RUNNABLE = [case for case in CASES if case.rule != "huge-memcpy"]
+# Stepping through gigabytes takes minutes even where it ends, and `stats` goes by a raw name.
+RUNNABLE = [
+    case
+    for case in CASES
+    if case.rule != "huge-memcpy" and case.what != "grouped text named as raw"
+]
 
 
 class Run(NamedTuple):
@@ -49,12 +54,12 @@ def release(request):
     return request.param
 
 
-def simulate(release, path, gpu=None):
+def simulate(release, path, gpu=None, patience=PATIENCE):
     options = [word for pair in (SMALL | (gpu or {})).items() for word in pair]
     command = [*shlex.split(COMMANDS[release]), path / LIST, *options]
     try:
         done = subprocess.run(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=PATIENCE, cwd=path
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=patience, cwd=path
         )
         output, status = done.stdout, done.returncode
     except subprocess.TimeoutExpired as hang:
@@ -91,7 +96,9 @@ def errors_of(path, release, case, tmp_path):
 @pytest.mark.parametrize("case", RUNNABLE, ids=lambda case: case.id)
 def test_the_simulator_does_what_check_said(case, release, tmp_path):
     path = case.write(tmp_path)
-    errors, run = errors_of(path, release, case, tmp_path), simulate(release, path, case.gpu)
+    errors = errors_of(path, release, case, tmp_path)
+    hangs = any("hangs" in (finding.simulator or "") for finding in errors)
+    run = simulate(release, path, case.gpu, PATIENCE_WITH_A_HANG if hangs else PATIENCE)
     if not errors:
         assert_runs_in_full(run, path)
         return
@@ -101,7 +108,6 @@ def test_the_simulator_does_what_check_said(case, release, tmp_path):
         assert all(symptom.may_finish for symptom in symptoms), (symptoms, run)
         return
     messages = [message for symptom in symptoms for message in symptom.messages]
-    hangs = any("hangs" in symptom.remark for symptom in symptoms)
     assert hangs or any(message in run.log for message in messages), (symptoms, run)
 
     # Once as a job's output file has it, without the shell's word on a signal.

@@ -50,6 +50,11 @@ def lane_names(mask: int) -> str:
     return f"lane {text}" if mask.bit_count() == 1 else f"lanes {text}"
 
 
+def ends_at_barrier(warp: Warp) -> bool:
+    """dev25 retires such a warp while the barrier still counts it."""
+    return warp.last_opcode.partition(".")[0] == "BAR"
+
+
 def place_of(entry: Entry) -> Place:
     return Place(entry.line)
 

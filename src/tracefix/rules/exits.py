@@ -2,7 +2,14 @@
 
 from collections.abc import Iterable
 
-from tracefix.rules.common import DROP_BROKEN, GRAMMAR_MARKS, SALVAGE, body_of, lane_names
+from tracefix.rules.common import (
+    DROP_BROKEN,
+    GRAMMAR_MARKS,
+    SALVAGE,
+    body_of,
+    ends_at_barrier,
+    lane_names,
+)
 from tracefix.rules.contract import REPAIR, Dialect, Problem, RepairOptions, Rule
 from tracefix.rules.salvage import Salvaged
 from tracefix.trace.edit import Action, Edit
@@ -45,7 +52,7 @@ class MissingExit(Salvaged):
                 "the warp has no instructions", warp.place, cure=SALVAGE, cause="empty-warp"
             )
         elif alive := warp.lanes & ~warp.exited:
-            cause = "ends-at-barrier" if warp.last_opcode.partition(".")[0] == "BAR" else "no-exit"
+            cause = "ends-too-soon" if warp.found == 1 or ends_at_barrier(warp) else "no-exit"
             at = warp.place_of(warp.last_line, warp.end - 1)
             message = f"the warp ends here without an EXIT for {lane_names(alive)}"
             yield Problem(message, at, cure=SALVAGE, cause=cause)

@@ -26,13 +26,15 @@ class MissingKernel(Rule):
     )
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
-        for entry in listing.kernels:
-            if not folder.has(entry.name):
-                other = folder.grouped_file(entry.name) or folder.raw_file(entry.name)
-                message = f"listed in {listing.name}, but not there"
-                message += f"; {other} is" if other else _elsewhere(entry.name, folder)
-                cure = REPAIR if other else DROP_BROKEN
-                yield Problem(message, cure=cure, cause="no-kernel-file", file=entry.name)
+        absent = [entry for entry in listing.kernels if not folder.has(entry.name)]
+        # To drop them all would leave nothing to simulate.
+        last_resort = DROP_BROKEN if len(absent) < len(listing.kernels) else None
+        for entry in absent:
+            other = folder.grouped_file(entry.name) or folder.raw_file(entry.name)
+            message = f"listed in {listing.name}, but not there"
+            message += f"; {other} is" if other else _elsewhere(entry.name, folder)
+            cure = REPAIR if other else last_resort
+            yield Problem(message, cure=cure, cause="no-kernel-file", file=entry.name)
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix | None:
         found = {

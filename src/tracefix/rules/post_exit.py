@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Iterator
 
 from tracefix.display import plural
-from tracefix.rules.common import SALVAGE, lane_names
+from tracefix.rules.common import SALVAGE, ends_at_barrier, lane_names
 from tracefix.rules.contract import REPAIR, Problem, RepairOptions, Rule
 from tracefix.rules.salvage import added_exit
 from tracefix.simulators.opcodes import STORES
@@ -23,7 +23,7 @@ class PostExit(Rule):
     lanes that stay. The lines after that EXIT really ran, and in PyTorch's reductions they store
     the result. Up to release 1.3 each lane must exit exactly once, the last of them on the warp's
     last line. Where that still holds and a lane merely appears again, this is a warning and is
-    left alone. From dev25 on it is a note. It counts warps.
+    left alone. From dev25 on it is a note, unless the warp ends at a barrier. It counts warps.
     """
 
     name = "post-exit"
@@ -53,9 +53,10 @@ class PostExit(Rule):
             )
         if twice or trailing:
             cure = SALVAGE if warp.exits[-1].after else REPAIR
-            yield Problem(
-                message, at, cure=cure, cause="second-exit" if twice else "lines-after-exit"
-            )
+            cause = "second-exit" if twice else "lines-after-exit"
+            if trailing and ends_at_barrier(warp):
+                cause = "barrier-after-exit"
+            yield Problem(message, at, cure=cure, cause=cause)
         else:
             yield Problem(message, at, severity="warning", cause="lane-after-exit")
 

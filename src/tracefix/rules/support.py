@@ -12,8 +12,8 @@ from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Place, Shape, Warp
 
-# Stand-ins of about the same cost.
-_SUBSTITUTES = {"F2FP": "F2F", "LDGSTS": "LDS", "I2FP": "I2F", "F2IP": "F2I"}
+# Stand-ins of about the same cost. LDGSTS as LDS has no destination, so it would go uncounted.
+_SUBSTITUTES = {"F2FP": "F2F", "LDGSTS": "STS", "I2FP": "I2F", "F2IP": "F2I"}
 _CLASS_SUBSTITUTES = {"float": "FADD", "integer": "IADD", "move": "MOV"}
 
 

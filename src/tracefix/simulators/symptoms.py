@@ -74,7 +74,10 @@ _ABSENT_FILE = (
     _says(ONLY_12, _NO_FILE),
     _says(FROM_13, NO_VERSION, "TracezReader: cannot open", remark=_SKIPS),
 )
-_CUT_TEXT = (SEGFAULT, _NO_LINES, _NO_NEWLINE)
+_LEFT_WAITING = _says(
+    ("dev25",), DEADLOCK, _failed("at_barrier.any() == false"), remark=f"or it {_SHORT}"
+)
+_CUT_TEXT = (SEGFAULT, _NO_LINES, _NO_NEWLINE, _LANES_LEFT)
 _CUT_ON_20 = _says(ONLY_20, _NO_NEWLINE, remark=f"or it {_SHORT}")
 _UNDEFINED = ("ERROR:  undefined instruction", _failed('0 && "undefined instruction"'))
 # A release that cannot read a kind of file never gets to the damage in it.
@@ -85,12 +88,15 @@ _UNREAD_RAW = (_says(ONLY_12, _NO_FILE, _NO_BLOCK), _says(FROM_13, _NO_FILE, _NO
 CAUSES = {
     "lines-after-exit": _cause("post-exit", _says(TO_13, _LANES_LEFT, DEADLOCK)),
     "second-exit": _cause("post-exit", _says(TO_13, _LANE_GONE)),
+    "barrier-after-exit": _cause(
+        "post-exit", _says(TO_13, _LANES_LEFT, _LANE_GONE, DEADLOCK), _LEFT_WAITING
+    ),
     "lane-after-exit": _cause("post-exit", _silent(TO_13, "runs as it should", "warning")),
     "no-exit": _cause("missing-exit", _says(TO_13, SEGFAULT), _silent(FROM_DEV25, _SHORT)),
-    "ends-at-barrier": _cause(
+    "ends-too-soon": _cause(
         "missing-exit",
         _says(TO_13, SEGFAULT),
-        _says(("dev25",), DEADLOCK, remark=f"or it {_SHORT}"),
+        _LEFT_WAITING,
         _silent(ONLY_20, _SHORT),
     ),
     "empty-warp": _cause("missing-exit", *_ABSENT_WARP),
@@ -168,7 +174,9 @@ CAUSES = {
         "block-id", _silent(TO_DEV25, "runs as it should", "warning"), _silent(ONLY_20, _WRONG)
     ),
     "raw-id": _cause("block-id", *_UNREAD_RAW),
-    "repeated-warp": _cause("warp-id", _silent(ALL, "runs only the later of the two")),
+    "repeated-warp": _cause(
+        "warp-id", _says(ALL, _NO_LINES, remark="or it runs only the later of the two")
+    ),
     "warp-range": _cause("warp-id", _says(ALL, SEGFAULT)),
     "lacking-warp": _cause("warp-id", *_ABSENT_WARP),
     "crlf": _cause("line-endings", _says(ALL, _NO_BLOCK, _RANGE)),
