@@ -319,8 +319,7 @@ CUTS = [
 ]
 
 CONTAINERS = [
-    dropped("unreadable-file", "a link to nowhere", first(Path("nowhere")), fix=None,
-            repair="--drop-broken"),
+    dropped("unreadable-file", "a link to nowhere", first(Path("nowhere")), cause="unreadable"),
     near("unreadable-file", "a link to a kernel", first(Path("stored"), stored=SOUND)),
 
     dropped("bad-container", "corrupt xz", first(flipped(xz(SOUND), 40), K1 + ".xz"),
@@ -330,7 +329,7 @@ CONTAINERS = [
             cause="corrupt-tracez"),
     Case("bad-container", "its raw file is whole",
          first(flipped(xz(SOUND), 40), K1 + ".xz", **{"kernel-1.trace": RAW}),
-         fix="--drop-broken", repair="", after={K1 + ".xz": SOUND}),
+         after={K1 + ".xz": SOUND}),
     near("bad-container", "a .tracez", first(tracez(HOPPER_SOUND), "kernel-1.tracez")),
 
     Case("wrong-container", "xz named as text", first(xz(SOUND)), cause="lying-suffix",
@@ -594,6 +593,8 @@ LISTS = [
          after={LIST: BOTH}),
     dropped("missing-kernel", "at the start", {K2: SECOND, LIST: BOTH}, left=()),
     Case("missing-kernel", "unpacked since", listed(f"{K1}.xz\n{K2}\n"), after={LIST: BOTH}),
+    Case("missing-kernel", "compressed since", {K1 + ".xz": xz(SOUND), K2: SECOND, LIST: BOTH},
+         after={LIST: f"{K1}.xz\n{K2}\n"}),
     Case("missing-kernel", "the only one", {LIST: f"{K1}\n"}, fix=None),
     near("missing-kernel", "a gap in the numbers", first(SOUND, "kernel-7.traceg")),
 

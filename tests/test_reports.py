@@ -113,8 +113,7 @@ def test_it_is_foreseen_diagnosed_and_cured(case, message, cured, tmp_path, cli)
     findings = diagnose(banner(case.sim) + message, path, **options).findings
     finding = next(each for each in findings if each.rule == case.rule)
     if cured:
-        fix = finding.fix or f"tracefix repair --sim {case.sim}"
-        cli(*shlex.split(fix)[1:], path, status=0)
+        cli(*shlex.split(finding.fix)[1:], path, status=0)
         assert api.check(path, **options).ok
 
 

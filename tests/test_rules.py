@@ -34,9 +34,7 @@ def test_every_rule_has_a_damaged_case_and_a_near_miss():
 
 def test_every_cause_has_a_case():
     covered = {(case.cause, case.rule) for case in CASES if case.cause}
-    assert covered == {(name, cause.rule) for name, cause in CAUSES.items()} - {
-        ("unreadable", "unreadable-file")  # for `diagnose` alone
-    }
+    assert covered == {(name, cause.rule) for name, cause in CAUSES.items()}
 
 
 @each(CASES)

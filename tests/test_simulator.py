@@ -17,7 +17,7 @@ import pytest
 from rule_cases import CASES, COPY, LIST
 
 from tracefix import api
-from tracefix.simulators.symptoms import CAUSES, SEGFAULT, symptom_on
+from tracefix.simulators.symptoms import CAUSES, SEGFAULT
 from traces import SOUND_WARP, folder, kernel
 
 COMMANDS = {
@@ -76,8 +76,6 @@ def assert_runs_in_full(run, path):
 
 
 def predicted(finding, release):
-    if finding.rule == "unreadable-file":
-        return symptom_on("unreadable", release)
     symptoms = (
         symptom
         for cause in CAUSES.values()
