@@ -8,7 +8,7 @@ from typing import Unpack
 from tracefix.commands.options import CheckOptions, PathLike, reject_unknown
 from tracefix.commands.settings import SettingsFinder
 from tracefix.commands.survey import job_for, survey
-from tracefix.commands.verdicts import add_verdict, list_findings
+from tracefix.commands.verdicts import add_verdict, list_findings, point_to_plain_repair
 from tracefix.commands.workers import Workers
 from tracefix.findings import Finding, Report
 from tracefix.trace.folder import Folder, default_path, find_folders
@@ -61,6 +61,7 @@ def check_folders(
         by_name = {name: _relevant(next(in_order), wanted) for name, wanted in names.items()}
         findings = list_findings(folder, settings, by_name)
         findings += (finding for each in by_name.values() for finding in each)
+        point_to_plain_repair(folder, findings, settings)
         add_verdict(report, folder, root, settings, findings, sum(names.values()), options)
     return report
 

@@ -66,7 +66,7 @@ def unreadable(engine: Engine, job: Job, error: OSError) -> Finding:
         raise TracefixError(
             f"{os.uname().nodename} cannot see {os.path.dirname(job.path)}"
         ) from error
-    return engine.unreadable(job.name, f"the file cannot be read: {error.strerror}")
+    return engine.unreadable(job.name, f"the file cannot be read: {error.strerror}", is_kernel=True)
 
 
 def named(findings: list[Finding], source: Source) -> list[Finding]:

@@ -15,7 +15,8 @@ from tracefix.trace.demangle import short_name
 from tracefix.trace.folder import Folder
 
 _CRASH_RULES = ("truncated-kernel", "missing-kernel")
-# A kernel's own findings say more about it than these do.
+# What a whole raw file can restore.
+REGROUPED_FOR = {"truncated-kernel", "bad-container", "missing-trywait"}
 _ABOUT_ABSENCE = ("missing-kernel", "unlisted-kernel")
 
 
@@ -44,7 +45,13 @@ def list_findings(
     engine = engine_for(settings.profile)
     if folder.fault:
         return [engine.unreadable(".", f"the folder cannot be read: {folder.fault}")]
-    explained = {names.stem(name) for name, findings in examined.items() if errors_in(findings)}
+    # What is wrong with a kernel's raw file says more than that its grouped one is absent.
+    raw = (
+        name
+        for name, findings in examined.items()
+        if any(names.is_raw(each.file) for each in findings)
+    )
+    explained = set(map(names.stem, raw))
     return [
         finding
         for listing in folder.lists
@@ -63,7 +70,6 @@ def add_verdict(
     options: CheckOptions,
 ) -> None:
     """`root` is the folder that the user gave, to which the findings' files become relative."""
-    _point_to_plain_repair(folder, findings, settings)
     prefix = os.path.relpath(folder.path, root) if os.path.isdir(root) else "."
     flags = [("--plugin", path) for path in options.get("plugins", ())]
     flags += [("--config", config)] if (config := options.get("config")) else []
@@ -85,19 +91,20 @@ def add_verdict(
     report.notices += [notice for notice in settings.notices if notice not in report.notices]
 
 
-def _point_to_plain_repair(folder: Folder, findings: list[Finding], settings: Settings) -> None:
+def point_to_plain_repair(folder: Folder, findings: list[Finding], settings: Settings) -> None:
     """A rule sees one file, and cannot know that it ends the list or that its raw file is there."""
-    crashed = {names.stem(each.file): each for each in findings if each.rule in _CRASH_RULES}
-    if not crashed:
-        return
-    curable: set[str] = set()
-    for listing in folder.lists:
+    crashed = {names.stem(each.file): {each.rule} for each in findings if each.rule in _CRASH_RULES}
+    tail: set[str] = set()
+    for listing in folder.lists if crashed else ():
         entries = listing.entries if listing.kernels else folder.launches_after(listing)
         stems = [names.stem(entry.name) for entry in entries if entry.kind == "kernel"]
-        curable.update(
-            crash_tail(stems, lambda stem: {crashed[stem].rule} if stem in crashed else set())
-        )
+        tail.update(crash_tail(stems, lambda stem: crashed.get(stem, set())))
     sim = settings.profile.target.sim
-    for stem, finding in crashed.items():
-        if stem in curable or (not names.is_raw(finding.file) and folder.raw_file(finding.file)):
+    for finding in findings:
+        leaves = finding.rule in _CRASH_RULES and names.stem(finding.file) in tail
+        regrouped = finding.rule in REGROUPED_FOR and folder.raw_file(finding.file) not in (
+            None,
+            finding.file,
+        )
+        if leaves or (regrouped and finding.severity == "error"):
             finding.fix = "tracefix repair" + (f" --sim {sim}" if sim else "")

@@ -54,7 +54,7 @@ def _cost(changes: list[Change]) -> Iterator[str]:
     )
     stores = sum(change.stores for change in changes)
     costs = [f"{plural(removed, 'instruction')} removed"] if removed else []
-    costs += [f"{plural(stores, 'store')} lost"] if removed or stores else []
+    costs += [f"{plural(stores, 'store')} lost"] if stores else []
     costs += [f"{plural(invented, 'instruction')} invented"] if invented else []
     if costs:
         yield style(f"Cost: {', '.join(costs)}.", bold=True)

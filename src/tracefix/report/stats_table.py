@@ -24,11 +24,9 @@ def render(
     margin = max(map(len, [*labels, "runs" if by_name else "id"]))
     room = max(min(width, 120) - margin - _KIND - _BAR - 24, 12)
     if rows:
-        titles = (
-            f"{'runs' if by_name else 'id':>{margin}} {'kernel':<{room}} "
-            f"{'kind (a guess)':<{_KIND}} {'warp i':>6} {'thread':>6}"
-        )
-        yield style(f"{titles} {'share':>6}", bold=True)
+        start = f"{'runs' if by_name else 'id':>{margin}} {'kernel':<{room}} {'kind (a guess)':<{_KIND}}"
+        yield style(" " * len(start) + "  instructions", bold=True)
+        yield style(f"{start}   warp thread  share", bold=True)
     for label, row in zip(labels, rows, strict=True):
         share = row.thread_instructions / (total or 1)
         kind = _cut(printable(row.kind or "?"), _KIND)

@@ -9,6 +9,7 @@ from typing import Any
 from tracefix.errors import TracefixError
 from tracefix.findings import SEVERITIES, Finding, Severity
 from tracefix.rules.catalogue import BUILT_IN
+from tracefix.rules.common import DROP_BROKEN
 from tracefix.rules.containers import BadContainer, UnreadableFile
 from tracefix.rules.contract import Dialect, Problem, Rule
 from tracefix.rules.plugins import PluginError, PluginFailure, guarded, load_rules
@@ -214,8 +215,17 @@ class Engine:
         """Of the rules that are on, and of those that cannot be turned off and have spoken."""
         return {name: self._all[name].summary() for name in (*self.rules, *sorted(set(also)))}
 
-    def unreadable(self, file: str, message: str) -> Finding:
-        return Finding(UnreadableFile.name, "error", file, message)
+    def unreadable(self, file: str, message: str, is_kernel: bool = False) -> Finding:
+        """An error whatever the settings say."""
+        problem = (
+            Problem(message, cure=DROP_BROKEN, cause="unreadable")
+            if is_kernel
+            else Problem(message)
+        )
+        readers = [release.name for release in self.target.releases]
+        finding = finding_of(self._all[UnreadableFile.name], [problem], file, readers, {})
+        assert finding is not None
+        return finding
 
     def _findings(self, tally: Tally, file: str, readers: Sequence[str]) -> list[Finding]:
         groups = sorted(tally.groups().items(), key=lambda item: self._order[item[0][0]])

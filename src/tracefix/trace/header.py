@@ -293,6 +293,8 @@ def _foreign_content(head: bytes, has_settings: bool) -> str | None:
     if has_settings:
         return None
     start = head[:256].removeprefix(BOM).lstrip()
+    if start[:1] == b"-" and b"\r-" in head[: limits.HEADER].partition(b"\n")[0]:
+        return "its lines end in CR alone, so convert them to LF"
     if (start[:1] in b"-#" and b"\0" not in start) or BOM.startswith(head):
         return None
     if start[:1] in b"{[":

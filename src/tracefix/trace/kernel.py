@@ -156,7 +156,7 @@ class Kernel(Source):
                     yield Instruction(
                         text, warp.place_of(line, offset + start), offset + start, layout
                     )
-                line += 1
+                line += text.endswith(b"\n")
             line += piece.count(b"\n", done)
 
 
