@@ -106,7 +106,8 @@ def test_same_report_and_files_as_a_local_run(command, worker_dies, cluster, cli
     if worker_dies:
         cluster.arm("die", "open", "kernel-5.")
     remote = cluster.run(command, path, "--format", "json")
-    assert (remote.returncode, remote.stdout) == (local.exit_code, local.stdout), remote.stderr
+    assert remote.returncode == local.exit_code, remote.stderr
+    assert remote.stdout == local.stdout
     assert snapshot(path) == files
     assert len(cluster.workers) == 2 - worker_dies
 

@@ -626,3 +626,9 @@ def test_an_output_that_gets_no_kernel_says_why(tmp_path):
     raw = traces.raw_kernel(grid_dim="what")
     path = traces.folder(tmp_path / "traces", raw, suffix=".trace")
     assert traces.rules_of(api.repair(path, output=tmp_path / "out").report) == ["bad-header"]
+
+
+def test_an_output_whose_list_names_only_missing_kernels_is_not_ok(tmp_path):
+    path = traces.folder(tmp_path / "traces", listing="kernel-1.traceg\nkernel-2.traceg\n")
+    (path / "kernel-2.trace").write_bytes(traces.raw_kernel()[:-9])
+    assert "missing-kernel" in traces.rules_of(api.repair(path, output=tmp_path / "out").report)

@@ -6,7 +6,7 @@ from tempfile import TemporaryFile
 
 from tracefix.commands.drafts import Drafts, Version
 from tracefix.commands.survey import Job, opened, unreadable
-from tracefix.commands.verdicts import errors_in
+from tracefix.commands.verdicts import REGROUPED_FOR, errors_in
 from tracefix.commands.workers import metered
 from tracefix.repair.staging import digest_of_chunks, sync
 from tracefix.results import Change
@@ -17,8 +17,6 @@ from tracefix.trace.kernel import Kernel, Source
 from tracefix.trace.raw import RawKernel, Survey
 from tracefix.trace.text import NotCarriedError, Text
 
-# What the raw file can restore.
-_REGROUP_FOR = {"truncated-kernel", "bad-container", "missing-trywait"}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -32,7 +30,7 @@ class Grouping:
         """Although there is a grouped file, at that path."""
         kernel, order = found.source, self._order
         assert isinstance(kernel, Kernel)
-        if kernel.body is None or not _REGROUP_FOR.isdisjoint(errors_in(found.findings)):
+        if kernel.body is None or not REGROUPED_FOR.isdisjoint(errors_in(found.findings)):
             return True
         if order.container not in (None, kernel.text.container):
             return True

@@ -130,7 +130,7 @@ class _Repair:
             if not listed or (each.name or name) in listed
         }
         # An output that got no kernel would only be called the wrong folder.
-        is_empty_copy = destination.is_copy and mended and not present
+        is_empty_copy = destination.is_copy and mended and not (present or listed)
         findings = [] if is_empty_copy else list_findings(later, settings, examined)
         findings += (finding for each in examined.values() for finding in each)
         report = destination.result.report
