@@ -94,6 +94,13 @@ def test_one_bad_file_does_not_stop_the_run(cli_json, tmp_path):
     assert len(cli_json("repair", tmp_path, status=1)["written"]) == 1
 
 
+def test_a_kernel_with_old_mac_line_ends_is_not_taken_for_a_cut_one(cli, tmp_path):
+    assert (
+        "end in CR alone"
+        in cli("check", folder(tmp_path, kernel().replace(b"\n", b"\r")), status=1).stdout
+    )
+
+
 def test_what_was_not_read_is_not_clean_whichever_rules_are_on(cli, tmp_path):
     folder(tmp_path, b"\0" * 100)
     assert "bad-header" in cli("check", tmp_path, "--select", "post-exit", status=1).stdout

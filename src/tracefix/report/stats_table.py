@@ -24,7 +24,8 @@ def render(
     margin = max(map(len, [*labels, "runs" if by_name else "id"]))
     room = max(min(width, 120) - margin - _KIND - _BAR - 24, 12)
     if rows:
-        start = f"{'runs' if by_name else 'id':>{margin}} {'kernel':<{room}} {'kind (a guess)':<{_KIND}}"
+        start = f"{'runs' if by_name else 'id':>{margin}} {'kernel':<{room}} "
+        start += "kind (a guess)".ljust(_KIND)
         yield style(" " * len(start) + "  instructions", bold=True)
         yield style(f"{start}   warp thread  share", bold=True)
     for label, row in zip(labels, rows, strict=True):

@@ -33,7 +33,8 @@ def marked(
 ) -> list[Problem]:
     """A problem for each of these marks that the scanner made: its message and its cause."""
     problems = []
-    for name, mark in body_of(kernel).marks.items():
+    # Sorted, since two on one line must come in the same order however the file was divided.
+    for name, mark in sorted(body_of(kernel).marks.items()):
         if name in wordings:
             message, cause = wordings[name]
             found = f"'{as_text(mark.token)}'" if mark.token else "the end of the line"

@@ -48,12 +48,12 @@ class Source:
         except DamageError as error:
             self.damage = error
 
-    def _body_chunks(self) -> Iterator[bytes]:
+    def _body_chunks(self) -> Iterator[bytes | memoryview]:
         """The first pass goes on where the header ended; later ones start again."""
         start, (unread, self._unread) = len(self.header.text), (self._unread, None)
         if unread is None:
             return self.guarded(self.text.chunks(start))
-        return chain([self.head[start:]], unread)
+        return chain([memoryview(self.head)[start:]], unread)
 
 
 class Kernel(Source):
@@ -71,7 +71,7 @@ class Kernel(Source):
 
     def scan(
         self,
-        chunks: Iterable[bytes],
+        chunks: Iterable[bytes | memoryview],
         line: int,
         offset: int,
         every: bool,

@@ -47,7 +47,9 @@ static inline uint16_t *slot_of(Templates *templates, uint64_t pc) {
 
 /* Whether a line's shape follows from its template, given addresses that are nothing special. */
 static inline bool is_routine(const Template *t, const Shape *shape) {
-    if (!shape || t->role != ROLE_NONE) return false;
+    bool stands_apart = t->role == ROLE_NONE || (t->role == ROLE_EXIT && !t->mask) ||
+                        (t->role == ROLE_BAR && t->mode == MODE_NONE);
+    if (!shape || !stands_apart) return false;
     if (t->mode == MODE_STRIDE && has_gap(t->mask)) return false;
     const Facts *facts = &shape->facts;
     return !(facts->null | facts->gapped | facts->off_word | facts->off_segment) &&
@@ -232,17 +234,17 @@ static inline void catch_up(Scanner *s, uint64_t lines, uint64_t bytes, uint32_t
     s->offset += bytes;
 }
 
-INLINE const uint8_t *scan_with(Scanner *s, const uint8_t *p, const uint8_t *end, Same same,
-                                HexRun hex_run, Numbers numbers) {
-    const int columns = s->layout.id_columns;
-    const ptrdiff_t lookahead = LOOKAHEAD + 11 * columns;
+INLINE const uint8_t *scan_with(Scanner *s, const uint8_t *p, const uint8_t *end, int columns,
+                                Same same, HexRun hex_run, Numbers numbers) {
+    if (end - p < LOOKAHEAD + 11 * columns) return p;
+    const uint8_t *limit = end - (LOOKAHEAD + 11 * columns);
     const uint8_t *first = p, *counted = p, *ids = NULL;
     unsigned ids_length = 0;
     Template *last = s->templates->last;
     Shape *shape = NULL;
     uint64_t lines = 0;
     uint32_t lanes = 0;
-    while (end - p >= lookahead) {
+    while (p <= limit) {
         const uint8_t *body = p;
         if (columns) {
             /* They seldom change within a warp. */
@@ -297,7 +299,10 @@ INLINE const uint8_t *scan_with(Scanner *s, const uint8_t *p, const uint8_t *end
 
 #ifdef HAVE_AVX2
 AVX2 static const uint8_t *scan_avx2(Scanner *s, const uint8_t *p, const uint8_t *end) {
-    return scan_with(s, p, end, same_avx2, hex_run_avx2, numbers_avx2);
+    /* Compiled twice, so that the usual layout's loop has nothing of the id columns in it. */
+    int columns = s->layout.id_columns;
+    return columns ? scan_with(s, p, end, columns, same_avx2, hex_run_avx2, numbers_avx2)
+                   : scan_with(s, p, end, 0, same_avx2, hex_run_avx2, numbers_avx2);
 }
 
 bool vector_path_available(void) {
@@ -313,5 +318,6 @@ const uint8_t *scan_repeats(Scanner *s, const uint8_t *p, const uint8_t *end) {
 #ifdef HAVE_AVX2
     if (s->path == PATH_VECTOR) return scan_avx2(s, p, end);
 #endif
-    return scan_with(s, p, end, same_portable, hex_run_portable, numbers_portable);
+    return scan_with(s, p, end, s->layout.id_columns, same_portable, hex_run_portable,
+                     numbers_portable);
 }
