@@ -1,11 +1,13 @@
 """What the fuzzers in tools/fuzz and a reading of the parsers found, cut down to its cause."""
 
 import lzma
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import traces
 from tracefix import api
+from tracefix.commands import survey
 from tracefix.trace.containers import open_text
 from tracefix.trace.kernel_list import parse_entry
 from tracefix.trace.text import DamageError
@@ -24,6 +26,15 @@ def test_dropping_every_listed_kernel_twice_is_the_same_as_once(tmp_path):
     once = traces.snapshot(folder)
     api.repair(folder, drop_broken=True)
     assert traces.snapshot(folder) == once
+
+
+def test_two_faults_on_one_line_are_told_alike_in_parts(tmp_path, monkeypatch):
+    text = traces.kernel([[traces.SOUND_WARP]] * 6).replace(b"#END_TB", b"warp = 1", 1)
+    folder = traces.folder(tmp_path, text.replace(b"block = 5", b"= 5"))
+    monkeypatch.setattr(survey, "SMALLEST_PART", 200)
+    monkeypatch.setattr(survey, "LARGEST_PART", 200)
+    with ThreadPoolExecutor(2) as executor:
+        assert api.check(folder, jobs=2, executor=executor) == api.check(folder, jobs=1)
 
 
 def test_each_reader_of_a_cut_stream_is_told_of_the_cut(tmp_path):
