@@ -22,7 +22,7 @@ from tracefix.repair.places import is_below, leads_inside
 from tracefix.repair.staging import fingerprint, is_unchanged
 from tracefix.results import Change, Result
 from tracefix.rules.contract import RepairOptions
-from tracefix.rules.lists import NO_COPIES
+from tracefix.rules.lists import what_file_names_lack
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.names import Container
@@ -116,7 +116,8 @@ class _Processor:
         return mended
 
     def _write(self, plan: ListPlan) -> None:
-        after, accuracy = plan.complete, "" if plan.copies_known else NO_COPIES
+        after = plan.complete
+        accuracy = "" if plan.copies_known else what_file_names_lack(self._folder, after.context)
         if count := len(after.kernels):
             what = "listed {count} kernel{s}"
             change = Change("process", after.name, what, count, accuracy=accuracy)

@@ -14,11 +14,24 @@ from tracefix.trace.kernel_list import Entry, KernelList
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
 
-NO_COPIES = (
-    "copies from the host could not be recovered, since no whole raw list is there: the L2 cache "
-    "will start colder than it would have"
-)
 _CUT_CAUSES = {"kernel": "cut-list", "copy": "cut-copy", "other": "cut-word"}
+
+
+def what_file_names_lack(folder: Folder, context: str) -> str:
+    """What a list loses by being rebuilt without a whole raw list."""
+    present = set(map(names.stem, folder.kernel_files))
+    traced = (stem for stem, row in folder.rows.items() if row.lines != 0)
+    gone = [stem for stem in traced if stem not in present and names.context(stem) == context]
+    text = (
+        "copies from the host could not be recovered, since no whole raw list is there: the L2 "
+        "cache will start colder than it would have"
+    )
+    if gone:
+        text += (
+            f". The statistics file names {plural(len(gone), 'traced kernel')} with no file, from "
+            f"{gone[0]} on"
+        )
+    return text
 
 
 class _Rebuilds(Rule):
@@ -33,12 +46,13 @@ class _Rebuilds(Rule):
         rebuilt = replace(listing, entries=entries, exists=True, fragment=None)
         if not later and listing.kernels:
             rebuilt = rebuilt.without_trailing_copies()
-        copies_known = folder.launches(listing.context)[1]
+        _, copies_known = folder.launches(listing.context)
+        lost = "" if copies_known else what_file_names_lack(folder, listing.context)
         what = (
             f"{'completed' if listing.kernels else 'rebuilt'} the list with "
             f"{plural(kernels, 'kernel')}"
         )
-        return ListFix(rebuilt, Action(what, "" if copies_known else NO_COPIES))
+        return ListFix(rebuilt, Action(what, lost))
 
 
 def _why_nothing(folder: Folder) -> str:
