@@ -10,6 +10,9 @@ import click
 from tracefix.cli import flags, terminal
 from tracefix.display import printable
 
+_USUAL_RATE = "90000"
+_RATES: click.ParamType = click.FloatRange(1e-3, 1e18)
+
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", type=flags.PATH, nargs=-1)
@@ -65,10 +68,10 @@ def diagnose(log: str, path: str | None, output_format: str, **options: Any) -> 
 @click.option("--top", type=click.IntRange(min=1), metavar="N", help="Only the N largest rows.")
 @click.option(
     "--rate",
-    type=click.FloatRange(min=1e-3, max=1e18),
+    "rate_given",
     metavar="N",
     is_flag=False,
-    flag_value=90_000,
+    flag_value=_USUAL_RATE,
     help="Estimate the time at N thread instructions a second. [N if left out: 90000]",
 )
 @flags.config
@@ -78,12 +81,16 @@ def stats(
     output_format: str,
     by_name: bool,
     top: int | None,
-    rate: float | None,
+    rate_given: str | None,
     **options: Any,
 ) -> None:
     """What is in a folder, and what it will cost to simulate."""
     from tracefix.commands.stats import rows_of, stats
 
+    # In `stats --rate traces`, click takes the path for the flag's value.
+    if rate_given and path is None and not rate_given.isdigit() and os.path.exists(rate_given):
+        path, rate_given = rate_given, _USUAL_RATE
+    rate = None if rate_given is None else _RATES(rate_given)
     with terminal.progress_bar("counting") as progress:
         found = stats(path, progress=progress, **options)
     rows = rows_of(found, by_name, top)

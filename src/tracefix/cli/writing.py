@@ -12,7 +12,13 @@ if TYPE_CHECKING:
     from tracefix.results import Result
 
 
-def _run(job: Callable[..., "Result"], label: str, output_format: str, **arguments: Any) -> None:
+def _run(
+    job: Callable[..., "Result"],
+    label: str,
+    output_format: str,
+    mends: bool = False,
+    **arguments: Any,
+) -> None:
     from tracefix.commands.excerpts import excerpt
     from tracefix.report import changes, json
 
@@ -21,7 +27,7 @@ def _run(job: Callable[..., "Result"], label: str, output_format: str, **argumen
     if output_format == "json":
         terminal.emit(json.render_result(result))
     else:
-        terminal.emit(changes.render(result, excerpt, terminal.width()), styled=True)
+        terminal.emit(changes.render(result, excerpt, terminal.width(), mends), styled=True)
     sys.exit(0 if result.ok else 1)
 
 
@@ -67,7 +73,7 @@ def repair(**arguments: Any) -> None:
     """Make traces simulate, in place or into -o DIR."""
     from tracefix.commands.repair import repair
 
-    _run(repair, "repairing", **arguments)
+    _run(repair, "repairing", mends=True, **arguments)
 
 
 @click.command()

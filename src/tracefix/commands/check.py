@@ -11,8 +11,9 @@ from tracefix.commands.survey import job_for, survey
 from tracefix.commands.verdicts import add_verdict, list_findings, point_to_plain_repair
 from tracefix.commands.workers import Workers
 from tracefix.findings import Finding, Report
-from tracefix.trace.folder import Folder, default_path, find_folders
+from tracefix.trace.folder import Folder
 from tracefix.trace.names import stem
+from tracefix.trace.tree import default_path, find_folders
 
 
 def check(*paths: PathLike, **options: Unpack[CheckOptions]) -> Report:

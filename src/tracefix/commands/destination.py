@@ -12,7 +12,8 @@ from tracefix.repair.places import is_below, leads_inside
 from tracefix.repair.staging import Staged, copy_draft, digest_of_chunks, seal, write_draft
 from tracefix.repair.transaction import Transaction, recover
 from tracefix.results import Change, Result
-from tracefix.trace.folder import Folder, default_path, find_folders
+from tracefix.trace.folder import Folder
+from tracefix.trace.tree import default_path, find_folders
 
 
 @dataclass

@@ -12,12 +12,14 @@ from tracefix.commands.suspects import Suspects, find_suspects
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding
 from tracefix.results import Diagnosis
+from tracefix.rules.catalogue import BUILT_IN
 from tracefix.rules.does_not_fit import DoesNotFit
 from tracefix.simulators.logs import GENERIC, Log, read_log
 from tracefix.simulators.other_failures import OtherFailure, other_failure
 from tracefix.simulators.symptoms import ALL, CAUSES, DEADLOCK, NO_VERSION, SEGFAULT
 from tracefix.trace import names, text
 
+_DAMAGE = {rule.name for rule in BUILT_IN if rule.kind != "fit"}
 _FINISHED = "*** exit detected ***"
 _ABORTS = ("Assertion `", "terminate called")
 _UNKNOWN = "The cause is unknown: "
@@ -25,6 +27,11 @@ _ELSEWHERE = (
     "That points at the configuration or the simulator: try the tested configuration of the traced "
     "GPU's generation, see that no latency in trace.config is below its initiation interval, and "
     "note that dev between April and November 2025 can deadlock on a sound trace."
+)
+_WRONG_PATH = (
+    "The simulator could not open it, so look at the path that it was given, its working "
+    "directory, "
+    "and whether its machine sees the folder."
 )
 _NO_FIT = (
     "The configuration does not fit the trace: use one of the traced GPU's generation. "
@@ -99,7 +106,8 @@ class _Case:
     def _unexplained(self, line: str) -> Diagnosis:
         errors = self._errors(self._release)
         if self._folder and not errors:
-            why = f"{self._kernel or 'The trace'} is clean. {_ELSEWHERE}"
+            advice = _WRONG_PATH if self._log.unopened else _ELSEWHERE
+            why = f"{self._kernel or 'The trace'} is clean. {advice}"
             return Diagnosis(False, self._kernel, line, why)
         why = f"{_UNKNOWN}no fault in this trace is known to give this message. {self._state()}"
         return Diagnosis(None, self._kernel, line, why, errors)
@@ -139,6 +147,10 @@ class _Case:
             kernel = first.file if ".trace" in first.file else self._kernel
             if first.rule == DoesNotFit.name:
                 return Diagnosis(False, kernel, line, _NO_FIT, findings)
+            for finding in () if self._release else findings:
+                # A guessed release would bring repairs that the user did not ask for.
+                if finding.fix and finding.rule in _DAMAGE:
+                    finding.fix = finding.fix.replace(f" --sim {release}", "")
             on = "" if self._release else f" (as release {release} reads it; --sim names another)"
             why = f"The trace is at fault: {first.rule} in {first.file}{on}."
             return Diagnosis(True, kernel, line, why, findings)

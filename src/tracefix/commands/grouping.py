@@ -32,8 +32,6 @@ class Grouping:
         assert isinstance(kernel, Kernel)
         if kernel.body is None or not REGROUPED_FOR.isdisjoint(errors_in(found.findings)):
             return True
-        if order.container not in (None, kernel.text.container):
-            return True
         # The program may have been traced again, into the same folder.
         if order.grouping_only and os.path.getmtime(self._job.path) > os.path.getmtime(path):
             with opened(self._job) as newer:

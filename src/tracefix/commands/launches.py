@@ -21,7 +21,9 @@ def plan_lists(folder: Folder, target: Folder) -> list[ListPlan]:
     plans = []
     for context, name in _list_names(folder).items():
         before = replace(there.get(name, KernelList(name, exists=False)), context=context)
-        entries, copies_known = _launches(folder, target, before)
+        # Where the raw list is gone, the source's grouped one may still have the copies.
+        known = before if before.kernels else folder.lists_by_context.get(context, before)
+        entries, copies_known = _launches(folder, target, known)
         complete = replace(before, entries=entries, exists=True, fragment=None)
         plans.append(ListPlan(before, complete, copies_known))
     return plans

@@ -16,16 +16,24 @@ from tracefix.commands.workers import metered
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding
 from tracefix.repair.edits import DisorderError, EditedText, Edits, Ledger
-from tracefix.repair.staging import Staged, copy_draft, digest_of, fingerprint, seal
+from tracefix.repair.staging import (
+    Staged,
+    copy_draft,
+    digest_of,
+    digest_of_chunks,
+    fingerprint,
+    seal,
+)
 from tracefix.results import Change
 from tracefix.rules.contract import RefusedError
 from tracefix.rules.plugins import PluginError, PluginFailure
 from tracefix.rules.salvage import Salvaged
 from tracefix.trace import names
+from tracefix.trace.containers import open_text
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.names import Container
 from tracefix.trace.raw import RawKernel
-from tracefix.trace.text import NotCarriedError
+from tracefix.trace.text import DamageError, NotCarriedError
 
 
 class Assignment(NamedTuple):
@@ -85,7 +93,15 @@ def _mend(work: Assignment, drafts: Drafts) -> Mended:
         findings = named(grouped.findings, grouped.source)
         drafts.remove_all_but(grouped._replace(draft=None))
         return Mended(planned, findings, grouped.changes, refusals=drafts.refusals)
+    if grouped is found:
+        grouped = _in_container(grouped, drafts)
     mended = _mended(grouped, drafts)
+    if found and _would_replace_another(work, found, mended):
+        drafts.refuse(
+            f"{found.source.name} was left as it is: it would become {mended.source.name}, which "
+            "is there already with other content"
+        )
+        mended = found
     is_as_grouped = mended is grouped
     drafts.remove_all_but(mended)
     staged = _staged(work, mended, drafts.order)
@@ -123,6 +139,38 @@ def _grouped(work: Assignment, found: Version | None, drafts: Drafts) -> tuple[V
     if version is found and drafts.order.verify_raw:
         grouping.compare(found.source, work.main.path)
     return version, work.main if version is found else work.raw, grouping.raw_is_spare
+
+
+def _in_container(found: Version, drafts: Drafts) -> Version:
+    """From the grouped file and not the raw, so that earlier repairs are kept."""
+    kernel, container = found.source, drafts.order.container
+    if container in (None, kernel.text.container) or kernel.damage or not drafts.order.staging:
+        return found
+    assert container is not None
+    name = names.grouped_name(kernel.name, container)
+    try:
+        written = drafts.write(name, container, kernel.text.chunks(), kernel.row)
+    except NotCarriedError as error:
+        drafts.refuse(f"{kernel.name} cannot be written as {container}: {error}")
+        return found
+    return written._replace(
+        changes=[Change("convert", name, f"wrote {{count}} kernel{{s}} as {container}")]
+    )
+
+
+def _would_replace_another(work: Assignment, found: Version, mended: Version) -> bool:
+    """Under its new name there may be a file that somebody has edited."""
+    path = work.main.path.removesuffix(work.main.name) + mended.source.name
+    if work.copy or path == work.main.path or not os.path.lexists(path):
+        return False
+    try:
+        with open_text(path) as text:
+            theirs = digest_of_chunks(text.chunks())
+        return all(
+            theirs != digest_of_chunks(each.source.text.chunks()) for each in (mended, found)
+        )
+    except (OSError, DamageError):
+        return True
 
 
 def _mended(start: Version, drafts: Drafts) -> Version:

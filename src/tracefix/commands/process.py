@@ -15,6 +15,7 @@ from tracefix.commands.settings import BUILT_IN_ONLY
 from tracefix.commands.survey import job_for
 from tracefix.commands.verdicts import add_verdict, errors_in, errors_notice
 from tracefix.commands.workers import Workers
+from tracefix.display import plural
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding
 from tracefix.repair.lock import refuse_if_being_written
@@ -88,6 +89,7 @@ class _Processor:
         for plan in plans:
             self._write(plan._replace(complete=plan.complete.without(left_off).renamed(new_names)))
         self._add_verdict(wanted, left_off)
+        self._tell_of_unlisted(wanted)
         self._tell_of([each for name, each in mended.items() if name not in left_off])
 
     def _assign(self, name: str) -> Assignment | None:
@@ -138,9 +140,27 @@ class _Processor:
             name = min((each.name for each in read), default=names.MAIN_LIST)
             findings.append(Finding("empty-list", "error", name, "the raw list names no kernel"))
         listed = len(wanted) - len(left_off)
-        add_verdict(self._report, folder, self._root, BUILT_IN_ONLY, findings, listed, {})
+        add_verdict(
+            self._report,
+            folder if findings else self._target,
+            self._root,
+            BUILT_IN_ONLY,
+            findings,
+            listed,
+            {},
+        )
         for finding in findings:
             finding.fix = "tracefix process --salvage" if finding.rule in _SALVAGEABLE else None
+
+    def _tell_of_unlisted(self, wanted: list[str]) -> None:
+        """The raw list may have been shortened on purpose, or cut at the end of a line."""
+        stems = set(map(names.stem, wanted))
+        files = () if self._folder.only else self._folder.kernel_files
+        if left := [name for name in files if names.is_raw(name) and names.stem(name) not in stems]:
+            self._report.notices.append(
+                f"not on the raw list, so not grouped: {plural(len(left), 'raw kernel')}, from "
+                f"{left[0]} on. Without that list, every one would be"
+            )
 
     def _tell_of(self, listed: list[Mended]) -> None:
         if skipped := sum(not each.changes and not each.staged for each in listed):

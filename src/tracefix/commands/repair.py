@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -109,6 +109,30 @@ class _Repair:
             destination.result.report.notices += plan.notices
             lists.append(write_list(plan.before, plan.after, plan.changes, folder, destination))
         self._report_what_is_left(folder, lists, mended, destination, settings)
+        destination.result.report.notices += self._surprises(folder, mended, destination.result)
+
+    def _surprises(
+        self, folder: Folder, mended: dict[str, Mended], result: Result
+    ) -> Iterator[str]:
+        """Where the user may have expected more than was done."""
+        changes = [change for each in mended.values() for change in each.changes]
+        for name, each in mended.items() if folder.is_single_kernel else ():
+            if each.name not in (None, name):
+                yield (
+                    f"{name} is now {each.name}, and no list was changed: repair the folder for "
+                    "that"
+                )
+        unlisted = any(
+            each.rule == "unlisted-kernel" for each in result.report.folders[-1].findings
+        )
+        if self.allowed.salvage and unlisted and not changes:
+            yield (
+                "--salvage takes only listed kernels: if a repair took the cut one off, undo "
+                "that first"
+            )
+        for old, new in self.allowed.substitute:
+            if not any(change.template.startswith(f"replaced {old} with") for change in changes):
+                yield f"--substitute {old}={new} changed no line in {folder.target}"
 
     def _report_what_is_left(
         self,

@@ -13,7 +13,7 @@ from tracefix.commands.options import PathLike, RunOptions, reject_unknown
 from tracefix.commands.repeats import longest_repeat
 from tracefix.commands.settings import Settings, SettingsFinder
 from tracefix.commands.survey import job_for, survey
-from tracefix.commands.verdicts import add_verdict, list_findings
+from tracefix.commands.verdicts import add_verdict, list_findings, point_to_plain_repair
 from tracefix.commands.workers import Workers
 from tracefix.findings import Finding, Report
 from tracefix.results import KernelStats, Repeat, Stats
@@ -21,9 +21,10 @@ from tracefix.rules.engine import Profile
 from tracefix.simulators.opcodes import INSTRUCTION_CLASSES, instruction_class
 from tracefix.trace import names
 from tracefix.trace.demangle import short_name
-from tracefix.trace.folder import Folder, default_path, find_folders
+from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import decode_shape, lines_of_use
+from tracefix.trace.tree import default_path, find_folders
 
 # The errors that make a count partial or absent.
 _COUNTING = Settings(
@@ -47,6 +48,7 @@ def stats(
     with Workers(options, [folder.absolute for folder in folders]) as workers:
         for folder in folders:
             counted, findings = _count(folder, workers)
+            point_to_plain_repair(folder, findings, _COUNTING)
             add_verdict(report, folder, root, _COUNTING, findings, len(counted), {})
             own_kinds = finder.for_folder(folder.path).kinds
             prefix = os.path.relpath(folder.path, root) if os.path.isdir(root) else "."

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from tracefix.commands.options import PathLike
 from tracefix.simulators.logs import Log
 from tracefix.trace import names
-from tracefix.trace.folder import Folder, default_path, find_folders
+from tracefix.trace.folder import Folder
+from tracefix.trace.tree import default_path, find_folders
 
 
 class Suspects(NamedTuple):

@@ -7,7 +7,8 @@ from tracefix.commands.options import PathLike
 from tracefix.repair.places import is_below
 from tracefix.repair.undo import undo_folder, undoable_journal
 from tracefix.results import Undone
-from tracefix.trace.folder import BACKUPS, default_path, find_folders
+from tracefix.trace.folder import BACKUPS
+from tracefix.trace.tree import default_path, find_folders
 
 
 def undo(path: PathLike | None = None) -> list[Undone]:

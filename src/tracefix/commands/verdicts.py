@@ -9,6 +9,7 @@ from itertools import takewhile
 from tracefix.commands.options import CheckOptions
 from tracefix.commands.settings import Settings
 from tracefix.findings import Finding, Report, Verdict
+from tracefix.rules.common import DROP_BROKEN
 from tracefix.rules.engine import engine_for
 from tracefix.trace import names
 from tracefix.trace.demangle import short_name
@@ -75,6 +76,7 @@ def add_verdict(
     flags += [("--config", config)] if (config := options.get("config")) else []
     suffix = "".join(f" {flag} {shlex.quote(os.fspath(path))}" for flag, path in flags)
     target, front = folder.target, "" if str(folder.path) == "." else f"{folder.path}/"
+    _never_drop_all(findings, kernels)
     texts: dict[str, str] = {}
     for finding in findings:
         finding.folder, finding.path = target, front + finding.file
@@ -89,6 +91,15 @@ def add_verdict(
     report.folders.append(Verdict(target, kernels, findings, settings.strict, sim, settings.file))
     report.rules |= engine.summaries(finding.rule for finding in findings)
     report.notices += [notice for notice in settings.notices if notice not in report.notices]
+
+
+def _never_drop_all(findings: list[Finding], kernels: int) -> None:
+    """That would leave nothing to simulate. `missing-kernel` sees to its own cure."""
+    read = (each for each in findings if each.rule != "missing-kernel")
+    dropping = [each for each in read if DROP_BROKEN in (each.fix or "")]
+    if len({each.file for each in dropping}) >= kernels:
+        for finding in dropping:
+            finding.fix = None
 
 
 def point_to_plain_repair(folder: Folder, findings: list[Finding], settings: Settings) -> None:

@@ -13,7 +13,8 @@ _MOST_NAMED = 3
 _MOST_KINDS = 40
 
 
-def render(result: Result, excerpt: text.Excerpt, width: int) -> Iterator[str]:
+def render(result: Result, excerpt: text.Excerpt, width: int, mends: bool) -> Iterator[str]:
+    """Only a command that `mends` has said of its output that it will simulate."""
     groups: dict[tuple[str, str], list[Change]] = {}
     for change in result.changes:
         groups.setdefault((change.rule, change.template), []).append(change)
@@ -26,7 +27,7 @@ def render(result: Result, excerpt: text.Excerpt, width: int) -> Iterator[str]:
     yield from _cost(result.changes)
     if result.written:
         yield f"{plural(len(result.written), 'file')} {'would be ' * result.dry_run}written."
-    else:
+    elif not result.changes:
         yield "Nothing was changed."
     for folder in result.undoable[:_MOST_NAMED]:
         yield f"To go back: tracefix undo {shell_word(folder)}"
@@ -36,7 +37,13 @@ def render(result: Result, excerpt: text.Excerpt, width: int) -> Iterator[str]:
     # A dry run's line numbers are those of files that were never written.
     yield from text.entries(left, (lambda _: []) if result.dry_run else excerpt, width)
     yield from text.notices(result.report)
-    yield from text.verdicts(result.report)
+    if mends or not result.ok:
+        yield from text.verdicts(result.report)
+    else:
+        yield from (
+            f"{printable(each.folder)}: done ({plural(each.kernels, 'kernel')})"
+            for each in result.report.folders
+        )
 
 
 def _group(group: list[Change], width: int) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """`stats` as a table that reads well at 80 columns: two lines for each kernel."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -28,6 +29,8 @@ def render(
         start += "kind (a guess)".ljust(_KIND)
         yield style(" " * len(start) + "  instructions", bold=True)
         yield style(f"{start}   warp thread  share", bold=True)
+    # In a tree, or with several contexts, numbers repeat.
+    places = {re.sub(r"kernel-\d+|\.trace.*", "", kernel.file) for kernel in stats.kernels}
     for label, row in zip(labels, rows, strict=True):
         share = row.thread_instructions / (total or 1)
         kind = _cut(printable(row.kind or "?"), _KIND)
@@ -43,6 +46,8 @@ def render(
         ]
         details += [_duration(row.thread_instructions / rate)] if rate else []
         line = " " * (margin + 1) + ", ".join(details) + ";"
+        if len(places) > 1 and not by_name:
+            yield style(" " * (margin + 1) + printable(row.file), dim=True)
         yield style(_fitting(line, _mix(row.mix), width), dim=True)
     yield ""
     yield from _totals(stats, len(rows), total, rate, width)

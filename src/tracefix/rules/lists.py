@@ -47,7 +47,11 @@ class _Rebuilds(Rule):
         if not later and listing.kernels:
             rebuilt = rebuilt.without_trailing_copies()
         _, copies_known = folder.launches(listing.context)
-        lost = "" if copies_known else what_file_names_lack(folder, listing.context)
+        lost = (
+            ""
+            if copies_known or folder.stand_in_for(listing)
+            else what_file_names_lack(folder, listing.context)
+        )
         what = (
             f"{'completed' if listing.kernels else 'rebuilt'} the list with "
             f"{plural(kernels, 'kernel')}"
@@ -56,6 +60,10 @@ class _Rebuilds(Rule):
 
 
 def _why_nothing(folder: Folder) -> str:
+    if traced := sum(row.lines != 0 for row in folder.rows.values()):
+        return (
+            f"the files of the {plural(traced, 'kernel')} that the tracer wrote are not here either"
+        )
     if folder.rows:
         return (
             f"the tracer saw {plural(len(folder.rows), 'kernel')} and traced "
@@ -102,7 +110,11 @@ class EmptyList(_Rebuilds):
         if listing.exists and not (listing.kernels or listing.fault or listing.fragment):
             cause = "only-copies" if listing.trailing_copies else "no-kernels"
             if folder.kernel_files:
-                yield Problem("the list names no kernel", cure=REPAIR, cause=cause)
+                other = folder.stand_in_for(listing)
+                message = "the list names no kernel" + (
+                    f"; they are on {other.name}" if other else ""
+                )
+                yield Problem(message, cure=REPAIR, cause=cause)
             else:
                 yield Problem(f"the list names no kernel, and {_why_nothing(folder)}", cause=cause)
 

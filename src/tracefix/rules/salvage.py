@@ -90,10 +90,9 @@ class _Rebuilder:
 
     def _summary(self) -> Action:
         blocks, warps = self._header.blocks, self._blocks * self._header.warps_per_block
-        text = (
-            f"kept {self._blocks:,} of {blocks:,} blocks ({self._share:.1%}), in which "
-            f"{self._whole_warps:,} of {warps:,} warps are whole"
-        )
+        kept = f"{self._blocks:,} of {blocks:,} blocks ({self._share:.1%})"
+        kept = f"all {self._blocks:,} blocks, more than the grid had" if self._share > 1 else kept
+        text = f"kept {kept}, in which {self._whole_warps:,} of {warps:,} warps are whole"
         text += "; renumbered the blocks" if self._renumbers else ""
         return Action(text, _PARTIAL if self._share < 1 or self._whole_warps < warps else "")
 

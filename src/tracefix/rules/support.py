@@ -60,7 +60,8 @@ class UnsupportedArch(Rule):
     def _unknown(self, kernel: Kernel, version: int) -> list[str]:
         """The opcodes that no release with a table for that version knows."""
         readers = [each for each in self.target.releases if version in each.binary_versions]
-        bases = {shape.base for shape, _ in kernel.shapes()}
+        # Replay markers are for `unsupported-format` to remove.
+        bases = {shape.base for shape, _ in kernel.shapes() if "REPLAY_" not in shape.base}
         return sorted(
             base for base in bases if not any(each.knows(base, version) for each in readers)
         )

@@ -68,16 +68,18 @@ def finding_of(
     first, at = graded[0].problem, graded[0].problem.at
     others = sorted({each.problem.subject for each in graded} - {first.subject, ""})
     also = ", ".join(others[:_MOST_SUBJECTS] + ["…"] * (len(others) > _MOST_SUBJECTS))
+    severity = severities.get(rule.name, graded[0].severity)
     return Finding(
         rule.name,
-        severities.get(rule.name, graded[0].severity),
+        severity,
         file,
         f"{first.message} (also {also})" if also else first.message,
         sum(each.problem.times for each in graded),
         at.line,
         at.block,
         at.warp,
-        _fix(gravest),
+        # `repair` mends errors, so it does nothing about one that the settings have lowered.
+        None if graded[0].severity == "error" != severity else _fix(gravest),
         # The run gets past a quiet problem, and ends at the next.
         next((each for each in gravest if not each.is_quiet), graded[0]).symptom,
         offset=at.offset,

@@ -20,5 +20,14 @@ def read_small(path: str | os.PathLike[str], limit: int) -> bytes:
         return file.read()
 
 
+def first_bytes(path: str) -> bytes:
+    """Enough to tell what a file is; nothing if it cannot be read."""
+    try:
+        with open_regular(path) as file:
+            return file.read(4096)
+    except OSError:
+        return b""
+
+
 def as_text(data: bytes) -> str:
     return data.decode(errors="backslashreplace")

@@ -1,17 +1,19 @@
 """Trace folders: which lists belong to one, and which launches belong on those."""
 
-import os
-from collections.abc import Iterator
+import re
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
-from tracefix.errors import TracefixError
 from tracefix.trace import names
 from tracefix.trace.directory import Directory
+from tracefix.trace.files import first_bytes
+from tracefix.trace.header import BOM
 from tracefix.trace.kernel_list import Entry, KernelList, kernel_entry, read_list
 
 BACKUPS = ".tracefix"
+_LIST_START = re.compile(rb"(#.*\n|\s)*+(MemcpyHtoD,|kernel[^,\s]*\.trace\S*\s*(\n|$))")
 
 
 class Folder(Directory):
@@ -34,9 +36,22 @@ class Folder(Directory):
         """The path that a command would be given for it."""
         return str(self.path / self.only if self.only else self.path)
 
+    @cached_property
+    def named_kind(self) -> Literal["list", "kernel"] | None:
+        """Of the file that the user named: by its name where that tells, else by its start."""
+        name = self.only or ""
+        if name.startswith("kernelslist") or name.endswith(".g"):
+            return "list"
+        if ".trace" in name or name.endswith(".xz"):
+            return "kernel"
+        start = first_bytes(self.path_of(name)).removeprefix(BOM) if name else b""
+        if start.startswith(b"-kernel name"):
+            return "kernel"
+        return "list" if _LIST_START.match(start) else None
+
     @property
     def is_single_kernel(self) -> bool:
-        return self.only is not None and (".trace" in self.only or self.only.endswith(".xz"))
+        return self.named_kind == "kernel"
 
     @cached_property
     def raw_lists(self) -> dict[str, KernelList]:
@@ -57,10 +72,15 @@ class Folder(Directory):
     def _read(self, name: str) -> KernelList:
         listing = read_list(self.path_of(name))
         last = listing.entries[-1] if listing.entries and not listing.final_newline else None
-        # Cut between two suffixes, as in `.trace` for `.traceg`, a name still looks whole.
-        if last and last.kind == "kernel" and last.text != self._completed(last.text, name):
+        if last and not listing.fragment and self._is_cut_at(last, listing):
             return replace(listing, entries=listing.entries[:-1], fragment=last)
         return listing
+
+    def _is_cut_at(self, last: Entry, listing: KernelList) -> bool:
+        """A line cut inside a copy's size, or between two suffixes, still looks whole."""
+        if last.kind == "copy":
+            return bool(self._files_after(listing.entries, listing.context))
+        return last.kind == "kernel" and last.text != self._completed(last.text, listing.name)
 
     def _completed(self, name: str, list_name: str) -> str:
         if names.is_raw(name) and list_name.endswith(".g"):
@@ -89,23 +109,32 @@ class Folder(Directory):
         if self.is_single_kernel:
             return []
         if self.only is not None and not names.is_raw_list(self.only):
-            return [self.named_list]
-        if (
-            self.grouped_lists
-            and all(listing.kernels for listing in self.grouped_lists)
-            and not self.only
-        ):
-            return self.grouped_lists
-        by_context = self.lists_by_context
-        if self.only is not None and names.context(self.only) in by_context:
-            return [by_context[names.context(self.only)]]
-        lists = {listing.name: listing for listing in [*self.grouped_lists, *by_context.values()]}
+            named = self.named_list
+            return [named if named.kernels else replace(named, context=self._context_of(named))]
+        if self.only is not None and names.context(self.only) in self.lists_by_context:
+            return [self.lists_by_context[names.context(self.only)]]
         # Upstream writes a list for a context that only copied, which nobody would simulate.
-        used = {listing.name for listing in by_context.values()} or {names.MAIN_LIST}
-        wanted = [
-            item for item in lists.values() if item.kernels or item.fault or item.name in used
-        ]
-        return wanted or [KernelList(names.MAIN_LIST, exists=False)]
+        lists = {each.name: each for each in self.grouped_lists if each.kernels or each.fault}
+        if names.MAIN_LIST not in lists or len(lists) < len(self.grouped_lists):
+            lists = {each.name: each for each in self.lists_by_context.values()} | lists
+        if names.MAIN_LIST not in lists:
+            # Everybody simulates this one, so it is judged even where the kernels are on another.
+            spare = (each for each in self.grouped_lists if each.name == names.MAIN_LIST)
+            main = next(spare, KernelList(names.MAIN_LIST, exists=False))
+            lists[main.name] = replace(main, context=self._context_of(main))
+        return [lists[name] for name in sorted(lists)]
+
+    def _context_of(self, listing: KernelList) -> str:
+        """Of a list that names no kernel."""
+        own = (
+            context for context, each in self.lists_by_context.items() if each.name == listing.name
+        )
+        return next(own, listing.context or min(self.lists_by_context, default=""))
+
+    def stand_in_for(self, listing: KernelList) -> KernelList | None:
+        """For a list without kernels, the other one that has its context's."""
+        other = self.lists_by_context.get(listing.context)
+        return other if other and other.kernels and not listing.kernels else None
 
     def launches(self, context: str) -> tuple[list[Entry], bool]:
         """All that the tracer listed, under the names of the files that are there, and whether
@@ -135,6 +164,8 @@ class Folder(Directory):
 
     def launches_after(self, listing: KernelList) -> list[Entry]:
         """What the tracer launched after the end of this list."""
+        if other := self.stand_in_for(listing):
+            return other.entries
         entries, _ = self.launches(listing.context)
         if not listing.kernels:
             return entries
@@ -154,44 +185,3 @@ class Folder(Directory):
             return []
         later = (entry.name for entry in self.launches_after(listing) if entry.kind == "kernel")
         return [raw for name in later if not self.has(name) and (raw := self.raw_file(name))]
-
-
-def default_path() -> Path:
-    return Path("traces" if os.path.isdir("traces") else ".")
-
-
-def find_folders(given: str | os.PathLike[str] | None, nested: bool = False) -> list[Folder]:
-    """The trace folders at or below a path. `nested` also looks inside those that it finds."""
-    path = default_path() if given is None else Path(given)
-    try:
-        os.stat(path)
-    except OSError as error:
-        raise TracefixError(f"{path}: {error.strerror}") from error
-    if not path.is_dir():
-        return [Folder(path.parent, path.name)]
-    return list(_walk(path, nested)) or [Folder(path)]
-
-
-def _walk(path: Path, nested: bool) -> Iterator[Folder]:
-    pending, seen = [path], set()
-    while pending:
-        folder = Folder(pending.pop())
-        identity = os.path.realpath(folder.path)
-        if identity in seen:
-            continue
-        seen.add(identity)
-        if _holds_traces(folder):
-            yield folder
-            if not nested:
-                continue
-        pending += (folder.path / name for name in reversed(folder.subfolders))
-
-
-def _holds_traces(folder: Folder) -> bool:
-    """One that cannot be listed may, so it is reported and not passed over."""
-    return folder.fault is not None or any(
-        (name.startswith("kernel") and (names.is_grouped(name) or names.is_raw(name)))
-        or names.is_grouped_list(name)
-        or names.is_raw_list(name)
-        for name in folder.files
-    )
