@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -11,7 +12,7 @@ from tracefix.cli import flags, terminal
 from tracefix.display import printable
 
 _USUAL_RATE = "90000"
-_RATES: click.ParamType = click.FloatRange(1e-3, 1e18)
+_RATES: Callable[[Any], float | None] = click.FloatRange(1e-3, 1e18)
 
 
 @click.command()

@@ -92,7 +92,7 @@ class _Case:
         line, rules = self._log.line_with(message), _rules_for(message, ALL)
         if guilty := self._guilty(message, line):
             return guilty
-        if rules == {DoesNotFit.name}:
+        if DoesNotFit.name in rules and message not in (*GENERIC, DEADLOCK):
             return Diagnosis(False, self._kernel, line, _NO_FIT)
         if self._folder:
             return self._unexplained(line)

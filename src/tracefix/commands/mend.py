@@ -105,7 +105,7 @@ def _mend(work: Assignment, drafts: Drafts) -> Mended:
     is_as_grouped = mended is grouped
     drafts.remove_all_but(mended)
     staged = _staged(work, mended, drafts.order)
-    if found and staged and _changes_nothing(work, staged):
+    if found and staged and origin is work.raw and _changes_nothing(work, staged):
         os.unlink(staged.path)
         mended, staged = found, None
     return Mended(

@@ -55,6 +55,7 @@ def _cause(rule: str, *symptoms: Symptom) -> Cause:
     return Cause(rule, symptoms)
 
 
+_NO_ROOM = "Kernel requires more resources than shader has"
 _LANE_GONE = _failed("m_active_threads.test(lane)")
 _LANES_LEFT = _failed("active.any() == false")
 _NO_LINES = _failed("warp_traces.size() > 0")
@@ -104,7 +105,19 @@ CAUSES = {
     "absent-lane": _cause("lane-range", _says(TO_13, _LANE_GONE), _silent(FROM_DEV25, _WRONG)),
     "absent-lane-runs": _cause("lane-range", _silent(ALL, _WRONG)),
     "cut": _cause(
-        "truncated-kernel", _says(TO_DEV25, *_CUT_TEXT, remark=f"or it {_SHORT}"), _CUT_ON_20
+        "truncated-kernel",
+        # It reads the last fragment, and takes what is missing from uninitialised memory.
+        _says(
+            ONLY_12,
+            SEGFAULT,
+            _NO_LINES,
+            _LANES_LEFT,
+            _SOURCES,
+            _DESTINATIONS,
+            remark=f"or it {_SHORT}",
+        ),
+        _says(BETWEEN, *_CUT_TEXT, remark=f"or it {_SHORT}"),
+        _CUT_ON_20,
     ),
     "cut-xz": _cause(
         "truncated-kernel",
@@ -136,7 +149,9 @@ CAUSES = {
         ),
     ),
     "unreadable": _cause("unreadable-file", *_ABSENT_FILE),
-    "unset-value": _cause("bad-header", _silent(ALL, "runs with what was in memory, or aborts")),
+    "unset-value": _cause(
+        "bad-header", _says(ALL, _NO_ROOM, remark="or it runs with what was in memory")
+    ),
     "no-version": _cause("bad-header", _says(ALL, NO_VERSION, remark=_SKIPS)),
     "empty-block": _cause("bad-header", _says(ALL, "Floating point exception")),
     "empty-grid": _cause(
@@ -264,9 +279,7 @@ CAUSES = {
         "missing-trywait", _says(ONLY_20, DEADLOCK, "warp stuck in replay region")
     ),
     "block-size": _cause("does-not-fit", _says(ALL, "Shader kernel CTA (block) size is too large")),
-    "resources": _cause(
-        "does-not-fit", _says(ALL, "Kernel requires more resources than shader has")
-    ),
+    "resources": _cause("does-not-fit", _says(ALL, _NO_ROOM)),
     "absent-unit": _cause(
         "does-not-fit",
         _says(ALL, _failed("spec_id < m_shader->m_config->m_specialized_unit.size()"), SEGFAULT),

@@ -25,6 +25,8 @@ from tracefix.trace.tracer_stats import Row
 PARSE_EVERY_LINE, PORTABLE, VECTOR = range(3)
 SCANNER_PATH = VECTOR
 
+_MOST_KEPT = 10_000
+
 OnChunk = Callable[[int], None]
 
 
@@ -60,14 +62,22 @@ class Kernel(Source):
     """`body` is None until `warps` has run to its end, and where the header is unusable."""
 
     body: Body | None = None
+    # The unusual warps of an earlier scan, if they were few. A repair then need not scan again.
+    _unusual: list[Warp] | None = None
 
     def warps(self, every: bool = True, on_chunk: OnChunk | None = None) -> Iterator[Warp]:
         """Scan the body. Without `every`, only the warps that are not as usual."""
-        if self.header.layout is None or self.header.is_raw:
-            return iter(())
-        start = len(self.header.text)
-        line = self.header.text.count(b"\n") + 1
-        return self.scan(self._body_chunks(), line, start, every, on_chunk)
+        if self._unusual is not None and not every:
+            yield from self._unusual
+        elif self.header.layout is not None and not self.header.is_raw:
+            start, line = len(self.header.text), self.header.text.count(b"\n") + 1
+            kept: list[Warp] = []
+            for warp in self.scan(self._body_chunks(), line, start, every, on_chunk):
+                if not every and len(kept) <= _MOST_KEPT:
+                    kept.append(warp)
+                yield warp
+            if not every and len(kept) <= _MOST_KEPT:
+                self._unusual = kept
 
     def scan(
         self,
