@@ -143,7 +143,7 @@ class Bench:
         more = self.make(inputs.many_files, "more-files", self.arguments.folder, count * 10)
         row(
             f"`check`, {count * 10:,} files",
-            self.check(more, runs=1),
+            self.check(more),
             f"{count:,} files",
             check.cpu,
         )

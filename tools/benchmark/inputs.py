@@ -71,7 +71,7 @@ def raw_tiles(source, size):
         for block in blocks
     ]
     for lines in (lines for block in warps for lines in block):
-        lines[-1] += b"\n"
+        lines[-1] = lines[-1].rstrip(b"\n") + b"\n"
         lines[:] = [copy for line in lines for copy in [line] * (1 + (b" LDGSTS" in line))]
     wave = list(islice(cycle(warps), max(RESIDENT_WARPS // len(warps[0]), 1)))
     while len(wave) > 1 and sum(len(lines) for block in wave for lines in block) > 2_000_000:

@@ -91,7 +91,9 @@ class Text:
                     yield data[: at + 1]
                     yield MORE_BLOCKS
                     return
-            passed = len(data) if inside and stop is None else max(len(data) - len(BOUNDARY), 0)
+            # Hold back what may be the start of the boundary that is looked for.
+            far_from_stop = inside and (stop is None or position + len(data) <= stop)
+            passed = len(data) if far_from_stop else max(len(data) - len(BOUNDARY), 0)
             if inside:
                 yield data[:passed]
             position, held = position + passed, data[passed:]

@@ -20,11 +20,24 @@ typedef struct {
 
 typedef struct Run Run;
 
+#define QUEUED 32
+
+/* Text on its way into the arena. */
+typedef struct {
+    uint64_t warp;
+    const uint8_t *text;
+    size_t length;
+    bool new_line;
+    uint32_t cluster[CLUSTER_COLUMNS];
+} Piece;
+
 typedef struct {
     uint64_t grid[3], warps_per_block;
     int with_cluster, spill_fd;
     size_t memory;
 
+    Piece queue[QUEUED];
+    size_t queued;
     uint8_t *arena;
     size_t arena_size, arena_used;
     Table pending; /* warp -> its place in the arena */
@@ -42,8 +55,10 @@ typedef struct {
 } Sorter;
 
 bool sorter_start(Sorter *sorter);
+/* The text must stay where it is until `sorter_flush`. */
 void sorter_add(Sorter *sorter, uint64_t warp, const uint64_t *cluster, const uint8_t *text,
                 size_t length, bool new_line);
+void sorter_flush(Sorter *sorter);
 /* The next bytes of the grouped body; 0 at its end. The first call ends the adding. */
 size_t sorter_read(Sorter *sorter, uint8_t *out, size_t capacity);
 void sorter_free(Sorter *sorter);

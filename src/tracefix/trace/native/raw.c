@@ -67,6 +67,17 @@ static inline bool is_opcode(const Cursor *c, const char *base) {
            (after == c->end || is_blank(*after) || *after == '.');
 }
 
+/* Whether a body laid out as the tracer does it has an opcode other than EXIT and LDGSTS. Lines of
+   all kinds come in no order, so this gets there without a branch on what the line holds. */
+static inline bool is_plainly_other(const uint8_t *p, const uint8_t *end) {
+    if (end - p < 26) return false;
+    unsigned has_register = p[14] - '0', length = 3 + (p[18] > ' ') + (p[18] > ' ' && p[19] > ' ');
+    const uint8_t *opcode = p + 16 + (has_register & 1) * length;
+    return (p[4] == ' ') & (p[13] == ' ') & (p[15] == ' ') & (has_register <= 1) & (p[16] > ' ') &
+           (p[17] > ' ') & (opcode[-1] == ' ') & (*opcode > ' ') &
+           (memcmp(opcode, "EXIT", 4) != 0) & (memcmp(opcode, "LDGS", 4) != 0);
+}
+
 /* Only the opcode is looked for here: the scanner validates the rest in the grouped text. */
 static bool is_kept(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor c) {
     const uint8_t *body = c.at;
@@ -78,6 +89,7 @@ static bool is_kept(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor c)
         g->last_warp = warp;
     }
     if (g->layout.lineinfo) skip_token(&c);
+    if (!g->layout.hopper && is_plainly_other(c.at, c.end)) return true;
     skip_token(&c);
     Cursor at_mask = c;
     if (c.end - c.at < 8 || !finish_token(&c, c.at + 8) || !take_at_most(&c, 255, &count))
@@ -98,7 +110,30 @@ static bool is_kept(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor c)
     return true;
 }
 
+/* Up to seven digits without a branch on each: their number differs from line to line. */
+static inline bool take_short_id(Cursor *c, uint64_t *value) {
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    const uint64_t ones = 0x0101010101010101u;
+    uint64_t x;
+    if (c->end - c->at < 9) return false;
+    memcpy(&x, c->at, 8);
+    x ^= ones * '0';
+    uint64_t others = ((x + ones * (128 - 10)) | x) & ones << 7;
+    unsigned digits = others ? (unsigned)__builtin_ctzll(others) / 8 : 0;
+    if (!digits || c->at[digits] != ' ' || is_blank(c->at[digits + 1])) return false;
+    x <<= 64 - 8 * digits;
+    x = (x * 10 + (x >> 8)) & 0x00ff00ff00ff00ffu;
+    x = (x * 100 + (x >> 16)) & 0x0000ffff0000ffffu;
+    *value = (uint32_t)(x * 10000 + (x >> 32));
+    c->at += digits + 1;
+    return true;
+#else
+    return false;
+#endif
+}
+
 static inline bool take_id(Cursor *c, uint64_t *value) {
+    if (take_short_id(c, value)) return true;
     const uint8_t *p = c->at;
     uint64_t sum = 0;
     for (; p < c->end && is_digit(*p); p++) sum = sum * 10 + (*p - '0');
@@ -111,13 +146,14 @@ static void read_line(Grouper *g, const uint8_t *start, size_t size) {
     Sorter *sorter = &g->sorter;
     bool crlf = size && start[size - 1] == '\r';
     Cursor c = {start, start + size - crlf};
-    uint64_t ids[4 + CLUSTER_COLUMNS] = {0}, core;
+    uint64_t ids[4 + CLUSTER_COLUMNS], core;
     skip_blanks(&c);
     if (c.at == c.end || *c.at == '#') return;
 
     bool readable = true;
-    for (int i = 0; i < (sorter->with_cluster ? 4 + CLUSTER_COLUMNS : 4); i++)
-        readable &= take_id(&c, &ids[i]);
+    for (int i = 0; i < 4; i++) readable &= take_id(&c, &ids[i]);
+    for (int i = 0; sorter->with_cluster && i < CLUSTER_COLUMNS; i++)
+        readable &= take_id(&c, &ids[4 + i]);
     const uint8_t *prefix_end = c.at;
     for (int i = 0; i < g->core_columns; i++) readable &= take_id(&c, &core);
     if (!readable || c.at == c.end) {
@@ -149,6 +185,7 @@ void grouper_feed(Grouper *g, const uint8_t *p, size_t length) {
         const uint8_t *line = p;
         uint64_t size = next - p;
         if (!newline || g->carry.length) {
+            sorter_flush(&g->sorter);
             if (!carry_add(&g->carry, p, next - p)) g->sorter.error = ENOMEM;
             if (!newline || g->sorter.error) return;
             line = g->carry.bytes.items;
@@ -162,6 +199,7 @@ void grouper_feed(Grouper *g, const uint8_t *p, size_t length) {
         g->line++;
         p = next;
     }
+    sorter_flush(&g->sorter);
 }
 
 bool grouper_start(Grouper *g) {

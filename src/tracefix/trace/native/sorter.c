@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "grouper.h"
@@ -12,6 +13,7 @@
 #define SMALLEST_CHUNK 96
 #define LARGEST_CHUNK 8192
 #define SMALLEST_ARENA 2048
+#define HUGE_PAGE (2 << 20)
 #define WRITE_BUFFER (256 << 10)
 #define SMALLEST_READ 512
 #define LARGEST_READ (1 << 20)
@@ -51,8 +53,15 @@ static inline size_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 bool sorter_start(Sorter *s) {
     s->pending.words = 1;
-    s->arena_size = s->memory > SMALLEST_ARENA ? s->memory : SMALLEST_ARENA;
-    return (s->arena = malloc(s->arena_size)) != NULL;
+    s->arena_size = (s->memory > SMALLEST_ARENA ? s->memory : SMALLEST_ARENA) & ~(size_t)63;
+    if (!(s->arena = malloc(s->arena_size))) return false;
+#ifdef MADV_HUGEPAGE
+    /* Thousands of warps write to as many pages in turn. A small kernel never gets this far. */
+    if (s->arena_size > 4 * HUGE_PAGE)
+        madvise((void *)(((uintptr_t)s->arena + 2 * HUGE_PAGE) & ~(uintptr_t)(HUGE_PAGE - 1)),
+                s->arena_size - 4 * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+    return true;
 }
 
 static int by_warp(const void *a, const void *b) {
@@ -157,35 +166,33 @@ static void spill(Sorter *s) {
     s->arena_used = s->order.count = 0;
 }
 
-static void *allocate(Sorter *s, size_t size) {
-    /* An eighth of the memory is left untouched, for the index. */
-    size_t outside = smaller(s->pending.count * WARP_OVERHEAD, s->arena_size);
-    if (s->arena_used + size > s->arena_size - s->arena_size / 8 || outside > s->arena_size / 8)
-        return NULL;
-    s->arena_used += size;
-    return s->arena + s->arena_used - size;
-}
+/* An eighth of the memory is left untouched, for the index. */
+static size_t usable(const Sorter *s) { return s->arena_size - s->arena_size / 8; }
 
-/* The warp's text with room for more, or NULL if the arena is full. */
-static Pending *make_room(Sorter *s, Pending *pending, uint64_t warp, const uint64_t *cluster) {
+/* The warp's text with room for more, or NULL if the arena is full. Text fills the arena from its
+   start, and the warps' entries from its end, where they stay close together in the cache. */
+static Pending *make_room(Sorter *s, Pending *pending, const Piece *piece) {
     uint64_t held = pending ? pending->record.bytes : 0;
     size_t capacity = smaller(SMALLEST_CHUNK + held / 2, smaller(LARGEST_CHUNK, s->arena_size / 4));
     capacity &= ~(size_t)7;
-    uint8_t *room = allocate(s, sizeof(Chunk) + capacity + (pending ? 0 : sizeof(Pending)));
-    if (!room) return NULL;
-    Chunk *chunk = (Chunk *)(pending ? room : room + sizeof(Pending));
+    size_t warps = s->pending.count + !pending;
+    if (s->arena_used + sizeof(Chunk) + capacity + warps * sizeof(Pending) > usable(s) ||
+        warps * WARP_OVERHEAD > s->arena_size / 8)
+        return NULL;
+    Chunk *chunk = (Chunk *)(s->arena + s->arena_used);
+    s->arena_used += sizeof(Chunk) + capacity;
     *chunk = (Chunk){NULL, capacity};
     if (pending) {
         pending->last->next = chunk;
     } else {
-        uint64_t *slot = table_get(&s->pending, warp);
+        uint64_t *slot = table_get(&s->pending, piece->warp);
         if (!slot) {
             s->error = ENOMEM;
             return NULL;
         }
-        *slot = (uintptr_t)(pending = (Pending *)room);
-        *pending = (Pending){.first = chunk, .record.warp = warp};
-        for (int i = 0; i < CLUSTER_COLUMNS; i++) pending->record.cluster[i] = (uint32_t)cluster[i];
+        *slot = (uintptr_t)(pending = (Pending *)(s->arena + usable(s)) - warps);
+        *pending = (Pending){.first = chunk, .record.warp = piece->warp};
+        memcpy(pending->record.cluster, piece->cluster, sizeof piece->cluster);
     }
     pending->last = chunk;
     pending->at = chunk->text;
@@ -193,13 +200,19 @@ static Pending *make_room(Sorter *s, Pending *pending, uint64_t warp, const uint
     return pending;
 }
 
-void sorter_add(Sorter *s, uint64_t warp, const uint64_t *cluster, const uint8_t *text,
-                size_t length, bool new_line) {
+static inline Pending *pending_of(const Sorter *s, uint64_t warp) {
     uint64_t *slot = table_find(&s->pending, warp);
-    Pending *pending = slot ? (Pending *)(uintptr_t)*slot : NULL;
+    return slot ? (Pending *)(uintptr_t)*slot : NULL;
+}
+
+static void store(Sorter *s, const Piece *piece) {
+    Pending *pending = pending_of(s, piece->warp);
+    const uint8_t *text = piece->text;
+    size_t length = piece->length;
+    bool new_line = piece->new_line;
     while (length && !s->error) {
         if ((!pending || pending->at == pending->end) &&
-            !(pending = make_room(s, pending, warp, cluster))) {
+            !(pending = make_room(s, pending, piece))) {
             spill(s); /* a line may straddle two runs: the merge joins them again */
             continue;
         }
@@ -212,6 +225,33 @@ void sorter_add(Sorter *s, uint64_t warp, const uint64_t *cluster, const uint8_t
         text += part;
         length -= part;
     }
+}
+
+/* Each piece leads to three places that are not in the cache. Taken a step at a time for the whole
+   queue, those misses overlap. */
+void sorter_flush(Sorter *s) {
+    Pending *found[QUEUED];
+    for (size_t i = 0; i < s->queued; i++)
+        __builtin_prefetch(found[i] = pending_of(s, s->queue[i].warp), 1);
+    for (size_t i = 0; i < s->queued; i++) {
+        if (!found[i]) continue;
+        __builtin_prefetch(found[i]->at, 1);
+        __builtin_prefetch(found[i]->at + 40, 1);
+        __builtin_prefetch(&found[i]->record.bytes, 1);
+    }
+    for (size_t i = 0; i < s->queued; i++) store(s, &s->queue[i]);
+    s->queued = 0;
+}
+
+void sorter_add(Sorter *s, uint64_t warp, const uint64_t *cluster, const uint8_t *text,
+                size_t length, bool new_line) {
+    Piece *piece = &s->queue[s->queued++];
+    *piece = (Piece){warp, text, length, new_line, {0}};
+    for (int i = 0; s->with_cluster && i < CLUSTER_COLUMNS; i++)
+        piece->cluster[i] = (uint32_t)cluster[i];
+    if (s->pending.count)
+        __builtin_prefetch(table_slot(&s->pending, table_home(&s->pending, warp + 1)));
+    if (s->queued == QUEUED) sorter_flush(s);
 }
 
 /* Earlier runs hold a warp's earlier lines. */
