@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from tracefix.rules.contract import Problem, RepairOptions, Rule
 from tracefix.trace.edit import Action, Edit
@@ -44,6 +45,7 @@ def marked(
     return problems
 
 
+@lru_cache(maxsize=1024)
 def lane_names(mask: int) -> str:
     """As in 'lanes 0-2, 7'."""
     runs = [(run.start(), run.end() - 1) for run in re.finditer("1+", f"{mask:032b}"[::-1])]
