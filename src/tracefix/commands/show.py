@@ -1,7 +1,7 @@
 """`show`: a warp around a line."""
 
 import os
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from tracefix.commands.options import PathLike
 from tracefix.commands.survey import source_of
@@ -77,6 +77,8 @@ def _view(kernel: Kernel, warp: Warp, line: int | None, context: int) -> WarpVie
     focus = max(line or next(outlived, warp.last_line), warp.count_line + 1)
     from_first = kernel.instructions(warp, from_line=focus - context)
     lines = takewhile(lambda each: (each.place.line or 0) <= focus + context, from_first)
+    # A line past the length limit arrives in pieces, and its start is enough.
+    starts = (next(pieces) for _, pieces in groupby(lines, lambda each: each.place.line))
     return WarpView(
         kernel.name,
         short_name(kernel.header.name),
@@ -85,7 +87,7 @@ def _view(kernel: Kernel, warp: Warp, line: int | None, context: int) -> WarpVie
         warp.lanes,
         warp.found,
         focus,
-        [_shown(each, warp) for each in lines],
+        [_shown(each, warp) for each in starts],
     )
 
 
