@@ -132,7 +132,8 @@ def _chosen(folder: Folder, filters: _Filters, settings: Settings) -> dict[int, 
 
 def _numbered(launches: dict[int, _Launch], ranges: str) -> dict[int, _Launch]:
     numbers = {
-        position: names.number(launch.file) or position + 1 for position, launch in launches.items()
+        position: names.launch_number(launch.file, position)
+        for position, launch in launches.items()
     }
     kept: set[int] = set()
     for part in map(str.strip, ranges.split(",")):

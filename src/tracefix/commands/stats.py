@@ -113,7 +113,7 @@ def _repeat(launches: list[KernelStats]) -> Repeat | None:
     if found is None:
         return None
     start, length, times = found
-    first, last = (names.number(launches[at].file) or at + 1 for at in (start, start + length - 1))
+    first, last = (names.launch_number(launches[at].file, at) for at in (start, start + length - 1))
     return Repeat(length, times, f"{min(first, last)}-{max(first, last)}")
 
 

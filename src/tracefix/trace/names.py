@@ -42,6 +42,11 @@ def number(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def launch_number(name: str, position: int) -> int:
+    """What `select --kernels` calls a launch: its file's number, else its place in the list."""
+    return number(name) or position + 1
+
+
 def context(name: str) -> str:
     """The CUDA context in a kernel's or list's name; empty for the old names."""
     if match := _KERNEL.match(name):
