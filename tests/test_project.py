@@ -117,6 +117,12 @@ def test_who_may_import_whom(package):
     assert ours - {package} <= MAY_IMPORT[package]
 
 
+def test_the_extension_avoids_macros_that_break_the_stable_abi():
+    """Python 3.12's headers define these without a new reference, whatever the limited API."""
+    for path in (ROOT / "src/tracefix/trace/native").iterdir():
+        assert "Py_RETURN_" not in path.read_text(), path.name
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as place:
         print(*public_surface(Path(place)), sep="\n")

@@ -281,7 +281,9 @@ static PyObject *parse_line_function(PyObject *Py_UNUSED(module), PyObject *args
     const uint8_t *text;
     Py_ssize_t length;
     if (!PyArg_ParseTuple(args, "O&y#", to_layout, &layout, &text, &length)) return NULL;
-    if (length > MAX_LINE || parse_line(&layout, text, text + length, &line)) Py_RETURN_NONE;
+    /* The macro that returns None takes no reference under 3.12's headers, and 3.11 needs one. */
+    if (length > MAX_LINE || parse_line(&layout, text, text + length, &line))
+        return Py_NewRef(Py_None);
     return Py_BuildValue("(KIs#innnn)", (Wide)line.pc, line.mask, line.opcode,
                          (Py_ssize_t)line.opcode_length, line.facts.mode, line.mask_at - text,
                          line.opcode - text, line.addresses_at - text, line.tail_at - text);
