@@ -15,6 +15,7 @@ from tracefix.trace.tracez import zstd
 from traces import POST_EXIT_WARP, SOUND_WARP, rules_of
 
 NAME = "kernel-1.tracez"
+FRAME_MAGIC = b"\x28\xb5\x2f\xfd"
 BLOCKS = [[SOUND_WARP, SOUND_WARP[1:]], [SOUND_WARP[2:], SOUND_WARP]]
 VALUES = {"layout": "6", "binary_version": 90}
 TEXT = traces.kernel(BLOCKS, **VALUES)
@@ -307,3 +308,28 @@ def test_a_replay_region_stays_within_a_frame(tmp_path, monkeypatch, limit):
     assert len(frames) > 10
     for frame, _ in pairwise(frames):
         assert frame.count(START) == frame.count(END)
+
+
+@pytest.mark.parametrize("with_dictionary", [False, True])
+def test_every_frame_that_we_write_has_a_checksum(tmp_path, monkeypatch, with_dictionary):
+    if with_dictionary:
+        monkeypatch.setattr(tracez_writer, "_TRAINING_BYTES", 65536)
+    text = traces.kernel(BLOCKS * 100, **VALUES)
+    api.convert(traces.folder(tmp_path / "text", text), tmp_path / "out", to="tracez")
+    data = (tmp_path / "out" / NAME).read_bytes()
+    dictionary_size = struct.unpack_from("<I", data, data.index(b"\0") + 1)[0]
+    assert bool(dictionary_size) == with_dictionary
+    descriptors = [frame[0] for frame in data.split(FRAME_MAGIC)[1:]]
+    assert len(descriptors) == 400 and all(descriptor & 0b100 for descriptor in descriptors)
+
+
+def test_one_wrong_byte_in_a_frame_never_changes_the_text_unseen(tmp_path):
+    api.convert(traces.folder(tmp_path / "text", traces.kernel()), tmp_path / "out", to="tracez")
+    path = tmp_path / "out" / NAME
+    data = path.read_bytes()
+    start = data.index(FRAME_MAGIC)
+    for at in range(start, start + struct.unpack_from("<I", data, start - 4)[0]):
+        path.write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
+        if api.check(path).ok:
+            with open_text(path) as text:
+                assert b"".join(text.chunks()) == traces.kernel(), at

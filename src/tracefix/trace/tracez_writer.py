@@ -23,6 +23,11 @@ _MARKER = re.compile(
     rb"[ \t]*(?:(#BEGIN_TB|#END_TB)\b.*"
     rb"|(thread|cluster|warp|insts)\s+(\w*)\s*=([\d, \t]{1,99})\r?)\n?"
 )
+# Upstream's level. It writes no checksums, but the zstd calls of its reader verify them.
+_ENCODER_OPTIONS: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 3,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 _ID_FIELDS = {b"block": (0, 3), b"id": (3, 3), b"cta": (6, 3), b"rank": (9, 1)}
 
 
@@ -87,7 +92,9 @@ class _Writer:
         self, file: BinaryIO, index: SpooledTemporaryFile[bytes], dictionary: "zstd.ZstdDict | None"
     ) -> None:
         self._file, self._index = file, index
-        self._encoder = zstd.ZstdCompressor(3, zstd_dict=dictionary and dictionary.as_digested_dict)
+        self._encoder = zstd.ZstdCompressor(
+            options=_ENCODER_OPTIONS, zstd_dict=dictionary and dictionary.as_digested_dict
+        )
         self.blocks = 0
         self.block: list[int] | None = None
         self._entries: list[bytes] = []
