@@ -1,6 +1,7 @@
 """The stages that one kernel goes through while it is grouped and mended."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -51,6 +52,7 @@ class Drafts:
     def __init__(self, order: Order, stack: ExitStack) -> None:
         self.order, self.stack = order, stack
         self.engine = engine_for(order.profile)
+        self._verifier = engine_for(order.profile.for_verification())
         self.refusals: list[str] = []
         self._paths: list[str] = []
 
@@ -64,6 +66,13 @@ class Drafts:
         self._paths.append(path)
         source = source_of(name, self.stack.enter_context(open_text(path, container)), row)
         return Version(source, self.engine.check(source), [], path)
+
+    def error_counts(self, version: Version) -> Counter[str]:
+        """Return how often each rule finds an error, whatever the user's settings turn off."""
+        findings = version.findings
+        if self._verifier is not self.engine:
+            findings = self._verifier.check(version.source)
+        return Counter({each.rule: each.count for each in findings if each.severity == "error"})
 
     def refuse(self, why: str) -> None:
         if why not in self.refusals:

@@ -11,7 +11,6 @@ from tracefix.commands.drafts import Drafts, Order, Version
 from tracefix.commands.grouping import Grouping
 from tracefix.commands.passes import Planner
 from tracefix.commands.survey import Job, named, opened, source_of, unreadable
-from tracefix.commands.verdicts import errors_in
 from tracefix.commands.workers import metered
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding
@@ -175,32 +174,37 @@ def _would_replace_another(work: Assignment, found: Version, mended: Version) ->
 
 def _mended(start: Version, drafts: Drafts) -> Version:
     order, name = drafts.order, start.source.name
-    rules = drafts.engine.rules.values()
+    rules = drafts.engine.repairing_rules
     allowed = (rule for rule in rules if isinstance(rule, Salvaged) or not order.grouping_only)
-    planner, version = Planner(allowed, order.options), start
+    planner, versions = Planner(allowed, order.options), [start]
     try:
-        while later := _next_pass(version, planner, drafts):
-            version = later
+        while later := _next_pass(versions[-1], planner, drafts):
+            versions.append(later)
     except PluginFailure as failure:
         finding = Finding(PluginError.name, "error", name, str(failure))
         return start._replace(findings=[*start.findings, finding])
     except (NotCarriedError, DisorderError) as error:
         drafts.refuse(f"{name} was left as it is: {error}")
         return start
-    if worse := ", ".join(sorted(_harm(start, version, drafts))):
+    if worse := ", ".join(sorted(_new_errors(versions, drafts))):
         drafts.refuse(f"{name} was left as it is, since the repair would leave {worse}")
         return start
-    return version
+    return versions[-1]
 
 
-def _harm(before: Version, after: Version, drafts: Drafts) -> set[str]:
-    """The damage that a repair would add. A cut file may hide any, so it need only be whole."""
-    if after is before:
+def _new_errors(versions: list[Version], drafts: Drafts) -> set[str]:
+    """Return the rules whose errors a repair would add, given the kernel after each pass."""
+    if len(versions) == 1:
         return set()
-    old, new, rules = errors_in(before.findings), errors_in(after.findings), drafts.engine.rules
-    if "truncated-kernel" in old:
-        return new & {"truncated-kernel", "bad-structure", "inst-count"}
-    return {name for name in new - old if name not in rules or rules[name].kind != "fit"}
+    before, after = drafts.error_counts(versions[0]), drafts.error_counts(versions[-1])
+    if "truncated-kernel" in before:
+        if incomplete := after.keys() & {"truncated-kernel", "bad-structure", "inst-count"}:
+            return incomplete
+        # Truncation hides every other error, so compare with the first complete version.
+        later = map(drafts.error_counts, versions[1:])
+        before = next(counts for counts in later if "truncated-kernel" not in counts)
+    about_fit = {rule.name for rule in drafts.engine.repairing_rules if rule.kind == "fit"}
+    return {name for name in after if name not in before or after[name] > before[name]} - about_fit
 
 
 def _next_pass(version: Version, planner: Planner, drafts: Drafts) -> Version | None:

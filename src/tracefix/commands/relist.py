@@ -6,11 +6,11 @@ from tracefix.commands.mend import Mended
 from tracefix.commands.verdicts import crash_tail, errors_in
 from tracefix.results import Change
 from tracefix.rules.contract import ListFix, Rule
-from tracefix.rules.engine import Engine, is_plugin, overrides
+from tracefix.rules.engine import Profile, engine_for, is_plugin, overrides
 from tracefix.rules.lists import NotGrouped
 from tracefix.rules.plugins import PluginFailure, guarded
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel_list import KernelList
+from tracefix.trace.kernel_list import KernelList, parse_list
 
 _CRASHED = "took {count} cut or missing kernel{s} off the end of the list"
 _BROKEN = "took {count} broken kernel{s} off the list"
@@ -20,23 +20,42 @@ _NOT_SIMULATED = "results leave those kernels out; their files stay on disk"
 class Relisting:
     """One list as it was and as it is to be, with the changes between."""
 
-    def __init__(self, listing: KernelList, folder: Folder, engine: Engine) -> None:
+    def __init__(self, listing: KernelList, folder: Folder, profile: Profile) -> None:
         self.before = self.after = listing
         self.changes: list[Change] = []
         self.notices: list[str] = []
-        self._folder, self._engine = folder, engine
+        self._folder, self._engine = folder, engine_for(profile)
+        self._verifier = engine_for(profile.for_verification())
 
     def fix(self) -> None:
         """Apply the rules' own fixes. Twice, since a rebuilt list's lines may need mending too."""
         for rule in [*self._engine.rules.values()] * 2:
             try:
                 for fix in self._fixes(rule):
+                    if is_plugin(rule) and self._adds_errors(rule, fix.listing):
+                        continue
                     self.after = fix.listing
                     what, accuracy = fix.action.what, fix.action.accuracy
                     change = Change(rule.name, self.after.name, what, fix.times, accuracy=accuracy)
                     self.changes.append(change)
             except PluginFailure as failure:
                 self.notices.append(str(failure))
+
+    def _adds_errors(self, rule: Rule, fixed: KernelList) -> bool:
+        """Return whether the fixed list has errors that the list has not, and say so if it has."""
+        before, after = (
+            errors_in(
+                self._verifier.check_list(parse_list(each.name, each.to_bytes()), self._folder)
+            )
+            for each in (self.after, fixed)
+        )
+        notice = (
+            f"{rule.name} did not change {fixed.name}, since its fix would leave "
+            f"{', '.join(sorted(after - before))}"
+        )
+        if after - before and notice not in self.notices:
+            self.notices.append(notice)
+        return bool(after - before)
 
     def _fixes(self, rule: Rule) -> Iterable[ListFix]:
         listing, folder = self.after, self._folder

@@ -19,7 +19,6 @@ from tracefix.commands.workers import Workers
 from tracefix.errors import TracefixError
 from tracefix.results import Result
 from tracefix.rules.contract import RepairOptions
-from tracefix.rules.engine import engine_for
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
@@ -93,7 +92,7 @@ class _Repair:
 
     def run(self, folder: Folder, destination: Destination) -> None:
         settings = self.finder.for_folder(folder.path)
-        plans = [Relisting(each, folder, engine_for(settings.profile)) for each in folder.lists]
+        plans = [Relisting(each, folder, settings.profile) for each in folder.lists]
         for plan in plans:
             plan.fix()
         wanted = wanted_kernels(folder, (plan.after for plan in plans))

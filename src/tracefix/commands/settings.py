@@ -8,7 +8,7 @@ from pathlib import Path
 from tracefix.commands.options import CheckOptions
 from tracefix.errors import TracefixError
 from tracefix.findings import Severity
-from tracefix.rules.catalogue import BUILT_IN
+from tracefix.rules.catalogue import ABSENT_FILES, BUILT_IN
 from tracefix.rules.engine import Profile, rule_classes
 from tracefix.simulators.gpu_config import read_gpu_config
 from tracefix.simulators.releases import RELEASES, Fork
@@ -89,6 +89,11 @@ def _resolve(file: Path | None, named: bool, options: CheckOptions) -> Settings:
         from tracefix.commands.settings_file import read_settings  # PyYAML takes a while to load
 
         stored = read_settings(file)
+    if not named and (restored := _keep_absent_files_errors(stored)):
+        notices.append(
+            f"{file} was found and not named, so it cannot turn off or lower "
+            f"{', '.join(restored)}: name it with --config for that"
+        )
     # Trace folders are downloaded from strangers, so settings that were merely found load no code.
     unloaded = bool(stored.plugins) and not named
     if unloaded:
@@ -124,10 +129,14 @@ def _resolve(file: Path | None, named: bool, options: CheckOptions) -> Settings:
     severities = tuple(
         (name, level) for word, level in stored.severity for name in stored_rules([word])
     )
+    if not selected:
+        selected = stored_rules(stored.select)
+        if selected and not named:
+            selected |= {rule.name for rule in ABSENT_FILES}
     profile = Profile(
         Target(sim.one_of(RELEASES, "a release") if sim else None, stored.fork, gpu),
         plugins,
-        selected or stored_rules(stored.select) or None,
+        selected or None,
         ignored,
         severities,
         times,
@@ -140,6 +149,17 @@ def _resolve(file: Path | None, named: bool, options: CheckOptions) -> Settings:
         str(file) if file else None,
         tuple(notices),
     )
+
+
+def _keep_absent_files_errors(stored: FileSettings) -> list[str]:
+    """Change the settings so that absent files stay errors, and return the rules that they had
+    turned off or lowered by name."""
+    protected = [rule.name for rule in ABSENT_FILES]
+    lowered = [word for word, level in stored.severity if level != "error"]
+    named = {word.text.lower() for word in [*stored.ignore, *lowered]}
+    stored.ignore = [word for word in stored.ignore if word.text.lower() not in protected]
+    stored.severity = [each for each in stored.severity if each[0].text.lower() not in protected]
+    return [name for name in protected if name in named]
 
 
 def _words(values: Iterable[str], flag: str) -> list[Word]:

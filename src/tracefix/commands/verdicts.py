@@ -10,10 +10,11 @@ from tracefix.commands.options import CheckOptions
 from tracefix.commands.settings import Settings
 from tracefix.findings import Finding, Report, Verdict
 from tracefix.rules.common import DROP_BROKEN
-from tracefix.rules.engine import engine_for
+from tracefix.rules.engine import Profile, engine_for
 from tracefix.trace import names
 from tracefix.trace.demangle import short_name
 from tracefix.trace.folder import Folder
+from tracefix.trace.kernel_list import KernelList
 
 _CRASH_RULES = ("truncated-kernel", "missing-kernel")
 # What a whole raw file can restore.
@@ -56,9 +57,18 @@ def list_findings(
     return [
         finding
         for listing in folder.lists
-        for finding in engine.check_list(listing, folder)
+        for finding in _check_list(listing, folder, settings.profile, bool(examined))
         if finding.rule not in _ABOUT_ABSENCE or names.stem(finding.file) not in explained
     ]
+
+
+def _check_list(
+    listing: KernelList, folder: Folder, profile: Profile, any_kernel_read: bool
+) -> list[Finding]:
+    """Return a list's findings. If it led to no kernel, no setting can hide the reason."""
+    if listing.fault or not any_kernel_read:
+        profile = profile.for_verification()
+    return engine_for(profile).check_list(listing, folder)
 
 
 def add_verdict(

@@ -7,7 +7,7 @@ from tracefix.rules.common import DROP_BROKEN, SALVAGE, LineRule, marked
 from tracefix.rules.contract import REPAIR, Dialect, Problem, RepairOptions, Rule
 from tracefix.simulators import opcodes
 from tracefix.trace.edit import Action, Edit
-from tracefix.trace.instruction import Instruction
+from tracefix.trace.instruction import Instruction, shape_of
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Shape
 
@@ -18,8 +18,6 @@ _MARKS = {
 }
 _OLD_TRACER = "; tracers up to the 1.2 tag wrote the addresses of lanes that were predicated off"
 _SIGNED_NARROW = re.compile(r"\.S(8|16)\b")
-_ASSERTED = opcodes.LOCAL_ACCESSES | opcodes.GENERIC_ACCESSES | opcodes.GLOBAL_ATOMICS
-_LOCAL_WINDOW = 1 << 14
 _WIDTH = re.compile(r"\.U?(\d+)\b")
 
 
@@ -90,27 +88,15 @@ class MisalignedAccess(LineRule):
 
     name = "misaligned-access"
     repair = (
-        "Rewrites `.S8` and `.S16` as `.U8` and `.U16`, which time the same. `--salvage` rounds "
-        "other addresses down."
+        "In the misaligned lines, rewrites `.S8` and `.S16` as `.U8` and `.U16`, which time the "
+        "same. `--salvage` rounds other misaligned addresses down."
     )
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
-        cure = REPAIR if _SIGNED_NARROW.search(shape.opcode) else SALVAGE
-        generic = shape.base in opcodes.GENERIC_ACCESSES and shape.space == "local"
-        if shape.off_word and (generic or shape.base in opcodes.LOCAL_ACCESSES):
-            message = (
-                f"{shape.opcode} has a local address that is not aligned as the simulator needs"
-            )
-            yield Problem(message, cure=cure, cause="local-alignment")
-        elif shape.off_segment and shape.base in opcodes.GLOBAL_ATOMICS:
-            yield Problem(
-                f"{shape.opcode} crosses a 32-byte segment", cure=cure, cause="atomic-alignment"
-            )
+        return filter(None, [_alignment_problem(shape)])
 
     def fix_line(self, line: Instruction, options: RepairOptions) -> Edit | None:
-        if line.base not in _ASSERTED or (
-            line.base in opcodes.GENERIC_ACCESSES and not _is_local(line)
-        ):
+        if _alignment_problem(shape_of(line)) is None:
             return None
         if _SIGNED_NARROW.search(line.opcode):
             text = line.with_opcode(_SIGNED_NARROW.sub(r".U\1", line.opcode))
@@ -129,6 +115,14 @@ class MisalignedAccess(LineRule):
         return Edit.replacing(line, line.with_addresses(aligned), action)
 
 
-def _is_local(line: Instruction) -> bool:
-    first = next(iter(line.addresses.values()), 0)
-    return 0 <= first - line.layout.local_base < _LOCAL_WINDOW
+def _alignment_problem(shape: Shape) -> Problem | None:
+    """Return the problem that the simulator has with the addresses of such a line, if any."""
+    cure = REPAIR if _SIGNED_NARROW.search(shape.opcode) else SALVAGE
+    generic = shape.base in opcodes.GENERIC_ACCESSES and shape.space == "local"
+    if shape.off_word and (generic or shape.base in opcodes.LOCAL_ACCESSES):
+        message = f"{shape.opcode} has a local address that is not aligned as the simulator needs"
+        return Problem(message, cure=cure, cause="local-alignment")
+    if shape.off_segment and shape.base in opcodes.GLOBAL_ATOMICS:
+        message = f"{shape.opcode} crosses a 32-byte segment"
+        return Problem(message, cure=cure, cause="atomic-alignment")
+    return None

@@ -33,3 +33,32 @@ BUILT_IN: tuple[type[Rule], ...] = (
     *(TooManyOperands, MisalignedAccess, BarrierId, DepbarRange, MissingTrywait, LoneExit),
     *(DoesNotFit, PluginError),
 )
+
+# Settings can neither turn these off nor lower their severity.
+MANDATORY: tuple[type[Rule], ...] = (UnreadableFile, PluginError)
+
+# The errors which say that a simulation would open a file that is not there to be checked.
+ABSENT_FILES: tuple[type[Rule], ...] = (MissingList, EmptyList, MissingKernel)
+
+# If one of these finds nothing in a kernel, it finds nothing in any other kernel with the same
+# `Kernel.cache_key`, and is not called for it. A rule that is not named here is always called.
+CACHEABLE: tuple[type[Rule], ...] = (
+    BadContainer,
+    TruncatedKernel,
+    WrongContainer,
+    LineEndings,
+    BadHeader,
+    ImplausibleHeader,
+    BadStructure,
+    BadInstruction,
+    BadAddresses,
+    MissingExit,
+    BlockCount,
+    BlockId,
+    WarpId,
+    StatsMismatch,
+    NotGrouped,
+    UnsupportedFormat,
+    UnsupportedArch,
+    DoesNotFit,
+)

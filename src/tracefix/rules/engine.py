@@ -1,19 +1,20 @@
 """Applying a set of rules to kernels and lists."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import filterfalse
 from typing import Any
 
 from tracefix.errors import TracefixError
 from tracefix.findings import SEVERITIES, Finding, Severity
-from tracefix.rules.catalogue import BUILT_IN
+from tracefix.rules.catalogue import BUILT_IN, CACHEABLE, MANDATORY
 from tracefix.rules.common import DROP_BROKEN
 from tracefix.rules.containers import BadContainer, UnreadableFile
 from tracefix.rules.contract import Dialect, Problem, Rule
 from tracefix.rules.plugins import PluginError, PluginFailure, guarded, load_rules
 from tracefix.rules.tally import Tally, finding_of
+from tracefix.simulators.releases import Release
 from tracefix.simulators.target import Target
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel, OnChunk, Source
@@ -41,6 +42,16 @@ class Profile:
     # Changes with the plug-ins' files, so that an engine is not reused after one was edited.
     plugin_times: tuple[int, ...] = ()
 
+    def for_verification(self) -> "Profile":
+        """Return this profile with every built-in rule on, at its default severity."""
+        built_in = frozenset(rule.name for rule in BUILT_IN)
+        return replace(
+            self,
+            selected=self.selected and self.selected | built_in,
+            ignored=self.ignored - built_in,
+            severities=tuple(each for each in self.severities if each[0] not in built_in),
+        )
+
 
 @lru_cache(maxsize=8)
 def rule_classes(plugins: tuple[str, ...], times: tuple[int, ...] = ()) -> dict[str, type[Rule]]:
@@ -67,7 +78,10 @@ def is_plugin(rule: Rule) -> bool:
 class Engine:
     def __init__(self, profile: Profile) -> None:
         self.target = profile.target
-        self._severities = dict(profile.severities)
+        mandatory = {rule.name for rule in MANDATORY}
+        self._severities = {
+            name: severity for name, severity in profile.severities if name not in mandatory
+        }
         self._all: dict[str, Rule] = {}
         for name, rule in rule_classes(profile.plugins, profile.plugin_times).items():
             try:
@@ -82,18 +96,28 @@ class Engine:
             if (profile.selected is None or name in profile.selected)
             and name not in profile.ignored
         }
+        built_in = [self._all[rule.name] for rule in BUILT_IN]
+        plugins = list(filter(is_plugin, self.rules.values()))
+        # A built-in rule that is off still makes a change that a flag asks for, as --relabel does.
+        self.repairing_rules = [*built_in, *plugins]
         self._order = {name: position for position, name in enumerate(self._all)}
         self._hooks = {hook: self._hooks_of(self.rules.values(), hook) for hook in _HOOKS}
-        self._why_unread = self._hooks_of((self._all[rule.name] for rule in BUILT_IN), "check_file")
+        self._unread_hooks = {
+            hook: self._hooks_of(self.repairing_rules, hook) for hook in ("check_raw", "check_file")
+        }
+        self._unread_severities = {
+            name: severity
+            for name, severity in self._severities.items()
+            if is_plugin(self._all[name])
+        }
         warp_rules = [rule for rule in self.rules.values() if overrides(rule, "check_warp")]
-        self._every_warp = any(rule.every_warp for rule in warp_rules)
+        self._usual_warp_hooks = self._hooks_of(
+            (rule for rule in warp_rules if rule.every_warp), "check_warp"
+        )
         # A part counts lines from its own start, which a plug-in could not know.
         self.can_split = not any(map(is_plugin, warp_rules))
-        plugins = {name for name, rule in self.rules.items() if is_plugin(rule)}
-        whole = [*self._hooks["check_kernel"], *self._hooks["check_file"]]
-        self._own_whole_hooks = [hook for hook in whole if hook[0] not in plugins]
-        self._plugin_whole_hooks = [hook for hook in whole if hook[0] in plugins]
-        self._whole_problems: dict[Hashable, list[tuple[str, Problem]]] = {}
+        self._kernel_hooks = [*self._hooks["check_kernel"], *self._hooks["check_file"]]
+        self._kernel_hooks_by_key: dict[Hashable, list[_Hook]] = {}
         self._shape_problems: dict[Dialect, dict[bytes, list[tuple[str, Problem]]]] = {}
 
     @staticmethod
@@ -119,58 +143,70 @@ class Engine:
                 add(PluginError.name, Problem(str(failure), subject=name))
 
     def tally_warps(self, kernel: Kernel, warps: Iterable[Warp]) -> Tally:
-        tally, hooks = Tally(), self._hooks["check_warp"]
+        tally, all_hooks = Tally(), self._hooks["check_warp"]
         for warp in warps:
-            self._run(hooks, tally.add, warp, kernel)
+            self._run(
+                all_hooks if warp.unusual else self._usual_warp_hooks, tally.add, warp, kernel
+            )
         return tally
 
     def check(self, source: Source, on_chunk: OnChunk | None = None) -> list[Finding]:
         """Read a kernel to its end, and judge it."""
         if isinstance(source, Kernel):
-            return self.judge(
-                source, self.tally_warps(source, source.warps(self._every_warp, on_chunk))
-            )
+            warps = source.warps(bool(self._usual_warp_hooks), on_chunk)
+            return self.judge(source, self.tally_warps(source, warps))
         if isinstance(source, RawKernel) and source.survey is None:
             source.read(on_chunk=on_chunk)
         return self.judge(source, Tally())
 
     def judge(self, source: Source, tally: Tally) -> list[Finding]:
         """The findings of a kernel that has been read, given the problems of its warps."""
-        was_read = isinstance(source, Kernel) and source.body is not None and not source.damage
-        if isinstance(source, Kernel) and was_read:
-            self._check_whole(source, tally)
-            self._check_shapes(source, tally)
-        elif isinstance(source, RawKernel):
-            self._run(self._hooks["check_raw"], tally.add, source)
-        if not was_read:
-            # Whichever rules are on, a file that was not read to its end is not called clean.
-            self._run(self._why_unread, tally.add, source)
+        if not isinstance(source, Kernel) or source.body is None or source.damage:
+            return self._findings_of_unread(source, tally)
+        self._check_kernel(source, tally)
+        self._check_shapes(source, tally)
         if not tally:
             return []
+        findings = self._findings(tally, source.name, self.target.readers(source), self._severities)
+        # A container that could be read to its end explains nothing else.
+        alone = [each for each in findings if self._all[each.rule].stands_alone]
+        return findings if alone and alone[0].rule == BadContainer.name else self._main(findings)
+
+    def _findings_of_unread(self, source: Source, tally: Tally) -> list[Finding]:
+        """Return why a file was not checked to its end, which no setting can hide or lower."""
+        if isinstance(source, RawKernel):
+            self._run(self._unread_hooks["check_raw"], tally.add, source)
+        self._run(self._unread_hooks["check_file"], tally.add, source)
         readers = (
             self.target.readers(source) if isinstance(source, Kernel) else self.target.releases
         )
-        findings = self._findings(tally, source.name, [release.name for release in readers])
-        alone = [each for each in findings if self._all[each.rule].stands_alone]
-        if alone and not (alone[0].rule == BadContainer.name and was_read):
-            return alone[:1]
-        return findings
+        findings = self._findings(tally, source.name, readers, self._unread_severities)
+        of_plugins = [each for each in findings if is_plugin(self._all[each.rule])]
+        return [*self._main([each for each in findings if each not in of_plugins]), *of_plugins]
 
-    def _check_whole(self, kernel: Kernel, tally: Tally) -> None:
-        """Most of a folder is like a kernel before it. Our rules find the same in kernels that
-        are alike, so they are not asked again; a plug-in may look at anything, and is."""
-        likeness = kernel.likeness()
-        problems = self._whole_problems.get(likeness)
-        if problems is None:
-            problems = self._problems(self._own_whole_hooks, kernel)
-            if len(self._whole_problems) > _MOST_KERNELS_REMEMBERED:
-                self._whole_problems.clear()
-            # Lines of the header are the same in all of them, and those of the body are not.
-            if likeness and not any(problem.at.offset for _, problem in problems):
-                self._whole_problems[likeness] = problems
+    def _main(self, findings: list[Finding]) -> list[Finding]:
+        """Return the findings less those that a rule which stands alone explains."""
+        alone = next((each for each in findings if self._all[each.rule].stands_alone), None)
+        if alone is None:
+            return findings
+        return [each for each in findings if each is alone or each.rule == PluginError.name]
+
+    def _check_kernel(self, kernel: Kernel, tally: Tally) -> None:
+        """Run the hooks on the whole kernel, except those that are known to find nothing."""
+        key = kernel.cache_key()
+        if (hooks := self._kernel_hooks_by_key.get(key)) is not None:
+            self._run(hooks, tally.add, kernel)
+            return
+        problems = self._problems(self._kernel_hooks, kernel)
         for name, problem in problems:
             tally.add(name, problem)
-        self._run(self._plugin_whole_hooks, tally.add, kernel)
+        if key is not None:
+            if len(self._kernel_hooks_by_key) > _MOST_KERNELS_REMEMBERED:
+                self._kernel_hooks_by_key.clear()
+            silent = {rule.name for rule in CACHEABLE} - {name for name, _ in problems}
+            self._kernel_hooks_by_key[key] = [
+                hook for hook in self._kernel_hooks if hook[0] not in silent
+            ]
 
     def _problems(self, hooks: list[_Hook], *arguments: Any) -> list[tuple[str, Problem]]:
         found: list[tuple[str, Problem]] = []
@@ -207,9 +243,7 @@ class Engine:
         tally = Tally()
         hooks = self._hooks_of([only], "check_list") if only else self._hooks["check_list"]
         self._run(hooks, tally.add, listing, folder)
-        return self._findings(
-            tally, listing.name, [release.name for release in self.target.releases]
-        )
+        return self._findings(tally, listing.name, self.target.releases, self._severities)
 
     def summaries(self, also: Iterable[str]) -> dict[str, str]:
         """Of the rules that are on, and of those that cannot be turned off and have spoken."""
@@ -227,10 +261,17 @@ class Engine:
         assert finding is not None
         return finding
 
-    def _findings(self, tally: Tally, file: str, readers: Sequence[str]) -> list[Finding]:
+    def _findings(
+        self,
+        tally: Tally,
+        file: str,
+        releases: Iterable[Release],
+        severities: Mapping[str, Severity],
+    ) -> list[Finding]:
+        readers = [release.name for release in releases]
         groups = sorted(tally.groups().items(), key=lambda item: self._order[item[0][0]])
         findings = (
-            finding_of(self._all[name], problems, other_file or file, readers, self._severities)
+            finding_of(self._all[name], problems, other_file or file, readers, severities)
             for (name, other_file), problems in groups
         )
         return sorted(

@@ -12,16 +12,17 @@ from typing import Any
 
 from tracefix.errors import TracefixError
 from tracefix.rules.contract import Rule
+from tracefix.rules.plugin_results import InvalidResultError, check_fields
 
 ENTRY_POINTS = "tracefix.rules"
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 
 class PluginError(Rule):
-    """A plug-in's rule raised an exception.
+    """A plug-in's rule raised an exception, or gave an invalid result.
 
     What it would have found is unknown, so the folder is not called clean. This rule cannot be
-    turned off.
+    turned off or lowered.
     """
 
     name = "plugin-error"
@@ -31,15 +32,15 @@ class PluginFailure(Exception):
     """Says which plug-in raised what, and where."""
 
     def __init__(self, rule: Rule, error: BaseException) -> None:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        where = f"{os.path.basename(frame.filename)}:{frame.lineno}"
         origin = os.path.basename(
             getattr(sys.modules.get(type(rule).__module__), "__file__", "") or ""
         )
-        super().__init__(
-            f"the plug-in rule {rule.name} ({origin}) raised {type(error).__name__}: {error} at "
-            f"{where}"
-        )
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{os.path.basename(frame.filename)}:{frame.lineno}"
+        what = f"raised {type(error).__name__}: {error} at {where}"
+        if isinstance(error, InvalidResultError):
+            what = f"gave an invalid result: {error}"
+        super().__init__(f"the plug-in rule {rule.name} ({origin}) {what}")
 
 
 def guarded(rule: Rule, hook: Callable[..., Any], expected: type) -> Callable[..., Iterator[Any]]:
@@ -49,9 +50,10 @@ def guarded(rule: Rule, hook: Callable[..., Any], expected: type) -> Callable[..
         try:
             for item in hook(*arguments) or ():
                 if not isinstance(item, expected):
-                    raise TypeError(
+                    raise InvalidResultError(
                         f"{hook.__name__} gave a {type(item).__name__}, not a {expected.__name__}"
                     )
+                check_fields(item)
                 yield item
         except (Exception, SystemExit) as error:
             raise PluginFailure(rule, error) from error

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 from tracefix.trace import _scanner
 from tracefix.trace.header import Header, Layout
-from tracefix.trace.summaries import ADDRESS_MODES, AddressMode, Place
+from tracefix.trace.summaries import ADDRESS_MODES, AddressMode, Place, Shape, decode_shape
 
 _WRAP = 2**64
 
@@ -23,7 +23,7 @@ class Instruction:
 
     @cached_property
     def _parsed(self) -> tuple[int, int, str, int, int, int, int, int] | None:
-        return _scanner.parse_line(self.layout, self.text.removesuffix(b"\n").removesuffix(b"\r"))
+        return _scanner.parse_line(self.layout, _without_line_end(self.text))
 
     @property
     def _fields(self) -> tuple[int, int, str, int, int, int, int, int]:
@@ -122,6 +122,15 @@ class Instruction:
         operands = [str(len(destinations)), *destinations, self.opcode, str(len(sources)), *sources]
         rest = before_values + b" NoVal \n" if had_values else rest
         return self.text[: self._fields[4] + 9] + " ".join(operands).encode() + b" " + rest
+
+
+def _without_line_end(text: bytes) -> bytes:
+    return text.removesuffix(b"\n").removesuffix(b"\r")
+
+
+def shape_of(line: Instruction) -> Shape:
+    """Return the shape that the scanner gives this line, without the facts about earlier lines."""
+    return decode_shape(_scanner.line_shape(line.layout, _without_line_end(line.text)))
 
 
 def invent_line(header: Header, ids: tuple[int, ...], pc: int, mask: int, opcode: str) -> bytes:

@@ -122,9 +122,9 @@ class Kernel(Source):
         plain = {shape.numbers for shape in shapes if shape.mode == "none"}
         return plain, {shape.numbers for shape in shapes if shape.lists_addresses}
 
-    def likeness(self) -> Hashable | None:
-        """For a kernel that is whole and has no oddity, all that can still set it apart from
-        another such: its container, header and shapes. Otherwise None."""
+    def cache_key(self) -> Hashable | None:
+        """Return the kernel's container, header and shapes, or None if it is incomplete or has
+        an anomaly. The key leaves out the file's name and every count."""
         body, text = self.body, self.text
         if body is None or body.marks or body.ends_in_block or body.unfinished_warps:
             return None
@@ -171,4 +171,5 @@ class Kernel(Source):
 
 
 def _warp(fields: tuple[Any, ...]) -> Warp:
-    return Warp._make((*fields[:-1], tuple(map(Exit._make, fields[-1]))))
+    *summary, exits, unusual = fields
+    return Warp._make((*summary, tuple(map(Exit._make, exits)), unusual))

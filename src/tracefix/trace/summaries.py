@@ -157,6 +157,8 @@ class Warp(NamedTuple):
     block_offset: int
     # Those that are some lane's first or last, so at most 64.
     exits: tuple[Exit, ...]
+    # Miscounted, damaged, shorter than two lines, or not ending with each lane's one EXIT.
+    unusual: bool = True
 
     @property
     def place(self) -> Place:

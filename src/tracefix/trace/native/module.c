@@ -3,6 +3,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <errno.h>
+#include <string.h>
 
 #include "grouper.h"
 #include "scanner.h"
@@ -111,7 +112,7 @@ static PyObject *build_warp(const Warp *w, const Exit *exits) {
                                             (Wide)c[3], (Wide)c[4], (Wide)c[5], (Wide)c[6])
                             : Py_NewRef(Py_None);
     const Shape *last = w->last_shape;
-    return Py_BuildValue("(NNKKKKKKKKKIIKs#NNNKN)", block_or_none(w->block.id), id_or_none(w->id),
+    return Py_BuildValue("(NNKKKKKKKKKIIKs#NNNKNN)", block_or_none(w->block.id), id_or_none(w->id),
                          (Wide)w->line, (Wide)w->count_line, (Wide)w->last_line,
                          (Wide)w->offset, (Wide)w->count_start,
                          (Wide)w->count_end, (Wide)w->end, (Wide)w->declared, (Wide)w->found,
@@ -119,7 +120,7 @@ static PyObject *build_warp(const Warp *w, const Exit *exits) {
                          last ? (const char *)last->opcode : "",
                          (Py_ssize_t)(last ? last->opcode_length : 0),
                          PyBool_FromLong(w->damaged), PyBool_FromLong(w->surplus), cluster,
-                         (Wide)w->block.offset, built);
+                         (Wide)w->block.offset, built, PyBool_FromLong(w->unusual));
 }
 
 static PyObject *take_warps(Scanner *s) {
@@ -275,6 +276,23 @@ static PyObject *grouper_readinto(PyObject *self, PyObject *buffer) {
     return g->sorter.error ? raise_errno(g->sorter.error) : PyLong_FromSize_t(size);
 }
 
+/* The key of a line's shape, as `build_shapes` makes it, less what depends on earlier lines. */
+static PyObject *line_shape_function(PyObject *Py_UNUSED(module), PyObject *args) {
+    Layout layout;
+    Line line;
+    const uint8_t *text;
+    Py_ssize_t length;
+    char key[sizeof(Facts) + MAX_OPCODE];
+    if (!PyArg_ParseTuple(args, "O&y#", to_layout, &layout, &text, &length)) return NULL;
+    if (length > MAX_LINE || parse_line(&layout, text, text + length, &line)) {
+        PyErr_SetString(PyExc_ValueError, "the line is not an instruction");
+        return NULL;
+    }
+    memcpy(key, &line.facts, sizeof(Facts));
+    memcpy(key + sizeof(Facts), line.opcode, line.opcode_length);
+    return PyBytes_FromStringAndSize(key, (Py_ssize_t)(sizeof(Facts) + line.opcode_length));
+}
+
 static PyObject *parse_line_function(PyObject *Py_UNUSED(module), PyObject *args) {
     Layout layout;
     Line line;
@@ -300,7 +318,11 @@ static PyMethodDef grouper_methods[] = {
     {"readinto", grouper_readinto, METH_O, NULL},
     {0},
 };
-static PyMethodDef functions[] = {{"parse_line", parse_line_function, METH_VARARGS, NULL}, {0}};
+static PyMethodDef functions[] = {
+    {"parse_line", parse_line_function, METH_VARARGS, NULL},
+    {"line_shape", line_shape_function, METH_VARARGS, NULL},
+    {0},
+};
 
 static int add_type(PyObject *module, const char *name, int size, newfunc make, destructor release,
                     PyMethodDef *methods) {

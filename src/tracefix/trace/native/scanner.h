@@ -49,7 +49,7 @@ typedef struct {
     const Shape *last_shape;
     uint32_t lanes, seen;
     size_t exit_count;
-    bool damaged, surplus;
+    bool damaged, surplus, unusual;
 } Warp;
 
 typedef struct Templates Templates;

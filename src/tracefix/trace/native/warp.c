@@ -149,7 +149,8 @@ void end_warp(Scanner *s) {
     s->unfinished_warps += !s->warp.surplus && s->warp.lanes & ~exited;
     s->block_filled |= s->warp.last_shape && !s->warp.surplus;
     s->state = IN_BLOCK;
-    if (!s->every_warp && is_usual(s, exited)) return;
+    s->warp.unusual = !is_usual(s, exited);
+    if (!s->every_warp && !s->warp.unusual) return;
 
     compact_exits(s);
     s->warp.block = s->block;
