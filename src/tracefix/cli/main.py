@@ -9,39 +9,29 @@ import click
 
 from tracefix import __version__
 from tracefix.cli import looking, writing
-from tracefix.display import printable
-from tracefix.errors import TracefixError
-
-COULD_NOT_RUN = 2
-INTERRUPTED = 130
+from tracefix.cli.failures import cleaning_up_on_signals, reporting_failures, standard_streams
 
 
 class _Group(click.Group):
+    """Failures are caught here, because click would end some of them with status 1."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with reporting_failures():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        try:
+        with reporting_failures():
             return super().invoke(ctx)
-        except TracefixError as error:
-            message = str(error)
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        except MemoryError:
-            message = "out of memory"
-        except KeyboardInterrupt:
-            click.echo("tracefix: interrupted. Nothing is lost.", err=True)
-            raise SystemExit(INTERRUPTED) from None
-        click.echo(f"tracefix: {printable(message)}", err=True)
-        raise SystemExit(COULD_NOT_RUN)
 
 
 def run() -> None:
     """The entry point. A run makes many small objects and hardly a cycle, so collect seldom."""
     gc.set_threshold(50_000)
     try:
-        main(prog_name="tracefix")
+        with standard_streams(), reporting_failures(), cleaning_up_on_signals():
+            main(prog_name="tracefix")
     finally:
         gc.freeze()
 

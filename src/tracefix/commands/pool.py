@@ -9,7 +9,11 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from tracefix.errors import TracefixError
+
 Answer = TypeVar("Answer")
+
+_PROBE_STACK_BYTES = 256 * 1024
 
 
 class _Pool(ProcessPoolExecutor):
@@ -33,11 +37,36 @@ class _Pool(ProcessPoolExecutor):
         self.shutdown()
 
 
+def _require_room_for_tasks(count: int) -> None:
+    """Raise unless this many more processes and threads are allowed. The standard pool would hang
+    or print tracebacks if one of its own threads could not start."""
+    release = threading.Event()
+    started = []
+    stack_size = threading.stack_size(_PROBE_STACK_BYTES)
+    try:
+        for _ in range(count):
+            thread = threading.Thread(target=release.wait)
+            thread.start()
+            started.append(thread)
+    except RuntimeError as error:
+        raise TracefixError(
+            "cannot start the worker processes, because the limit on processes (ulimit -u) is too "
+            "low: raise it, or use --jobs 1"
+        ) from error
+    finally:
+        threading.stack_size(stack_size)
+        release.set()
+        for thread in started:
+            thread.join()
+
+
 @contextmanager
 def process_pool(
     jobs: int, on_start: Callable[[Callable[[int], None]], None]
 ) -> Iterator[tuple[ProcessPoolExecutor, Callable[[], int]]]:
     """The pool, and the sum of what its workers report to the function that `on_start` gets."""
+    # Each worker is a process with one more thread, and the pool has two threads here.
+    _require_room_for_tasks(2 * jobs + 2)
     context = multiprocessing.get_context("fork")
     reported = context.Value("q", 0)
     # Only this process keeps the writing end, so the pipe closes when it gives up or is killed.

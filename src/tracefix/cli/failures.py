@@ -1,0 +1,104 @@
+"""How the command ends when tracefix itself fails or is stopped.
+
+CI reads exit status 1 as "the trace has errors", so no failure of the tool may end with it.
+"""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from tracefix.display import printable
+from tracefix.errors import TracefixError
+
+COULD_NOT_RUN = 2
+INTERRUPTED = 130
+
+
+@contextmanager
+def reporting_failures() -> Iterator[None]:
+    """Turn any exception into one line on stderr and an exit status."""
+    try:
+        yield
+    except (click.ClickException, click.exceptions.Exit):
+        raise
+    except (KeyboardInterrupt, click.Abort):
+        exit_with("interrupted. Nothing is lost.", INTERRUPTED)
+    except Exception as error:
+        exit_with(_message(error))
+
+
+def exit_with(message: str, status: int = COULD_NOT_RUN) -> NoReturn:
+    with suppress(OSError):
+        click.echo(f"tracefix: {printable(message)}", err=True)
+    raise SystemExit(status) from None
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, TracefixError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, ImportError):
+        return (
+            f"a module that tracefix needs cannot be loaded ({error}). Install tracefix again, "
+            "with a Python that was built with all of its standard library"
+        )
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"internal error at {os.path.basename(frame.filename)}:{frame.lineno} "
+        f"({type(error).__name__}: {error}). The traces were not judged. Please report this"
+    )
+
+
+@contextmanager
+def standard_streams() -> Iterator[None]:
+    """Refuse a closed stdout, and keep a failing stream from changing the status at exit."""
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (it stays open until the end)
+    if sys.stdout is None:
+        exit_with("standard output is closed, so the result cannot be printed")
+    try:
+        yield
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+class _Terminated(BaseException):
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+@contextmanager
+def cleaning_up_on_signals() -> Iterator[None]:
+    """A batch system ends a job with SIGTERM. Unwinding first removes the owner file, which would
+    otherwise block the folder for every other node."""
+    main_process = os.getpid()
+
+    def unwind(number: int, _frame: FrameType | None) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        if os.getpid() != main_process:
+            signal.raise_signal(number)
+        raise _Terminated(number)
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup has it ignored
+            signal.signal(number, unwind)
+    try:
+        yield
+    except _Terminated as terminated:
+        signal.raise_signal(terminated.number)
+        # Process 1 of a container is immune to a signal that it does not handle.
+        raise SystemExit(128 + terminated.number) from None
