@@ -1,9 +1,13 @@
 import json
+import os
 import shutil
 import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from click.testing import CliRunner
+from faults import NOBODY, crashed_run, in_child
 from hypothesis import HealthCheck, settings
 
 from tracefix.cli.main import main
@@ -19,6 +23,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def unwrapped_output(monkeypatch):
+    monkeypatch.delenv("COLUMNS", raising=False)
 
 
 @pytest.fixture(scope="session")
@@ -46,12 +55,13 @@ def shared_copy(shared, tmp_path):
 
 @pytest.fixture
 def cli():
-    """Run the command line in this process. A traceback fails the test."""
+    """Run the command line in this process. An internal error fails the test."""
 
     def run(*arguments, status=None, **keywords):
         result = CliRunner().invoke(
             main, list(map(str, arguments)), catch_exceptions=False, **keywords
         )
+        assert "tracefix: internal error" not in result.stderr, result.stderr
         assert status in (None, result.exit_code), result.output
         return result
 
@@ -63,3 +73,31 @@ def cli_json(cli):
     return lambda *arguments, **keywords: json.loads(
         cli(*arguments, "--format", "json", **keywords).stdout
     )
+
+
+@pytest.fixture
+def as_user(cli, tmp_path_factory):
+    """Exit status and output for a user whom modes bind, which root is not."""
+    # That user may not be able to read the package, so all that is imported late is loaded now.
+    warm = crashed_run(tmp_path_factory.mktemp("warm"))
+    for command in ("repair", "undo", "clean"):
+        cli(command, warm)
+    # pytest's own folders are closed to other users.
+    with TemporaryDirectory() as top:
+        os.chmod(top, 0o777)
+
+        def run(*arguments, user=NOBODY):
+            def child():
+                if os.geteuid() == 0:
+                    os.setgroups([NOBODY])
+                    os.setgid(user)
+                    os.setuid(user)
+                os.umask(0o022)
+                os.chdir(top)
+                result = cli(*arguments)
+                return result.exit_code, result.output
+
+            return in_child(child)
+
+        run.top = Path(top)
+        yield run

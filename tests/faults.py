@@ -15,6 +15,7 @@ from tracefix.errors import TracefixError
 from traces import POST_EXIT_WARP, SOUND_WARP
 
 KILLED = 137
+NOBODY = 65534
 _CALLS = ("open", "fsync", "rename", "link", "unlink", "mkdir", "rmdir", "chmod", "chown")
 _CALLS += ("sendfile", "replace")
 

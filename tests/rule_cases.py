@@ -795,6 +795,64 @@ FIT = [
          gpu={"-gpgpu_concurrent_kernel_sm": "1"}),
     near("does-not-fit", "half of an interval of 2", HALF, gpu={}),
 ]
+
+OTHER_RUN = {"shmem_base_addr": "0x00007e0010000000"}
+LONGER = [[[MOV, *SOUND_WARP]]]
+OTHER_COPY = "MemcpyHtoD,0x00007e0000001000,128\n"
+TITLE, STALE = "kernel id, kernel mangled name\n", "stale-kernel"
+
+
+def two_contexts(second_title):
+    files = {}
+    for context, title in (("a0", TITLE), ("b0", second_title)):
+        name = LIST if context == "a0" else f"kernelslist_ctx_0x{context}.g"
+        stem = f"kernel-1-ctx_0x{context}"
+        statistics = title + row("5,5\n")["stats.csv"].replace("kernel-1", stem)
+        files |= {f"{stem}.traceg": SOUND, name: f"{stem}.traceg\n",
+                  f"stats_ctx_0x{context}": statistics}
+    return files
+
+
+def third_row(counts):
+    return {"stats.csv": row(counts)["stats.csv"].replace("kernel-1", "kernel-3")}
+
+
+RUNS = [
+    Case(STALE, "the raw file has another base address",
+         first(SOUND, **{"kernel-1.trace": raw_kernel(**OTHER_RUN)}), cause="other-run",
+         after={K1: kernel(**OTHER_RUN)}),
+    Case(STALE, "the raw file has more lines",
+         first(SOUND, **{"kernel-1.trace": raw_kernel(LONGER)}), after={K1: kernel(LONGER)}),
+    Case(STALE, "the raw file has another grid",
+         first(SOUND, **{"kernel-1.trace": raw_kernel([[SOUND_WARP]] * 3)}),
+         after={K1: THREE_BLOCKS}),
+    Case(STALE, "the row names another kernel",
+         first(kernel(name="_Z5otherv"), **row("5,5\n")), fix=None),
+    Case(STALE, "the later run has fewer kernels",
+         first(SOUND, kernelslist="kernel-1.trace\n", **row("5,5\n")), after={LIST: f"{K1}\n"},
+         left=(UNLISTED,)),
+    Case(STALE, "the raw list has other memcpys",
+         listed(COPY + BOTH, kernelslist=f"{OTHER_COPY}kernel-1.trace\nkernel-2.trace\n"),
+         at="MemcpyHtoD", after={LIST: OTHER_COPY + BOTH}),
+    near(STALE, "the raw file is its own", first(SOUND, **{"kernel-1.trace": RAW})),
+    near(STALE, "the lines after an EXIT were dropped",
+         first(one_warp(POST_EXIT_WARP[:2]), **{"kernel-1.trace": raw_kernel([[POST_EXIT_WARP]])})),
+    near(STALE, "it was relabelled",
+         first(SOUND, **{"kernel-1.trace": raw_kernel(binary_version=90)})),
+    near(STALE, "its own raw file was truncated later",
+         first(SOUND, **{"kernel-1.trace": RAW[:-70]}, **row("5,5\n"))),
+    near(STALE, "the raw list was shortened on purpose",
+         first(SOUND, kernelslist="kernel-1.trace\n")),
+    near(STALE, "a memcpy was aligned",
+         listed(COPY + BOTH, kernelslist="MemcpyHtoD,0x7f0000001004,8\nkernel-1.trace\n")),
+
+    Case("several-runs", "two statistics files with a title row", two_contexts(TITLE), "warning",
+         fix=None),
+    near("several-runs", "two contexts of one run", two_contexts("")),
+
+    Case("lost-kernel", "a traced kernel", listed(BOTH, **third_row("5,5\n")), "warning", fix=None),
+    near("lost-kernel", "a kernel outside the traced range", listed(BOTH, **third_row("0,0\n"))),
+]
 # fmt: on
 
-CASES = [*EXITS, *CUTS, *CONTAINERS, *GRAMMAR, *COUNTS, *LISTS, *FIT]
+CASES = [*EXITS, *CUTS, *CONTAINERS, *GRAMMAR, *COUNTS, *LISTS, *FIT, *RUNS]

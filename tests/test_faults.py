@@ -30,12 +30,13 @@ import traces
 from tracefix import api
 from tracefix.api import TracefixError
 from tracefix.commands import budget, grouping
-from tracefix.repair import lock
+from tracefix.repair import lock, owner
 from traces import snapshot
 
 SPILLING = 400
-PASSING = re.compile(r"/tmp/|\.jsonl$|/lock$")
-DRAFT, STARTED = re.compile(r"[0-9a-f]{24}$"), re.compile(rb'"started": "[^"]*"')
+PASSING = re.compile(r"/tmp/|\.jsonl$|/lock$|/owner$")
+DRAFT = re.compile(r"[0-9a-f]{24}$")
+VARYING = re.compile(rb'"(started|run|pid|start_time|ctime_ns)": [^,}]*')
 
 
 class Case(NamedTuple):
@@ -93,9 +94,10 @@ REPLACING = ["repair", "repair-one-file", "process"]
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    """Neither can be observed here, and they would take most of the time."""
+    """None of these can be observed here, and they would take most of the time."""
     monkeypatch.setattr(os, "fsync", lambda _: None)
     monkeypatch.setattr(lock, "_open_files", lambda: ())
+    monkeypatch.setattr(owner, "WRITE_GRACE_SECONDS", 0)
 
 
 def contents(root):
@@ -159,7 +161,7 @@ class Trial:
         self._assert_nothing_lost(now)
         # Many faults leave the same files behind, and one recovery from those is enough.
         state = frozenset(
-            (DRAFT.sub("", name), data and STARTED.sub(b"", data)) for name, data in now.items()
+            (DRAFT.sub("", name), data and VARYING.sub(b"", data)) for name, data in now.items()
         )
         if state not in self._recovered:
             self._recovered.add(state)
@@ -238,7 +240,7 @@ def test_order_of_syncs_would_survive_a_power_cut(name, tmp_path):
         target = others[0] if others else path
         if operation == "fsync":
             unsynced.discard(path)
-        elif operation in ("write", "sendfile"):
+        elif operation in ("write", "sendfile") and not path.endswith("/owner"):
             unsynced.add(path)
         elif operation == "rename":
             assert path not in unsynced
@@ -306,3 +308,18 @@ def test_a_disk_that_clearly_cannot_hold_it_is_refused_first(command, tmp_path, 
     assert "not started: grouping needs at least" in cli(command, path, status=2).stderr
     assert snapshot(path, backups=True) == before
     cli("process", path, "--to", "xz", status=0)
+
+
+@pytest.mark.parametrize("command", ["process", "repair"])
+@pytest.mark.parametrize(("flags", "total"), [(["--no-space-check"], 10**9), ([], 0)])
+def test_a_disk_that_misreports_its_space(command, flags, total, tmp_path, monkeypatch, cli):
+    usage = shutil.disk_usage(tmp_path)._replace(total=total, free=0)
+    monkeypatch.setattr(budget.shutil, "disk_usage", lambda _: usage)
+    cli(command, raw_run(tmp_path), *flags, status=0)
+
+
+@pytest.mark.parametrize("command", [api.undo, api.clean])
+def test_a_full_disk_can_be_given_room(command, tmp_path):
+    repaired(tmp_path)
+    assert len(limited_to(0, lambda: command(tmp_path))) == 1
+    assert not (tmp_path / ".tracefix").exists()

@@ -88,13 +88,16 @@ def _json(scratch):
         ["diagnose", scratch / "log", traces],
         ["rules"],
         ["repair", traces],
+        ["clean", traces, "--dry-run"],
+        ["undo", traces, "--list"],
+        ["undo", traces],
     ):
         output = CliRunner().invoke(main, [*map(str, command), "--format", "json"]).stdout
         yield from _keys(json.loads(output), f"json {command[0]}")
 
 
 def public_surface(scratch):
-    return [*_python(), *_command_line(), *_json(scratch)]
+    return list(dict.fromkeys([*_python(), *_command_line(), *_json(scratch)]))
 
 
 def test_everything_that_was_released_is_still_there(tmp_path):

@@ -9,6 +9,7 @@ from traces import SOUND_WARP, rules_of
 BLOCKS = [[SOUND_WARP, SOUND_WARP[1:]], [SOUND_WARP[2:], SOUND_WARP]]
 HOPPER = {"layout": "6", "binary_version": 90}
 EXIT = SOUND_WARP[-1]
+LDGSTS = "0010 ffffffff 0 LDGSTS.E 2 R2 R4 4 1 0x7f0000001000 4"
 START, END = "0000 ffffffff 0 REPLAY_START 0 0 0 0", "0000 ffffffff 0 REPLAY_END 0 0 0 0"
 
 
@@ -34,6 +35,24 @@ def test_every_layout_with_line_and_core_columns(raw, layout, lineinfo, core):
     values = {"layout": layout, "enable_lineinfo": 1 if lineinfo else None}
     folder = raw(traces.raw_kernel(with_columns(BLOCKS, core + lineinfo), **values))
     assert grouped(folder) == traces.kernel(with_columns(BLOCKS, lineinfo), **values)
+
+
+@pytest.mark.parametrize("grouped_before", [False, True])
+@pytest.mark.parametrize(
+    ("text", "is_kept"),
+    [
+        (traces.raw_kernel(with_columns(BLOCKS, "79 12 ")), True),
+        (traces.raw_kernel(BLOCKS) + b"# a note of my own\n", True),
+        (traces.raw_kernel([[[LDGSTS, LDGSTS, EXIT]]], "5", binary_version=80), False),
+    ],
+    ids=["core columns", "a comment", "an LDGSTS pair"],
+)
+def test_delete_raw_keeps_what_the_output_lacks(raw, text, is_kept, grouped_before):
+    folder = raw(text)
+    if grouped_before:
+        grouped(folder)
+    grouped(folder, delete_raw=True)
+    assert (folder / "kernel-1.trace").exists() == is_kept
 
 
 @pytest.mark.parametrize(
@@ -142,11 +161,14 @@ def test_a_wait_that_something_ends_is_kept(raw, kind):
     assert grouped(raw(traces.raw_kernel(blocks, **HOPPER))) == traces.kernel(blocks, **HOPPER)
 
 
-def test_a_wait_that_nothing_ends_is_dropped_and_its_raw_file_kept(raw):
+@pytest.mark.parametrize("grouped_before", [False, True])
+def test_a_wait_that_nothing_ends_is_dropped_and_does_not_keep_its_raw_file(raw, grouped_before):
     kept = [arrive("0x400"), wait("0x400"), EXIT]
     folder = raw(traces.raw_kernel([[[wait("0x800"), *kept], kept]], **HOPPER))
+    if grouped_before:
+        grouped(folder)
     assert grouped(folder, delete_raw=True) == traces.kernel([[kept, kept]], **HOPPER)
-    assert (folder / "kernel-1.trace").exists()
+    assert not (folder / "kernel-1.trace").exists()
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
-from faults import FAULTY, SOUND, Disk, crashed_run, in_child, raw_run
+from faults import FAULTY, NOBODY, SOUND, Disk, crashed_run, in_child, raw_run
 
 import traces
 from tracefix import api
@@ -24,19 +23,27 @@ from tracefix.api import TracefixError
 from tracefix.commands import mend
 from tracefix.commands.pool import process_pool
 from tracefix.repair.lock import locked
-from traces import FIXTURES, snapshot
+from traces import snapshot
 
 KERNEL = "kernel-1.traceg"
 JOURNAL = ".tracefix/0001/journal.jsonl"
-NOBODY = 65534
+OWNER = ".tracefix/owner"
 PATIENCE = 60
 
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+needs_two_users = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two users")
 
 
 @pytest.fixture
 def path(tmp_path):
     return traces.folder(tmp_path / "traces", FAULTY, SOUND)
+
+
+def failing(number):
+    def call(*_):
+        raise OSError(number, os.strerror(number))
+
+    return call
 
 
 def killed_before_the_end(function, path):
@@ -53,7 +60,7 @@ def killed_before_the_end(function, path):
 
 STUCK_REPAIR = """
 import os, sys, time
-from tracefix.cli.main import main
+from tracefix.cli.main import run
 from tracefix.commands import mend, workers
 
 def stick(*_, **__):
@@ -61,7 +68,7 @@ def stick(*_, **__):
     time.sleep(600)
 
 workers.WORTH_A_POOL, mend.seal = 0, stick
-main(["repair", sys.argv[1], "--jobs", sys.argv[2]])
+run()
 """
 
 
@@ -69,7 +76,7 @@ main(["repair", sys.argv[1], "--jobs", sys.argv[2]])
 def stuck_repair(path, jobs):
     """A repair with a draft in each worker, and the workers' ids."""
     with subprocess.Popen(
-        [sys.executable, "-c", STUCK_REPAIR, path, str(jobs)],
+        [sys.executable, "-c", STUCK_REPAIR, "repair", path, "--jobs", str(jobs)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         bufsize=0,
@@ -92,6 +99,8 @@ def stuck_repair(path, jobs):
     [
         ("ctrl-c", 1, 130, "interrupted"),
         ("ctrl-c", 2, 130, "interrupted"),
+        ("terminate", 1, -signal.SIGTERM, ""),
+        ("terminate", 2, -signal.SIGTERM, ""),
         ("kill", 2, -signal.SIGKILL, ""),
         ("kill-worker", 2, 2, "a worker process was killed"),
     ],
@@ -102,6 +111,8 @@ def test_a_stopped_repair_leaves_no_worker(how, jobs, status, message, tmp_path)
     with stuck_repair(path, jobs) as (process, workers):
         if how == "ctrl-c":
             os.killpg(process.pid, signal.SIGINT)
+        elif how == "terminate":
+            os.killpg(process.pid, signal.SIGTERM)
         else:
             os.kill(process.pid if how == "kill" else workers[0], signal.SIGKILL)
         # The pipes end only when every worker, each of which holds them, has gone.
@@ -143,6 +154,36 @@ def test_two_writers_exclude_each_other(path, cli):
     cli("repair", path, status=0)
 
 
+@pytest.mark.parametrize("lockf", [lambda *_: None, failing(errno.ENOSYS)], ids=["local", "absent"])
+def test_the_owner_file_excludes_writers_where_the_lock_does_not(lockf, path, cli, monkeypatch):
+    monkeypatch.setattr(fcntl, "lockf", lockf)
+    with stuck_repair(path, 1) as (process, _):
+        for command in ("repair", "undo", "clean"):
+            assert f"as process {process.pid}" in cli(command, path, status=2).stderr
+    cli("repair", path, status=0)
+    cli("undo", path, status=0)
+    assert not (path / ".tracefix").exists()
+
+
+def test_an_owner_on_another_host_is_never_taken_over(path, cli):
+    (path / ".tracefix").mkdir()
+    (path / OWNER).write_text(json.dumps({"host": "node-17", "pid": 4711}))
+    message = cli("repair", path, status=2).stderr
+    assert "process 4711 on node-17" in message and f"delete {path / OWNER}" in message
+    assert (path / KERNEL).read_bytes() == FAULTY
+
+
+@needs_proc
+@pytest.mark.parametrize(
+    "fields", [{"pid": 2**22 + 1}, {"pid": 1, "start_time": "another"}, {"pid": "damaged"}]
+)
+def test_a_dead_owner_on_this_host_is_taken_over(fields, path, cli):
+    (path / ".tracefix").mkdir()
+    (path / OWNER).write_text(json.dumps({"host": os.uname().nodename, **fields}))
+    cli("repair", path, status=0)
+    assert not (path / OWNER).exists()
+
+
 def test_two_threads_exclude_each_other(path):
     with locked(str(path)), ThreadPoolExecutor(1) as pool:
         assert "another tracefix" in str(pool.submit(api.repair, path).exception())
@@ -174,6 +215,23 @@ def test_a_file_that_grows_from_another_machine(tmp_path, monkeypatch):
     with pytest.raises(TracefixError, match="changed while it was read"):
         api.process(path, delete_raw=True)
     assert snapshot(path).keys() == {"kernel-1.trace", "kernel-2.trace", "kernelslist"}
+
+
+@pytest.mark.parametrize("command", [api.repair, api.process])
+@pytest.mark.parametrize("list_exists", [False, True])
+def test_a_list_that_is_edited_meanwhile(command, list_exists, tmp_path, monkeypatch):
+    path, seal = raw_run(tmp_path), mend.seal
+    if list_exists:
+        (path / "kernelslist.g").write_text("kernel-1.tr")
+
+    def edit_and_seal(*arguments, like):
+        (path / "kernelslist.g").write_text("kernel-2.traceg\n")
+        return seal(*arguments, like=like)
+
+    monkeypatch.setattr(mend, "seal", edit_and_seal)
+    with pytest.raises(TracefixError, match=r"kernelslist\.g changed while it was read"):
+        command(path)
+    assert (path / "kernelslist.g").read_text() == "kernel-2.traceg\n"
 
 
 # Undo
@@ -252,24 +310,17 @@ def test_undo_keeps_a_backup_that_no_record_names(path):
     assert (path / ".tracefix/0001/files/stray").read_bytes() == b"precious"
 
 
-def test_a_backup_of_format_1_is_undone(tmp_path):
-    fixture = FIXTURES / "backup-format-1"
-    path = shutil.copytree(fixture / "repaired", tmp_path / "traces")
-    (undone,) = api.undo(path)
-    assert (undone.command, undone.set_aside) == ("repair", {})
-    assert sorted(undone.restored) == [KERNEL, "kernel-2.traceg", "kernelslist.g"]
-    assert undone.removed == ["kernel-3.traceg"]
-    assert snapshot(path, backups=True) == snapshot(fixture / "original")
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "needs a newer tracefix"),
+        ('"format": 2', '"format": 3', "needs a newer tracefix"),
         ('"file"', "file", "is damaged"),
         (f'"file": "{KERNEL}"', '"file": 7', "is damaged"),
         (f'"file": "{KERNEL}"', '"file": "\\ud800/x"', "is damaged"),
-        ('"needs": null', '"needs": []', "is damaged"),
+        ('"sources": [', '"sources": [7, ', "is damaged"),
+        ('"path": "', '"path": "\\u0000', "is damaged"),
+        ('"started": "', '"started": "x', "is damaged"),
+        ('"samples": ', '"samples": 7, "more": ', "is damaged"),
         ('"backup": "', '"backup": "../../', "is damaged"),
         ("]}\n", "]", "cut short"),
     ],
@@ -341,13 +392,6 @@ def test_modes_and_owners_are_kept(mode, tmp_path):
         assert {(stat.S_IMODE(s.st_mode), s.st_uid, s.st_gid) for s in found} == {(mode, *owner)}
 
 
-def failing(number):
-    def call(*_):
-        raise OSError(number, os.strerror(number))
-
-    return call
-
-
 def test_a_file_system_without_modes_owners_or_folder_syncs(path, monkeypatch):
     fsync, refuse = os.fsync, failing(errno.EINVAL)
     monkeypatch.setattr(os, "chmod", failing(errno.ENOTSUP))
@@ -357,44 +401,7 @@ def test_a_file_system_without_modes_owners_or_folder_syncs(path, monkeypatch):
     assert api.undo(path)[0].restored == [KERNEL]
 
 
-def test_a_file_system_without_locks(path, monkeypatch, cli):
-    monkeypatch.setattr(fcntl, "lockf", failing(errno.ENOSYS))
-    assert "has no locks" in cli("repair", path, status=2).stderr
-    assert (path / KERNEL).read_bytes() == FAULTY
-
-
 # Permissions
-
-
-@pytest.fixture
-def as_user(cli, tmp_path_factory):
-    """Exit status and output for a user whom modes bind, which root is not."""
-    # That user may not be able to read the package, so all that is imported late is loaded now.
-    cli("repair", crashed_run(tmp_path_factory.mktemp("warm")))
-    with open_folder() as top:
-
-        def run(*arguments):
-            def child():
-                if os.geteuid() == 0:
-                    os.setgroups([])
-                    os.setgid(NOBODY)
-                    os.setuid(NOBODY)
-                os.chdir(top)
-                result = cli(*arguments)
-                return result.exit_code, result.output
-
-            return in_child(child)
-
-        run.top = top
-        yield run
-
-
-@contextmanager
-def open_folder():
-    """pytest's own are closed to other users."""
-    with TemporaryDirectory() as top:
-        os.chmod(top, 0o777)
-        yield Path(top)
 
 
 @pytest.mark.parametrize("was_written_before", [False, True])
@@ -422,6 +429,30 @@ def test_a_read_only_folder(was_written_before, as_user):
     assert snapshot(as_user.top, backups=True) == before
     assert as_user("repair", "faulty", "-o", "out")[0] == 0
     assert api.check(as_user.top / "out").ok
+
+
+@needs_two_users
+@pytest.mark.parametrize("mode", [0o775, 0o2770])
+def test_two_users_share_a_folder(mode, as_user):
+    path = traces.folder(as_user.top / "traces", FAULTY, FAULTY)
+    before = snapshot(path)
+    os.chown(path, 0, NOBODY)
+    path.chmod(mode)
+    for user, name in ((60001, KERNEL), (60002, "kernel-2.traceg")):
+        assert as_user("repair", f"traces/{name}", user=user)[0] == 0
+    for user in (60001, 60002):
+        assert as_user("undo", "traces", user=user)[0] == 0
+    assert snapshot(path, backups=True) == before
+
+
+@needs_two_users
+@pytest.mark.parametrize("command", ["repair", "undo", "clean"])
+def test_backups_that_another_user_did_not_share(command, as_user):
+    path = traces.folder(as_user.top / "traces", FAULTY)
+    path.chmod(0o777)
+    (path / ".tracefix").mkdir(0o555)
+    status, output = as_user(command, "traces")
+    assert (status, "read-only" in output, "chmod -R g+rwX" in output) == (2, False, True), output
 
 
 @pytest.mark.parametrize("name", ["kernel-2.traceg", "kernelslist.g"])
@@ -487,8 +518,9 @@ def test_a_list_leads_no_write_outside(way, command, path, outside, cli, monkeyp
 def forge(path, *records, state="journal"):
     files = path / ".tracefix/0001/files"
     files.mkdir(parents=True)
-    lines = [{"format": 1, "command": "repair", "key": ""}]
-    lines += [{"file": n, "backup": b, "xxh3_128": "0", "needs": None} for n, b in records]
+    lines = [{"format": 2, "command": "repair", "key": ""}]
+    fields = {"xxh3_128": "0", "kernel": False, "sources": []}
+    lines += [{"file": name, "backup": backup, **fields} for name, backup in records]
     files.with_name(f"{state}.jsonl").write_text("".join(json.dumps(x) + "\n" for x in lines))
     return files
 
@@ -517,7 +549,8 @@ def test_a_restored_link_leads_no_write_outside(state, command, path, outside, c
 
 
 @pytest.mark.parametrize(
-    "own", ["", "tmp", "lock", "edited", "0001", "0001/files", "0001/journal.jsonl"]
+    "own",
+    ["", "tmp", "lock", "owner", "edited", "set-aside", "0001", "0001/files", "0001/journal.jsonl"],
 )
 def test_backups_are_not_kept_through_a_link(own, path, outside, cli):
     api.repair(path)
@@ -526,7 +559,7 @@ def test_backups_are_not_kept_through_a_link(own, path, outside, cli):
     if place.exists():
         place.rename(path / "moved")
     place.symlink_to(outside)
-    for command in ["undo"] if own == "edited" else ["undo", "repair"]:
+    for command in ["undo"] if own in ("edited", "set-aside") else ["undo", "repair"]:
         assert "symbolic link" in cli(command, path, status=2).stderr
 
 

@@ -1,3 +1,3 @@
 """Check and repair Accel-Sim traces. The Python API is `tracefix.api`."""
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"

@@ -2,6 +2,7 @@
 everything else in the package may change."""
 
 from tracefix.commands.check import check
+from tracefix.commands.clean import clean
 from tracefix.commands.convert import convert
 from tracefix.commands.diagnose import diagnose
 from tracefix.commands.process import process
@@ -10,13 +11,15 @@ from tracefix.commands.rules import rules
 from tracefix.commands.select import select
 from tracefix.commands.show import show
 from tracefix.commands.stats import stats
-from tracefix.commands.undo import undo
+from tracefix.commands.undo import history, undo
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding, Report, Verdict
 from tracefix.results import (
     Change,
+    Cleaned,
     Diagnosis,
     KernelStats,
+    RecordedCommand,
     Repeat,
     Result,
     RuleText,
@@ -36,6 +39,8 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "check",
     "repair",
     "undo",
+    "history",
+    "clean",
     "diagnose",
     "process",
     "stats",
@@ -50,6 +55,8 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "Result",
     "Change",
     "Undone",
+    "RecordedCommand",
+    "Cleaned",
     "Diagnosis",
     "TracefixError",
     "Stats",

@@ -53,8 +53,35 @@ class Undone:
     command: str
     restored: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
-    # Files that had been edited since, and where each now is.
+    # The files that nothing is proven to reproduce, and where each now is.
     set_aside: dict[str, str] = field(default_factory=dict)
+    # Those of them that had been edited since the command wrote them.
+    edited: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+@dataclass
+class RecordedCommand:
+    """One run of a writing command that is on record."""
+
+    command: str
+    # In ISO 8601.
+    started: str
+    finished: bool
+    # The trace folders that it wrote in, and the number of files that it wrote.
+    folders: list[str]
+    files: int
+
+
+@dataclass
+class Cleaned:
+    """What `clean` deleted in one folder."""
+
+    folder: str
+    backups: int
+    set_aside: int
+    # A file that has another hard link frees nothing.
+    bytes_freed: int
 
 
 @dataclass(slots=True)

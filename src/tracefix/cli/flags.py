@@ -127,4 +127,11 @@ grouping = together(
         metavar="DIR",
         help="Where to spill beyond --memory. [default: beside the output]",
     ),
+    click.option(
+        "--no-space-check",
+        "check_space",
+        flag_value=False,
+        default=True,
+        help="Start even if the disk seems too small, as one that compresses may.",
+    ),
 )

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from tracefix import __version__
-from tracefix.cli import looking, writing
+from tracefix.cli import backups, looking, writing
 from tracefix.cli.failures import cleaning_up_on_signals, reporting_failures, standard_streams
 
 
@@ -39,7 +39,7 @@ def run() -> None:
 @click.group(
     "tracefix",
     _Group,
-    commands=[*looking.COMMANDS, *writing.COMMANDS],
+    commands=[*looking.COMMANDS, *writing.COMMANDS, *backups.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="tracefix", message="%(prog)s %(version)s")

@@ -78,16 +78,6 @@ def repair(**arguments: Any) -> None:
 
 @click.command()
 @flags.path
-def undo(path: str | None) -> None:
-    """Put back what the last writing command replaced."""
-    from tracefix.commands.undo import undo
-    from tracefix.report.changes import render_undone
-
-    terminal.emit(render_undone(undo(path)))
-
-
-@click.command()
-@flags.path
 @flags.output(required=False)
 @click.option(
     "--to", type=flags.CONTAINERS, help="The container to write. [default: that of each raw file]"
@@ -161,4 +151,4 @@ def convert(**arguments: Any) -> None:
     _run(convert, "converting", **arguments)
 
 
-COMMANDS = [repair, undo, process, select, convert]
+COMMANDS = [repair, process, select, convert]

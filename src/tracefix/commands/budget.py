@@ -25,16 +25,17 @@ _LEAST_SHARE = 0.55
 
 @dataclass(frozen=True)
 class Budget:
-    """`--memory` and `--tmp`."""
+    """`--memory`, `--tmp` and `--no-space-check`."""
 
     memory: int
     tmp: str | None
+    check_space: bool
 
     @classmethod
-    def of(cls, memory: int | str, tmp: PathLike | None) -> "Budget":
+    def of(cls, memory: int | str, tmp: PathLike | None, check_space: bool) -> "Budget":
         if tmp is not None and not (os.path.isdir(tmp) and os.access(tmp, os.W_OK | os.X_OK)):
             raise TracefixError(f"--tmp {tmp}: not a folder that can be written")
-        return cls(parse_size(memory), None if tmp is None else os.path.abspath(tmp))
+        return cls(parse_size(memory), None if tmp is None else os.path.abspath(tmp), check_space)
 
     @property
     def most_jobs(self) -> int:
@@ -73,12 +74,15 @@ def refuse_without_room(
         device = os.stat(place).st_dev
         needs[device] = place, needs.get(device, (place, 0))[1] + size
     for place, size in needs.values():
-        if size > (free := shutil.disk_usage(place).free):
+        usage = shutil.disk_usage(place)
+        # Some network and FUSE file systems report a size of zero.
+        if usage.total and size > usage.free:
             raise TracefixError(
                 f"not started: grouping needs at least {size / MIB:,.0f} MiB in "
                 f"{place.removesuffix('/.tracefix/tmp')}, "
-                f"which has {free / MIB:,.0f} MiB free. Use -o or --tmp for another disk, or "
-                "process --to xz"
+                f"which has {usage.free / MIB:,.0f} MiB free. Use -o or --tmp for another disk, or "
+                "process --to xz. If the file system compresses or misreports its space, use "
+                "--no-space-check"
             )
 
 

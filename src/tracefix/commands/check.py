@@ -6,25 +6,29 @@ from collections.abc import Collection
 from typing import Unpack
 
 from tracefix.commands.options import CheckOptions, PathLike, reject_unknown
+from tracefix.commands.origins import Origins
 from tracefix.commands.settings import SettingsFinder
-from tracefix.commands.survey import job_for, survey
+from tracefix.commands.survey import survey
 from tracefix.commands.verdicts import add_verdict, list_findings, point_to_plain_repair
 from tracefix.commands.workers import Workers
 from tracefix.findings import Finding, Report
 from tracefix.trace.folder import Folder
 from tracefix.trace.names import stem
-from tracefix.trace.tree import default_path, find_folders
+from tracefix.trace.tree import default_path, find_tree
 
 
 def check(*paths: PathLike, **options: Unpack[CheckOptions]) -> Report:
     """Check trace folders, lists, kernel files or whole trees. By default `./traces`, else `.`."""
     reject_unknown(options, CheckOptions)
+    trees = {os.fspath(path): find_tree(path, nested=True) for path in paths or [default_path()]}
     found = {
-        os.path.realpath(folder.path) + f"/{folder.only}": (os.fspath(path), folder)
-        for path in paths or [default_path()]
-        for folder in find_folders(path, nested=True)
+        os.path.realpath(folder.path) + f"/{folder.only}": (path, folder)
+        for path, tree in trees.items()
+        for folder in tree.folders
     }
-    return check_folders(list(found.values()), options)
+    report = check_folders(list(found.values()), options)
+    report.notices += (notice for tree in trees.values() for notice in tree.notices())
+    return report
 
 
 def check_folders(
@@ -46,9 +50,9 @@ def check_folders(
         for root, folder in found
     ]
     jobs = [
-        (job_for(folder, name), settings.profile)
+        (job, settings.profile)
         for _, folder, settings, names in plans
-        for name in names
+        for job in map(Origins(folder).job, names)
     ]
     results: list[list[Finding]] = [[]] * len(jobs)
     with Workers(options, [folder.absolute for _, folder in found]) as workers:

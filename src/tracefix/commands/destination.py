@@ -1,19 +1,38 @@
 """Where a writing command puts each folder's result: in place, under `-o DIR`, or nowhere."""
 
 import os
-from collections.abc import Callable, Iterable
+import uuid
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from tracefix.commands.options import PathLike
+from tracefix.commands.settings import BUILT_IN_ONLY
+from tracefix.commands.verdicts import add_verdict, list_findings
 from tracefix.errors import TracefixError
+from tracefix.repair.journal import Run
 from tracefix.repair.places import is_below, leads_inside
-from tracefix.repair.staging import Staged, copy_draft, digest_of_chunks, seal, write_draft
-from tracefix.repair.transaction import Transaction, recover
+from tracefix.repair.staging import InputFile, Staged, copy_draft, seal, write_draft
+from tracefix.repair.transaction import Transaction, changed_meanwhile, recover
 from tracefix.results import Change, Result
+from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.folder import Folder
-from tracefix.trace.tree import default_path, find_folders
+from tracefix.trace.kernel_list import KernelList
+from tracefix.trace.tree import Tree, default_path, find_tree, has_list_or_kernels
+
+
+def list_as_read(folder: Folder, listing: KernelList) -> list[InputFile]:
+    """Return a list's file, if it has one. Raise if it was edited or made since it was read."""
+    path = folder.path_of(listing.name)
+    if not listing.exists and os.path.lexists(path) and listing.name not in folder.files:
+        raise changed_meanwhile(path)
+    if listing.digest is None:
+        return []
+    if not os.path.exists(path) or (file := InputFile.read(path)).digest != listing.digest:
+        raise changed_meanwhile(path)
+    return [file]
 
 
 @dataclass
@@ -48,19 +67,28 @@ class Destination:
         if self.transaction and self.staging:
             self.transaction.commit([file._replace(name=self.prefix + file.name) for file in files])
 
-    def write(self, name: str, data: bytes, why: list[str], like: str | None = None) -> None:
+    def write(
+        self,
+        name: str,
+        data: bytes,
+        why: list[str],
+        sources: Sequence[InputFile],
+        like: str | None = None,
+    ) -> None:
+        """Write a small file that is made from the sources, and from the kernels' names."""
         self.announce(name)
         if staging := self.staging:
-            self.commit(
-                [seal(name, write_draft(staging, lambda file: file.write(data)), why, like)]
-            )
+            draft = write_draft(staging, lambda file: file.write(data))
+            self.commit([seal(name, draft, why, like)._replace(sources=tuple(sources))])
 
     def copy_statistics(self, folder: Folder) -> None:
         for name in folder.stats_files if self.is_copy else ():
-            if os.path.isfile(source := folder.path_of(name)) and os.access(source, os.R_OK):
+            if os.path.isfile(path := folder.path_of(name)) and os.access(path, os.R_OK):
                 self.announce(name)
                 if staging := self.staging:
-                    self.commit([seal(name, copy_draft(staging, source), ["copied"])])
+                    sources = (InputFile.read(path),)
+                    staged = seal(name, copy_draft(staging, path), ["copied"])
+                    self.commit([staged._replace(sources=sources)])
 
     def record(self, changes: Iterable[Change]) -> None:
         for change in changes:
@@ -80,6 +108,7 @@ class Writing:
     backup: bool = True
     # What makes this the same command again, if the output must be empty. See `Transaction`.
     fresh_for: object = None
+    run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
     def root(self) -> str:
@@ -87,23 +116,47 @@ class Writing:
         path = Path(default_path() if self.path is None else self.path)
         return str(path if path.is_dir() else path.parent)
 
-    def folders(self) -> list[Folder]:
+    @cached_property
+    def _tree(self) -> Tree:
         if self.path is not None and not self.dry_run and not os.path.lexists(self.path):
             recover(self.root)
-        found = find_folders(self.path)
-        if self.output is None or len(found) == 1 or is_below(self.root, self.output):
-            return found
-        return [folder for folder in found if not is_below(folder.path, self.output)]
+        tree, output = find_tree(self.path), self.output
+        if output is not None and not is_below(self.root, output):
+            # An output inside the tree may hold this command's unfinished work.
+            tree = tree.without(lambda path: is_below(path, output))
+        return tree
+
+    def folders(self) -> list[Folder]:
+        """Return the folder that was given, or those of a tree that have a list or a kernel."""
+        found = self._tree.folders
+        return found if self.is_one_folder else list(filter(has_list_or_kernels, found))
+
+    @property
+    def is_one_folder(self) -> bool:
+        return [str(folder.path) for folder in self._tree.folders] == [self.root]
 
     def run(self, folders: list[Folder], job: _Job) -> Result:
+        """Run the job on these folders, and report on the others that the tree has."""
         result = Result(dry_run=self.dry_run)
-        if self.output is not None:
+        if self.output is not None and folders:
             self._run_into(os.fspath(self.output), folders, job, result)
-            return result
-        # A folder that is only linked into the tree may be refused, so those come last.
-        for folder in sorted(folders, key=lambda each: not is_below(each.path, self.root)):
-            self._run_in_place(folder, job, result)
+        else:
+            # A folder that is only linked into the tree may be refused, so those come last.
+            for folder in sorted(folders, key=lambda each: not is_below(each.path, self.root)):
+                self._run_in_place(folder, job, result)
+        done = {folder.path for folder in folders}
+        for folder in self._tree.folders:
+            if folder.path not in done:
+                self._report_passed_over(folder, result)
+        result.report.notices += self._tree.notices()
         return result
+
+    def _report_passed_over(self, folder: Folder, result: Result) -> None:
+        findings = list_findings(folder, BUILT_IN_ONLY, {})
+        if any(finding.severity == "error" for finding in findings):
+            add_verdict(result.report, folder, self.root, BUILT_IN_ONLY, findings, 0, {})
+        else:
+            result.report.notices.append(f"{folder.path} has nothing to {self.command}")
 
     def _run_in_place(self, folder: Folder, job: _Job, result: Result) -> None:
         place = str(folder.path)
@@ -117,10 +170,10 @@ class Writing:
             job(folder, Destination(folder.path, result, None, refusal=refusal))
         else:
             before = len(result.written)
-            with Transaction(place, self.command, self.backup) as transaction:
-                refusal = f"{place} is read-only: write the result elsewhere, with -o DIR"
-                refusal = "" if transaction.staging else refusal
-                job(_again(folder), Destination(folder.path, result, transaction, refusal=refusal))
+            with Transaction(place, Run(self.command, self.run_id), self.backup) as transaction:
+                destination = Destination(folder.path, result, transaction)
+                destination.refusal = transaction.refusal
+                job(_again(folder), destination)
             if len(result.written) > before and transaction.is_undoable:
                 result.undoable.append(place)
 
@@ -139,7 +192,8 @@ class Writing:
         fresh = self.fresh_for is not None
         sources = [each.target for each in folders] if fresh else [self.root]
         key = repr(([os.path.realpath(source) for source in sources], self.fresh_for))
-        return Transaction(output, self.command, key=digest_of_chunks([key.encode()]), fresh=fresh)
+        run = Run(self.command, self.run_id, digest_of_chunks([key.encode()]))
+        return Transaction(output, run, fresh=fresh)
 
 
 def _again(folder: Folder) -> Folder:

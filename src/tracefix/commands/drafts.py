@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tracefix.commands.survey import source_of
 from tracefix.findings import Finding
 from tracefix.repair.staging import write_draft
 from tracefix.results import Change
@@ -16,6 +15,7 @@ from tracefix.rules.engine import Profile, engine_for
 from tracefix.trace.containers import open_text, write_text
 from tracefix.trace.kernel import Source
 from tracefix.trace.names import Container
+from tracefix.trace.reader import source_of
 from tracefix.trace.tracer_stats import Row
 
 

@@ -1,5 +1,6 @@
 """The task of `select` and `convert`: write a kernel, or its first blocks, into another folder."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
@@ -9,17 +10,19 @@ import xxhash
 from tracefix.commands.cutdown import first_blocks
 from tracefix.commands.destination import Destination
 from tracefix.commands.mend import Mended
+from tracefix.commands.origins import Origins
 from tracefix.commands.settings import Settings
-from tracefix.commands.survey import Job, examine, job_for, opened, unreadable
+from tracefix.commands.survey import Job, examine, opened, unreadable
 from tracefix.commands.verdicts import add_verdict, errors_notice
 from tracefix.commands.workers import Task, Workers, batches, effort_of, metered
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding
-from tracefix.repair.staging import copy_draft, digest_of_chunks, fingerprint, seal, write_draft
+from tracefix.repair.staging import InputFile, copy_draft, seal, write_draft
 from tracefix.results import Change
 from tracefix.rules.engine import Profile, engine_for
 from tracefix.trace import names
 from tracefix.trace.containers import open_text, write_text
+from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.files import as_text, open_regular
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel, OnChunk
@@ -59,7 +62,8 @@ def export_kernels(
     destination: Destination,
 ) -> dict[str, Mended]:
     """By listed name. A result has no name of its own if its kernel could not be written."""
-    jobs = {name: job_for(folder, folder.grouped_file(name) or name) for name in listed}
+    origins = Origins(folder)
+    jobs = {name: origins.job(folder.grouped_file(name) or name) for name in listed}
     results: dict[str, Mended] = {}
     for job in jobs.values():
         if not folder.has(job.name):
@@ -96,7 +100,7 @@ def export_all(jobs: list[Job], export: Export) -> list[Mended]:
 
 def _export(job: Job, export: Export) -> Mended:
     try:
-        read_as = fingerprint(job.path)
+        read_as = os.stat(job.path)
         open_regular(job.path).close()
     except OSError as error:
         return Mended(None, [unreadable(engine_for(export.profile), job, error)])
@@ -112,10 +116,13 @@ def _export(job: Job, export: Export) -> Mended:
                 [f"copied as it is, since {error}"] if export.container or export.blocks else []
             )
     name, draft, changes = rewritten or (job.name, copy_draft(export.staging, job.path), [])
-    written = Job(name, draft, 0, None if export.blocks else job.row)
+    written = Job(name, draft, 0, None)
+    if not export.blocks:
+        written = written._replace(row=job.row, origin=job.origin)
     findings = examine([written], export.profile, None)[0].findings
     staged = seal(name, draft, [change.what for change in changes] or ["copied"], job.path)
-    return Mended(name, findings, changes, staged._replace(source=(job.path, read_as)), refusals)
+    staged = staged.kernel_from(InputFile.read(job.path, read_as))
+    return Mended(name, findings, changes, staged, refusals)
 
 
 def _rewritten(

@@ -2,17 +2,20 @@
 
 import errno
 import os
+from collections.abc import Iterator
 from tempfile import TemporaryFile
 
 from tracefix.commands.drafts import Drafts, Version
-from tracefix.commands.survey import Job, opened, unreadable
-from tracefix.commands.verdicts import REGROUPED_FOR, errors_in
+from tracefix.commands.survey import Job, unreadable
+from tracefix.commands.verdicts import REGROUPED_FOR, errors_in, stale_findings
 from tracefix.commands.workers import metered
-from tracefix.repair.staging import digest_of_chunks, sync
+from tracefix.repair.staging import sync
 from tracefix.results import Change
 from tracefix.rules.common import GRAMMAR_MARKS
+from tracefix.rules.tracing_runs import StaleKernel
 from tracefix.trace import names
 from tracefix.trace.containers import open_text
+from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.kernel import Kernel, Source
 from tracefix.trace.raw import RawKernel, Survey
 from tracefix.trace.text import NotCarriedError, Text
@@ -25,55 +28,59 @@ class Grouping:
         self._job, self._drafts, self._order = raw, drafts, drafts.order
         # The grouped file holds all that the raw one does.
         self.raw_is_spare = False
+        # Of the raw file, once it has been read.
+        self.lines_digest: int | None = None
 
-    def is_needed(self, found: Version, path: str) -> bool:
-        """Although there is a grouped file, at that path."""
-        kernel, order = found.source, self._order
-        assert isinstance(kernel, Kernel)
-        if kernel.body is None or not REGROUPED_FOR.isdisjoint(errors_in(found.findings)):
-            return True
-        # The program may have been traced again, into the same folder.
-        if order.grouping_only and os.path.getmtime(self._job.path) > os.path.getmtime(path):
-            with opened(self._job) as newer:
-                return newer.header.layout not in (None, kernel.header.layout) or any(
-                    finding.rule == "stats-mismatch" for finding in found.findings
-                )
-        return False
+    def is_needed(self, found: Version) -> bool:
+        """Return whether to group the kernel although there is a grouped file."""
+        assert isinstance(found.source, Kernel)
+        is_damaged = not REGROUPED_FOR.isdisjoint(errors_in(found.findings))
+        return found.source.body is None or is_damaged or _differs_from_raw(found)
 
     def grouped(self, found: Version | None) -> Version:
         """The kernel as grouped now. Failing that, the one found, or the raw with its findings."""
         read = self._read()
         raw, kept = read.source, found or read
+        container = self._order.container or kept.source.text.container
+        if found and _differs_from_raw(found):
+            # A kernel of an earlier run must not stand in for one that this run lacks.
+            kept = read._replace(findings=[*read.findings, *stale_findings(found.findings)])
         if not isinstance(raw, RawKernel) or raw.survey is None:
             return kept
         if not _is_whole(read) and not self._is_worth_salvaging(read, raw.survey, kept):
             return kept
-        container = self._order.container or kept.source.text.container
+        self.lines_digest = raw.survey.lines_digest
         name = names.grouped_name(self._job.name, container)
         changes = _changes(name, raw.survey)
+        if found and _differs_from_raw(found):
+            template = "replaced {count} kernel{s} of an earlier tracing run"
+            changes.append(Change(StaleKernel.name, name, template))
         if self._order.staging is None:
             return Version(raw, [], changes)
-        if raw.survey.orphans:
-            raw.drop_orphan_waits(self._order.memory, self._spill_file())
         try:
-            version = self._drafts.write(name, container, raw.grouped(), self._job.row)
+            version = self._drafts.write(name, container, self._grouped_text(raw), self._job.row)
         except NotCarriedError as error:
             self._drafts.refuse(f"{self._job.name} cannot be written as {container}: {error}")
             return kept
         if "missing-trywait" in errors_in(version.findings) & errors_in(kept.findings):
             return kept  # the raw file has no more waits than the grouped one
-        self.raw_is_spare = len(changes) == 1 and _is_whole(read) and _is_readable(version.source)
+        self.raw_is_spare = _loses_nothing(read) and _is_readable(version.source)
         return version._replace(changes=changes)
 
     def compare(self, kernel: Source, path: str) -> None:
         """An earlier run's output may be the only copy if it is what grouping gives now."""
         read = self._read()
-        if isinstance(read.source, RawKernel) and _is_whole(read) and _is_readable(kernel):
-            now, earlier = map(digest_of_chunks, (read.source.grouped(), kernel.text.chunks()))
-            self.raw_is_spare = now == earlier
+        if isinstance(read.source, RawKernel) and _loses_nothing(read) and _is_readable(kernel):
+            now = digest_of_chunks(self._grouped_text(read.source))
+            self.raw_is_spare = now == digest_of_chunks(kernel.text.chunks())
         if self.raw_is_spare:
             sync(path)
             sync(os.path.dirname(path))
+
+    def _grouped_text(self, raw: RawKernel) -> Iterator[bytes]:
+        if raw.survey and raw.survey.orphans:
+            raw.drop_orphan_waits(self._order.memory, self._spill_file())
+        return raw.grouped()
 
     def _is_worth_salvaging(self, read: Version, survey: Survey, kept: Version) -> bool:
         body = kept.source.body if isinstance(kept.source, Kernel) else None
@@ -136,6 +143,20 @@ def _changes(name: str, survey: Survey) -> list[Change]:
 def _is_whole(raw: Version) -> bool:
     """Any sign of a cut or a stray line takes the place of this finding."""
     return any(finding.rule == "not-grouped" for finding in raw.findings)
+
+
+def _loses_nothing(raw: Version) -> bool:
+    """Return whether the grouped text has all of a raw file but what is dropped by design: the
+    first line of each LDGSTS pair, and the waits that nothing could end."""
+    source = raw.source
+    if not (isinstance(source, RawKernel) and source.survey and _is_whole(raw)):
+        return False
+    return not (source.has_core_columns or source.survey.comments)
+
+
+def _differs_from_raw(found: Version) -> bool:
+    """Only a difference from the raw file has a fix, which is to group that file."""
+    return any(finding.fix for finding in stale_findings(found.findings))
 
 
 def _is_readable(source: Source) -> bool:

@@ -10,28 +10,24 @@ from typing import NamedTuple
 from tracefix.commands.drafts import Drafts, Order, Version
 from tracefix.commands.grouping import Grouping
 from tracefix.commands.passes import Planner
-from tracefix.commands.survey import Job, named, opened, source_of, unreadable
+from tracefix.commands.survey import Job, named, opened, unreadable
+from tracefix.commands.verdicts import stale_findings
 from tracefix.commands.workers import metered
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding
 from tracefix.repair.edits import DisorderError, EditedText, Edits, Ledger
-from tracefix.repair.staging import (
-    Staged,
-    copy_draft,
-    digest_of,
-    digest_of_chunks,
-    fingerprint,
-    seal,
-)
+from tracefix.repair.staging import InputFile, Staged, copy_draft, seal
 from tracefix.results import Change
 from tracefix.rules.contract import RefusedError
 from tracefix.rules.plugins import PluginError, PluginFailure
 from tracefix.rules.salvage import Salvaged
 from tracefix.trace import names
 from tracefix.trace.containers import open_text
+from tracefix.trace.digests import digest_of, digest_of_chunks
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.names import Container
 from tracefix.trace.raw import RawKernel
+from tracefix.trace.reader import source_of
 from tracefix.trace.text import DamageError, NotCarriedError
 
 
@@ -81,12 +77,12 @@ def _mend(work: Assignment, drafts: Drafts) -> Mended:
     if work.grouped and work.raw and not os.access(work.raw.path, os.R_OK):
         work = work._replace(raw=None)
     try:
-        read_as = {job.path: fingerprint(job.path) for job in (work.grouped, work.raw) if job}
+        read_as = {job.path: os.stat(job.path) for job in (work.grouped, work.raw) if job}
         found = work.grouped and _found(work.grouped, drafts)
     except OSError as error:
         finding = unreadable(drafts.engine, work.main, error)
         return Mended(work.grouped and work.grouped.name, [finding])
-    grouped, origin, raw_is_spare = _grouped(work, found, drafts)
+    grouped, origin, raw_is_spare, lines_digest = _grouped(work, found, drafts)
     if not isinstance(grouped.source, Kernel):
         planned = grouped.changes[0].file if grouped.changes else None
         findings = named(grouped.findings, grouped.source)
@@ -107,11 +103,18 @@ def _mend(work: Assignment, drafts: Drafts) -> Mended:
     if found and staged and origin is work.raw and _changes_nothing(work, staged):
         os.unlink(staged.path)
         mended, staged = found, None
+    if staged:
+        source = InputFile.read(origin.path, read_as[origin.path])
+        staged = staged.kernel_from(source._replace(lines_digest=lines_digest))
+    findings = mended.findings
+    if found and origin is not work.raw and not stale_findings(findings):
+        # A draft is compared with no raw file or row, but it is as stale as its source.
+        findings = [*stale_findings(found.findings), *findings]
     return Mended(
         mended.source.name,
-        named(mended.findings, mended.source),
+        named(findings, mended.source),
         mended.changes,
-        staged and staged._replace(source=(origin.path, read_as[origin.path])),
+        staged,
         drafts.refusals,
         raw_is_spare and is_as_grouped,
     )
@@ -126,18 +129,31 @@ def _found(job: Job, drafts: Drafts) -> Version | None:
         return Version(source, drafts.engine.check(source, on_chunk), [])
 
 
-def _grouped(work: Assignment, found: Version | None, drafts: Drafts) -> tuple[Version, Job, bool]:
-    """The version to mend, the file that it comes from, and whether the raw file is spare."""
+class _Grouped(NamedTuple):
+    """The version to repair, and the file that it comes from."""
+
+    version: Version
+    origin: Job
+    raw_is_spare: bool = False
+    # Set if that file is raw.
+    lines_digest: int | None = None
+
+
+def _grouped(work: Assignment, found: Version | None, drafts: Drafts) -> _Grouped:
     if found is None:
         grouping = Grouping(work.main, drafts)
-        return grouping.grouped(None), work.main, grouping.raw_is_spare and not work.grouped
+        version = grouping.grouped(None)
+        is_spare = grouping.raw_is_spare and not work.grouped
+        return _Grouped(version, work.main, is_spare, grouping.lines_digest)
     if work.raw is None:
-        return found, work.main, False
+        return _Grouped(found, work.main)
     grouping = Grouping(work.raw, drafts)
-    version = grouping.grouped(found) if grouping.is_needed(found, work.main.path) else found
-    if version is found and drafts.order.verify_raw:
+    version = grouping.grouped(found) if grouping.is_needed(found) else found
+    if version is not found:
+        return _Grouped(version, work.raw, grouping.raw_is_spare, grouping.lines_digest)
+    if drafts.order.verify_raw:
         grouping.compare(found.source, work.main.path)
-    return version, work.main if version is found else work.raw, grouping.raw_is_spare
+    return _Grouped(found, work.main, grouping.raw_is_spare)
 
 
 def _in_container(found: Version, drafts: Drafts) -> Version:

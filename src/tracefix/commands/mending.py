@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from tracefix.commands.destination import Destination
+from tracefix.commands.destination import Destination, list_as_read
 from tracefix.commands.drafts import Order
 from tracefix.commands.mend import Assignment, Mended, mend_all
+from tracefix.commands.origins import Origins
 from tracefix.commands.survey import examine, job_for
 from tracefix.commands.verdicts import errors_in
 from tracefix.commands.workers import Task, Workers, batches, effort_of
@@ -20,14 +21,14 @@ def wanted_kernels(folder: Folder, lists: Iterable[KernelList]) -> list[str]:
     return list(dict.fromkeys(entry.name for listing in lists for entry in listing.kernels))
 
 
-def assign(folder: Folder, name: str, copy: bool) -> Assignment | None:
+def assign(folder: Folder, origins: Origins, name: str, copy: bool) -> Assignment | None:
     """None if the folder has nothing of that kernel."""
     grouped, raw = folder.grouped_file(name), folder.raw_file(name)
     if grouped is None and raw is None:
         return None
     return Assignment(
         name,
-        job_for(folder, grouped) if grouped else None,
+        origins.job(grouped) if grouped else None,
         job_for(folder, raw) if raw else None,
         copy,
     )
@@ -81,8 +82,12 @@ def write_list(
     changes: list[Change],
     folder: Folder,
     destination: Destination,
+    raw_source: Folder | None = None,
 ) -> KernelList:
-    """Write a list if it differs, or if the destination lacks it. Returns the list as it now is."""
+    """Write a list if it differs, or if the destination lacks it. Returns the list as it now is.
+
+    `before` was read in `folder`. The raw lists are there too, or else in `raw_source`.
+    """
     same = _reads_as(before, after)
     is_of_use = after.exists and (after.kernels or before.exists)
     if before.fault or not is_of_use or (same and not destination.is_copy):
@@ -92,7 +97,10 @@ def write_list(
     why = [f"{change.rule}: {change.what}" for change in changes] or ["copied"]
     like = folder.path_of(before.name) if before.exists and not destination.is_copy else None
     data = after.to_bytes()
-    destination.write(after.name, data, why, like)
+    sources = list_as_read(folder, before)
+    if raw_list := (raw_source or folder).raw_lists.get(after.context):
+        sources += list_as_read(raw_source or folder, raw_list)
+    destination.write(after.name, data, why, sources, like)
     return parse_list(after.name, data)
 
 

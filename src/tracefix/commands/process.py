@@ -11,25 +11,27 @@ from tracefix.commands.launches import ListPlan, plan_lists
 from tracefix.commands.mend import Assignment, Mended
 from tracefix.commands.mending import assign, mend_kernels, wanted_kernels, write_list
 from tracefix.commands.options import PathLike, RunOptions, container_named, reject_unknown
+from tracefix.commands.origins import Origins
 from tracefix.commands.settings import BUILT_IN_ONLY
-from tracefix.commands.survey import job_for
 from tracefix.commands.verdicts import add_verdict, errors_in, errors_notice
 from tracefix.commands.workers import Workers
 from tracefix.display import plural
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding
+from tracefix.repair.groupings import recorded_groupings
 from tracefix.repair.lock import refuse_if_being_written
 from tracefix.repair.places import is_below, leads_inside
 from tracefix.repair.staging import fingerprint, is_unchanged
 from tracefix.results import Change, Result
 from tracefix.rules.contract import RepairOptions
 from tracefix.rules.lists import what_file_names_lack
+from tracefix.rules.tracing_runs import describe_other_runs
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.names import Container
 
 _SALVAGEABLE = {"truncated-kernel", "block-id", "bad-instruction"}
-_UNUSABLE = {"truncated-kernel", "bad-container", "unreadable-file"}
+_UNUSABLE = {"truncated-kernel", "bad-container", "unreadable-file", "stale-kernel"}
 
 
 def process(
@@ -41,6 +43,7 @@ def process(
     delete_raw: bool = False,
     memory: int | str = DEFAULT_MEMORY,
     tmp: PathLike | None = None,
+    check_space: bool = True,
     **options: Unpack[RunOptions],
 ) -> Result:
     """Group the raw kernels of a folder, a raw list or a tree, and list those that are whole.
@@ -48,9 +51,9 @@ def process(
     The result's findings are those of the kernels that were left off the list.
     """
     reject_unknown(options, RunOptions)
-    budget, writing = Budget.of(memory, tmp), Writing("process", path, output)
+    budget, writing = Budget.of(memory, tmp, check_space), Writing("process", path, output)
     folders = [folder for folder in writing.folders() if folder.kernel_files or folder.raw_lists]
-    if not folders:
+    if not folders and writing.is_one_folder:
         raise TracefixError(
             f"{writing.root}: there are no raw traces here (kernel-N.trace, kernelslist)"
         )
@@ -74,6 +77,11 @@ class _Processor:
         self._folder, self._destination, self._root = folder, destination, root
         self._target = Folder(destination.path) if destination.is_copy else folder
         self._report = destination.result.report
+        self._origins = Origins(folder)
+        transaction = destination.transaction
+        self._groupings_in_output = (
+            recorded_groupings(transaction.folder) if transaction and destination.is_copy else {}
+        )
 
     def run(self, order: Order, budget: Budget, workers: Workers) -> None:
         if self._destination.is_copy:
@@ -82,7 +90,10 @@ class _Processor:
         wanted = wanted_kernels(self._folder, (plan.complete for plan in plans))
         work = list(filter(None, map(self._assign, wanted)))
         order = replace(order, staging=self._destination.staging)
-        mended = self._group(work, budget.applied_to(order, workers, len(work)), workers)
+        order = budget.applied_to(order, workers, len(work))
+        if budget.check_space:
+            refuse_without_room(work, order, order.verify_raw and not self._destination.is_copy)
+        mended = self._group(work, order, workers)
         self._destination.copy_statistics(self._folder)
         left_off = {name: why for name in wanted if (why := _why_left_off(name, mended.get(name)))}
         new_names = {name: each.name for name, each in mended.items() if each.name}
@@ -90,20 +101,19 @@ class _Processor:
             self._write(plan._replace(complete=plan.complete.without(left_off).renamed(new_names)))
         self._add_verdict(wanted, left_off)
         self._tell_of_unlisted(wanted)
+        self._tell_of_other_runs()
         self._tell_of([each for name, each in mended.items() if name not in left_off])
 
     def _assign(self, name: str) -> Assignment | None:
-        work = assign(self._folder, name, self._destination.is_copy)
+        work = assign(self._folder, self._origins, name, self._destination.is_copy)
         if self._destination.is_copy and (done := self._target.grouped_file(name)):
-            row = self._folder.rows.get(names.stem(name))
-            return Assignment(
-                name, job_for(self._target, done)._replace(row=row), work and work.raw
-            )
+            recorded = self._groupings_in_output.get(self._destination.prefix + names.stem(done))
+            job = self._origins.job_in_output(self._target, done, recorded)
+            return Assignment(name, job, work and work.raw)
         return work
 
     def _group(self, work: list[Assignment], order: Order, workers: Workers) -> dict[str, Mended]:
         destination = self._destination
-        refuse_without_room(work, order, frees_raw=order.verify_raw and not destination.is_copy)
         if not order.verify_raw or not any(each.raw for each in work):
             return mend_kernels(work, order, workers, destination)
         destination.require_writable()
@@ -112,7 +122,8 @@ class _Processor:
         destination.record(deletion.changes)
         if deletion.kept:
             self._report.notices.append(
-                "raw files kept, since they are cut or hold more than their output: "
+                "raw files kept, since they are truncated or hold more than their output, such as "
+                "core columns: "
                 f"{deletion.kept:,}"
             )
         return mended
@@ -124,7 +135,7 @@ class _Processor:
             what = "listed {count} kernel{s}"
             change = Change("process", after.name, what, count, accuracy=accuracy)
             in_target = replace(self._destination, is_copy=False)
-            write_list(plan.before, after, [change], self._target, in_target)
+            write_list(plan.before, after, [change], self._target, in_target, self._folder)
 
     def _add_verdict(self, wanted: list[str], left_off: dict[str, list[Finding]]) -> None:
         folder = self._folder
@@ -161,6 +172,12 @@ class _Processor:
                 f"not on the raw list, so not grouped: {plural(len(left), 'raw kernel')}, from "
                 f"{left[0]} on. Without that list, every one would be"
             )
+
+    def _tell_of_other_runs(self) -> None:
+        written = Folder(self._destination.path)
+        for listing in written.grouped_lists if len(written.stats_files) > 1 else ():
+            if listing.name == names.MAIN_LIST and (runs := describe_other_runs(listing, written)):
+                self._report.notices.append(f"{written.path}: {runs}")
 
     def _tell_of(self, listed: list[Mended]) -> None:
         if skipped := sum(not each.changes and not each.staged for each in listed):

@@ -9,6 +9,7 @@ from tracefix.rules.contract import ListFix, Rule
 from tracefix.rules.engine import Profile, engine_for, is_plugin, overrides
 from tracefix.rules.lists import NotGrouped
 from tracefix.rules.plugins import PluginFailure, guarded
+from tracefix.rules.tracing_runs import LIST_REBUILT, StaleKernel, list_of_later_run
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList, parse_list
 
@@ -78,6 +79,7 @@ class Relisting:
             # A list of kernels that could not be grouped would only hide what is wrong.
             self.after = self.before
             return
+        self._follow_later_run(mended)
 
         def errors_of(name: str) -> set[str]:
             if name in mended:
@@ -97,6 +99,17 @@ class Relisting:
         self.after = self.after.renamed(
             {name: each.name for name, each in mended.items() if each.name and each.name != name}
         )
+
+    def _follow_later_run(self, mended: dict[str, Mended]) -> None:
+        """Kernels that were replaced by those of a later run need that run's memcpys."""
+        results = (mended[entry.name] for entry in self.after.kernels if entry.name in mended)
+        if not any(change.rule == StaleKernel.name for each in results for change in each.changes):
+            return
+        if rebuilt := list_of_later_run(self.after, self._folder):
+            self.after = rebuilt
+            if not any(change.rule == StaleKernel.name for change in self.changes):
+                self.changes.append(Change(StaleKernel.name, rebuilt.name, LIST_REBUILT.what))
+            self.fix()
 
     def _take_off(self, kernels: Iterable[str]) -> None:
         longer, self.after = self.after, self.after.without(kernels)

@@ -12,6 +12,7 @@ from tracefix.commands.drafts import Order
 from tracefix.commands.mend import Mended
 from tracefix.commands.mending import assign, mend_kernels, wanted_kernels, write_list
 from tracefix.commands.options import CheckOptions, PathLike, reject_unknown
+from tracefix.commands.origins import Origins
 from tracefix.commands.relist import Relisting
 from tracefix.commands.settings import Settings, SettingsFinder
 from tracefix.commands.verdicts import add_verdict, list_findings
@@ -39,12 +40,13 @@ def repair(
     backup: bool = True,
     memory: int | str = DEFAULT_MEMORY,
     tmp: PathLike | None = None,
+    check_space: bool = True,
     **options: Unpack[CheckOptions],
 ) -> Result:
     """Mend every error that can be mended with what the arguments allow."""
     reject_unknown(options, CheckOptions)
     allowed = RepairOptions(drop_after_exit, salvage, relabel, _substitutions(substitute or {}))
-    budget, finder = Budget.of(memory, tmp), SettingsFinder(options)
+    budget, finder = Budget.of(memory, tmp, check_space), SettingsFinder(options)
     writing = Writing("repair", path, output, dry_run, backup, (allowed, drop_broken))
     folders = writing.folders()
     for folder in folders:
@@ -96,10 +98,13 @@ class _Repair:
         for plan in plans:
             plan.fix()
         wanted = wanted_kernels(folder, (plan.after for plan in plans))
-        work = [each for name in wanted if (each := assign(folder, name, destination.is_copy))]
+        origins = Origins(folder)
+        assignments = (assign(folder, origins, name, destination.is_copy) for name in wanted)
+        work = list(filter(None, assignments))
         order = Order(settings.profile, self.allowed, destination.staging)
         order = self.budget.applied_to(order, self.workers, len(work))
-        refuse_without_room(work, order)
+        if self.budget.check_space:
+            refuse_without_room(work, order)
         mended = mend_kernels(work, order, self.workers, destination)
         destination.copy_statistics(folder)
         lists = []

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from tracefix.commands import cutdown
 from tracefix.commands.check import check_folders
-from tracefix.commands.destination import Destination, Writing
+from tracefix.commands.destination import Destination, Writing, list_as_read
 from tracefix.commands.options import CheckOptions
 from tracefix.commands.settings import SettingsFinder, Word
 from tracefix.commands.survey import Job, examine, job_for, opened
 from tracefix.commands.verdicts import errors_in
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding
-from tracefix.repair.staging import copy_draft, seal, write_draft
+from tracefix.repair.staging import InputFile, copy_draft, seal, write_draft
 from tracefix.results import Change, Result
 from tracefix.rules.engine import Profile, rule_classes
 from tracefix.trace import limits, names
@@ -76,8 +76,10 @@ def write_reproducer(rule: str, folder: Folder, writing: Writing, options: Check
             assert in_list is not None
             draft, listing = _for_list(folder, in_list, profile, destination.staging)
         destination.announce(draft.name)
-        destination.commit([seal(draft.name, draft.path, [f"reproduces {rule}"])])
-        destination.write(names.MAIN_LIST, listing, [f"reproduces {rule}"])
+        why, source = [f"reproduces {rule}"], InputFile.read(folder.path_of(draft.name))
+        destination.commit([seal(draft.name, draft.path, why).kernel_from(source)])
+        lists = [file for each in folder.lists for file in list_as_read(folder, each)]
+        destination.write(names.MAIN_LIST, listing, why, lists)
         destination.record(
             [
                 Change(

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple, Unpack
 
-from tracefix.commands.destination import Destination, Writing
+from tracefix.commands.destination import Destination, Writing, list_as_read
 from tracefix.commands.export import (
     Export,
     export_kernels,
@@ -71,7 +71,9 @@ def select(
     reject_unknown(options, CheckOptions)
     filters = _Filters(kernels, _several(name), _several(exclude), unique, blocks)
     writing = Writing("select", path, output, fresh_for=(filters, reproduce))
-    folder, *others = writing.folders()
+    if not (folders := writing.folders()):
+        raise TracefixError(f"{writing.root} has no traces that can be read: run tracefix check")
+    folder, *others = folders
     if others or len(folder.lists) > 1:
         example = others[0].path if others else folder.path / folder.lists[0].name
         raise TracefixError(f"select takes one folder with one list: name one, such as {example}")
@@ -100,11 +102,12 @@ def select(
             }
             template = f"kept {{count}} of {len(listed_kernels(folder)):,} launches"
             destination.record([Change("select", names.MAIN_LIST, template, len(kept))])
+            sources = [file for each in folder.lists for file in list_as_read(folder, each)]
             if unique or blocks:
-                destination.write(WEIGHTS, _weights_file(kept, written, blocks), ["weights"])
-            destination.write(
-                names.MAIN_LIST, _list_of(folder, kept, written).to_bytes(), ["selected"]
-            )
+                weights = _weights_file(kept, written, blocks)
+                destination.write(WEIGHTS, weights, ["weights"], sources)
+            listing = _list_of(folder, kept, written).to_bytes()
+            destination.write(names.MAIN_LIST, listing, ["selected"], sources)
             report_export(folder, results, destination, writing.root, settings)
 
         return writing.run([folder], write)

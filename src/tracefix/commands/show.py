@@ -4,7 +4,6 @@ import os
 from itertools import groupby, takewhile
 
 from tracefix.commands.options import PathLike
-from tracefix.commands.survey import source_of
 from tracefix.errors import TracefixError
 from tracefix.results import ShownLine, WarpView
 from tracefix.trace.containers import open_text
@@ -12,6 +11,7 @@ from tracefix.trace.demangle import short_name
 from tracefix.trace.files import as_text
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.reader import source_of
 from tracefix.trace.summaries import Warp
 from tracefix.trace.text import DamageError
 

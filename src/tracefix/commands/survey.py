@@ -15,10 +15,10 @@ from tracefix.rules.tally import Tally
 from tracefix.trace import limits, names
 from tracefix.trace.containers import open_text
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel import Kernel, Source
-from tracefix.trace.raw import RawKernel
+from tracefix.trace.kernel import Kernel, Origin, Source
+from tracefix.trace.reader import source_of
 from tracefix.trace.summaries import Body
-from tracefix.trace.text import DamageError, Text, skip
+from tracefix.trace.text import DamageError, skip
 from tracefix.trace.tracer_stats import Row
 
 SMALLEST_PART = 16 * limits.MIB
@@ -33,6 +33,7 @@ class Job(NamedTuple):
     path: str
     size: int
     row: Row | None
+    origin: Origin | None = None
 
 
 class Examined(NamedTuple):
@@ -49,16 +50,10 @@ def job_for(folder: Folder, name: str) -> Job:
     return Job(name, path, size, folder.rows.get(names.stem(name)))
 
 
-def source_of(name: str, text: Text, row: Row | None) -> Source:
-    kernel = Kernel(name, text, row)
-    is_raw = kernel.header.is_raw or (names.is_raw(name) and b"#BEGIN_TB" not in kernel.head)
-    return RawKernel(name, text, row) if is_raw else kernel
-
-
 @contextmanager
 def opened(job: Job) -> Iterator[Source]:
     with open_text(job.path) as text:
-        yield source_of(job.name, text, job.row)
+        yield source_of(job.name, text, job.row, job.origin)
 
 
 def unreadable(engine: Engine, job: Job, error: OSError) -> Finding:
@@ -87,7 +82,7 @@ def examine(jobs: list[Job], profile: Profile, describe: Describe | None) -> lis
     for job in jobs:
         try:
             with open_text(job.path) as text, metered(job.size) as on_chunk:
-                source = source_of(job.name, text, job.row)
+                source = source_of(job.name, text, job.row, job.origin)
                 results.append(_examined(source, engine.check(source, on_chunk), describe))
         except OSError as error:
             results.append(Examined([unreadable(engine, job, error)]))
@@ -138,7 +133,7 @@ def _join(
             if len(body.shapes) >= limits.SHAPES or text.size() not in (None, body.end_offset):
                 return None
             kernel = Kernel(job.name, text, job.row)
-            kernel.body = body
+            kernel.body, kernel.origin = body, job.origin
             return _examined(kernel, engine.judge(kernel, tally), describe)
     except OSError:
         return None

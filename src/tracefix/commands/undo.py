@@ -1,28 +1,71 @@
-"""`undo`: put back what the last writing command replaced."""
+"""`undo`: put back what a writing command replaced."""
 
 import os
 from pathlib import Path
 
 from tracefix.commands.options import PathLike
+from tracefix.repair.history import (
+    describe_run,
+    group_by_run,
+    read_journals,
+    steps_of_folder,
+    steps_of_last_run,
+    time_of,
+)
+from tracefix.repair.journal import journal_numbers
 from tracefix.repair.places import is_below
-from tracefix.repair.undo import undo_folder, undoable_journal
-from tracefix.results import Undone
+from tracefix.repair.transaction import explaining_errors
+from tracefix.repair.undo import UndoStep, undo_steps
+from tracefix.results import RecordedCommand, Undone
 from tracefix.trace.folder import BACKUPS
-from tracefix.trace.tree import default_path, find_folders
+from tracefix.trace.tree import find_folders, root_folder
 
 
-def undo(path: PathLike | None = None) -> list[Undone]:
-    """In a tree, the last command of each trace folder. Empty if there is nothing to undo."""
-    given = Path(default_path() if path is None else path)
-    places = [str(place) for place in _places(given) if os.path.lexists(place / BACKUPS)]
-    # A tree is refused as a whole: a second try would take its other folders two steps back.
-    for place in places[1:]:
-        undoable_journal(place)
-    return list(filter(None, map(undo_folder, places)))
+def undo(
+    path: PathLike | None = None, *, last: bool = False, dry_run: bool = False
+) -> list[Undone]:
+    """Take each trace folder at or below `path` back by its own last writing command.
+
+    With `last`, only the most recent command is undone, in all the folders that it wrote in. With
+    `dry_run`, nothing is changed. The result is empty if there is nothing to undo. If any folder
+    cannot be undone safely, TracefixError is raised and no folder is changed.
+    """
+    root = root_folder(path)
+    with explaining_errors(f"undo in {root}", str(root)):
+        steps = _steps(root, last)
+        # A later command may have read what an earlier one wrote, so the newest is undone first.
+        newest_first = sorted(
+            steps, key=lambda step: time_of(step.journal) if step.journal else (), reverse=True
+        )
+    positions = {step.folder: position for position, step in enumerate(steps)}
+    return sorted(undo_steps(newest_first, dry_run), key=lambda each: positions[each.folder])
 
 
-def _places(given: Path) -> list[Path]:
-    if os.path.lexists(given / BACKUPS):
-        return [given]
-    found = [folder.path for folder in find_folders(given)]
-    return [place for place in found if is_below(place, given)] if given.is_dir() else found
+def history(path: PathLike | None = None) -> list[RecordedCommand]:
+    """Return the writing commands that are on record at or below `path`, the newest first."""
+    root = str(root_folder(path))
+    with explaining_errors(f"read the journals in {root}", root):
+        return list(map(describe_run, group_by_run(read_journals(root))))
+
+
+def commands_to_undo(path: PathLike | None) -> list[RecordedCommand]:
+    """Return the commands that a plain `undo` would revert, the newest first."""
+    journals = [step.journal for step in _steps(root_folder(path), False) if step.journal]
+    return list(map(describe_run, group_by_run(journals)))
+
+
+def folders_left(commands: list[RecordedCommand]) -> list[str]:
+    """Return the folders of a history that undoing its newest command does not touch."""
+    touched = set(commands[0].folders if commands else ())
+    folders = (folder for command in commands for folder in command.folders)
+    return sorted(set(folders) - touched)
+
+
+def _steps(root: Path, last: bool) -> list[UndoStep]:
+    if last:
+        return steps_of_last_run(str(root))
+    if journal_numbers(str(root)):
+        return steps_of_folder(str(root))
+    found = [root, *(folder.path for folder in find_folders(root) if is_below(folder.path, root))]
+    places = [str(place) for place in dict.fromkeys(found) if os.path.lexists(place / BACKUPS)]
+    return [step for place in places for step in steps_of_folder(place)]

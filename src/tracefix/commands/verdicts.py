@@ -11,6 +11,7 @@ from tracefix.commands.settings import Settings
 from tracefix.findings import Finding, Report, Verdict
 from tracefix.rules.common import DROP_BROKEN
 from tracefix.rules.engine import Profile, engine_for
+from tracefix.rules.tracing_runs import StaleKernel
 from tracefix.trace import names
 from tracefix.trace.demangle import short_name
 from tracefix.trace.folder import Folder
@@ -24,6 +25,11 @@ _ABOUT_ABSENCE = ("missing-kernel", "unlisted-kernel")
 
 def errors_in(findings: Iterable[Finding]) -> set[str]:
     return {finding.rule for finding in findings if finding.severity == "error"}
+
+
+def stale_findings(findings: Iterable[Finding]) -> list[Finding]:
+    """Return the errors which say that a kernel is from another tracing run."""
+    return [each for each in findings if (each.rule, each.severity) == (StaleKernel.name, "error")]
 
 
 def errors_notice(kernels: Iterable[list[Finding]]) -> list[str]:

@@ -3,61 +3,31 @@
 import json
 import os
 import re
+from collections.abc import Container
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from tracefix.errors import TracefixError
-from tracefix.repair.places import inside, numbered, own, resolved
-from tracefix.repair.staging import Staged, make_folder, sync, write_draft
+from tracefix.repair.places import own
+from tracefix.repair.records import Record, field_of, parse_record, record_fields
+from tracefix.repair.snapshot import Snapshot
+from tracefix.repair.staging import Staged, make_shared_folder, share_like, sync, write_draft
 from tracefix.trace.files import read_small
 
-FORMAT = 1
+FORMAT = 2
+_READABLE_FORMATS = (1, 2)
 _FINISHED, _UNFINISHED = "journal.jsonl", "unfinished.jsonl"
-_LARGEST = 1 << 30
+_MAX_BYTES = 1 << 30
 
 
-class Record(NamedTuple):
-    """Written before the change that it tells of, which may therefore never have been made."""
+class Run(NamedTuple):
+    """One run of a writing command. Its journals in all the folders of a tree share the id."""
 
-    folder: str
-    name: str
-    # Where the original is, if there was one.
-    backup: str | None
-    digest: str
-    # The other file that this one was made from, and its size then.
-    needs: str | None
-    needs_size: int | None
-
-    @property
-    def target(self) -> str:
-        """Looked up each time, since putting one backup in place may add a link on the way."""
-        return inside(self.folder, self.name)
-
-    @property
-    def is_saved(self) -> bool:
-        return self.backup is not None and os.path.lexists(self.backup)
-
-    def why_only_copy(self) -> str | None:
-        """Why undoing this would delete what exists nowhere else."""
-        if self.needs is None:
-            return None
-        is_gone = not os.path.exists(self.needs)
-        if not is_gone and self.needs_size in (None, os.path.getsize(self.needs)):
-            return None
-        if not os.path.lexists(self.target) or (self.backup and not self.is_saved):
-            return None
-        return f"{os.path.normpath(self.needs)} has been {'deleted' if is_gone else 'changed'}"
-
-    def roll_back_half_step(self) -> None:
-        """A stop between saving an original and replacing it leaves it twice, or only saved."""
-        if self.backup is None or not self.is_saved:
-            return
-        target = self.target
-        if not os.path.lexists(target):
-            make_folder(os.path.dirname(target))
-            os.rename(self.backup, target)
-        elif os.path.samestat(os.lstat(self.backup), os.lstat(target)):
-            os.unlink(self.backup)
+    command: str
+    # Empty in format 1.
+    id: str = ""
+    # Empty in place. For an output, a digest of the sources and flags.
+    key: str = ""
 
 
 def journal_numbers(folder: str) -> list[int]:
@@ -73,11 +43,15 @@ class Journal:
         self.path, self.originals = own(folder, name), own(folder, name, "files")
         self.is_finished = os.path.lexists(own(folder, name, _FINISHED))
         self.file = own(folder, name, _FINISHED if self.is_finished else _UNFINISHED)
-        # Both are empty until something is recorded.
-        self.command = self.key = ""
+        # The command is empty until something is recorded.
+        self.run = Run("")
+        self.started: datetime | None = None
+        self.snapshot: Snapshot | None = None
         self.records: list[Record] = []
-        self._whole_lines = b""
+        # The heading and the records as they were read, with any fields that we do not know.
+        self._lines: list[bytes] = []
         self._is_open = False
+        self._last_number = 0
         if os.path.lexists(self.file):
             self._read()
 
@@ -88,93 +62,89 @@ class Journal:
 
     def _read(self) -> None:
         # A line without its newline was being written at a crash, and nothing was done on it.
-        lines, newline, torn = read_small(self.file, _LARGEST).rpartition(b"\n")
-        self._whole_lines = lines + newline
-        for number, line in enumerate(self._whole_lines.splitlines(), 1):
+        *self._lines, torn = read_small(self.file, _MAX_BYTES).split(b"\n")
+        for number, line in enumerate(self._lines, 1):
             try:
                 if number == 1:
                     self._read_heading(json.loads(line))
                 else:
-                    self.records.append(self._record(json.loads(line)))
-            except (ValueError, KeyError, TypeError, RecursionError) as error:
+                    self._add(json.loads(line))
+            except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
                 raise TracefixError(
                     f"{self.file}:{number}: the record is damaged ({error}); the originals are in "
                     f"{self.originals}"
                 ) from error
-        if self.is_finished and (torn or not lines):
+        if self.is_finished and (torn or not self._lines):
             raise TracefixError(f"{self.file} is cut short; the originals are in {self.originals}")
 
     def _read_heading(self, fields: dict[str, Any]) -> None:
-        if (version := fields["format"]) != FORMAT:
+        if (version := fields["format"]) not in _READABLE_FORMATS:
             raise TracefixError(f"{self.file} has format {version}: it needs a newer tracefix")
-        self.command, self.key = str(fields["command"]), str(fields["key"])
+        self.run = Run(str(fields["command"]), str(fields.get("run", "")), str(fields["key"]))
+        if "started" in fields:
+            self.started = datetime.fromisoformat(field_of(fields, "started", str)).astimezone(UTC)
+        if fields.get("snapshot") is not None:
+            self.snapshot = Snapshot.from_fields(fields["snapshot"])
 
-    def _record(self, fields: dict[str, Any]) -> Record:
-        name, backup, needs = fields["file"], fields["backup"], fields["needs"]
-        if backup is not None and not re.fullmatch(r"[0-9]+-[^/\0]*", backup):
-            raise ValueError(f"{backup!r} is not the name of a backup")
-        inside(self.folder, name)
-        return Record(
-            self.folder,
-            name,
-            backup and os.path.join(self.originals, backup),
-            fields["xxh3_128"],
-            None if needs is None else os.path.join(self.folder, needs),
-            fields.get("needs_size"),
-        )
+    def _add(self, fields: dict[str, Any]) -> Record:
+        record = parse_record(fields, self.folder, self.originals)
+        self.records.append(record)
+        if record.backup:
+            self._last_number = max(self._last_number, int(fields["backup"].partition("-")[0]))
+        return record
 
-    def open(self, command: str, key: str, staging: str) -> None:
-        """Put the whole lines so far, or else a heading, in a new file. The old one may end in a
-        torn line, or be a hard link into another copy of the folder."""
+    def open(self, run: Run, staging: str) -> None:
+        """Start the journal for this run, or let the run take over an unfinished one."""
         if self._is_open:
             return
-        started = datetime.now(UTC).isoformat(timespec="seconds")
-        heading = {"format": FORMAT, "command": command, "key": key, "started": started}
-        data = self._whole_lines or _line(heading)
-        draft = write_draft(staging, lambda file: file.write(data))
+        if not self.records:
+            self.snapshot = Snapshot.of_folder(self.folder)
+        self.run, self.started = run, datetime.now(UTC)
+        heading = {
+            "format": FORMAT,
+            "command": run.command,
+            "key": run.key,
+            "run": run.id,
+            "started": self.started.isoformat(timespec="microseconds"),
+            "snapshot": self.snapshot and self.snapshot._asdict(),
+        }
+        self._replace_file([json.dumps(heading).encode(), *self._lines[1:]], staging)
+        self._is_open = True
+
+    def _replace_file(self, lines: list[bytes], staging: str) -> None:
+        """The old file may end in a torn line, or be a hard link into a copy of the folder."""
+        draft = write_draft(staging, lambda file: file.writelines(line + b"\n" for line in lines))
+        share_like(draft, self.folder)
         sync(draft)
-        os.makedirs(self.originals, exist_ok=True)
+        for path in (self.path, self.originals):
+            make_shared_folder(path, self.folder)
         os.rename(draft, self.file)
         for path in (self.path, os.path.dirname(self.path), self.folder):
             sync(path)
-        self.command, self.key = self.command or command, self.key or key
-        self._is_open = True
 
     def append(self, files: list[Staged]) -> list[Record]:
         """Record what is about to be done, durably."""
         assert self._is_open
-        lines = [self._fields(*each) for each in enumerate(files, len(self.records) + 1)]
+        numbered = enumerate(files, max(len(self.records), self._last_number) + 1)
+        lines = [record_fields(file, self.folder, number) for number, file in numbered]
         with open(self.file, "ab") as journal:
-            journal.write(b"".join(map(_line, lines)))
+            journal.write("".join(f"{json.dumps(fields)}\n" for fields in lines).encode())
         sync(self.file)
-        records = list(map(self._record, lines))
-        self.records += records
-        return records
-
-    def _fields(self, number: int, file: Staged) -> dict[str, Any]:
-        target = inside(self.folder, file.name)
-        needs, needs_size = None, None
-        if file.source and (source := resolved(file.source[0])) != target:
-            needs = os.path.relpath(source, os.path.realpath(self.folder))
-            needs_size = file.source[1][0]
-        return {
-            "file": file.name,
-            "backup": numbered(number, file.name) if os.path.lexists(target) else None,
-            "xxh3_128": file.digest,
-            "needs": needs,
-            "needs_size": needs_size,
-            "why": file.why,
-        }
+        return list(map(self._add, lines))
 
     def roll_back_half_steps(self) -> None:
         for record in reversed(self.records):
             record.roll_back_half_step()
 
     def finish(self, staging: str) -> None:
-        if self.command:
-            self.open(self.command, self.key, staging)
+        """Mark the command as ended, so that no later run adds to its journal."""
+        if self.run.command:
+            if not self._is_open:
+                self._replace_file(self._lines, staging)
             os.rename(self.file, os.path.join(self.path, _FINISHED))
 
-
-def _line(fields: dict[str, Any]) -> bytes:
-    return json.dumps(fields).encode() + b"\n"
+    def forget(self, names: Container[str], staging: str) -> None:
+        """Remove the records of these files, whose changes have been undone."""
+        pairs = zip(self._lines[1:], self.records, strict=True)
+        kept = [line for line, record in pairs if record.name not in names]
+        self._replace_file([self._lines[0], *kept], staging)

@@ -7,27 +7,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from tracefix.errors import TracefixError
-from tracefix.repair.places import own
+from tracefix.repair.owner import busy, owning
+from tracefix.repair.places import LOCK, own
+from tracefix.repair.staging import make_shared_folder, share_like
 
 # POSIX locks work over NFS and die with their process, but do not keep out its other threads.
 _held: dict[str, object] = {}
+_HELD_ELSEWHERE = (errno.EAGAIN, errno.EACCES)
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EINVAL)
 
 
 @contextmanager
 def locked(folder: str) -> Iterator[None]:
     """Makes `.tracefix/`, and removes it again if nothing was kept there."""
-    path, token = own(os.path.realpath(folder), "lock"), object()
+    path, token = own(os.path.realpath(folder), LOCK), object()
     backups = os.path.dirname(path)
     if _held.setdefault(path, token) is not token:
-        raise _busy(folder)
+        raise busy(folder)
     try:
-        os.makedirs(backups, exist_ok=True)
+        make_shared_folder(backups, folder)
         fd = _acquire(path, folder)
         try:
-            yield
+            with owning(folder):
+                yield
         finally:
             with suppress(OSError):
-                if os.listdir(backups) == ["lock"]:
+                if os.listdir(backups) == [LOCK]:
                     os.unlink(path)
                     os.rmdir(backups)
             os.close(fd)
@@ -39,25 +44,28 @@ def _acquire(path: str, folder: str) -> int:
     try:
         fd = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
     except FileNotFoundError:
-        raise _busy(folder) from None
+        raise busy(folder) from None
+    try:
+        _lock(fd, folder)
+        # Its last holder may have removed the file since we opened it.
+        if not (os.path.lexists(path) and os.path.samestat(os.fstat(fd), os.stat(path))):
+            raise busy(folder)
+        share_like(path, folder)
+    except BaseException:
+        os.close(fd)
+        raise
+    return fd
+
+
+def _lock(fd: int, folder: str) -> None:
+    """On a file system without locks, the owner file alone keeps other writers out."""
     try:
         fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        # Its last holder may have removed the file since we opened it.
-        if os.path.samestat(os.fstat(fd), os.stat(path)):
-            return fd
     except OSError as error:
-        if error.errno not in (errno.EAGAIN, errno.EACCES, errno.ENOENT):
-            os.close(fd)
-            raise TracefixError(
-                f"cannot lock {folder}: {error.strerror}. If its file system has no locks, write "
-                "to another one, with -o DIR"
-            ) from error
-    os.close(fd)
-    raise _busy(folder)
-
-
-def _busy(folder: str) -> TracefixError:
-    return TracefixError(f"another tracefix is writing in {folder}: wait for it to end")
+        if error.errno in _HELD_ELSEWHERE:
+            raise busy(folder) from None
+        if error.errno not in _NO_LOCKS:
+            raise
 
 
 def refuse_if_being_written(folder: str) -> None:

@@ -5,6 +5,9 @@ import os
 from tracefix.errors import TracefixError
 from tracefix.trace.folder import BACKUPS
 
+# The names in `.tracefix/` besides the numbered journals.
+LOCK, OWNER, DRAFTS, EDITED, SET_ASIDE = "lock", "owner", "tmp", "edited", "set-aside"
+
 
 def resolved(path: str) -> str:
     """With every link followed but the file's own, which is what a rename replaces."""

@@ -4,19 +4,34 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import BinaryIO, NamedTuple
 
-import xxhash
-
-from tracefix.trace.files import open_regular
-from tracefix.trace.text import PlainText
+from tracefix.trace.digests import digest_of
 
 # Size and modification time.
 Fingerprint = tuple[int, int]
 # How a file system says that it has no owners, modes or syncing of folders, or none for us.
 _NOT_OFFERED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
+
+
+class InputFile(NamedTuple):
+    """A file that an output is made from, as it was when it was read."""
+
+    path: str
+    fingerprint: Fingerprint
+    digest: str
+    # The time of its last change, which no copy or `touch` can set back.
+    ctime_ns: int
+    # For a raw kernel, `Survey.lines_digest`.
+    lines_digest: int | None = None
+
+    @classmethod
+    def read(cls, path: str, status: os.stat_result | None = None) -> "InputFile":
+        """Take the file's digest. `status` is from before the caller read the file."""
+        status = status or os.stat(path)
+        return cls(path, (status.st_size, status.st_mtime_ns), digest_of(path), status.st_ctime_ns)
 
 
 class Staged(NamedTuple):
@@ -26,8 +41,12 @@ class Staged(NamedTuple):
     path: str
     digest: str
     why: list[str]
-    # The file that it was made from, as that was when it was read.
-    source: tuple[str, Fingerprint] | None = None
+    # The files from which it can be made again.
+    sources: tuple[InputFile, ...] = ()
+    is_kernel: bool = False
+
+    def kernel_from(self, source: InputFile) -> "Staged":
+        return self._replace(sources=(source,), is_kernel=True)
 
 
 def fingerprint(path: str) -> Fingerprint:
@@ -37,18 +56,6 @@ def fingerprint(path: str) -> Fingerprint:
 
 def is_unchanged(path: str, read_as: Fingerprint) -> bool:
     return os.path.exists(path) and fingerprint(path) == read_as
-
-
-def digest_of_chunks(chunks: Iterable[bytes]) -> str:
-    digest = xxhash.xxh3_128()
-    for chunk in chunks:
-        digest.update(chunk)
-    return digest.hexdigest()
-
-
-def digest_of(path: str) -> str:
-    with PlainText(open_regular(path, buffering=0)) as text:
-        return digest_of_chunks(text.chunks())
 
 
 @contextmanager
@@ -104,9 +111,29 @@ def seal(name: str, draft: str, why: list[str], like: str | None = None) -> Stag
     digest = digest_of(draft)
     if like is not None:
         status = os.stat(like)
-        with _where_offered():
-            os.chown(draft, status.st_uid if os.geteuid() == 0 else -1, status.st_gid)
-        with _where_offered():
-            os.chmod(draft, stat.S_IMODE(status.st_mode) & 0o777)
+        _set_access(draft, status, stat.S_IMODE(status.st_mode) & 0o777)
     sync(draft)
     return Staged(name, draft, digest, why)
+
+
+def share_like(path: str, folder: str) -> None:
+    """Give a file or folder in `.tracefix/` to all who may write the trace folder itself."""
+    status = os.stat(folder)
+    mode = stat.S_IMODE(status.st_mode) | stat.S_IRWXU
+    _set_access(path, status, mode if os.path.isdir(path) else mode & 0o666)
+
+
+def make_shared_folder(path: str, folder: str) -> None:
+    os.makedirs(path, exist_ok=True)
+    share_like(path, folder)
+
+
+def _set_access(path: str, like: os.stat_result, mode: int) -> None:
+    """Set the mode and the group, and as root the owner too, as far as that is allowed."""
+    status = os.stat(path)
+    owner = like.st_uid if os.geteuid() == 0 else status.st_uid
+    if (status.st_uid, status.st_gid) != (owner, like.st_gid):
+        with _where_offered():
+            os.chown(path, owner, like.st_gid)
+    with _where_offered():
+        os.chmod(path, mode)

@@ -8,15 +8,19 @@ run goes on with it, so that one `undo` covers both.
 import errno
 import os
 import shutil
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from types import TracebackType
 from typing import Self
 
+from tracefix.display import shell_word
 from tracefix.errors import TracefixError
-from tracefix.repair.journal import Journal, journal_numbers
+from tracefix.repair.journal import Journal, Run, journal_numbers
 from tracefix.repair.lock import locked, refuse_if_being_written
-from tracefix.repair.places import inside, is_below, own
-from tracefix.repair.staging import Staged, digest_of, is_unchanged, make_folder, sync
+from tracefix.repair.places import DRAFTS, inside, is_below, own
+from tracefix.repair.retracing import sign_of_retracing
+from tracefix.repair.staging import Staged, is_unchanged, make_folder, make_shared_folder, sync
+from tracefix.trace.digests import digest_of
 from tracefix.trace.folder import BACKUPS
 
 _READ_ONLY = (errno.EACCES, errno.EROFS, errno.EPERM)
@@ -24,20 +28,20 @@ _NOT_CONTENT = {BACKUPS, "lost+found"}
 
 
 class Transaction:
-    """With a `key`, which says what is written there, the folder is an output. If `fresh`, it must
-    be empty, or hold only the unfinished work of a command with that key."""
+    """If the run has a key, which says what is written there, the folder is an output. If `fresh`,
+    it must be empty, or hold only the unfinished work of a command with that key."""
 
-    def __init__(
-        self, folder: str, command: str, backup: bool = True, key: str = "", fresh: bool = False
-    ) -> None:
+    def __init__(self, folder: str, run: Run, backup: bool = True, fresh: bool = False) -> None:
         self.folder = folder
-        self._command, self._key, self._fresh = command, key, fresh
+        self._run, self._fresh = run, fresh
         # An output's journal is what lets the command go on there after an interruption.
-        self._keeps_journal = backup or bool(key)
+        self._keeps_journal = backup or bool(run.key)
         self._cleanup = ExitStack()
         self._journal: Journal | None = None
         # None in a folder that cannot be written, which matters only if something must be.
         self.staging: str | None = None
+        # Why it cannot be written.
+        self.refusal = ""
 
     def __enter__(self) -> Self:
         try:
@@ -46,8 +50,11 @@ class Transaction:
             self._cleanup.close()
             if not isinstance(error, OSError):
                 raise
-            if error.errno not in _READ_ONLY or self._key:
-                raise failure(f"write in {self.folder}", self.folder, error) from error
+            if error.errno not in _READ_ONLY or self._run.key:
+                raise _failure(f"write in {self.folder}", self.folder, error) from error
+            self.refusal = _why_backups_are_closed(self.folder, error) or (
+                f"{self.folder} is read-only: write the result elsewhere, with -o DIR"
+            )
         return self
 
     def _begin(self) -> None:
@@ -62,23 +69,28 @@ class Transaction:
         refuse_if_being_written(self.folder)
         self._refuse_if_used()
         last = Journal.latest(self.folder)
-        staging = os.path.abspath(own(self.folder, "tmp"))
+        staging = os.path.abspath(own(self.folder, DRAFTS))
         remove_drafts(self.folder)
         self._cleanup.callback(remove_drafts, self.folder)
-        os.makedirs(staging, exist_ok=True)
+        make_shared_folder(staging, self.folder)
         self._journal = self._journal_after(last, staging)
         self.staging = staging
 
     def _journal_after(self, last: Journal | None, staging: str) -> Journal:
         if last and not last.is_finished:
-            last.roll_back_half_steps()
-            if not last.command or self._is_ours(last):
+            if not last.run.command:
                 return last
+            # An earlier tracing run's originals must not come back, nor share an undo with ours.
+            if self._run.key or not sign_of_retracing(last):
+                last.roll_back_half_steps()
+                if self._is_ours(last):
+                    last.open(self._run, staging)
+                    return last
             last.finish(staging)
         return Journal(self.folder, last.number + 1 if last else 1)
 
     def _is_ours(self, journal: Journal) -> bool:
-        return (journal.command, journal.key) == (self._command, self._key)
+        return (journal.run.command, journal.run.key) == (self._run.command, self._run.key)
 
     def _refuse_if_used(self) -> None:
         if not self._fresh or set(os.listdir(self.folder)) <= _NOT_CONTENT:
@@ -107,19 +119,23 @@ class Transaction:
         except OSError as late:
             error = error or late
         if isinstance(error, OSError):
-            raise failure(f"write in {self.folder}", self.folder, error) from error
+            raise _failure(f"write in {self.folder}", self.folder, error) from error
 
     @property
     def is_undoable(self) -> bool:
+        """Whether there is something to undo, and no kernel's source is known to be gone."""
         records = self._journal.records if self._journal and self._keeps_journal else []
-        return bool(records) and not any(record.why_only_copy() for record in records)
+        return bool(records) and all(
+            os.path.exists(record.path_of(source))
+            for record in records
+            if record.is_kernel
+            for source in record.sources
+        )
 
     def commit(self, files: list[Staged]) -> None:
-        for path, read_as in filter(None, (file.source for file in files)):
-            if not is_unchanged(path, read_as):
-                raise TracefixError(
-                    f"{path} changed while it was read: is the tracer still running?"
-                )
+        for source in (source for file in files for source in file.sources):
+            if not is_unchanged(source.path, source.fingerprint):
+                raise changed_meanwhile(source.path)
         by_target = {inside(self.folder, file.name): file for file in files}
         new = {target: file for target, file in by_target.items() if not _is_there(file, target)}
         if new and self._keeps_journal:
@@ -135,7 +151,7 @@ class Transaction:
 
     def _save_originals(self, files: list[Staged]) -> None:
         assert self._journal and self.staging
-        self._journal.open(self._command, self._key, self.staging)
+        self._journal.open(self._run, self.staging)
         saved = [(each.target, each.backup) for each in self._journal.append(files) if each.backup]
         for original, backup in saved:
             _save(original, backup)
@@ -168,7 +184,7 @@ def _save(original: str, backup: str) -> None:
 def remove_drafts(folder: str) -> None:
     """Twice, since a worker that has not been stopped yet may add one meanwhile."""
     for _ in range(2):
-        if os.path.lexists(staging := own(folder, "tmp")):
+        if os.path.lexists(staging := own(folder, DRAFTS)):
             shutil.rmtree(staging, ignore_errors=True)
 
 
@@ -177,14 +193,46 @@ def recover(folder: str) -> None:
     with suppress(OSError):
         if (last := Journal.latest(folder)) and not last.is_finished:
             with locked(folder):
-                Journal(folder, last.number).roll_back_half_steps()
+                if not sign_of_retracing(last := Journal(folder, last.number)):
+                    last.roll_back_half_steps()
 
 
-def failure(what: str, folder: str, error: OSError) -> TracefixError:
+def changed_meanwhile(path: str) -> TracefixError:
+    return TracefixError(
+        f"{path} changed while it was read, and is left as it is. If the tracer is still running "
+        "or the file is being edited, wait for that to end. Then run the command again"
+    )
+
+
+def _why_backups_are_closed(folder: str, error: OSError) -> str | None:
+    """Release 1.0.0 made `.tracefix/` writable only for the user who ran it first."""
+    backups = os.path.join(folder, BACKUPS)
+    if error.errno not in (errno.EACCES, errno.EPERM) or not isinstance(error.filename, str):
+        return None
+    if not (os.access(folder, os.W_OK | os.X_OK) and is_below(error.filename, backups)):
+        return None
+    return (
+        f"{backups} belongs to another user, and you have no permission to write in it. Its owner "
+        f"can share it with: chmod -R g+rwX {shell_word(backups)}"
+    )
+
+
+@contextmanager
+def explaining_errors(what: str, folder: str) -> Iterator[None]:
+    """Raise an error of the operating system as a TracefixError that says what failed."""
+    try:
+        yield
+    except OSError as error:
+        raise _failure(what, folder, error) from error
+
+
+def _failure(what: str, folder: str, error: OSError) -> TracefixError:
+    if closed := _why_backups_are_closed(folder, error):
+        return TracefixError(f"cannot {what}: {closed}")
     reason = error.strerror or str(error)
     if isinstance(error.filename, str) and not is_below(error.filename, folder):
         reason = f"{error.filename}: {reason}"
     return TracefixError(
-        f"cannot {what}: {reason}. Nothing is lost; once that is mended, the same command will "
+        f"cannot {what}: {reason}. Nothing is lost; once that is fixed, the same command will "
         "finish the job"
     )

@@ -1,5 +1,6 @@
 """The text report of the commands that write."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ from click import style
 
 from tracefix.display import plural, printable, shell_word
 from tracefix.report import text
-from tracefix.results import Change, Result, Undone
+from tracefix.results import Change, Result
 
 _MOST_NAMED = 3
 _MOST_KINDS = 40
@@ -29,8 +30,9 @@ def render(result: Result, excerpt: text.Excerpt, width: int, mends: bool) -> It
         yield f"{plural(len(result.written), 'file')} {'would be ' * result.dry_run}written."
     elif not result.changes:
         yield "Nothing was changed."
-    for folder in result.undoable[:_MOST_NAMED]:
-        yield f"To go back: tracefix undo {shell_word(folder)}"
+    if result.undoable:
+        folder = os.path.commonpath(result.undoable) or os.curdir
+        yield f"To go back: tracefix undo --last {shell_word(folder)}"
     left = [finding for finding in result.report.findings if finding.severity != "note"]
     if left:
         yield ""
@@ -65,18 +67,3 @@ def _cost(changes: list[Change]) -> Iterator[str]:
     costs += [f"{plural(invented, 'instruction')} invented"] if invented else []
     if costs:
         yield style(f"Cost: {', '.join(costs)}.", bold=True)
-
-
-def render_undone(undone: list[Undone]) -> Iterator[str]:
-    if not undone:
-        yield "Nothing to undo."
-    for each in undone:
-        yield (
-            f"{printable(each.folder)}: undid {printable(each.command)}: "
-            f"{plural(len(each.restored), 'file')} restored, {len(each.removed):,} removed"
-        )
-        for name, place in each.set_aside.items():
-            yield (
-                f"  {printable(name)} had been edited since, and that version is kept as "
-                f"{printable(place)}"
-            )

@@ -6,7 +6,16 @@ from dataclasses import asdict
 from typing import Any
 
 from tracefix.findings import SEVERITIES, Finding, Report
-from tracefix.results import Diagnosis, KernelStats, Result, RuleText, Stats
+from tracefix.results import (
+    Cleaned,
+    Diagnosis,
+    KernelStats,
+    RecordedCommand,
+    Result,
+    RuleText,
+    Stats,
+    Undone,
+)
 
 SCHEMA = 1
 _FINDING = (
@@ -98,3 +107,16 @@ def render_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
 
 def render_rules(rules: list[RuleText]) -> Iterator[str]:
     return _document({}, rules=map(asdict, rules))
+
+
+def render_undone(undone: list[Undone], left: list[str], dry_run: bool) -> Iterator[str]:
+    return _document({"dry_run": dry_run}, undone=map(asdict, undone), left=left)
+
+
+def render_history(commands: list[RecordedCommand]) -> Iterator[str]:
+    return _document({}, commands=map(asdict, commands))
+
+
+def render_cleaned(cleaned: list[Cleaned], dry_run: bool) -> Iterator[str]:
+    values = {"dry_run": dry_run, "bytes_freed": sum(each.bytes_freed for each in cleaned)}
+    return _document(values, cleaned=map(asdict, cleaned))

@@ -16,6 +16,7 @@ from tracefix.rules.plugins import PluginError
 from tracefix.rules.post_exit import PostExit
 from tracefix.rules.support import UnknownOpcode, UnsupportedArch
 from tracefix.rules.too_many_operands import TooManyOperands
+from tracefix.rules.tracing_runs import LostKernel, SeveralRuns, StaleKernel
 from tracefix.rules.truncated_kernel import TruncatedKernel
 from tracefix.rules.unsupported_format import UnsupportedFormat
 from tracefix.rules.unsupported_variant import UnsupportedVariant
@@ -27,6 +28,7 @@ BUILT_IN: tuple[type[Rule], ...] = (
     *(BadHeader, ImplausibleHeader, BadStructure, BadInstruction, BadAddresses, NullAddress),
     *(MissingExit, BlockCount, BlockId, WarpId, LaneRange),
     *(PostExit, ZeroMaskExit, InstCount, StatsMismatch),
+    *(StaleKernel, SeveralRuns, LostKernel),
     *(BadListLine, BadMemcpy, MissingList, EmptyList, TruncatedList, NotGrouped),
     *(MissingKernel, UnlistedKernel, UnsafeName, UnalignedMemcpy, HugeMemcpy, TrailingMemcpy),
     *(UnsupportedFormat, DoubledLdgsts, UnknownOpcode, UnsupportedArch, UnsupportedVariant),

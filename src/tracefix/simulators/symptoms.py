@@ -87,6 +87,7 @@ _UNREAD_TRACEZ = (_says(ONLY_12, _NO_BLOCK, SEGFAULT, NO_VERSION), _says(BETWEEN
 _UNREAD_RAW = (_says(ONLY_12, _NO_FILE, _NO_BLOCK), _says(FROM_13, _NO_FILE, _NO_BLOCK, _FILE_TYPE))
 
 CAUSES = {
+    "other-run": _cause("stale-kernel", _silent(ALL, "runs, with the results of the other run")),
     "lines-after-exit": _cause("post-exit", _says(TO_13, _LANES_LEFT, DEADLOCK)),
     "second-exit": _cause("post-exit", _says(TO_13, _LANE_GONE)),
     "barrier-after-exit": _cause(

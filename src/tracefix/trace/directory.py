@@ -1,6 +1,7 @@
 """The files of a trace folder, as their names describe them."""
 
 import os
+import stat
 from functools import cached_property
 from pathlib import Path
 
@@ -33,8 +34,12 @@ class Directory:
 
     @cached_property
     def subfolders(self) -> list[str]:
-        others = (name for name in self.files if name[0] != "." and ".trace" not in name)
-        return sorted(name for name in others if os.path.isdir(self.path_of(name)))
+        """The names that are folders, or that cannot be followed and so may be."""
+        try:
+            with os.scandir(self.path) as entries:
+                return sorted(entry.name for entry in entries if _may_be_folder(entry))
+        except OSError:
+            return []
 
     @cached_property
     def kernel_files(self) -> list[str]:
@@ -50,8 +55,13 @@ class Directory:
         return next((stem + end for end in names.SUFFIXES.values() if self.has(stem + end)), None)
 
     def raw_file(self, name: str) -> str | None:
+        """Two runs may have left one each, plain and xz. The statistics row names the later."""
         stem = names.stem(name)
-        return next((stem + end for end in names.RAW_SUFFIXES if self.has(stem + end)), None)
+        found = [stem + end for end in names.RAW_SUFFIXES if self.has(stem + end)]
+        row = self.rows.get(stem) if len(found) > 1 else None
+        if row and row.launch and row.launch.is_xz:
+            return found[-1]
+        return found[0] if found else None
 
     @cached_property
     def stats_files(self) -> list[str]:
@@ -63,3 +73,11 @@ class Directory:
         for name in self.stats_files:
             rows |= read_rows(self.path_of(name))
         return rows
+
+
+def _may_be_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return stat.S_ISDIR(entry.stat().st_mode) if entry.is_symlink() else entry.is_dir()
+    except OSError:
+        # A broken link with the name of a kernel or a list is reported as that file.
+        return not names.is_trace_file(entry.name)

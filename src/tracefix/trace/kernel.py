@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from tracefix.trace import _scanner
 from tracefix.trace.header import read_header
@@ -30,8 +30,30 @@ _MOST_KEPT = 10_000
 OnChunk = Callable[[int], None]
 
 
+class RecordedGrouping(NamedTuple):
+    """What the journals say of the raw file that a kernel was grouped from."""
+
+    raw_size: int | None
+    raw_digest: str | None
+    raw_ctime_ns: int | None
+    lines_digest: int
+    # Of the grouped file that was written, and of each version that was later made from that.
+    grouped_digests: tuple[str, ...]
+
+
+class Origin(NamedTuple):
+    """Where a grouped kernel lies, and what is known there of the raw file that it comes from."""
+
+    grouped_path: str
+    raw_path: str | None = None
+    recorded: RecordedGrouping | None = None
+
+
 class Source:
     """A kernel file with its header read: what grouped and raw kernels have in common."""
+
+    # None for a draft, which lies in no trace folder yet.
+    origin: Origin | None = None
 
     def __init__(self, name: str, text: Text, row: Row | None = None) -> None:
         self.name = name

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from tracefix.trace import limits, names
+from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.files import read_small
 from tracefix.trace.header import BOM
 
@@ -80,6 +81,8 @@ class KernelList:
     fragment: Entry | None = None
     # The fault is one of reading, not of content.
     unreadable: bool = False
+    # Of the file that it was read from.
+    digest: str | None = field(default=None, compare=False)
 
     @cached_property
     def kernels(self) -> list[Entry]:
@@ -124,9 +127,10 @@ class KernelList:
 def read_list(path: str | os.PathLike[str]) -> KernelList:
     name = os.path.basename(path)
     try:
-        return parse_list(name, read_small(path, limits.LIST_BYTES))
+        data = read_small(path, limits.LIST_BYTES)
     except OSError as error:
         return KernelList(name, fault=f"cannot be read: {error.strerror}", unreadable=True)
+    return replace(parse_list(name, data), digest=digest_of_chunks([data]))
 
 
 def parse_list(name: str, data: bytes) -> KernelList:

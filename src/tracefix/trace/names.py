@@ -73,3 +73,14 @@ def raw_list_name(cuda_context: str) -> str:
 
 def is_stats(name: str) -> bool:
     return _STATS.fullmatch(name) is not None
+
+
+def is_trace_file(name: str) -> bool:
+    """Return whether the tracer or the post-processor gives files such a name."""
+    is_kernel = name.startswith("kernel") and (is_raw(name) or is_grouped(name))
+    return is_kernel or _LIST.fullmatch(name) is not None or is_stats(name)
+
+
+def is_tracer_stem(name: str) -> bool:
+    """Return whether a kernel's name without its suffix is one that the tracer could have given."""
+    return _KERNEL.fullmatch(name) is not None

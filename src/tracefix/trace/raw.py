@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import xxhash
+
 from tracefix.trace import _scanner, limits, text
 from tracefix.trace.header import BOM
 from tracefix.trace.kernel import OnChunk, Source
@@ -22,6 +24,12 @@ class Survey(NamedTuple):
     out_of_range: tuple[int, int]
     # The mbarriers that are waited for and never arrived at.
     orphans: list[int]
+    # A digest of the header and the lines, which does not depend on the lines' order.
+    lines_digest: int
+    # The lines that grouping or a repair may drop, such as those after a warp's last EXIT.
+    optional_lines: int
+    # The lines after the header that start with #.
+    comments: int
 
     @property
     def misplaced(self) -> int:
@@ -53,6 +61,11 @@ class RawKernel(Source):
                 if seen == prefix + core + layout.lineinfo:
                     return prefix, core
         return _LONG_PREFIX if layout.hopper else _SHORT_PREFIX, 0
+
+    @property
+    def has_core_columns(self) -> bool:
+        """Whether each line says on which core it ran, which the grouped text leaves out."""
+        return self._columns[1] > 0
 
     def read(self, memory: int = 0, spill_fd: int = -1, on_chunk: OnChunk | None = None) -> None:
         """Survey the lines. With `memory`, also sort them for `grouped`, spilling beyond it."""
@@ -87,7 +100,9 @@ class RawKernel(Source):
             if on_chunk:
                 offset += len(chunk)
                 on_chunk(self.text.stored_position(offset))
-        self.survey = Survey._make(self._grouper.survey())
+        survey = Survey._make(self._grouper.survey())
+        header_digest = xxhash.xxh3_64_intdigest(header.text)
+        self.survey = survey._replace(lines_digest=survey.lines_digest ^ header_digest)
 
     def grouped(self) -> Iterator[bytes]:
         """The grouped text of every whole line, once."""

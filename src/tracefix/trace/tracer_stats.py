@@ -3,21 +3,38 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from tracefix.trace import limits
-from tracefix.trace.files import open_regular
+from tracefix.trace.files import as_text, first_bytes, open_regular
+from tracefix.trace.header import BOM
 from tracefix.trace.text import PlainText, whole_lines
 
 _ROWS = re.compile(rb"kernel-[^\n]*\n?")
 _NAME = re.compile(rb"(kernel-\d{1,18}(?:-ctx_0x[0-9a-f]{1,16})?)\.trace")
 _COUNTS = re.compile(rb"(?:[,;] *\d{1,20}){8}[,;] *-?\d{1,20}[,;] *(-?\d{1,20})[\s,;]*\n")
+_LAUNCH = re.compile(
+    rb"kernel-[^,;]*?(\.xz)?\"?[,;] *\"?([^,;\"\s]+)\"?"
+    rb"[,;] *(\d{1,20})[,;] *(\d{1,20})[,;] *(\d{1,20})[,;] *\d{1,20}"
+    rb"[,;] *(\d{1,20})[,;] *(\d{1,20})[,;] *(\d{1,20})[,;]"
+)
+
+
+class Launch(NamedTuple):
+    """What a row says of a kernel besides its instruction count."""
+
+    is_xz: bool
+    name: str
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
 
 
 class Row(NamedTuple):
     """`lines` counts raw instruction lines, modulo 2**32. It is None in an unfinished row."""
 
     lines: int | None
+    launch: Launch | None = None
 
     def agrees(self, lines: int) -> bool:
         return self.lines == lines % 2**32
@@ -46,6 +63,23 @@ def parse_rows(chunks: Iterable[bytes]) -> dict[str, Row]:
             # Unfinished rows have no newline, so several may share a line.
             stems = [stem.decode() for stem in _NAME.findall(line)]
             rows.update(dict.fromkeys(stems, Row(None)))
-            if stems and (counts := _COUNTS.search(line, max(len(line) - 256, 0))):
-                rows[stems[-1]] = Row(int(counts[1]) % 2**32)
+            if stems:
+                counts = _COUNTS.search(line, max(len(line) - 256, 0))
+                launch = _LAUNCH.match(line) if len(stems) == 1 else None
+                rows[stems[-1]] = Row(
+                    int(counts[1]) % 2**32 if counts else None,
+                    launch and _launch(*launch.groups()),
+                )
     return rows
+
+
+# A folder launches the same kernels again and again, and their names can be long.
+@lru_cache(maxsize=1024)
+def _launch(xz_suffix: bytes | None, name: bytes, *sizes: bytes) -> Launch:
+    x, y, z, width, height, depth = map(int, sizes)
+    return Launch(bool(xz_suffix), as_text(name), (x, y, z), (width, height, depth))
+
+
+def has_title_row(path: str) -> bool:
+    """Each run writes a title row only into the statistics file of its first CUDA context."""
+    return first_bytes(path).removeprefix(BOM).lower().startswith(b"kernel id")

@@ -1,49 +1,169 @@
-"""Finding the trace folders at or below a path."""
+"""Finding the trace folders at or below a path. Whatever is passed over is reported."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
 from tracefix.errors import TracefixError
 from tracefix.trace import names
 from tracefix.trace.files import first_bytes
-from tracefix.trace.folder import Folder
+from tracefix.trace.folder import BACKUPS, Folder
+
+_NEVER_TRACES = (BACKUPS, ".git")
+# A broken link may have led to a folder of traces, unless its name says that it was a file.
+_FILE_SUFFIXES = (
+    *(".config", ".icnt", ".xml", ".ptx", ".cu", ".so", ".py", ".sh", ".out", ".log"),
+    *(".txt", ".md", ".csv", ".json", ".yaml", ".yml", ".png", ".pdf"),
+)
+_MAX_NAMED = 3
+
+
+@dataclass
+class Tree:
+    # Those that cannot be read, and `traces` folders without traces, are among them.
+    folders: list[Folder] = field(default_factory=list)
+    # The paths that were passed over, under the reason.
+    skipped: dict[str, list[Path]] = field(default_factory=dict)
+
+    def skip(self, reason: str, path: Path) -> None:
+        self.skipped.setdefault(reason, []).append(path)
+
+    def without(self, is_left_out: Callable[[Path], bool]) -> "Tree":
+        """Return the tree less some folders, unless that would leave none."""
+        folders = [folder for folder in self.folders if not is_left_out(folder.path)]
+        skipped = {
+            reason: kept
+            for reason, paths in self.skipped.items()
+            if (kept := list(filterfalse(is_left_out, paths)))
+        }
+        return Tree(folders or self.folders, skipped)
+
+    def notices(self) -> Iterator[str]:
+        for reason, paths in self.skipped.items():
+            more = f" and {len(paths) - _MAX_NAMED:,} more" if len(paths) > _MAX_NAMED else ""
+            yield f"{reason}: {', '.join(map(str, paths[:_MAX_NAMED]))}{more}"
 
 
 def default_path() -> Path:
     return Path("traces" if os.path.isdir("traces") else ".")
 
 
+def root_folder(given: str | os.PathLike[str] | None) -> Path:
+    """Return the folder that was given, or the one that holds the kernel or list that was."""
+    path = _existing_path(given)
+    return path if path.is_dir() else _folder_of_file(path).path
+
+
 def find_folders(given: str | os.PathLike[str] | None, nested: bool = False) -> list[Folder]:
-    """The trace folders at or below a path. `nested` also looks inside those that it finds."""
+    return find_tree(given, nested).folders
+
+
+def find_tree(given: str | os.PathLike[str] | None, nested: bool = False) -> Tree:
+    """Find the trace folders at or below a path. `nested` includes those inside another."""
+    path = _existing_path(given)
+    if not path.is_dir():
+        return Tree([_folder_of_file(path)])
+    tree = _Walk(nested).run(path)
+    tree.folders = tree.folders or [Folder(path)]
+    return tree
+
+
+def _existing_path(given: str | os.PathLike[str] | None) -> Path:
     path = default_path() if given is None else Path(given)
     try:
         os.stat(path)
     except OSError as error:
         raise TracefixError(f"{path}: {error.strerror}") from error
-    if path.is_dir():
-        return list(_walk(path, nested)) or [Folder(path)]
+    return path
+
+
+def _folder_of_file(path: Path) -> Folder:
     folder = Folder(path.parent, path.name)
     if folder.named_kind is None:
         raise TracefixError(f"{path} is neither a kernel nor a kernel list: name its folder")
-    return [folder]
+    return folder
 
 
-def _walk(path: Path, nested: bool) -> Iterator[Folder]:
-    pending, seen = [(path, False)], set()
-    while pending:
-        place, is_inside = pending.pop()
-        folder, identity = Folder(place), os.path.realpath(place)
-        if identity in seen:
-            continue
-        seen.add(identity)
+class _Walk:
+    def __init__(self, nested: bool) -> None:
+        self._nested = nested
+        self._tree = Tree()
+        # Each path comes with the nearest trace folder above it. Links wait until the real
+        # folders are done, so that a folder with both kinds of path is known by its own.
+        self._folders: list[tuple[Path, Folder | None]] = []
+        self._links: list[tuple[Path, Folder | None]] = []
+        # The folders that are named as the tracer names its output, but have no traces.
+        self._empty: list[tuple[Folder, Folder | None]] = []
+        self._real_paths_found: list[str] = []
+
+    def run(self, root: Path) -> Tree:
+        self._folders.append((root, None))
+        seen = set()
+        while self._folders or self._links:
+            path, parent = self._folders.pop() if self._folders else self._links.pop()
+            if (identity := os.path.realpath(path)) not in seen:
+                seen.add(identity)
+                self._visit(Folder(path), parent)
+        for folder, parent in reversed(self._empty):
+            if not self._has_traces_below(folder):
+                self._add(folder, parent)
+        self._tree.folders.sort(key=lambda folder: folder.path.parts)
+        return self._tree
+
+    def _visit(self, folder: Folder, parent: Folder | None) -> None:
         # One that cannot be listed may hold traces, so it is reported and not passed over.
-        if folder.fault or _has_list(folder) or (not is_inside and _has_other_traces(folder)):
-            yield folder
-            if not nested:
-                continue
-            is_inside = True
-        pending += ((place / name, is_inside) for name in reversed(folder.subfolders))
+        if folder.fault or _has_list(folder) or (parent is None and _has_other_traces(folder)):
+            self._add(folder, parent)
+            parent = folder
+        elif parent and folder.kernel_files:
+            if not _is_on_a_list(folder, parent):
+                self._tree.skip("no list names the kernels in", folder.path)
+        elif folder.path.name.lower().rpartition(".")[2] == "traces":
+            self._empty.append((folder, parent))
+        for name in reversed(folder.subfolders):
+            self._schedule(folder, name, parent)
+
+    def _add(self, folder: Folder, parent: Folder | None) -> None:
+        self._real_paths_found.append(os.path.realpath(folder.path))
+        if parent is None or self._nested:
+            self._tree.folders.append(folder)
+        else:
+            self._tree.skip("a folder inside a trace folder is left out unless named", folder.path)
+
+    def _has_traces_below(self, folder: Folder) -> bool:
+        """A link in it counts wherever it leads, since its target is checked under some name."""
+        places = (os.path.realpath(folder.path_of(name)) + os.sep for name in folder.subfolders)
+        prefixes = tuple(places)
+        return bool(prefixes) and any(
+            (path + os.sep).startswith(prefixes) for path in self._real_paths_found
+        )
+
+    def _schedule(self, folder: Folder, name: str, parent: Folder | None) -> None:
+        path = folder.path / name
+        if name in _NEVER_TRACES or _is_benchmark_data(folder, name):
+            return
+        if name.startswith("."):
+            self._tree.skip("hidden folders are not searched", path)
+        elif not os.path.islink(path):
+            self._folders.append((path, parent))
+        elif os.path.isdir(path) or not name.lower().endswith(_FILE_SUFFIXES):
+            self._links.append((path, parent))
+        else:
+            self._tree.skip("these links lead nowhere, and are taken to be links to files", path)
+
+
+def _is_benchmark_data(folder: Folder, name: str) -> bool:
+    """Upstream's `run_hw_trace.py` links the input data of all benchmarks into each run folder."""
+    return name in ("data_dirs", "data") and all(
+        os.path.islink(folder.path_of(each)) for each in (name, "data_dirs")
+    )
+
+
+def _is_on_a_list(folder: Folder, parent: Folder) -> bool:
+    prefix = f"{folder.path.relative_to(parent.path)}/"
+    return any(entry.name.startswith(prefix) for each in parent.lists for entry in each.kernels)
 
 
 def _has_list(folder: Folder) -> bool:
@@ -56,3 +176,8 @@ def _has_other_traces(folder: Folder) -> bool:
     return bool(folder.kernel_files) or any(
         start.startswith((b"kernel id,", b"kernel-")) for start in starts
     )
+
+
+def has_list_or_kernels(folder: Folder) -> bool:
+    """Return whether there is a list or a kernel for a command to work on."""
+    return bool(folder.only or folder.kernel_files) or _has_list(folder)

@@ -73,7 +73,12 @@ typedef struct {
     int core_columns, keep_prefix, sorting;
     Sorter sorter;
 
-    uint64_t line, lines, started, finished;
+    uint64_t line, lines, comments, started, finished;
+    /* The sum of a hash of each line, which is the same however the warps took turns. */
+    uint64_t lines_digest;
+    /* Lines that a correct grouped file may lack: those of a finished warp, and the LDGSTS halves,
+       waits and replay markers that post-processors drop. */
+    uint64_t optional_lines;
     Tally unreadable, out_of_range;
     Carry carry;
     Table warp_bits; /* for each 64 warps: started, finished, inside a pair of LDGSTS lines */
@@ -81,6 +86,7 @@ typedef struct {
     Table mbarriers; /* what the kernel does with each: MBARRIER_* */
     bool arrivals_unknown; /* a line that may be one is outside the grammar */
     uint64_t last_warp;
+    bool last_warp_finished;
 } Grouper;
 
 enum { MBARRIER_ARRIVED = 1, MBARRIER_AWAITED = 2, MBARRIER_DROP_WAITS = 4 };

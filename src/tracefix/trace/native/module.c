@@ -257,10 +257,11 @@ static PyObject *grouper_survey(PyObject *self, PyObject *Py_UNUSED(nothing)) {
         if (slot[1] == MBARRIER_AWAITED && !append(orphans, PyLong_FromUnsignedLongLong(*slot - 1)))
             Py_CLEAR(orphans);
     }
-    return Py_BuildValue("(KKKKN(KK)(KK)N)", (Wide)g->line, (Wide)g->lines, (Wide)g->started,
+    return Py_BuildValue("(KKKKN(KK)(KK)NKKK)", (Wide)g->line, (Wide)g->lines, (Wide)g->started,
                          (Wide)g->finished, PyBool_FromLong(g->carry.length > 0),
                          (Wide)g->unreadable.count, (Wide)g->unreadable.line,
-                         (Wide)g->out_of_range.count, (Wide)g->out_of_range.line, orphans);
+                         (Wide)g->out_of_range.count, (Wide)g->out_of_range.line, orphans,
+                         (Wide)g->lines_digest, (Wide)g->optional_lines, (Wide)g->comments);
 }
 
 static PyObject *grouper_readinto(PyObject *self, PyObject *buffer) {

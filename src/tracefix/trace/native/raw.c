@@ -26,6 +26,7 @@ static void note_exit(Grouper *g, uint64_t warp, uint64_t warp_in_block, uint64_
     if ((mask & lanes) == lanes) {
         bits[FINISHED] |= bit;
         g->finished++;
+        g->last_warp_finished = true;
         table_remove(&g->exited, warp);
     } else if ((gone = get(g, &g->exited, warp))) {
         *gone = mask;
@@ -87,7 +88,9 @@ static bool is_kept(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor c)
         g->started += !(bits[STARTED] & bit);
         bits[STARTED] |= bit;
         g->last_warp = warp;
+        g->last_warp_finished = bits[FINISHED] & bit;
     }
+    g->optional_lines += g->last_warp_finished;
     if (g->layout.lineinfo) skip_token(&c);
     if (!g->layout.hopper && is_plainly_other(c.at, c.end)) return true;
     skip_token(&c);
@@ -103,11 +106,41 @@ static bool is_kept(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor c)
     } else if (is_opcode(&c, "LDGSTS")) {
         /* The tracer writes the shared address first, on a line of its own. */
         bits = table_find(&g->warp_bits, warp / 64);
+        g->optional_lines++;
         return !((bits[IN_PAIR] ^= bit) & bit);
     } else if (g->layout.hopper && (*c.at == 'U' || *c.at == 'A' || is_opcode(&c, "SYNCS"))) {
+        g->optional_lines += *c.at == 'S';
         return !is_dropped_wait(g, body, c.end);
+    } else if (starts_with(c.at, c.end - c.at, "REPLAY_")) {
+        g->optional_lines++;
     }
     return true;
+}
+
+/* Eight bytes as a little-endian number, since journals keep the digest across machines. */
+static inline uint64_t load_word(const uint8_t *p) {
+    uint64_t word;
+    memcpy(&word, p, sizeof word);
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    word = __builtin_bswap64(word);
+#endif
+    return word;
+}
+
+static inline uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+    return hash ^ hash >> 32;
+}
+
+/* Part of the backup format: a change here makes every recorded raw file look like another. */
+static inline uint64_t hash_line(uint64_t warp, const uint8_t *text, size_t length) {
+    uint64_t hash = mix(mix(0, length), warp), last = 0;
+    for (size_t at = 0; at + 8 < length; at += 8) hash = mix(hash, load_word(text + at));
+    if (length >= 8)
+        last = load_word(text + length - 8);
+    else
+        for (size_t at = 0; at < length; at++) last = last << 8 | text[at];
+    return mix(mix(hash, last), 0);
 }
 
 /* Up to seven digits without a branch on each: their number differs from line to line. */
@@ -148,7 +181,11 @@ static void read_line(Grouper *g, const uint8_t *start, size_t size) {
     Cursor c = {start, start + size - crlf};
     uint64_t ids[4 + CLUSTER_COLUMNS], core;
     skip_blanks(&c);
-    if (c.at == c.end || *c.at == '#') return;
+    if (c.at == c.end) return;
+    if (*c.at == '#') {
+        g->comments++;
+        return;
+    }
 
     bool readable = true;
     for (int i = 0; i < 4; i++) readable &= take_id(&c, &ids[i]);
@@ -172,6 +209,7 @@ static void read_line(Grouper *g, const uint8_t *start, size_t size) {
     uint64_t block = ids[0] + grid[0] * (ids[1] + grid[1] * ids[2]);
     uint64_t warp = block * sorter->warps_per_block + ids[3];
     g->lines++;
+    g->lines_digest += hash_line(warp, c.at, c.end - c.at);
     if (!is_kept(g, warp, ids[3], c) || !g->sorting) return;
     if (g->keep_prefix) sorter_add(sorter, warp, ids + 4, start, prefix_end - start, false);
     sorter_add(sorter, warp, ids + 4, c.at, c.end - c.at + !crlf, true);

@@ -1,0 +1,34 @@
+"""Reading from a folder's journals which raw file each grouped kernel was made from."""
+
+import os
+from contextlib import suppress
+
+from tracefix.errors import TracefixError
+from tracefix.repair.journal import Journal, journal_numbers
+from tracefix.repair.records import Record
+from tracefix.trace import names
+from tracefix.trace.kernel import RecordedGrouping
+
+
+def recorded_groupings(folder: str) -> dict[str, RecordedGrouping]:
+    """Return the last grouping of each kernel, by its path in the folder without the suffix."""
+    groupings: dict[str, RecordedGrouping] = {}
+    # A journal that cannot be read is no evidence. The commands that need it report it.
+    with suppress(OSError, TracefixError):
+        for number in journal_numbers(folder):
+            for record in Journal(folder, number).records:
+                _follow(record, groupings)
+    return groupings
+
+
+def _follow(record: Record, groupings: dict[str, RecordedGrouping]) -> None:
+    key = names.stem(os.path.normpath(record.name))
+    for source in record.sources:
+        earlier = groupings.get(key)
+        if source.lines_digest is not None:
+            groupings[key] = RecordedGrouping(
+                source.size, source.digest, source.ctime_ns, source.lines_digest, (record.digest,)
+            )
+        elif earlier and source.digest in earlier.grouped_digests:
+            digests = (*earlier.grouped_digests, record.digest)
+            groupings[key] = earlier._replace(grouped_digests=digests)

@@ -1,0 +1,124 @@
+"""The writing commands on record at or below a path, and which of them an undo takes."""
+
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from tracefix.repair.journal import Journal, journal_numbers
+from tracefix.repair.undo import UndoStep
+from tracefix.results import RecordedCommand
+from tracefix.trace.folder import BACKUPS
+
+# Format 1 has no run id. The folders of one run follow each other at least this closely.
+_MAX_GAP_SECONDS = 60
+
+
+def folders_with_backups(root: str) -> Iterator[str]:
+    """Yield each folder that has a `.tracefix/`, in the order of a tree walk. No link is followed,
+    because no command writes through a link that leads out of its tree."""
+    for folder, subfolders, files in os.walk(root):
+        if BACKUPS in subfolders or BACKUPS in files:
+            yield os.path.normpath(folder)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+
+
+def read_journals(root: str) -> list[Journal]:
+    """Return every journal at or below a folder, in the order of a tree walk."""
+    return [
+        Journal(folder, number)
+        for folder in folders_with_backups(root)
+        for number in journal_numbers(folder)
+    ]
+
+
+class _Time(NamedTuple):
+    """When a journal was started. Format 1 has whole seconds, so its file's time breaks ties."""
+
+    second: int
+    exact: float
+
+
+def time_of(journal: Journal) -> _Time:
+    if journal.started is None:
+        modified = os.stat(journal.path).st_mtime
+        return _Time(int(modified), modified)
+    started = journal.started.timestamp()
+    return _Time(int(started), started if journal.run.id else os.stat(journal.file).st_mtime)
+
+
+def group_by_run(journals: list[Journal]) -> list[list[Journal]]:
+    """Return the journals of each run, the newest run first. The input is in tree walk order."""
+    positions = {journal.path: position for position, journal in enumerate(journals)}
+    runs: dict[str, list[Journal]] = {}
+    run: list[Journal] = []
+    for journal in sorted(journals, key=time_of, reverse=True):
+        if not (run and _ran_just_before(journal, run, positions)):
+            run = runs.setdefault(journal.run.id or journal.path, [])
+        run.append(journal)
+    return [sorted(run, key=lambda each: positions[each.path]) for run in runs.values()]
+
+
+def _ran_just_before(journal: Journal, run: list[Journal], positions: dict[str, int]) -> bool:
+    """Return whether a format 1 journal is evidently part of the run that came next."""
+    following = run[-1]
+    if journal.run.id or journal.run.key or not journal.started or journal.run != following.run:
+        return False
+    if any(each.folder == journal.folder for each in run):
+        return False
+    (start, end), next_start = time_of(journal), time_of(following).second
+    if start == next_start:
+        return True
+    # The time of a copied file says nothing about when the command ended.
+    end = end if start <= end < next_start + 1 else start
+    is_in_order = positions[journal.path] < positions[following.path]
+    return is_in_order and next_start - end <= _MAX_GAP_SECONDS
+
+
+def steps_of_last_run(root: str) -> list[UndoStep]:
+    """Return the steps that undo the most recent command, and no other."""
+    journals = read_journals(root)
+    latest = {journal.folder: journal for journal in journals}
+    if not latest:
+        return []
+    newest = max(latest.values(), key=time_of)
+    run = next(run for run in group_by_run(journals) if newest in run)
+    return [UndoStep(each.folder, each) for each in run if latest[each.folder] is each]
+
+
+def steps_of_folder(folder: str) -> list[UndoStep]:
+    """Return the steps that take a folder back by its own last command.
+
+    An output tree has one journal, at its top. Its trace folders may since have got their own.
+    """
+    journal = Journal.latest(folder)
+    if journal is None:
+        return [UndoStep(folder, None)]
+    written, newer = _written_folders(journal), {}
+    for name in filter(None, written):
+        nested = Journal.latest(os.path.normpath(os.path.join(folder, name)))
+        if nested and time_of(nested) > time_of(journal):
+            newer[name] = UndoStep(nested.folder, nested)
+    if len(newer) == len(written):
+        return list(newer.values())
+    return [UndoStep(folder, journal, set(newer)), *newer.values()]
+
+
+def _written_folders(journal: Journal) -> list[str]:
+    """Return the folders that a journal wrote in, relative to its own, which is the empty name."""
+    return list(dict.fromkeys(os.path.dirname(each.name) for each in journal.records)) or [""]
+
+
+def describe_run(run: list[Journal]) -> RecordedCommand:
+    started = datetime.fromtimestamp(min(map(time_of, run)).second, UTC)
+    return RecordedCommand(
+        command=run[0].run.command or "an interrupted command",
+        started=started.isoformat(),
+        finished=all(journal.is_finished for journal in run),
+        folders=[
+            os.path.normpath(os.path.join(journal.folder, name))
+            for journal in run
+            for name in _written_folders(journal)
+        ],
+        files=sum(len({record.name for record in journal.records}) for journal in run),
+    )

@@ -1,0 +1,110 @@
+"""Recognising that a folder was traced again after a command wrote in it.
+
+Restoring that command's backups would put kernels of the old run among those of the new one.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tracefix.repair.journal import Journal
+from tracefix.repair.records import Record
+from tracefix.repair.snapshot import Snapshot, sample_digest
+from tracefix.trace import names
+from tracefix.trace.digests import digest_if_readable
+from tracefix.trace.directory import Directory
+from tracefix.trace.origin import launch_difference
+from tracefix.trace.reader import header_of
+
+# Format 1 has whole seconds, and the clocks of a file server and its clients differ a little.
+_CLOCK_SLACK_SECONDS = 2
+
+
+def sign_of_retracing(
+    journal: Journal, digest_of: Callable[[str], str | None] = digest_if_readable
+) -> str | None:
+    """Return the first evidence that the folder was traced again, as a clause, or None."""
+    return next(_signs(journal, digest_of), None)
+
+
+def _signs(journal: Journal, digest_of: Callable[[str], str | None]) -> Iterator[str]:
+    files = Directory(Path(journal.folder))
+    written = {record.name for record in journal.records}
+    others = [name for name in files.kernel_files if name not in written]
+    statistics = [name for name in files.stats_files if name not in written]
+    if snapshot := journal.snapshot:
+        yield from _new_tracer_output(snapshot, files, statistics, others)
+
+    kernels = {record.name: record for record in journal.records if ".trace" in record.name}
+    known = {each for record in journal.records for each in (record.digest, record.backup_digest)}
+    known.add(None)
+    rewritten = [
+        record
+        for record in kernels.values()
+        if record.is_saved and digest_of(record.target) not in known
+    ]
+    if not rewritten:
+        return
+    # One rewritten kernel is most likely an edit. It takes more to show another tracing run.
+    yield from _other_launches(rewritten)
+    if snapshot:
+        sampled = [name for name in others if name in snapshot.samples]
+        changed = _most_changed(sampled, lambda name: _sample_differs(snapshot, files, name))
+    else:
+        is_newer = _newer_than(journal)
+        yield from (f"{name} is newer" for name in statistics if is_newer(name))
+        changed = _most_changed(others, is_newer)
+    if changed:
+        yield f"{rewritten[0].name}, {changed} and most other kernels have changed"
+    elif not others and len(rewritten) == len(kernels) > 1:
+        yield "every kernel has changed"
+
+
+def _new_tracer_output(
+    snapshot: Snapshot, files: Directory, statistics: list[str], kernels: list[str]
+) -> Iterator[str]:
+    """Yield the changes to files that only the tracer writes."""
+    for name in statistics:
+        before = snapshot.statistics.get(name)
+        if name not in snapshot.statistics:
+            yield f"{name} is new"
+        elif before and digest_if_readable(files.path_of(name)) not in (None, before):
+            yield f"{name} has changed"
+    raw = list(filter(names.is_raw, kernels))
+    yield from (f"{name} is new" for name in raw if names.context(name) not in snapshot.contexts)
+    sampled = [name for name in raw if name in snapshot.samples]
+    if changed := _most_changed(sampled, lambda name: _sample_differs(snapshot, files, name)):
+        yield f"{changed} has been changed"
+
+
+def _sample_differs(snapshot: Snapshot, files: Directory, name: str) -> bool:
+    return sample_digest(files.path_of(name)) not in (None, snapshot.samples[name])
+
+
+def _most_changed(kernels: list[str], has_changed: Callable[[str], bool]) -> str | None:
+    """Return the first changed kernel if at least half of them have changed."""
+    changed = list(filter(has_changed, kernels))
+    return changed[0] if changed and 2 * len(changed) >= len(kernels) else None
+
+
+def _other_launches(rewritten: list[Record]) -> Iterator[str]:
+    for record in rewritten:
+        assert record.backup is not None
+        old, new = header_of(record.backup), header_of(record.target)
+        if old and new and (difference := launch_difference(old, new)):
+            yield f"{record.name} now has another {difference.key}"
+
+
+def _newer_than(journal: Journal) -> Callable[[str], bool]:
+    """Format 1 has no snapshot, so times stand in for it unless a copy has reset them."""
+    backups = [record.backup for record in journal.records if record.backup and record.is_saved]
+    started = journal.started.timestamp() if journal.started else 0
+    are_preserved = all(
+        os.lstat(backup).st_mtime <= started + _CLOCK_SLACK_SECONDS for backup in backups
+    )
+    ended = os.stat(journal.file).st_mtime
+
+    def is_newer(name: str) -> bool:
+        return are_preserved and os.lstat(os.path.join(journal.folder, name)).st_mtime > ended
+
+    return is_newer

@@ -1,0 +1,192 @@
+"""Rules on folders that hold parts of several tracing runs, or lack part of one."""
+
+from collections.abc import Iterable, Iterator
+
+from tracefix.display import plural
+from tracefix.rules.common import GRAMMAR_MARKS, body_of, place_of
+from tracefix.rules.contract import REPAIR, ListFix, Problem, Rule
+from tracefix.trace import names
+from tracefix.trace.edit import Action
+from tracefix.trace.folder import Folder
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.kernel_list import Entry, KernelList
+from tracefix.trace.origin import evidence_of_other_run
+from tracefix.trace.tracer_stats import has_title_row
+
+LIST_REBUILT = Action("rebuilt the list from the raw list of the later run")
+
+
+class StaleKernel(Rule):
+    """A grouped kernel does not come from the raw file or statistics row beside it.
+
+    The program was traced again into a folder that had been processed, or files of two runs were
+    copied together. The simulator would run the old kernel without a word. Content is compared,
+    never times: the headers, the statistics row, the number of instructions, and the digest that
+    tracefix recorded when it grouped the kernel. A list is reported too if its kernels or all of
+    its memcpys are not those of the raw list. If you edited a kernel on purpose, move its raw file
+    away or ignore this rule.
+    """
+
+    name = "stale-kernel"
+    repair = (
+        "Groups the kernel again if its raw file is complete, and rebuilds the list from the raw "
+        "list. The old files go into the backup."
+    )
+
+    def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
+        # Where lines could not be read, the instruction count proves nothing.
+        if kernel.origin is None or not GRAMMAR_MARKS.isdisjoint(body_of(kernel).marks):
+            return
+        if evidence := evidence_of_other_run(kernel, kernel.origin):
+            yield Problem(
+                f"this kernel is from another tracing run: {evidence.text}",
+                cure=REPAIR if evidence.is_from_raw else None,
+                cause="other-run",
+            )
+
+    def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
+        raw_list = _complete_raw_list(listing, folder)
+        if raw_list is None:
+            return
+        for entry in _never_launched(listing, raw_list, folder):
+            message = (
+                f"this kernel is from another tracing run: neither {raw_list.name} nor the "
+                "statistics file names it"
+            )
+            yield Problem(message, cure=REPAIR, cause="other-run", file=entry.name)
+        memcpys, raw_memcpys = _memcpys(listing), _memcpys(raw_list)
+        if memcpys and raw_memcpys and not _any_overlap(memcpys, raw_memcpys):
+            message = (
+                f"this list is from another tracing run: none of its memcpys is on {raw_list.name}"
+            )
+            yield Problem(message, place_of(memcpys[0]), cure=REPAIR, cause="other-run")
+
+    def fix_list(self, listing: KernelList, folder: Folder) -> ListFix | None:
+        rebuilt = list_of_later_run(listing, folder)
+        return ListFix(rebuilt, LIST_REBUILT) if rebuilt else None
+
+
+def list_of_later_run(listing: KernelList, folder: Folder) -> KernelList | None:
+    """Return the raw list's memcpys with those of the list's kernels that the later run has.
+
+    The result is None if there is no complete raw list, or the list has no line from another run.
+    """
+    raw_list = _complete_raw_list(listing, folder)
+    if raw_list is None:
+        return None
+    raw_memcpys = {entry.copy for entry in _memcpys(raw_list)}
+    has_other_memcpys = any(entry.copy not in raw_memcpys for entry in _memcpys(listing))
+    if not has_other_memcpys and not any(_never_launched(listing, raw_list, folder)):
+        return None
+    listed = {names.stem(entry.name): entry for entry in listing.kernels}
+    entries = (
+        listed.get(names.stem(entry.name)) if entry.kind == "kernel" else entry
+        for entry in raw_list.entries
+        if entry.kind != "other"
+    )
+    return listing.with_entries(filter(None, entries)).without_trailing_copies()
+
+
+def _complete_raw_list(listing: KernelList, folder: Folder) -> KernelList | None:
+    raw_list = folder.raw_lists.get(listing.context)
+    is_complete = raw_list and raw_list.kernels and not raw_list.fragment
+    return raw_list if is_complete and listing.kernels else None
+
+
+def _never_launched(listing: KernelList, raw_list: KernelList, folder: Folder) -> Iterator[Entry]:
+    """A raw list may have been shortened on purpose, so the statistics file must agree with it."""
+    launched = {names.stem(entry.name) for entry in raw_list.kernels}
+    if not launched <= folder.rows.keys():
+        return
+    for entry in listing.kernels:
+        stem = names.stem(entry.name)
+        is_untraced = stem not in folder.rows or folder.rows[stem].lines == 0
+        is_named_by_tracer = names.is_tracer_stem(stem) and names.context(stem) == listing.context
+        if stem not in launched and is_untraced and is_named_by_tracer and folder.has(entry.name):
+            yield entry
+
+
+def _memcpys(listing: KernelList) -> list[Entry]:
+    return [entry for entry in listing.entries if entry.copy]
+
+
+def _any_overlap(first: list[Entry], second: list[Entry]) -> bool:
+    """Ranges are compared, because a repair may have aligned or split a memcpy."""
+    ranges = sorted(
+        (entry.copy, side)
+        for side, entries in enumerate((first, second))
+        for entry in entries
+        if entry.copy
+    )
+    ends = [0, 0]
+    for (address, size), side in ranges:
+        if address < ends[1 - side]:
+            return True
+        ends[side] = max(ends[side], address + max(size, 1))
+    return False
+
+
+class SeveralRuns(Rule):
+    """The folder holds several tracing runs, and `kernelslist.g` has only one of them.
+
+    From dev25 on, file names contain the CUDA context, which differs from run to run. A second run
+    into one folder therefore adds to the first, and the post-processor gives the name
+    `kernelslist.g` to either. Simulate the list that you mean, or trace into an empty folder.
+    """
+
+    name = "several-runs"
+    kind = "warning"
+
+    def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
+        if listing.name == names.MAIN_LIST and listing.kernels:
+            yield from map(Problem, filter(None, [describe_other_runs(listing, folder)]))
+
+
+def describe_other_runs(listing: KernelList, folder: Folder) -> str | None:
+    """Return a sentence on the runs with kernels in the folder that are not on this list."""
+    listed = {names.context(entry.name) for entry in listing.kernels}
+    present = set(map(names.context, folder.kernel_files))
+    runs = [
+        name.removeprefix("stats_") if name.startswith("stats_") else ""
+        for name in folder.stats_files
+        if has_title_row(folder.path_of(name))
+    ]
+    runs = [context for context in runs if context in present]
+    others = [context for context in runs if context not in listed]
+    if len(runs) < 2 or not others:
+        return None
+    other_list = folder.lists_by_context.get(others[0])
+    place = other_list.name if other_list and other_list.kernels else "no list yet"
+    return (
+        f"the folder holds {len(runs)} tracing runs, and {listing.name} has the kernels of "
+        f"{_run_name(listing.context)} only; those of {_run_name(others[0])} are on {place}"
+    )
+
+
+def _run_name(context: str) -> str:
+    return context or "the run without a context in its names"
+
+
+class LostKernel(Rule):
+    """The statistics file has traced kernels that are neither listed nor present.
+
+    The folder is an incomplete copy, or files were deleted together with their lines in the list.
+    A simulation covers only part of what was traced, which may be what you want.
+    """
+
+    name = "lost-kernel"
+    kind = "warning"
+
+    def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
+        # Once for the folder, and not where the list is wrong as a whole or was chosen by name.
+        if folder.only or listing.name != folder.lists[0].name or not listing.kernels:
+            return
+        lists = [listing, *folder.lists[1:]]
+        known = {names.stem(entry.name) for each in lists for entry in each.kernels}
+        known.update(map(names.stem, folder.kernel_files))
+        if lost := [stem for stem, row in folder.rows.items() if row.lines and stem not in known]:
+            yield Problem(
+                f"the statistics file has {plural(len(lost), 'traced kernel')} with neither a file "
+                f"nor a line in a list, from {lost[0]} on",
+                times=len(lost),
+            )

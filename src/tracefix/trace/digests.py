@@ -1,0 +1,28 @@
+"""Content digests, which tell whether two files hold the same bytes."""
+
+from collections.abc import Iterable
+
+import xxhash
+
+from tracefix.trace.files import open_regular
+from tracefix.trace.text import PlainText
+
+
+def digest_of_chunks(chunks: Iterable[bytes]) -> str:
+    digest = xxhash.xxh3_128()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def digest_of(path: str) -> str:
+    """Return the digest of a file's bytes as they are stored, compressed or not."""
+    with PlainText(open_regular(path, buffering=0)) as text:
+        return digest_of_chunks(text.chunks())
+
+
+def digest_if_readable(path: str) -> str | None:
+    try:
+        return digest_of(path)
+    except OSError:
+        return None

@@ -1,0 +1,173 @@
+"""Telling whether a grouped kernel comes from the raw file and statistics row beside it.
+
+Only content counts. Copies and archives reset modification times, or keep misleading ones.
+"""
+
+import os
+from typing import NamedTuple
+
+from tracefix.trace.containers import open_text
+from tracefix.trace.digests import digest_if_readable, digest_of
+from tracefix.trace.header import Header
+from tracefix.trace.kernel import Kernel, Origin, RecordedGrouping
+from tracefix.trace.raw import RawKernel
+from tracefix.trace.reader import source_of
+
+
+class Difference(NamedTuple):
+    key: str
+    first: str
+    second: str
+
+
+class Evidence(NamedTuple):
+    """Why a grouped kernel is from another run."""
+
+    text: str
+    # Whether it is the raw file, and not only the statistics row, that the kernel differs from.
+    is_from_raw: bool = True
+
+
+def launch_difference(first: Header, second: Header) -> Difference | None:
+    """Return a header value that shows two launches to be different, if there is one.
+
+    Values that a repair may change, such as the grid and the binary version, are not compared.
+    """
+    return _first_difference(_launch_values(first), _launch_values(second))
+
+
+def _launch_values(header: Header) -> dict[str, str]:
+    assert header.layout is not None
+    shared_base, local_base = header.layout.shared_base, header.layout.local_base
+    return {
+        "kernel name": header.name,
+        "kernel id": str(header.id or ""),
+        "block dim": _dimensions(header.block),
+        # Address space layout randomisation gives each process others.
+        "shmem base_addr": f"{shared_base:#x}" if shared_base else "",
+        "local mem base_addr": f"{local_base:#x}" if local_base else "",
+    }
+
+
+def _dimensions(sizes: tuple[int, int, int]) -> str:
+    return "({},{},{})".format(*sizes)
+
+
+def _first_difference(first: dict[str, str], second: dict[str, str]) -> Difference | None:
+    """A value that one side lacks is no evidence."""
+    keys = (key for key in first if first[key] and second[key] and first[key] != second[key])
+    return next((Difference(key, first[key], second[key]) for key in keys), None)
+
+
+def _described(difference: Difference, other: str) -> str:
+    key, ours, theirs = difference
+    return f"its {key} is {ours[:80]}, and that of {other} is {theirs[:80]}"
+
+
+def evidence_of_other_run(kernel: Kernel, origin: Origin) -> Evidence | None:
+    """Return why a kernel that has been scanned cannot come from what lies beside it, or None."""
+    if origin.raw_path is None:
+        return _compare_with_row(kernel)
+    try:
+        with open_text(origin.raw_path) as text:
+            raw = source_of(os.path.basename(origin.raw_path), text, kernel.row)
+            if isinstance(raw, RawKernel) and (raw.is_readable or raw.header.is_cut):
+                return _RawComparison(kernel, raw, origin).evidence()
+    except OSError:
+        pass  # A raw file that cannot be read is no evidence, and no simulation opens it.
+    return _compare_with_row(kernel)
+
+
+def _compare_with_row(kernel: Kernel) -> Evidence | None:
+    launch, header = kernel.row and kernel.row.launch, kernel.header
+    if not launch:
+        return None
+    is_same_shape = (launch.grid, launch.block) == (header.grid, header.block)
+    if is_same_shape and launch.name == header.name:
+        return None
+    ours = {"kernel name": header.name, "block dim": _dimensions(header.block)}
+    theirs = {"kernel name": launch.name, "block dim": _dimensions(launch.block)}
+    # `--salvage` and `select --blocks` shrink a grid, so only a larger one is evidence.
+    if header.blocks > launch.grid[0] * launch.grid[1] * launch.grid[2]:
+        ours["grid dim"], theirs["grid dim"] = _dimensions(header.grid), _dimensions(launch.grid)
+    difference = _first_difference(ours, theirs)
+    return difference and Evidence(_described(difference, "its statistics row"), False)
+
+
+class _RawComparison:
+    """Cheap evidence comes first. The raw file is read to its end only if nothing else tells."""
+
+    def __init__(self, kernel: Kernel, raw: RawKernel, origin: Origin) -> None:
+        self._kernel, self._raw, self._origin = kernel, raw, origin
+
+    def evidence(self) -> Evidence | None:
+        kernel, raw, recorded = self._kernel, self._raw, self._origin.recorded
+        if raw.header.layout and (difference := launch_difference(kernel.header, raw.header)):
+            return Evidence(_described(difference, raw.name))
+        has_same_grid = raw.header.is_cut or kernel.header.grid == raw.header.grid
+        agrees_with_row = has_same_grid and kernel.agrees_with_row()
+        if recorded and self._raw_has_bytes_of(recorded):
+            if agrees_with_row or self._kernel_is_one_of(recorded):
+                return None
+        elif recorded and self._kernel_is_one_of(recorded):
+            return self._compare_lines(recorded, agrees_with_row)
+        if agrees_with_row:
+            return None
+        raw.read()
+        return self._compare_grids() or self._compare_counts() or _compare_with_row(kernel)
+
+    def _raw_has_bytes_of(self, recorded: RecordedGrouping) -> bool:
+        assert self._origin.raw_path is not None
+        status = os.stat(self._origin.raw_path)
+        return status.st_size == recorded.raw_size and (
+            status.st_ctime_ns == recorded.raw_ctime_ns
+            or digest_of(self._origin.raw_path) == recorded.raw_digest
+        )
+
+    def _kernel_is_one_of(self, recorded: RecordedGrouping) -> bool:
+        """Upstream's post-processor may have grouped the kernel again since it was recorded."""
+        return digest_if_readable(self._origin.grouped_path) in recorded.grouped_digests
+
+    def _compare_lines(self, recorded: RecordedGrouping, agrees_with_row: bool) -> Evidence | None:
+        """The raw file has other bytes, but it may only have been compressed or damaged."""
+        raw = self._raw
+        raw.read()
+        if raw.survey and raw.survey.lines_digest == recorded.lines_digest:
+            return None
+        if self._is_corrupt() or (agrees_with_row and self._is_truncated()):
+            return None
+        return Evidence(f"{raw.name} has other lines than the file that it was grouped from")
+
+    def _is_corrupt(self) -> bool:
+        return self._raw.damage is not None and not self._raw.damage.cut
+
+    def _is_truncated(self) -> bool:
+        """Judged without the row, which a shorter run also fails to agree with."""
+        raw = self._raw
+        if raw.damage or raw.survey is None:
+            return True
+        return raw.survey.ends_inside_line or raw.survey.finished_warps < raw.warps
+
+    def _compare_grids(self) -> Evidence | None:
+        ours, raw = self._kernel.header, self._raw
+        if raw.survey is None or ours.grid == raw.header.grid:
+            return None
+        # `--salvage` shrinks the grid to the blocks that the raw file has.
+        if ours.blocks < raw.header.blocks and raw.survey.started_warps < raw.warps:
+            return None
+        difference = Difference("grid dim", _dimensions(ours.grid), _dimensions(raw.header.grid))
+        return Evidence(_described(difference, raw.name))
+
+    def _compare_counts(self) -> Evidence | None:
+        raw, survey, body = self._raw, self._raw.survey, self._kernel.body
+        assert body is not None
+        fewest = most = lines = 0
+        if survey:
+            # `--salvage` adds an EXIT to an unfinished warp, and two lines for an absent one.
+            added = 2 * raw.warps - survey.started_warps - survey.finished_warps
+            lines = survey.lines
+            fewest = lines - survey.optional_lines
+            most = lines + survey.optional_lines + survey.misplaced + added
+        if self._is_corrupt() or fewest <= body.warp_instructions <= most:
+            return None
+        return Evidence(f"it has {body.warp_instructions:,} instructions, and {raw.name} {lines:,}")

@@ -1,0 +1,235 @@
+"""Choosing what to undo in a tree, listing it, and cleaning it away."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+from faults import KILLED, SOUND, Disk, without_hard_links
+from runs import as_format_1, post_process, trace
+
+import traces
+from tracefix import api
+from traces import snapshot
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "abc":
+        post_process(tmp_path / name / "traces")
+    return tmp_path
+
+
+@pytest.fixture
+def output_tree(tmp_path, cli, monkeypatch):
+    """Return the state of `out` after `process`. A repair then changes only `out/a`."""
+    monkeypatch.chdir(tmp_path)
+    trace(tmp_path / "hw/a/traces")
+    traces.folder(tmp_path / "hw/b/traces", traces.raw_kernel(), suffix=".trace")
+    cli("process", "hw", "-o", "out", status=0)
+    processed = snapshot(tmp_path / "out", backups=True)
+    cli("repair", "out", status=0)
+    return processed
+
+
+def folders_of(undone):
+    return [each.folder for each in undone]
+
+
+def test_last_leaves_earlier_commands_and_names_their_folders(project, cli):
+    cli("select", "a/traces", "-o", "small", status=0)
+    cli("convert", "b/traces", "-o", "packed", "--to", "xz", status=0)
+    cli("repair", "a", status=0)
+    before = snapshot(project, backups=True)
+    cli("repair", "c", status=0)
+    output = cli("undo", "--last", status=0).stdout
+    assert snapshot(project, backups=True) == before
+    assert output.splitlines() == [
+        "c/traces: undid repair: 1 file restored, 0 removed",
+        "Left as they are, because earlier commands wrote them:",
+        "  a/traces",
+        "  packed",
+        "  small",
+    ]
+
+
+def test_the_hint_undoes_all_folders_of_the_command_and_no_other(project, cli):
+    cli("repair", "b", status=0)
+    before = snapshot(project, backups=True)
+    lines = cli("repair", ".", status=0).stdout.splitlines()
+    (hint,) = [line.removeprefix("To go back: ") for line in lines if "undo" in line]
+    assert hint == "tracefix undo --last ."
+    cli(*shlex.split(hint)[1:], status=0)
+    assert snapshot(project, backups=True) == before
+
+
+def test_last_after_process_and_repair_of_a_tree(output_tree, tmp_path, cli):
+    assert "  out/b/traces" in cli("undo", "--last", "out", status=0).stdout
+    assert snapshot(tmp_path / "out", backups=True) == output_tree
+    cli("undo", "--last", "out", status=0)
+    assert os.listdir("out") == []
+
+
+def test_a_plain_undo_takes_each_folder_of_an_output_tree_back_by_one(output_tree, tmp_path):
+    assert [each.command for each in api.undo("out")] == ["process", "repair"]
+    only_a = {name: digest for name, digest in output_tree.items() if name.startswith("a/")}
+    assert snapshot(tmp_path / "out") == only_a
+    assert [each.command for each in api.undo("out")] == ["process"]
+    assert os.listdir("out") == []
+
+
+def test_a_plain_undo_reverts_a_source_after_the_output_that_needs_it(project):
+    before = snapshot(project)
+    api.repair("a")
+    api.select("a/traces", "z")
+    assert folders_of(api.undo(".")) == ["a/traces", "z"]
+    assert snapshot(project, backups=True) == before
+
+
+@pytest.mark.parametrize(
+    ("times", "expected"),
+    [
+        (("10:00:00", "10:00:00", "10:00:00"), "abc"),
+        (("10:00:00", "10:00:40", "10:01:20"), "abc"),
+        (("09:00:00", "10:00:00", "10:00:01"), "bc"),
+        (("10:00:09", "10:00:00", "10:00:01"), "a"),
+    ],
+)
+def test_last_in_format_1_takes_what_evidently_ran_together(times, expected, project):
+    api.repair(".")
+    for name, time in zip("abc", times, strict=True):
+        as_format_1(project / name, f"2026-01-01T{time}")
+    assert folders_of(api.undo(".", last=True)) == [f"{name}/traces" for name in expected]
+
+
+def test_last_in_format_1_leaves_another_command_of_the_same_moment(project):
+    api.process(trace(project / "0/traces"))
+    api.repair("a")
+    as_format_1(project / "0", "2026-01-01T10:00:00")
+    as_format_1(project / "a", "2026-01-01T10:00:01")
+    assert folders_of(api.undo(".", last=True)) == ["a/traces"]
+
+
+def test_an_interrupted_undo_of_the_last_command_is_finished_by_the_next(project):
+    api.repair("a")
+    before = snapshot(project, backups=True)
+    api.repair(".")
+    api.undo("c")
+    assert folders_of(api.undo(".", last=True)) == ["b/traces"]
+    assert snapshot(project, backups=True) == before
+
+
+@pytest.mark.parametrize("flags", [[], ["--last"]])
+def test_a_dry_run_reports_what_the_real_one_does(flags, project, cli, cli_json):
+    api.repair(".")
+    (project / "a/traces/kernel-1.traceg").write_bytes(SOUND)
+    before = snapshot(project, backups=True)
+    planned = cli_json("undo", *flags, "--dry-run", status=0)
+    assert cli("undo", *flags, "-n", status=0).stdout.startswith("Dry run")
+    assert snapshot(project, backups=True) == before
+    assert cli_json("undo", *flags, status=0) == planned | {"dry_run": False}
+    assert planned["undone"][0]["edited"] == ["kernel-1.traceg"]
+
+
+def test_the_list_has_each_command_once_and_the_newest_first(project, cli, cli_json):
+    assert cli("undo", "--list", status=0).stdout == "No command is on record.\n"
+    api.repair(".")
+    api.select("a/traces", "small")
+    before = snapshot(project, backups=True)
+    commands = cli_json("undo", "--list", status=0)["commands"]
+    assert [(each["command"], each["folders"], each["files"]) for each in commands] == [
+        ("select", ["small"], 4),
+        ("repair", ["a/traces", "b/traces", "c/traces"], 3),
+    ]
+    assert "repair: 3 files in\n  a/traces\n" in cli("undo", "--list", status=0).stdout
+    assert snapshot(project, backups=True) == before
+
+
+def undo_on_a_terminal(answer, *arguments):
+    controller, terminal = os.openpty()
+    os.write(controller, answer)
+    command = [sys.executable, "-m", "tracefix", "undo", *arguments]
+    done = subprocess.run(command, stdin=terminal, stdout=terminal, stderr=terminal, timeout=60)
+    shown = os.read(controller, 1 << 16).decode()
+    os.close(terminal)
+    os.close(controller)
+    return done.returncode, shown
+
+
+def test_on_a_terminal_several_commands_need_a_yes(project):
+    original = snapshot(project)
+    api.repair("a")
+    api.repair(".")
+    before = snapshot(project, backups=True)
+    for answer in (b"\n", b"\x04"):
+        status, shown = undo_on_a_terminal(answer)
+        assert (status, snapshot(project, backups=True)) == (2, before)
+        assert "would undo 2 commands" in shown and "a/traces" in shown
+    assert undo_on_a_terminal(b"y\n")[0] == 0
+    assert snapshot(project, backups=True) == original
+
+
+def test_on_a_terminal_one_command_needs_none(project):
+    api.repair(".")
+    status, shown = undo_on_a_terminal(b"")
+    assert status == 0 and "Undo all" not in shown
+
+
+# clean
+
+
+def test_clean_deletes_backups_and_files_set_aside(project, cli, cli_json):
+    api.repair(".")
+    (project / "a/traces/kernel-1.traceg").write_bytes(SOUND)
+    api.undo("a")
+    files, everything = snapshot(project), snapshot(project, backups=True)
+    planned = cli_json("clean", "--dry-run", status=0)
+    assert "That frees" in cli("clean", "-n", status=0).stdout
+    assert snapshot(project, backups=True) == everything
+    assert cli_json("clean", status=0) == planned | {"dry_run": False}
+    counts = [(each["backups"], each["set_aside"]) for each in planned["cleaned"]]
+    assert counts == [(0, 1), (1, 0), (1, 0)]
+    assert snapshot(project, backups=True) == files
+    assert not list(project.rglob(".tracefix"))
+    assert cli("clean", status=0).stdout == "Nothing to clean.\n"
+
+
+def test_a_backup_with_another_hard_link_frees_nothing(project):
+    api.repair("a")
+    backup = project / "a/traces/.tracefix/0001/files/1-kernel-1.traceg"
+    (alone,) = api.clean("a", dry_run=True)
+    os.link(backup, project / "second-name")
+    (linked,) = api.clean("a", dry_run=True)
+    assert alone.bytes_freed - linked.bytes_freed == backup.stat().st_blocks * 512
+
+
+def test_clean_does_not_follow_links(project):
+    api.repair(".")
+    (project / "a/link").symlink_to(project / "b")
+    (project / "a/traces/.tracefix/0001/files/9-link").symlink_to(project / "c")
+    before = {name: snapshot(project / name, backups=True) for name in "bc"}
+    assert folders_of(api.clean("a")) == ["a/traces"]
+    assert {name: snapshot(project / name, backups=True) for name in "bc"} == before
+
+
+def test_clean_gets_a_folder_with_a_damaged_journal_going_again(project, cli):
+    api.repair("a")
+    (project / "a/traces/.tracefix/0001/journal.jsonl").write_text("garbage\n")
+    cli("repair", "a", status=2)
+    cli("clean", "a", status=0)
+    cli("repair", "a", status=0)
+
+
+def test_clean_after_a_kill_keeps_every_kernel(project, monkeypatch):
+    monkeypatch.setattr(os, "link", without_hard_links)
+    names, spare = snapshot(project / "a").keys(), shutil.copytree("a", "spare")
+    steps = Disk().run(lambda: api.repair("a"))
+    for at in (at for at, step in enumerate(steps, 1) if step[0] == "rename"):
+        shutil.rmtree("a")
+        shutil.copytree(spare, "a")
+        assert Disk("kill", at).run(lambda: api.repair("a")) == KILLED
+        api.clean("a")
+        assert snapshot(project / "a", backups=True).keys() == names
