@@ -126,6 +126,16 @@ def test_a_repair_does_not_hide_that_the_row_is_from_another_run(tmp_path):
     assert rules_of(api.repair(path).report) == [STALE] * 3
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("\n", "\r\n"), ("\n", "\r"), (", ", "\t"), (", ", ";"), (", ", '" , "')]
+)
+def test_a_statistics_file_that_a_spreadsheet_saved(old, new, tmp_path):
+    rows = post_process(tmp_path, name="_Z5otherv") / "stats.csv"
+    rows.write_bytes(rows.read_text().replace(old, new).replace(",10", ",11").encode())
+    findings = api.check(tmp_path, ignore=["post-exit"]).findings
+    assert [each.rule for each in findings] == [STALE, "stats-mismatch"] * 3
+
+
 def touched(path):
     for file in path.glob("*.trace"):
         os.utime(file, (4e9, 4e9))

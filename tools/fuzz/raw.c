@@ -25,6 +25,8 @@ static Array group(const uint8_t *options, const uint8_t *text, size_t size, siz
     }
     uint64_t totals[] = {g.line, g.lines, g.started, g.finished, g.carry.length, g.mbarriers.count};
     PUT(&out, totals);
+    PUT(&out, g.lines_digest);
+    PUT(&out, g.optional_lines);
     PUT(&out, g.unreadable);
     PUT(&out, g.out_of_range);
     REQUIRE(g.finished <= g.started && g.started <= g.lines && g.lines <= g.line);

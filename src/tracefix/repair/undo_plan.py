@@ -177,8 +177,10 @@ class _Planner:
         """Return whether a source will still hold what it held. Refuse if a kernel needs it."""
         path = record.path_of(source)
         current = self._planned.current_path(path)
-        if current is None:
-            problem = "is now that very file" if os.path.isfile(path) else "has been deleted since"
+        if current is None and os.path.isfile(path):
+            problem = "has been replaced by a file that this undo removes"
+        elif current is None:
+            problem = "has been deleted since"
         elif source.size not in (None, os.path.getsize(current)) or (
             source.digest and self._digests.of(current) != source.digest
         ):

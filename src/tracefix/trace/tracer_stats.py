@@ -11,13 +11,17 @@ from tracefix.trace.files import as_text, first_bytes, open_regular
 from tracefix.trace.header import BOM
 from tracefix.trace.text import PlainText, whole_lines
 
-_ROWS = re.compile(rb"kernel-[^\n]*\n?")
+# A spreadsheet may have saved the file again, with other separators, quotes and line ends.
+_SEPARATOR = rb'"? *[,;\t] *"?'
+_SIZE = _SEPARATOR + rb"(\d{1,20})"
+_ROWS = re.compile(rb"kernel-[^\r\n]*[\r\n]?")
 _NAME = re.compile(rb"(kernel-\d{1,18}(?:-ctx_0x[0-9a-f]{1,16})?)\.trace")
-_COUNTS = re.compile(rb"(?:[,;] *\d{1,20}){8}[,;] *-?\d{1,20}[,;] *(-?\d{1,20})[\s,;]*\n")
+_COUNTS = re.compile(
+    rb'(?:%b\d{1,20}){8}%b-?\d{1,20}%b(-?\d{1,20})[\s,;"]*[\r\n]' % ((_SEPARATOR,) * 3)
+)
+# The file's suffix, the kernel's name, the grid, its number of blocks, and the block.
 _LAUNCH = re.compile(
-    rb"kernel-[^,;]*?(\.xz)?\"?[,;] *\"?([^,;\"\s]+)\"?"
-    rb"[,;] *(\d{1,20})[,;] *(\d{1,20})[,;] *(\d{1,20})[,;] *\d{1,20}"
-    rb"[,;] *(\d{1,20})[,;] *(\d{1,20})[,;] *(\d{1,20})[,;]"
+    rb"kernel-[\w-]+\.trace(\.xz)?%b([\w$.]+)%b" % (_SEPARATOR, _SIZE * 7 + _SEPARATOR)
 )
 
 
@@ -76,7 +80,7 @@ def parse_rows(chunks: Iterable[bytes]) -> dict[str, Row]:
 # A folder launches the same kernels again and again, and their names can be long.
 @lru_cache(maxsize=1024)
 def _launch(xz_suffix: bytes | None, name: bytes, *sizes: bytes) -> Launch:
-    x, y, z, width, height, depth = map(int, sizes)
+    x, y, z, _, width, height, depth = map(int, sizes)
     return Launch(bool(xz_suffix), as_text(name), (x, y, z), (width, height, depth))
 
 
