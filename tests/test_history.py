@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from faults import KILLED, SOUND, Disk, without_hard_links
@@ -120,6 +121,41 @@ def test_an_interrupted_undo_of_the_last_command_is_finished_by_the_next(project
     api.undo("c")
     assert folders_of(api.undo(".", last=True)) == ["b/traces"]
     assert snapshot(project, backups=True) == before
+
+
+def test_last_follows_the_links_that_the_command_followed(project):
+    before = snapshot(project)
+    (project / "a").rename(project / ".store")
+    (project / "a").symlink_to(".store")
+    (project / "0-latest").symlink_to("b")
+    api.repair(".")
+    assert folders_of(api.undo(".", last=True)) == ["a/traces", "b/traces", "c/traces"]
+    assert sorted(snapshot(project, backups=True).values()) == sorted(before.values())
+
+
+def test_a_path_through_a_link_and_back_means_what_the_system_says(project):
+    post_process(project / "traces")
+    (project / "run").symlink_to("a/traces")
+    api.repair("traces")
+    api.repair("a")
+    api.clean("run/../traces")
+    assert [str(path.parent) for path in Path().rglob(".tracefix")] == ["traces"]
+
+
+def test_a_plain_undo_names_the_output_tree_that_it_does_not_take(project, cli):
+    api.convert("a", "out", to="xz")
+    assert cli("undo", status=0).stdout.endswith("or use --last:\n  out\n")
+
+
+def test_a_tree_with_a_read_only_folder_is_refused_before_any_change(as_user):
+    for name in "ab":
+        post_process(as_user.top / name).chmod(0o777)
+    assert as_user("repair", ".")[0] == 0
+    (as_user.top / "a").chmod(0o555)
+    before = snapshot(as_user.top, backups=True)
+    status, output = as_user("undo", ".")
+    assert (status, "/a: Permission denied" in output) == (2, True), output
+    assert snapshot(as_user.top, backups=True) == before
 
 
 @pytest.mark.parametrize("flags", [[], ["--last"]])

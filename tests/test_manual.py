@@ -94,6 +94,6 @@ def test_links_lead_somewhere(page):
 
 def test_ci_calls_the_readmes_test_command():
     command = next(
-        line for line in (ROOT / "README.md").read_text().splitlines() if line.endswith("pytest")
+        line for line in (ROOT / "README.md").read_text().splitlines() if "bin/pytest" in line
     )
     assert command in (ROOT / ".ci/run").read_text().splitlines()

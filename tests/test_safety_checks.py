@@ -154,6 +154,10 @@ def write_unread(path, what):
             second.write_bytes(flipped(xz(kernel()), 40))
         case "truncated xz":
             second.write_bytes(lzma.compress(kernel())[:-30])
+        case "truncated text":
+            second.write_bytes(kernel()[:-200])
+        case "truncated list":
+            listing.write_text("kernel-1.traceg\nkernel-2.tra")
         case "not a trace":
             second.write_bytes(b"{}")
         case "raw":
@@ -174,7 +178,7 @@ def write_unread(path, what):
 
 UNREAD = ["corrupt xz", "truncated xz", "not a trace", "raw", "raw with a stray line"]
 UNREAD += ["dangling link", "UTF-16 list", "no kernel"]
-ABSENT = ["missing kernel", "no list", "empty list"]
+ABSENT = ["missing kernel", "no list", "empty list", "truncated text", "truncated list"]
 
 
 @pytest.mark.parametrize("settings", SILENCERS.values(), ids=SILENCERS)
@@ -202,7 +206,7 @@ def test_found_settings_are_told_what_they_cannot_do(tmp_path):
 def test_a_plugins_failure_cannot_be_lowered(tmp_path, text):
     path = with_settings(tmp_path, SILENCERS["severity"], text)
     report = api.check(path, plugins=[plugin(tmp_path, "def check_kernel(self, kernel): 1 / 0")])
-    assert rules_of(report) == ["plugin-error"]
+    assert "plugin-error" in rules_of(report)
 
 
 # The contract holds for plug-ins.

@@ -9,7 +9,7 @@ from faults import SOUND
 
 from traces import folder
 
-RUN = "from tracefix.cli.main import run; run()"
+RUN = "from tracefix.__main__ import run; run()"
 # A limit on processes does not bind root, so its effect on threads is imitated.
 FEW_THREADS = """
 import threading
@@ -45,6 +45,7 @@ def assert_could_not_run(done, words):
     ("setup", "words"),
     [
         ("import sys; sys.modules['_lzma'] = sys.modules['lzma'] = None", "lzma"),
+        ("import sys; sys.modules['click'] = None", "click"),
         ("import sys; sys.modules['tracefix.trace._scanner'] = None", "_scanner"),
         (
             "import tracefix.commands.check as c; c.check_folders = None",
@@ -53,7 +54,7 @@ def assert_could_not_run(done, words):
         (FEW_THREADS.format(allowed=0), "--jobs 1"),
         (FEW_THREADS.format(allowed=1), "--jobs 1"),
     ],
-    ids=["no lzma", "no scanner", "a bug", "no thread", "one thread"],
+    ids=["no lzma", "no click", "no scanner", "a bug", "no thread", "one thread"],
 )
 def test_a_broken_environment(setup, words, check):
     assert_could_not_run(check(setup), words)

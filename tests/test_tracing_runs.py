@@ -109,7 +109,50 @@ def test_an_output_gets_the_later_run(below, tmp_path):
 def test_delete_raw_does_not_take_an_old_kernel_for_the_copy_of_a_new_one(tmp_path):
     path = trace(post_process(tmp_path), run=2)
     api.process(path, delete_raw=True)
-    assert (path / "kernel-2.trace").exists()
+    assert (path / "kernel-2.traceg").read_bytes() == kernel(blocks_of(2, 2), number=2)
+
+
+@pytest.mark.parametrize("command", [api.process, api.repair])
+@pytest.mark.parametrize("sign", ["kernelslist", "kernel-3.trace"])
+def test_one_sign_of_a_later_run_replaces_the_kernels_that_look_alike(command, sign, tmp_path):
+    path = post_process(tmp_path / "traces", keep_raw=True)
+    shutil.copy(trace(tmp_path / "later", run=2) / sign, path)
+    raw = path / "kernel-2.trace"
+    raw.write_bytes(raw.read_bytes().replace(b"R1 ", b"R7 "))
+    assert "kernel-2.traceg" not in stale_files(path)
+    assert command(path).ok
+    assert b"R7 " in (path / "kernel-2.traceg").read_bytes()
+    assert stale_files(path) == []
+    assert command(path).written == []
+
+
+@pytest.mark.parametrize("command", [api.process, api.repair])
+@pytest.mark.parametrize("raw_list", [None, "kernel-1.trace\nMemcpyHtoD,0x00007"])
+def test_a_later_run_whose_raw_list_is_lost_or_truncated(command, raw_list, path):
+    (trace(path, run=2, kernels=2) / "kernelslist").unlink()
+    if raw_list:
+        (path / "kernelslist").write_text(raw_list)
+    result = command(path)
+    assert (path / "kernelslist.g").read_text() == "kernel-1.traceg\nkernel-2.traceg\n"
+    assert any("could not be recovered" in change.accuracy for change in result.changes)
+
+
+@pytest.mark.parametrize("command", [api.process, api.repair])
+@pytest.mark.parametrize("kernels", [0, 1])
+def test_a_later_run_without_a_complete_kernel_changes_nothing(command, kernels, path):
+    trace(path, run=2, kernels=kernels)
+    if kernels:
+        os.truncate(path / "kernel-1.trace", 0)
+        (path / "stats.csv").write_text((path / "stats.csv").read_text().removesuffix("10,10\n"))
+    before = snapshot(path)
+    assert not command(path).ok
+    assert snapshot(path) == before
+    assert stale_files(path)
+
+
+def test_a_stale_kernel_is_not_converted_as_if_it_were_valid(path, tmp_path):
+    result = api.convert(trace(path, run=2), tmp_path / "out", to="xz")
+    assert rules_of(result.report) == [STALE] * 3
 
 
 def test_the_row_tells_which_of_two_raw_files_is_the_later(path):
@@ -156,13 +199,27 @@ def grouped_again_by_upstream(path):
     post_process(path, run=2, keep_raw=True)
 
 
+def edited_by_hand(path):
+    lines = (
+        (path / "kernel-2.traceg").read_text().replace("insts = 5", "insts = 4").splitlines(True)
+    )
+    (path / "kernel-2.traceg").write_text("".join(line for line in lines if "FADD" not in line))
+
+
 def truncated_by_a_copy(path):
     os.truncate(path / "kernel-2.trace", 500)
 
 
 @pytest.mark.parametrize(
     "change",
-    [touched, compressed, interleaved_differently, grouped_again_by_upstream, truncated_by_a_copy],
+    [
+        touched,
+        compressed,
+        interleaved_differently,
+        grouped_again_by_upstream,
+        edited_by_hand,
+        truncated_by_a_copy,
+    ],
 )
 def test_what_is_not_another_run(change, path):
     change(path)

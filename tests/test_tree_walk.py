@@ -102,13 +102,18 @@ def test_what_is_passed_over_is_named(tree):
     (tree / ".git").mkdir()
     (tree / "gpgpusim.config").symlink_to("absent")
     (folder(tree / "good/traces/spare", FAULTY) / "kernelslist.g").unlink()
+    (tree / "good/traces/app").symlink_to("absent")
+    (tree / "library/traces").mkdir(parents=True)
+    (tree / "library/traces/__init__.py").touch()
     report = api.check("tree")
     assert report.ok
     assert sorted(notice.partition(": ")[2] for notice in report.notices) == [
         "tree/.snapshot",
         "tree/good/traces/spare",
-        "tree/gpgpusim.config",
+        "tree/gpgpusim.config, tree/good/traces/app",
+        "tree/library/traces",
     ]
+    assert api.stats("tree").notices == report.notices
 
 
 def test_a_writing_command_names_the_nested_folders_that_it_leaves_out(tree):

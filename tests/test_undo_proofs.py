@@ -115,6 +115,13 @@ def test_a_list_whose_source_is_gone_is_set_aside(tmp_path, cli):
     assert kept.read_bytes() == listing
 
 
+def test_the_backup_of_a_source_that_was_repaired_since_is_a_proof(path, tmp_path, cli):
+    cli("select", path, "-o", tmp_path / "out", status=0)
+    cli("repair", path, status=0)
+    cli("undo", tmp_path / "out", status=0)
+    assert os.listdir(tmp_path / "out") == []
+
+
 def test_two_outputs_are_not_each_other_s_proof(tmp_path, cli):
     first, second = post_process(tmp_path / "a"), tmp_path / "b"
     cli("convert", first, "-o", second, "--to", "text", status=0)
@@ -147,10 +154,23 @@ def test_the_backup_is_a_link_whose_target_is_gone(
     assert (path / KERNEL).samefile(stored)
 
 
-def test_the_backup_was_truncated(path, cli, refused):
+@pytest.mark.parametrize("format_1", [False, True])
+@pytest.mark.parametrize("size", [0, 100, 700])
+def test_the_backup_was_truncated(format_1, size, path, cli, refused):
     cli("repair", path, status=0)
-    os.truncate(path / BACKUP, 100)
-    refused(path, "truncated or rewritten")
+    if format_1:
+        as_format_1(path)
+    os.truncate(path / BACKUP, size)
+    refused(path, "has been truncated")
+
+
+def test_format_1_restores_a_kernel_that_was_truncated_before_its_salvage(path, cli):
+    os.truncate(path / KERNEL, 700)
+    before = snapshot(path)
+    cli("repair", path, "--salvage", status=0)
+    as_format_1(path)
+    cli("undo", path, status=0)
+    assert snapshot(path) == before
 
 
 def test_the_backup_was_rewritten_through_a_hard_link(path, tmp_path, cli, refused):
@@ -210,6 +230,25 @@ def test_the_folder_was_traced_again_and_not_yet_grouped(tmp_path, cli, refused)
     cli("repair", path, status=0)
     trace(path, run=2)
     refused(path, "traced again")
+
+
+@pytest.mark.parametrize("format_1", [False, True])
+def test_the_folder_was_traced_again_under_other_names(format_1, tmp_path, cli, refused):
+    path = shutil.copytree(FIXTURES / "mlp", tmp_path / "traces")
+    cli("repair", path, status=0)
+    if format_1:
+        as_format_1(path)
+    next(path.glob("stats*")).unlink()
+    for file in list(path.glob("kernel-*")):
+        file.rename(file.with_name(file.name.replace("ctx_0x4", "ctx_0x5")))
+    refused(path, "traced again")
+
+
+def test_the_output_of_stats_is_not_taken_for_the_tracer_s(tmp_path, cli):
+    path = shutil.copytree(FIXTURES / "mlp", tmp_path / "traces")
+    cli("repair", path, status=0)
+    (path / "stats.csv").write_text(cli("stats", path, "--format", "csv").stdout)
+    assert "1 file restored" in cli("undo", path, status=0).stdout
 
 
 def test_an_edit_is_not_taken_for_another_run(path, cli):

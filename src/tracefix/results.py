@@ -125,6 +125,8 @@ class Stats:
     repeat: Repeat | None
     # Why some counts are partial or absent.
     findings: list[Finding]
+    # What a tree walk passed over.
+    notices: list[str] = field(default_factory=list)
 
 
 @dataclass

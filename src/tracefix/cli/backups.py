@@ -21,7 +21,7 @@ def undo(path: str | None, last: bool, only_list: bool, dry_run: bool, output_fo
 
     Without --last, each trace folder in PATH goes back by its own last command.
     """
-    from tracefix.commands.undo import folders_left, history, undo
+    from tracefix.commands.undo import folders_left, folders_on_record, history, undo
     from tracefix.report import backups, json
 
     if only_list:
@@ -33,7 +33,7 @@ def undo(path: str | None, last: bool, only_list: bool, dry_run: bool, output_fo
         _confirm_several_commands(path)
     on_record = history(path) if last else []
     undone = undo(path, last=last, dry_run=dry_run)
-    left = folders_left(on_record)
+    left = folders_left(on_record) if undone else folders_on_record(path)
     if output_format == "json":
         terminal.emit(json.render_undone(undone, left, dry_run))
     else:

@@ -55,7 +55,7 @@ def _message(error: Exception) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return (
         f"internal error at {os.path.basename(frame.filename)}:{frame.lineno} "
-        f"({type(error).__name__}: {error}). The traces were not judged. Please report this"
+        f"({type(error).__name__}: {error}). This says nothing about the traces. Please report it"
     )
 
 

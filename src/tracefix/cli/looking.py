@@ -107,6 +107,8 @@ def stats(
             click.echo(
                 f"tracefix: {printable(finding.path)}: {printable(finding.message)}", err=True
             )
+        for notice in found.notices:
+            click.echo(f"tracefix: {printable(notice)}", err=True)
     else:
         from tracefix.report import stats_table
 

@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 
 import click
 
+from tracefix.errors import TracefixError
+
 # A quick run shows no bar, and does not pay for loading one.
 _QUIET_SECONDS = 0.3
 _REFRESH_SECONDS = 0.1
@@ -40,7 +42,7 @@ def emit(lines: Iterable[str], styled: bool = False) -> None:
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
-            raise
+            raise TracefixError(f"cannot write to standard output: {error.strerror}") from error
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from tracefix.commands.options import PathLike
 from tracefix.repair.clean import clean_folders
 from tracefix.repair.history import folders_with_backups
+from tracefix.repair.transaction import explaining_errors
 from tracefix.results import Cleaned
 from tracefix.trace.tree import root_folder
 
@@ -12,4 +13,6 @@ def clean(path: PathLike | None = None, *, dry_run: bool = False) -> list[Cleane
 
     The result has an entry for each folder that had any. With `dry_run`, nothing is deleted.
     """
-    return clean_folders(list(folders_with_backups(str(root_folder(path)))), dry_run)
+    root = str(root_folder(path))
+    with explaining_errors(f"clean {root}", root):
+        return clean_folders(folders_with_backups(root), dry_run)

@@ -13,7 +13,7 @@ from tracefix.commands.mend import Mended
 from tracefix.commands.origins import Origins
 from tracefix.commands.settings import Settings
 from tracefix.commands.survey import Job, examine, opened, unreadable
-from tracefix.commands.verdicts import add_verdict, errors_notice
+from tracefix.commands.verdicts import add_verdict, errors_notice, stale_findings
 from tracefix.commands.workers import Task, Workers, batches, effort_of, metered
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding
@@ -216,6 +216,8 @@ def report_export(
         for name, each in results.items()
         for refusal in each.refusals
     ]
+    # The output has no raw files, so a later check could not tell.
+    findings += stale_findings(finding for each in results.values() for finding in each.findings)
     report, written = (
         destination.result.report,
         [each.findings for each in results.values() if each.name],

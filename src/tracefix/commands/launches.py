@@ -48,8 +48,9 @@ def _launches(folder: Folder, target: Folder, listing: KernelList) -> tuple[list
         named = folder.named_list.entries
         return [folder.on_disk(entry) for entry in named if entry.kind != "other"], True
     entries, copies_known = folder.launches(listing.context)
-    if copies_known:
-        return entries, True
+    # After a later tracing run, the grouped list and the output have only the earlier one's lines.
+    if copies_known or listing.context in folder.retraced:
+        return entries, copies_known
     if any(entry.kind == "copy" for entry in listing.entries):
         listed = map(folder.on_disk, listing.entries)
         return [*listed, *folder.launches_after(listing)], not listing.fragment

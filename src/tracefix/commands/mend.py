@@ -102,7 +102,10 @@ def _mend(work: Assignment, drafts: Drafts) -> Mended:
     staged = _staged(work, mended, drafts.order)
     if found and staged and origin is work.raw and _changes_nothing(work, staged):
         os.unlink(staged.path)
-        mended, staged = found, None
+        # The kernel is what its raw file gives, whatever had been suspected.
+        stale = stale_findings(found.findings)
+        mended = found._replace(findings=[each for each in found.findings if each not in stale])
+        staged = None
     if staged:
         source = InputFile.read(origin.path, read_as[origin.path])
         staged = staged.kernel_from(source._replace(lines_digest=lines_digest))

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import cache
 from typing import Unpack
 
 from tracefix.commands.budget import DEFAULT_MEMORY, Budget, refuse_without_room
@@ -12,6 +13,7 @@ from tracefix.commands.mend import Assignment, Mended
 from tracefix.commands.mending import assign, mend_kernels, wanted_kernels, write_list
 from tracefix.commands.options import PathLike, RunOptions, container_named, reject_unknown
 from tracefix.commands.origins import Origins
+from tracefix.commands.retraced import retraced_contexts, with_suspects
 from tracefix.commands.settings import BUILT_IN_ONLY
 from tracefix.commands.verdicts import add_verdict, errors_in, errors_notice
 from tracefix.commands.workers import Workers
@@ -28,6 +30,7 @@ from tracefix.rules.lists import what_file_names_lack
 from tracefix.rules.tracing_runs import describe_other_runs
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
+from tracefix.trace.kernel import RecordedGrouping
 from tracefix.trace.names import Container
 
 _SALVAGEABLE = {"truncated-kernel", "block-id", "bad-instruction"}
@@ -65,30 +68,39 @@ def process(
         verify_raw=delete_raw,
     )
     with Workers(options, [folder.absolute for folder in folders], budget.most_jobs) as workers:
+        # An output tree has one journal for all its folders, so that is read only once.
+        read_groupings = cache(recorded_groupings)
 
         def process_folder(folder: Folder, destination: Destination) -> None:
-            _Processor(folder, destination, writing.root).run(order, budget, workers)
+            transaction = destination.transaction
+            in_output = read_groupings(transaction.folder) if transaction and output else {}
+            _Processor(folder, destination, writing.root, in_output).run(order, budget, workers)
 
         return writing.run(folders, process_folder)
 
 
 class _Processor:
-    def __init__(self, folder: Folder, destination: Destination, root: str) -> None:
+    def __init__(
+        self,
+        folder: Folder,
+        destination: Destination,
+        root: str,
+        groupings_in_output: dict[str, RecordedGrouping],
+    ) -> None:
         self._folder, self._destination, self._root = folder, destination, root
         self._target = Folder(destination.path) if destination.is_copy else folder
         self._report = destination.result.report
-        self._origins = Origins(folder)
-        transaction = destination.transaction
-        self._groupings_in_output = (
-            recorded_groupings(transaction.folder) if transaction and destination.is_copy else {}
-        )
+        self._origins, self._groupings_in_output = Origins(folder), groupings_in_output
 
     def run(self, order: Order, budget: Budget, workers: Workers) -> None:
         if self._destination.is_copy:
             refuse_if_being_written(self._folder.absolute)
-        plans = plan_lists(self._folder, self._target)
-        wanted = wanted_kernels(self._folder, (plan.complete for plan in plans))
-        work = list(filter(None, map(self._assign, wanted)))
+        plans, wanted, work = self._plan()
+        # An output that has no list yet would take its kernels from the source's.
+        lists = [plan.before for plan in plans if plan.before.kernels] or self._folder.lists
+        self._folder.retraced = retraced_contexts(self._folder, lists, work, order.profile, workers)
+        if self._folder.retraced:
+            plans, wanted, work = self._plan()
         order = replace(order, staging=self._destination.staging)
         order = budget.applied_to(order, workers, len(work))
         if budget.check_space:
@@ -103,6 +115,13 @@ class _Processor:
         self._tell_of_unlisted(wanted)
         self._tell_of_other_runs()
         self._tell_of([each for name, each in mended.items() if name not in left_off])
+
+    def _plan(self) -> tuple[list[ListPlan], list[str], list[Assignment]]:
+        """Return the lists to write, their kernels, and the work on those that have a file."""
+        plans = plan_lists(self._folder, self._target)
+        wanted = wanted_kernels(self._folder, (plan.complete for plan in plans))
+        work = with_suspects(filter(None, map(self._assign, wanted)), self._folder.retraced)
+        return plans, wanted, work
 
     def _assign(self, name: str) -> Assignment | None:
         work = assign(self._folder, self._origins, name, self._destination.is_copy)
@@ -123,8 +142,7 @@ class _Processor:
         if deletion.kept:
             self._report.notices.append(
                 "raw files kept, since they are truncated or hold more than their output, such as "
-                "core columns: "
-                f"{deletion.kept:,}"
+                f"core columns: {deletion.kept:,}"
             )
         return mended
 
@@ -136,6 +154,11 @@ class _Processor:
             change = Change("process", after.name, what, count, accuracy=accuracy)
             in_target = replace(self._destination, is_copy=False)
             write_list(plan.before, after, [change], self._target, in_target, self._folder)
+        elif plan.before.kernels and after.context in self._folder.retraced:
+            self._report.notices.append(
+                f"{self._target.path / after.name} still lists the earlier tracing run, because "
+                "the later one has no complete kernel"
+            )
 
     def _add_verdict(self, wanted: list[str], left_off: dict[str, list[Finding]]) -> None:
         folder = self._folder
@@ -167,7 +190,13 @@ class _Processor:
         """The raw list may have been shortened on purpose, or cut at the end of a line."""
         stems = set(map(names.stem, wanted))
         files = () if self._folder.only else self._folder.kernel_files
-        if left := [name for name in files if names.is_raw(name) and names.stem(name) not in stems]:
+        left = [name for name in files if names.is_raw(name) and names.stem(name) not in stems]
+        if left and self._folder.retraced:
+            self._report.notices.append(
+                f"not part of the later tracing run, so not listed: {plural(len(left), 'kernel')}, "
+                f"from {left[0]} on"
+            )
+        elif left:
             self._report.notices.append(
                 f"not on the raw list, so not grouped: {plural(len(left), 'raw kernel')}, from "
                 f"{left[0]} on. Without that list, every one would be"

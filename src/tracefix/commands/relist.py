@@ -9,7 +9,7 @@ from tracefix.rules.contract import ListFix, Rule
 from tracefix.rules.engine import Profile, engine_for, is_plugin, overrides
 from tracefix.rules.lists import NotGrouped
 from tracefix.rules.plugins import PluginFailure, guarded
-from tracefix.rules.tracing_runs import LIST_REBUILT, StaleKernel, list_of_later_run
+from tracefix.rules.tracing_runs import StaleKernel, list_of_later_run
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList, parse_list
 
@@ -30,17 +30,20 @@ class Relisting:
 
     def fix(self) -> None:
         """Apply the rules' own fixes. Twice, since a rebuilt list's lines may need mending too."""
+        if self.after.context in self._folder.retraced and self.after.kernels:
+            self._apply(StaleKernel.name, list_of_later_run(self.after, self._folder))
         for rule in [*self._engine.rules.values()] * 2:
             try:
                 for fix in self._fixes(rule):
-                    if is_plugin(rule) and self._adds_errors(rule, fix.listing):
-                        continue
-                    self.after = fix.listing
-                    what, accuracy = fix.action.what, fix.action.accuracy
-                    change = Change(rule.name, self.after.name, what, fix.times, accuracy=accuracy)
-                    self.changes.append(change)
+                    if not (is_plugin(rule) and self._adds_errors(rule, fix.listing)):
+                        self._apply(rule.name, fix)
             except PluginFailure as failure:
                 self.notices.append(str(failure))
+
+    def _apply(self, rule: str, fix: ListFix | None) -> None:
+        if fix:
+            self.after, (what, accuracy) = fix.listing, fix.action
+            self.changes.append(Change(rule, self.after.name, what, fix.times, accuracy=accuracy))
 
     def _adds_errors(self, rule: Rule, fixed: KernelList) -> bool:
         """Return whether the fixed list has errors that the list has not, and say so if it has."""
@@ -79,7 +82,6 @@ class Relisting:
             # A list of kernels that could not be grouped would only hide what is wrong.
             self.after = self.before
             return
-        self._follow_later_run(mended)
 
         def errors_of(name: str) -> set[str]:
             if name in mended:
@@ -87,6 +89,11 @@ class Relisting:
             return {"missing-kernel"} & self._engine.rules.keys()
 
         kernels = [entry.name for entry in self.after.kernels]
+        is_retraced = self.after.context in self._folder.retraced
+        if is_retraced and all(StaleKernel.name in errors_of(name) for name in kernels):
+            # The later run's memcpys must not end up with the earlier run's kernels.
+            self.after, self.changes = self.before, []
+            return
         leaving = dict.fromkeys(filter(errors_of, kernels) if drop_broken else (), _BROKEN)
         leaving |= dict.fromkeys(crash_tail(kernels, errors_of), _CRASHED)
         if kernels and leaving.keys() >= set(kernels):
@@ -94,22 +101,12 @@ class Relisting:
             self.notices.append(f"{self.after.name} keeps its broken kernels: it has no others")
             leaving = {}
         for name, what in leaving.items():
-            self.changes.append(Change(min(errors_of(name)), name, what, accuracy=_NOT_SIMULATED))
+            rule = min(errors_of(name) - {StaleKernel.name}, default=StaleKernel.name)
+            self.changes.append(Change(rule, name, what, accuracy=_NOT_SIMULATED))
         self._take_off(leaving)
         self.after = self.after.renamed(
             {name: each.name for name, each in mended.items() if each.name and each.name != name}
         )
-
-    def _follow_later_run(self, mended: dict[str, Mended]) -> None:
-        """Kernels that were replaced by those of a later run need that run's memcpys."""
-        results = (mended[entry.name] for entry in self.after.kernels if entry.name in mended)
-        if not any(change.rule == StaleKernel.name for each in results for change in each.changes):
-            return
-        if rebuilt := list_of_later_run(self.after, self._folder):
-            self.after = rebuilt
-            if not any(change.rule == StaleKernel.name for change in self.changes):
-                self.changes.append(Change(StaleKernel.name, rebuilt.name, LIST_REBUILT.what))
-            self.fix()
 
     def _take_off(self, kernels: Iterable[str]) -> None:
         longer, self.after = self.after, self.after.without(kernels)

@@ -9,13 +9,14 @@ from typing import Unpack
 from tracefix.commands.budget import DEFAULT_MEMORY, Budget, refuse_without_room
 from tracefix.commands.destination import Destination, Writing
 from tracefix.commands.drafts import Order
-from tracefix.commands.mend import Mended
+from tracefix.commands.mend import Assignment, Mended
 from tracefix.commands.mending import assign, mend_kernels, wanted_kernels, write_list
 from tracefix.commands.options import CheckOptions, PathLike, reject_unknown
 from tracefix.commands.origins import Origins
 from tracefix.commands.relist import Relisting
+from tracefix.commands.retraced import retraced_contexts, with_suspects
 from tracefix.commands.settings import Settings, SettingsFinder
-from tracefix.commands.verdicts import add_verdict, list_findings
+from tracefix.commands.verdicts import add_verdict, list_findings, stale_findings
 from tracefix.commands.workers import Workers
 from tracefix.errors import TracefixError
 from tracefix.results import Result
@@ -81,6 +82,18 @@ def _check_relabel(version: int | None, settings: Settings) -> None:
         )
 
 
+def _plan(
+    folder: Folder, origins: Origins, settings: Settings, is_copy: bool
+) -> tuple[list[Relisting], list[Assignment]]:
+    """Return the lists with the rules' fixes applied, and the work on their kernels."""
+    plans = [Relisting(each, folder, settings.profile) for each in folder.lists]
+    for plan in plans:
+        plan.fix()
+    wanted = wanted_kernels(folder, (plan.after for plan in plans))
+    assignments = (assign(folder, origins, name, is_copy) for name in wanted)
+    return plans, with_suspects(filter(None, assignments), folder.retraced)
+
+
 @dataclass(frozen=True)
 class _Repair:
     allowed: RepairOptions
@@ -94,13 +107,13 @@ class _Repair:
 
     def run(self, folder: Folder, destination: Destination) -> None:
         settings = self.finder.for_folder(folder.path)
-        plans = [Relisting(each, folder, settings.profile) for each in folder.lists]
-        for plan in plans:
-            plan.fix()
-        wanted = wanted_kernels(folder, (plan.after for plan in plans))
         origins = Origins(folder)
-        assignments = (assign(folder, origins, name, destination.is_copy) for name in wanted)
-        work = list(filter(None, assignments))
+        plans, work = _plan(folder, origins, settings, destination.is_copy)
+        folder.retraced = retraced_contexts(
+            folder, folder.lists, work, settings.profile, self.workers
+        )
+        if folder.retraced:
+            plans, work = _plan(folder, origins, settings, destination.is_copy)
         order = Order(settings.profile, self.allowed, destination.staging)
         order = self.budget.applied_to(order, self.workers, len(work))
         if self.budget.check_space:
@@ -161,5 +174,7 @@ class _Repair:
         is_empty_copy = destination.is_copy and mended and not (present or listed)
         findings = [] if is_empty_copy else list_findings(later, settings, examined)
         findings += (finding for each in examined.values() for finding in each)
+        for finding in stale_findings(findings):
+            finding.fix = None  # This repair was the fix, and it did not help.
         report = destination.result.report
         add_verdict(report, later, self.root, settings, findings, len(examined), self.options)

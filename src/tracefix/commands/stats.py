@@ -24,7 +24,7 @@ from tracefix.trace.demangle import short_name
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import decode_shape, lines_of_use
-from tracefix.trace.tree import default_path, find_folders
+from tracefix.trace.tree import default_path, find_tree
 
 # The errors that make a count partial or absent.
 _COUNTING = Settings(
@@ -43,7 +43,8 @@ def stats(
     """Count the instructions of every launch."""
     reject_unknown(options, RunOptions)
     root = os.fspath(default_path() if path is None else path)
-    folders, finder = find_folders(root), SettingsFinder({"config": config})
+    tree, finder = find_tree(root), SettingsFinder({"config": config})
+    folders = tree.folders
     report, launches = Report(), []
     with Workers(options, [folder.absolute for folder in folders]) as workers:
         for folder in folders:
@@ -63,7 +64,8 @@ def stats(
             ]
             launches += [counted[name] for name in listed or counted if name in counted]
     one_list = len(folders) == 1 and len(folders[0].lists) == 1
-    return Stats(root, launches, _repeat(launches) if one_list else None, report.findings)
+    repeat = _repeat(launches) if one_list else None
+    return Stats(root, launches, repeat, report.findings, list(tree.notices()))
 
 
 def _count(folder: Folder, workers: Workers) -> tuple[dict[str, KernelStats], list[Finding]]:

@@ -1,11 +1,14 @@
 """`undo`: put back what a writing command replaced."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from tracefix.commands.options import PathLike
+from tracefix.errors import TracefixError
 from tracefix.repair.history import (
     describe_run,
+    folders_with_backups,
     group_by_run,
     read_journals,
     steps_of_folder,
@@ -59,6 +62,13 @@ def folders_left(commands: list[RecordedCommand]) -> list[str]:
     touched = set(commands[0].folders if commands else ())
     folders = (folder for command in commands for folder in command.folders)
     return sorted(set(folders) - touched)
+
+
+def folders_on_record(path: PathLike | None) -> list[str]:
+    """Return the folders at or below a path that have a journal, without reading any."""
+    with suppress(OSError, TracefixError):  # This only serves a hint.
+        return list(filter(journal_numbers, folders_with_backups(str(root_folder(path)))))
+    return []
 
 
 def _steps(root: Path, last: bool) -> list[UndoStep]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from tracefix.errors import TracefixError
 from tracefix.repair.journal import Journal, journal_numbers
 from tracefix.repair.lock import locked
-from tracefix.repair.places import DRAFTS, EDITED, SET_ASIDE, own
+from tracefix.repair.places import DRAFTS, EDITED, SET_ASIDE, own, require_writable
 from tracefix.repair.retracing import sign_of_retracing
 from tracefix.repair.transaction import explaining_errors
 from tracefix.results import Cleaned
@@ -19,6 +19,9 @@ _BLOCK_BYTES = 512
 
 def clean_folders(folders: list[str], dry_run: bool) -> list[Cleaned]:
     """Return what was deleted in each folder that had something to delete."""
+    for folder in folders:
+        with explaining_errors(f"clean {folder}", folder):
+            require_writable([own(folder), *_kept_folders(folder)])
     links_seen: Counter[tuple[int, int]] = Counter()
     results = []
     for folder in folders:

@@ -1,10 +1,8 @@
 """Reading from a folder's journals which raw file each grouped kernel was made from."""
 
 import os
-from contextlib import suppress
 
-from tracefix.errors import TracefixError
-from tracefix.repair.journal import Journal, journal_numbers
+from tracefix.repair.journal import readable_records
 from tracefix.repair.records import Record
 from tracefix.trace import names
 from tracefix.trace.kernel import RecordedGrouping
@@ -13,11 +11,8 @@ from tracefix.trace.kernel import RecordedGrouping
 def recorded_groupings(folder: str) -> dict[str, RecordedGrouping]:
     """Return the last grouping of each kernel, by its path in the folder without the suffix."""
     groupings: dict[str, RecordedGrouping] = {}
-    # A journal that cannot be read is no evidence. The commands that need it report it.
-    with suppress(OSError, TracefixError):
-        for number in journal_numbers(folder):
-            for record in Journal(folder, number).records:
-                _follow(record, groupings)
+    for record in readable_records(folder):
+        _follow(record, groupings)
     return groupings
 
 

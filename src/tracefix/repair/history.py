@@ -1,11 +1,13 @@
 """The writing commands on record at or below a path, and which of them an undo takes."""
 
 import os
-from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from tracefix.repair.journal import Journal, journal_numbers
+from tracefix.repair.places import is_below
 from tracefix.repair.undo import UndoStep
 from tracefix.results import RecordedCommand
 from tracefix.trace.folder import BACKUPS
@@ -14,22 +16,45 @@ from tracefix.trace.folder import BACKUPS
 _MAX_GAP_SECONDS = 60
 
 
-def folders_with_backups(root: str) -> Iterator[str]:
-    """Yield each folder that has a `.tracefix/`, in the order of a tree walk. No link is followed,
-    because no command writes through a link that leads out of its tree."""
-    for folder, subfolders, files in os.walk(root):
-        if BACKUPS in subfolders or BACKUPS in files:
-            yield os.path.normpath(folder)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+def folders_with_backups(root: str) -> list[str]:
+    """Return each folder that has a `.tracefix/`, in the order of a tree walk.
+
+    Links are followed as far as writing commands follow them, which is within the tree.
+    """
+    found, seen = [], set()
+    tops = [root]
+    for top in tops:  # Links are appended, so that a folder is known by its real name.
+        for folder, subfolders, files in os.walk(top, onerror=_raise_if_ours):
+            if (identity := os.path.realpath(folder)) in seen:
+                subfolders.clear()
+                continue
+            seen.add(identity)
+            if BACKUPS in subfolders or BACKUPS in files:
+                found.append(Path(folder))
+            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+            paths = (os.path.join(folder, name) for name in subfolders)
+            tops += (path for path in paths if os.path.islink(path) and is_below(path, root))
+    return list(map(str, sorted(found)))
+
+
+def _raise_if_ours(error: OSError) -> None:
+    """Another user's private folder holds none of this user's commands, and is passed over."""
+    with suppress(PermissionError, FileNotFoundError):
+        if os.lstat(error.filename).st_uid != os.geteuid():
+            return
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 def read_journals(root: str) -> list[Journal]:
     """Return every journal at or below a folder, in the order of a tree walk."""
-    return [
-        Journal(folder, number)
-        for folder in folders_with_backups(root)
-        for number in journal_numbers(folder)
-    ]
+    journals: list[Journal] = []
+    for folder in folders_with_backups(root):
+        try:
+            journals += [Journal(folder, number) for number in journal_numbers(folder)]
+        except PermissionError as error:
+            _raise_if_ours(error)
+    return journals
 
 
 class _Time(NamedTuple):
@@ -80,7 +105,8 @@ def steps_of_last_run(root: str) -> list[UndoStep]:
     journals = read_journals(root)
     latest = {journal.folder: journal for journal in journals}
     if not latest:
-        return []
+        # A command that was killed before its first change leaves only drafts.
+        return [UndoStep(folder, None) for folder in folders_with_backups(root)]
     newest = max(latest.values(), key=time_of)
     run = next(run for run in group_by_run(journals) if newest in run)
     return [UndoStep(each.folder, each) for each in run if latest[each.folder] is each]
@@ -96,7 +122,7 @@ def steps_of_folder(folder: str) -> list[UndoStep]:
         return [UndoStep(folder, None)]
     written, newer = _written_folders(journal), {}
     for name in filter(None, written):
-        nested = Journal.latest(os.path.normpath(os.path.join(folder, name)))
+        nested = Journal.latest(str(Path(folder, name)))
         if nested and time_of(nested) > time_of(journal):
             newer[name] = UndoStep(nested.folder, nested)
     if len(newer) == len(written):
@@ -116,9 +142,7 @@ def describe_run(run: list[Journal]) -> RecordedCommand:
         started=started.isoformat(),
         finished=all(journal.is_finished for journal in run),
         folders=[
-            os.path.normpath(os.path.join(journal.folder, name))
-            for journal in run
-            for name in _written_folders(journal)
+            str(Path(journal.folder, name)) for journal in run for name in _written_folders(journal)
         ],
         files=sum(len({record.name for record in journal.records}) for journal in run),
     )

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Container
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -34,6 +35,16 @@ def journal_numbers(folder: str) -> list[int]:
     backups = own(folder)
     names = os.listdir(backups) if os.path.isdir(backups) else []
     return sorted(int(name) for name in names if re.fullmatch(r"[0-9]{4}|[1-9][0-9]{4,17}", name))
+
+
+def readable_records(folder: str) -> list[Record]:
+    """Return a folder's records, the oldest first, for use as evidence. A journal that cannot be
+    read ends them, and is reported by the commands that need it."""
+    records: list[Record] = []
+    with suppress(OSError, TracefixError):
+        for number in journal_numbers(folder):
+            records += Journal(folder, number).records
+    return records
 
 
 class Journal:

@@ -1,6 +1,8 @@
 """Where a write may go. Lists and backups may have come from anyone."""
 
+import errno
 import os
+from collections.abc import Iterable
 
 from tracefix.errors import TracefixError
 from tracefix.trace.folder import BACKUPS
@@ -50,3 +52,10 @@ def own(folder: str, *names: str) -> str:
 def numbered(number: int, name: str) -> str:
     """A name for a kept file, short enough for any file system."""
     return f"{number}-{os.fsencode(os.path.basename(name))[:200].decode(errors='ignore')}"
+
+
+def require_writable(folders: Iterable[str]) -> None:
+    """Raise for the first folder that exists and cannot be written."""
+    for folder in folders:
+        if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), folder)

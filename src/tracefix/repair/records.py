@@ -37,6 +37,7 @@ class Record(NamedTuple):
     backup_digest: str | None
     sources: tuple[RecordedSource, ...]
     is_kernel: bool
+    why: tuple[str, ...]
 
     @property
     def target(self) -> str:
@@ -97,6 +98,7 @@ def parse_record(fields: dict[str, Any], folder: str, originals: str) -> Record:
         optional_field_of(fields, "backup_xxh3_128", str),
         sources,
         is_kernel,
+        tuple(map(str, optional_field_of(fields, "why", list) or ())),
     )
 
 

@@ -230,7 +230,9 @@ def _failure(what: str, folder: str, error: OSError) -> TracefixError:
     if closed := _why_backups_are_closed(folder, error):
         return TracefixError(f"cannot {what}: {closed}")
     reason = error.strerror or str(error)
-    if isinstance(error.filename, str) and not is_below(error.filename, folder):
+    # The name of a draft would mean nothing to the user.
+    drafts = os.path.join(folder, BACKUPS, DRAFTS)
+    if isinstance(error.filename, str) and not is_below(error.filename, drafts):
         reason = f"{error.filename}: {reason}"
     return TracefixError(
         f"cannot {what}: {reason}. Nothing is lost; once that is fixed, the same command will "

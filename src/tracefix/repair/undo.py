@@ -7,16 +7,27 @@ from itertools import count
 from pathlib import PurePath
 from typing import NamedTuple
 
+from tracefix.display import plural
 from tracefix.errors import TracefixError
 from tracefix.repair.journal import Journal
 from tracefix.repair.lock import locked, refuse_if_being_written
 from tracefix.repair.owner import refuse_if_owned
-from tracefix.repair.places import DRAFTS, EDITED, SET_ASIDE, inside, numbered, own
+from tracefix.repair.places import (
+    DRAFTS,
+    EDITED,
+    SET_ASIDE,
+    inside,
+    numbered,
+    own,
+    require_writable,
+)
 from tracefix.repair.planned_files import Digests, PlannedFiles
 from tracefix.repair.staging import make_folder, make_shared_folder, sync
 from tracefix.repair.transaction import explaining_errors, remove_drafts
 from tracefix.repair.undo_plan import Discard, FilePlan, UndoPlan, plan_undo
 from tracefix.results import Undone
+
+_MAX_NAMED = 3
 
 
 class UndoStep(NamedTuple):
@@ -36,10 +47,29 @@ def undo_steps(steps: list[UndoStep], dry_run: bool) -> list[Undone]:
             with explaining_errors(f"undo in {folder}", folder):
                 # The journal of a running command says nothing about what is safe.
                 refuse_if_owned(folder)
-                expected.append(_summary(plan_undo(journal, skipped_folders, planned, digests))[0])
-    if dry_run:
-        return expected
-    return [undone for step in steps if (undone := _undo_folder(step, digests))]
+                refuse_if_being_written(folder)
+                plan = plan_undo(journal, skipped_folders, planned, digests)
+                parents = {os.path.dirname(file.target) for file in plan.files}
+                require_writable([own(folder), journal.path, journal.originals, *parents])
+                expected.append(_summary(plan)[0])
+    return expected if dry_run else _carry_out(steps, digests)
+
+
+def _carry_out(steps: list[UndoStep], digests: Digests) -> list[Undone]:
+    results: list[Undone] = []
+    try:
+        for step in steps:
+            results += filter(None, [_undo_folder(step, digests)])
+    except TracefixError as error:
+        if not results:
+            raise
+        done = ", ".join(each.folder for each in results[:_MAX_NAMED])
+        raise TracefixError(
+            f"{error}. But {plural(len(results), 'folder')} had been undone by then, starting with "
+            f"{done}, and a plain undo would take those back further: use --last, or name the "
+            "other folders"
+        ) from error
+    return results
 
 
 def _undo_folder(step: UndoStep, digests: Digests) -> Undone | None:

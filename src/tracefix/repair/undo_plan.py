@@ -6,16 +6,17 @@ the whole undo is refused.
 """
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tracefix.display import shell_word
 from tracefix.errors import TracefixError
-from tracefix.repair.journal import Journal
+from tracefix.repair.journal import Journal, readable_records
 from tracefix.repair.planned_files import Digests, PlannedFiles
 from tracefix.repair.records import Record, RecordedSource
 from tracefix.repair.retracing import sign_of_retracing
+from tracefix.trace.reader import is_truncated
 
 # A duplicate is a second name of the original, left by a kill between two steps.
 Disposal = Literal["reproducible", "duplicate", "edited", "unproven"]
@@ -73,6 +74,7 @@ class _Planner:
         for record in journal.records:
             self._histories.setdefault(record.name, []).append(record)
         self._notices: list[str] = []
+        self._backups_by_folder: dict[str, dict[str, list[str]]] = {}
 
     def plan(self, skipped_folders: Collection[str]) -> UndoPlan:
         self._refuse_unknown_backups()
@@ -151,6 +153,8 @@ class _Planner:
             state = state if os.path.islink(file.original) else "is not a regular file"
         elif record.has_digests and self._digests.of(path) != record.backup_digest:
             state = "has been truncated or rewritten since it was saved"
+        elif _was_complete(record) and is_truncated(path):
+            state = "has been truncated since it was saved"
         else:
             return
         raise self._refusal(
@@ -176,29 +180,39 @@ class _Planner:
     def _is_intact(self, source: RecordedSource, record: Record) -> bool:
         """Return whether a source will still hold what it held. Refuse if a kernel needs it."""
         path = record.path_of(source)
-        current = self._planned.current_path(path)
-        if current is None and os.path.isfile(path):
-            problem = "has been replaced by a file that this undo removes"
-        elif current is None:
-            problem = "has been deleted since"
-        elif source.size not in (None, os.path.getsize(current)) or (
-            source.digest and self._digests.of(current) != source.digest
-        ):
-            problem = "has been changed since"
-        else:
+        if any(self._will_hold(place, source) for place in self._places_of(path)):
             return True
         # An earlier version from this same command is restored or set aside, so it is not lost.
-        if record.is_kernel and source.path not in self._histories:
-            raise self._refusal(
-                f"the source {os.path.normpath(path)} {problem}, so {record.target} is the "
-                "only copy"
-            )
-        return False
+        if not record.is_kernel or source.path in self._histories:
+            return False
+        if self._planned.current_path(path):
+            problem = "has been changed since"
+        elif os.path.isfile(path):
+            problem = "has been replaced by a file that this undo removes"
+        else:
+            problem = "has been deleted since"
+        raise self._refusal(
+            f"the source {os.path.normpath(path)} {problem}, so {record.target} is the only copy"
+        )
+
+    def _will_hold(self, path: str, source: RecordedSource) -> bool:
+        current = self._planned.current_path(path)
+        if current is None or source.size not in (None, os.path.getsize(current)):
+            return False
+        return source.digest is None or self._digests.of(current) == source.digest
+
+    def _places_of(self, path: str) -> Iterator[str]:
+        """Yield a source's path, and then its backups: a later repair may have replaced it."""
+        yield path
+        folder, name = os.path.split(path)
+        if folder not in self._backups_by_folder:
+            self._backups_by_folder[folder] = _backups_by_name(folder)
+        yield from self._backups_by_folder[folder].get(name, ())
 
     def _refuse_if_traced_again(self) -> None:
         if sign := sign_of_retracing(self._journal, self._digests.of):
             raise self._refusal(
-                f"{self._journal.folder} has been traced again since the "
+                f"{self._journal.folder} seems to have been traced again since the "
                 f"{self._journal.run.command} ({sign}), and the backups belong to the earlier "
                 f"run. They are in {self._journal.originals}"
             )
@@ -208,6 +222,14 @@ class _Planner:
             f"not undone: {reason}. To keep the folder as it is and give up its backups, run: "
             f"tracefix clean {shell_word(self._journal.folder)}"
         )
+
+
+def _backups_by_name(folder: str) -> dict[str, list[str]]:
+    backups: dict[str, list[str]] = {}
+    for record in readable_records(folder):
+        if record.backup:
+            backups.setdefault(record.name, []).append(record.backup)
+    return backups
 
 
 def _saved_backups(records: list[Record]) -> list[str]:
@@ -226,3 +248,12 @@ def _is_duplicate(path: str, other: str | None) -> bool:
     if other is None or not os.path.lexists(path):
         return False
     return os.path.samestat(os.lstat(path), os.lstat(other))
+
+
+def _was_complete(record: Record) -> bool:
+    """Return whether a format 1 record shows that its original was a complete kernel.
+
+    A truncated one was replaced only from a raw file, or by a salvage, which says what it kept.
+    """
+    is_repaired_kernel = ".trace" in record.name and not (record.has_digests or record.sources)
+    return is_repaired_kernel and not any(": kept " in reason for reason in record.why)

@@ -11,7 +11,7 @@ _DRY_RUN = "Dry run: nothing was changed. A real run would report:"
 
 
 def render_undone(undone: list[Undone], left: list[str], dry_run: bool) -> Iterator[str]:
-    """`left` has the folders that `--last` did not touch, although they have backups."""
+    """`left` has the folders that were not touched, although they have backups."""
     if not undone:
         yield "Nothing to undo."
     elif dry_run:
@@ -26,7 +26,11 @@ def render_undone(undone: list[Undone], left: list[str], dry_run: bool) -> Itera
         if each.set_aside:
             yield f"  To delete these and all backups: tracefix clean {shell_word(each.folder)}"
     if left:
-        yield "Left as they are, because earlier commands wrote them:"
+        yield (
+            "Left as they are, because earlier commands wrote them:"
+            if undone
+            else "These folders have something to undo, if you name one or use --last:"
+        )
         yield from _shortened([f"  {printable(folder)}" for folder in left])
 
 

@@ -97,7 +97,9 @@ def render_stats(stats: Stats, rows: list[KernelStats], rate: float | None) -> I
     )
     summary = {"kernels": len(stats.kernels), **totals, "seconds": rate and total / rate}
     values = {"summary": summary, "repeat": stats.repeat and asdict(stats.repeat)}
-    return _document(values, kernels=kernels, findings=_findings(stats.findings))
+    return _document(
+        values, kernels=kernels, notices=stats.notices, findings=_findings(stats.findings)
+    )
 
 
 def render_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:

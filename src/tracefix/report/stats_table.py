@@ -51,6 +51,7 @@ def render(
         yield style(_fitting(line, _mix(row.mix), width), dim=True)
     yield ""
     yield from _totals(stats, len(rows), total, rate, width)
+    yield from (f"notice: {printable(notice)}" for notice in stats.notices)
     if stats.findings:
         yield ""
         yield "These make the counts partial:"

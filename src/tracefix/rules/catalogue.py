@@ -39,8 +39,14 @@ BUILT_IN: tuple[type[Rule], ...] = (
 # Settings can neither turn these off nor lower their severity.
 MANDATORY: tuple[type[Rule], ...] = (UnreadableFile, PluginError)
 
-# The errors which say that a simulation would open a file that is not there to be checked.
-ABSENT_FILES: tuple[type[Rule], ...] = (MissingList, EmptyList, MissingKernel)
+# The errors which say that a file, or the end of one, is not there to be checked.
+ABSENT_FILES: tuple[type[Rule], ...] = (
+    MissingList,
+    EmptyList,
+    TruncatedList,
+    MissingKernel,
+    TruncatedKernel,
+)
 
 # If one of these finds nothing in a kernel, it finds nothing in any other kernel with the same
 # `Kernel.cache_key`, and is not called for it. A rule that is not named here is always called.

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from tracefix.display import plural
 from tracefix.rules.common import GRAMMAR_MARKS, body_of, place_of
 from tracefix.rules.contract import REPAIR, ListFix, Problem, Rule
+from tracefix.rules.lists import what_file_names_lack
 from tracefix.trace import names
 from tracefix.trace.edit import Action
 from tracefix.trace.folder import Folder
@@ -13,24 +14,22 @@ from tracefix.trace.kernel_list import Entry, KernelList
 from tracefix.trace.origin import evidence_of_other_run
 from tracefix.trace.tracer_stats import has_title_row
 
-LIST_REBUILT = Action("rebuilt the list from the raw list of the later run")
-
 
 class StaleKernel(Rule):
     """A grouped kernel does not come from the raw file or statistics row beside it.
 
     The program was traced again into a folder that had been processed, or files of two runs were
     copied together. The simulator would run the old kernel without a word. Content is compared,
-    never times: the headers, the statistics row, the number of instructions, and the digest that
-    tracefix recorded when it grouped the kernel. A list is reported too if its kernels or all of
-    its memcpys are not those of the raw list. If you edited a kernel on purpose, move its raw file
-    away or ignore this rule.
+    never times: the headers, the first addresses, the statistics row, the number of instructions,
+    and the digest that tracefix recorded when it grouped the kernel. A list is reported too if its
+    kernels or all of its memcpys are not those of the raw list. If you edited a kernel on purpose,
+    move its raw file away, and the statistics file too if you changed its name or shape.
     """
 
     name = "stale-kernel"
     repair = (
-        "Groups the kernel again if its raw file is complete, and rebuilds the list from the raw "
-        "list. The old files go into the backup."
+        "Groups again every kernel that no digest ties to its raw file, and rebuilds the list from "
+        "the raw list. The old files go into the backup."
     )
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
@@ -45,64 +44,61 @@ class StaleKernel(Rule):
             )
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
-        raw_list = _complete_raw_list(listing, folder)
-        if raw_list is None:
+        raw_list = folder.raw_lists.get(listing.context)
+        if raw_list is None or raw_list.fault or not listing.kernels:
             return
-        for entry in _never_launched(listing, raw_list, folder):
+        others = list(_never_launched(listing, raw_list, folder))
+        # A list that would be left without kernels is not rebuilt.
+        cure = REPAIR if len(others) < len(listing.kernels) else None
+        for entry in others:
             message = (
                 f"this kernel is from another tracing run: neither {raw_list.name} nor the "
                 "statistics file names it"
             )
-            yield Problem(message, cure=REPAIR, cause="other-run", file=entry.name)
+            yield Problem(message, cure=cure, cause="other-run", file=entry.name)
         memcpys, raw_memcpys = _memcpys(listing), _memcpys(raw_list)
         if memcpys and raw_memcpys and not _any_overlap(memcpys, raw_memcpys):
             message = (
                 f"this list is from another tracing run: none of its memcpys is on {raw_list.name}"
             )
-            yield Problem(message, place_of(memcpys[0]), cure=REPAIR, cause="other-run")
-
-    def fix_list(self, listing: KernelList, folder: Folder) -> ListFix | None:
-        rebuilt = list_of_later_run(listing, folder)
-        return ListFix(rebuilt, LIST_REBUILT) if rebuilt else None
+            yield Problem(message, place_of(memcpys[0]), cure=cure, cause="other-run")
 
 
-def list_of_later_run(listing: KernelList, folder: Folder) -> KernelList | None:
-    """Return the raw list's memcpys with those of the list's kernels that the later run has.
+def list_of_later_run(listing: KernelList, folder: Folder) -> ListFix | None:
+    """Return the later run's memcpys, with those of the list's kernels that this run has.
 
-    The result is None if there is no complete raw list, or the list has no line from another run.
+    The result is None if that changes nothing, or leaves no kernel.
     """
-    raw_list = _complete_raw_list(listing, folder)
-    if raw_list is None:
-        return None
-    raw_memcpys = {entry.copy for entry in _memcpys(raw_list)}
-    has_other_memcpys = any(entry.copy not in raw_memcpys for entry in _memcpys(listing))
-    if not has_other_memcpys and not any(_never_launched(listing, raw_list, folder)):
-        return None
+    entries, has_all_memcpys = folder.launches(listing.context)
     listed = {names.stem(entry.name): entry for entry in listing.kernels}
-    entries = (
-        listed.get(names.stem(entry.name)) if entry.kind == "kernel" else entry
-        for entry in raw_list.entries
-        if entry.kind != "other"
+    kept = (
+        listed.get(names.stem(each.name)) if each.kind == "kernel" else each for each in entries
     )
-    return listing.with_entries(filter(None, entries)).without_trailing_copies()
-
-
-def _complete_raw_list(listing: KernelList, folder: Folder) -> KernelList | None:
-    raw_list = folder.raw_lists.get(listing.context)
-    is_complete = raw_list and raw_list.kernels and not raw_list.fragment
-    return raw_list if is_complete and listing.kernels else None
+    rebuilt = listing.with_entries(filter(None, kept)).without_trailing_copies()
+    dropped = len(listed) - len(set(rebuilt.kernels))
+    memcpys, old_memcpys = ([entry.copy for entry in _memcpys(each)] for each in (rebuilt, listing))
+    if not rebuilt.kernels or not (dropped or memcpys != old_memcpys):
+        return None
+    what = "rebuilt the list for the later tracing run"
+    what += (
+        f", without {plural(dropped, 'kernel')} that only the earlier run has" if dropped else ""
+    )
+    lost = "" if has_all_memcpys else what_file_names_lack(folder, listing.context)
+    return ListFix(rebuilt, Action(what, lost))
 
 
 def _never_launched(listing: KernelList, raw_list: KernelList, folder: Folder) -> Iterator[Entry]:
     """A raw list may have been shortened on purpose, so the statistics file must agree with it."""
     launched = {names.stem(entry.name) for entry in raw_list.kernels}
-    if not launched <= folder.rows.keys():
-        return
-    for entry in listing.kernels:
+    if launched:
+        has_statistics = launched <= folder.rows.keys()
+    else:
+        has_statistics = has_title_row(folder.path_of(names.stats_name(listing.context)))
+    for entry in listing.kernels if has_statistics else ():
         stem = names.stem(entry.name)
-        is_untraced = stem not in folder.rows or folder.rows[stem].lines == 0
         is_named_by_tracer = names.is_tracer_stem(stem) and names.context(stem) == listing.context
-        if stem not in launched and is_untraced and is_named_by_tracer and folder.has(entry.name):
+        is_of_this_run = stem in launched or folder.was_traced(entry.name)
+        if is_named_by_tracer and not is_of_this_run and folder.has(entry.name):
             yield entry
 
 

@@ -19,6 +19,8 @@ class Directory:
             self.files = set(os.listdir(path))
         except OSError as error:
             self.files, self.fault = set(), error.strerror
+            if os.path.islink(path) and not os.path.exists(path):
+                self.fault = f"it is a link to {os.readlink(path)} ({error.strerror})"
 
     def path_of(self, name: str) -> str:
         return f"{self.absolute}/{name}"
@@ -62,6 +64,11 @@ class Directory:
         if row and row.launch and row.launch.is_xz:
             return found[-1]
         return found[0] if found else None
+
+    def was_traced(self, name: str) -> bool:
+        """Return whether the statistics file has a row for this kernel, and not one of zeros."""
+        row = self.rows.get(names.stem(name))
+        return row is not None and row.lines != 0
 
     @cached_property
     def stats_files(self) -> list[str]:

@@ -22,6 +22,9 @@ class Folder(Directory):
     def __init__(self, path: Path, only: str | None = None) -> None:
         super().__init__(path)
         self.only = only
+        # The CUDA contexts that a command has found to be traced again. Files of the earlier run
+        # may still be there.
+        self.retraced: set[str] = set()
 
     def imagined(self, path: Path, files: set[str], lists: list[KernelList]) -> "Folder":
         """The folder as it is, or would be, after a command has written those."""
@@ -143,7 +146,10 @@ class Folder(Directory):
         entries = list(raw_list.entries) if raw_list else []
         whole = bool(raw_list and raw_list.kernels and not raw_list.fragment)
         if not whole:
-            entries += map(kernel_entry, self._files_after(entries, context))
+            files = self._files_after(entries, context)
+            if context in self.retraced and names.stats_name(context) in self.files:
+                files = list(filter(self.was_traced, files))
+            entries += map(kernel_entry, files)
         return [self.on_disk(entry) for entry in entries if entry.kind != "other"], whole
 
     def _files_after(self, entries: list[Entry], context: str) -> list[str]:

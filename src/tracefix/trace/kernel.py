@@ -1,5 +1,6 @@
 """A grouped kernel, read warp by warp through the scanner."""
 
+import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
@@ -40,6 +41,10 @@ class RecordedGrouping(NamedTuple):
     # Of the grouped file that was written, and of each version that was later made from that.
     grouped_digests: tuple[str, ...]
 
+    def is_untouched(self, status: os.stat_result) -> bool:
+        """Return whether the raw file with this status cannot have changed since."""
+        return (status.st_size, status.st_ctime_ns) == (self.raw_size, self.raw_ctime_ns)
+
 
 class Origin(NamedTuple):
     """Where a grouped kernel lies, and what is known there of the raw file that it comes from."""
@@ -47,6 +52,8 @@ class Origin(NamedTuple):
     grouped_path: str
     raw_path: str | None = None
     recorded: RecordedGrouping | None = None
+    # Other files show that the folder was traced again, so only a recorded digest clears this one.
+    is_suspect: bool = False
 
 
 class Source:

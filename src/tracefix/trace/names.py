@@ -71,6 +71,10 @@ def raw_list_name(cuda_context: str) -> str:
     return f"kernelslist_{cuda_context}" if cuda_context else "kernelslist"
 
 
+def stats_name(cuda_context: str) -> str:
+    return f"stats_{cuda_context}" if cuda_context else "stats.csv"
+
+
 def is_stats(name: str) -> bool:
     return _STATS.fullmatch(name) is not None
 

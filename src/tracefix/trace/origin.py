@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tracefix.trace.containers import open_text
 from tracefix.trace.digests import digest_if_readable, digest_of
+from tracefix.trace.first_block import shares_addresses
 from tracefix.trace.header import Header
 from tracefix.trace.kernel import Kernel, Origin, RecordedGrouping
 from tracefix.trace.raw import RawKernel
@@ -104,39 +105,52 @@ class _RawComparison:
         kernel, raw, recorded = self._kernel, self._raw, self._origin.recorded
         if raw.header.layout and (difference := launch_difference(kernel.header, raw.header)):
             return Evidence(_described(difference, raw.name))
+        if recorded and self._raw_is_as_recorded(recorded):
+            return None  # Whatever else differs, the kernel has been edited and not replaced.
+        if self._origin.is_suspect:
+            return Evidence(f"the folder was traced again, and no digest ties it to {raw.name}")
+        has_same_addresses = shares_addresses(raw, kernel)
+        if has_same_addresses is False:
+            return Evidence(f"its first thread block has none of the addresses in {raw.name}")
+        was_replaced = recorded is not None and self._kernel_is_one_of(recorded)
         has_same_grid = raw.header.is_cut or kernel.header.grid == raw.header.grid
         agrees_with_row = has_same_grid and kernel.agrees_with_row()
-        if recorded and self._raw_has_bytes_of(recorded):
-            if agrees_with_row or self._kernel_is_one_of(recorded):
-                return None
-        elif recorded and self._kernel_is_one_of(recorded):
-            return self._compare_lines(recorded, agrees_with_row)
-        if agrees_with_row:
+        if agrees_with_row and not was_replaced:
             return None
-        raw.read()
+        self._survey_raw()
+        has_crashed = kernel.row is not None and kernel.row.lines is None
+        is_vouched_for = agrees_with_row or (
+            has_same_addresses and has_same_grid and not has_crashed
+        )
+        if self._is_corrupt() or (is_vouched_for and self._is_truncated()):
+            return None  # The kernel's own raw file was damaged later, as by an interrupted copy.
+        if was_replaced:
+            return Evidence(f"{raw.name} has other lines than the file that it was grouped from")
         return self._compare_grids() or self._compare_counts() or _compare_with_row(kernel)
+
+    def _survey_raw(self) -> None:
+        if self._raw.survey is None:
+            self._raw.read()
+
+    def _raw_is_as_recorded(self, recorded: RecordedGrouping) -> bool:
+        """Its bytes also differ if it was only compressed, so its lines are compared too."""
+        if self._raw_has_bytes_of(recorded):
+            return True
+        self._survey_raw()
+        survey = self._raw.survey
+        return survey is not None and survey.lines_digest == recorded.lines_digest
 
     def _raw_has_bytes_of(self, recorded: RecordedGrouping) -> bool:
         assert self._origin.raw_path is not None
         status = os.stat(self._origin.raw_path)
-        return status.st_size == recorded.raw_size and (
-            status.st_ctime_ns == recorded.raw_ctime_ns
-            or digest_of(self._origin.raw_path) == recorded.raw_digest
+        return recorded.is_untouched(status) or (
+            status.st_size == recorded.raw_size
+            and digest_of(self._origin.raw_path) == recorded.raw_digest
         )
 
     def _kernel_is_one_of(self, recorded: RecordedGrouping) -> bool:
         """Upstream's post-processor may have grouped the kernel again since it was recorded."""
         return digest_if_readable(self._origin.grouped_path) in recorded.grouped_digests
-
-    def _compare_lines(self, recorded: RecordedGrouping, agrees_with_row: bool) -> Evidence | None:
-        """The raw file has other bytes, but it may only have been compressed or damaged."""
-        raw = self._raw
-        raw.read()
-        if raw.survey and raw.survey.lines_digest == recorded.lines_digest:
-            return None
-        if self._is_corrupt() or (agrees_with_row and self._is_truncated()):
-            return None
-        return Evidence(f"{raw.name} has other lines than the file that it was grouped from")
 
     def _is_corrupt(self) -> bool:
         return self._raw.damage is not None and not self._raw.damage.cut
@@ -168,6 +182,6 @@ class _RawComparison:
             lines = survey.lines
             fewest = lines - survey.optional_lines
             most = lines + survey.optional_lines + survey.misplaced + added
-        if self._is_corrupt() or fewest <= body.warp_instructions <= most:
+        if fewest <= body.warp_instructions <= most:
             return None
         return Evidence(f"it has {body.warp_instructions:,} instructions, and {raw.name} {lines:,}")

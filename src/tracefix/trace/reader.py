@@ -24,3 +24,15 @@ def header_of(path: str) -> Header | None:
     except OSError:
         return None
     return header if header.layout else None
+
+
+def is_truncated(path: str) -> bool:
+    """Return whether a grouped kernel ends before its last block does. The file is read in full."""
+    with open_text(path) as text:
+        kernel = Kernel(path, text)
+        for _ in kernel.warps(every=False):
+            pass
+    if kernel.header.is_cut or (kernel.damage and kernel.damage.cut):
+        return True
+    body = kernel.body
+    return body is not None and (body.ends_in_block or body.blocks < kernel.header.blocks)

@@ -86,4 +86,9 @@ def _launch(xz_suffix: bytes | None, name: bytes, *sizes: bytes) -> Launch:
 
 def has_title_row(path: str) -> bool:
     """Each run writes a title row only into the statistics file of its first CUDA context."""
-    return first_bytes(path).removeprefix(BOM).lower().startswith(b"kernel id")
+    return first_bytes(path).removeprefix(BOM).lower().startswith((b"kernel id,", b"kernel id;"))
+
+
+def is_from_tracer(path: str) -> bool:
+    """Other programs, and `tracefix stats --format csv`, write files named `stats.csv` too."""
+    return has_title_row(path) or first_bytes(path).startswith(b"kernel-")

@@ -1,6 +1,7 @@
 """Finding the trace folders at or below a path. Whatever is passed over is reported."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import filterfalse
@@ -8,8 +9,8 @@ from pathlib import Path
 
 from tracefix.errors import TracefixError
 from tracefix.trace import names
-from tracefix.trace.files import first_bytes
 from tracefix.trace.folder import BACKUPS, Folder
+from tracefix.trace.tracer_stats import is_from_tracer
 
 _NEVER_TRACES = (BACKUPS, ".git")
 # A broken link may have led to a folder of traces, unless its name says that it was a file.
@@ -17,6 +18,8 @@ _FILE_SUFFIXES = (
     *(".config", ".icnt", ".xml", ".ptx", ".cu", ".so", ".py", ".sh", ".out", ".log"),
     *(".txt", ".md", ".csv", ".json", ".yaml", ".yml", ".png", ".pdf"),
 )
+_LIBRARY = re.compile(r".*\.so(\.\d+)+")
+_LOG_SUFFIXES = (".log", ".txt", ".out", ".err")
 _MAX_NAMED = 3
 
 
@@ -96,7 +99,8 @@ class _Walk:
         self._links: list[tuple[Path, Folder | None]] = []
         # The folders that are named as the tracer names its output, but have no traces.
         self._empty: list[tuple[Folder, Folder | None]] = []
-        self._real_paths_found: list[str] = []
+        # The real path of each trace folder found, and of each folder above one.
+        self._leading_to_traces: set[Path] = set()
 
     def run(self, root: Path) -> Tree:
         self._folders.append((root, None))
@@ -107,8 +111,13 @@ class _Walk:
                 seen.add(identity)
                 self._visit(Folder(path), parent)
         for folder, parent in reversed(self._empty):
-            if not self._has_traces_below(folder):
+            if self._has_traces_below(folder):
+                continue
+            files = folder.files - set(folder.subfolders)
+            if all(name.startswith(".") or name.endswith(_LOG_SUFFIXES) for name in files):
                 self._add(folder, parent)
+            else:
+                self._tree.skip("there are other files, but no traces, in", folder.path)
         self._tree.folders.sort(key=lambda folder: folder.path.parts)
         return self._tree
 
@@ -126,7 +135,8 @@ class _Walk:
             self._schedule(folder, name, parent)
 
     def _add(self, folder: Folder, parent: Folder | None) -> None:
-        self._real_paths_found.append(os.path.realpath(folder.path))
+        real_path = Path(os.path.realpath(folder.path))
+        self._leading_to_traces.update([real_path, *real_path.parents])
         if parent is None or self._nested:
             self._tree.folders.append(folder)
         else:
@@ -134,11 +144,8 @@ class _Walk:
 
     def _has_traces_below(self, folder: Folder) -> bool:
         """A link in it counts wherever it leads, since its target is checked under some name."""
-        places = (os.path.realpath(folder.path_of(name)) + os.sep for name in folder.subfolders)
-        prefixes = tuple(places)
-        return bool(prefixes) and any(
-            (path + os.sep).startswith(prefixes) for path in self._real_paths_found
-        )
+        places = (Path(os.path.realpath(folder.path_of(name))) for name in folder.subfolders)
+        return not self._leading_to_traces.isdisjoint(places)
 
     def _schedule(self, folder: Folder, name: str, parent: Folder | None) -> None:
         path = folder.path / name
@@ -148,10 +155,14 @@ class _Walk:
             self._tree.skip("hidden folders are not searched", path)
         elif not os.path.islink(path):
             self._folders.append((path, parent))
-        elif os.path.isdir(path) or not name.lower().endswith(_FILE_SUFFIXES):
+        elif os.path.isdir(path) or (parent is None and not _is_named_like_a_file(name)):
             self._links.append((path, parent))
         else:
             self._tree.skip("these links lead nowhere, and are taken to be links to files", path)
+
+
+def _is_named_like_a_file(name: str) -> bool:
+    return name.lower().endswith(_FILE_SUFFIXES) or _LIBRARY.fullmatch(name) is not None
 
 
 def _is_benchmark_data(folder: Folder, name: str) -> bool:
@@ -171,11 +182,9 @@ def _has_list(folder: Folder) -> bool:
 
 
 def _has_other_traces(folder: Folder) -> bool:
-    """A run that traced nothing leaves only its statistics. Other programs use that name too."""
-    starts = (first_bytes(folder.path_of(name)) for name in folder.stats_files)
-    return bool(folder.kernel_files) or any(
-        start.startswith((b"kernel id,", b"kernel-")) for start in starts
-    )
+    """A run that traced nothing leaves only its statistics."""
+    statistics = map(folder.path_of, folder.stats_files)
+    return bool(folder.kernel_files) or any(map(is_from_tracer, statistics))
 
 
 def has_list_or_kernels(folder: Folder) -> bool:

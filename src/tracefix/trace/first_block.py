@@ -1,0 +1,55 @@
+"""Comparing the addresses in the first thread block of a raw and a grouped kernel."""
+
+import re
+
+from tracefix.trace.kernel import Kernel, Source
+from tracefix.trace.text import DamageError, whole_lines
+
+_SEARCHED_RAW_BYTES = 64 << 10
+_MAX_ADDRESSES = 8
+_LINE_OF_FIRST_BLOCK = re.compile(rb"\n0 0 0 (\d+) ([^\n]*)(?=\n)")
+# Short addresses are offsets into shared memory, which are the same in every run. The last two
+# digits are left out, because a repair may have aligned the address.
+_ADDRESS = re.compile(rb" 0x0*([1-9a-f][0-9a-f]{6,13})[0-9a-f]{2}\b")
+_EXIT = re.compile(rb"(?<!00000000) 0 EXIT")
+# Grouping may drop these lines.
+_DROPPED = re.compile(rb"LDGSTS|SYNCS")
+_FIRST_BLOCK = re.compile(rb"#BEGIN_TB\s+thread block = (0,0,0\s)?")
+
+
+def shares_addresses(raw: Source, kernel: Kernel) -> bool | None:
+    """Return whether the kernel's first block has any of the raw file's first addresses.
+
+    The result is None if there is nothing to compare.
+    """
+    addresses, start = _first_addresses(raw), _FIRST_BLOCK.search(kernel.head)
+    if not (addresses and start and start[1]):
+        return None
+    try:
+        for piece in whole_lines(kernel.text.chunks(start.end())):
+            lines, is_complete, _ = piece.partition(b"#END_TB")
+            if any(address in lines for address in addresses):
+                return True
+            if is_complete:
+                return False
+    except DamageError:
+        pass  # `bad-container` reports it.
+    return None
+
+
+def _first_addresses(raw: Source) -> set[bytes]:
+    """Lines after a warp's first EXIT do not count, since a repair may have dropped them."""
+    start = max(len(raw.header.text) - 1, 0)
+    addresses: set[bytes] = set()
+    exited: set[bytes] = set()
+    for match in _LINE_OF_FIRST_BLOCK.finditer(raw.head, start, start + _SEARCHED_RAW_BYTES):
+        warp, line = match.groups()
+        if _EXIT.search(line):
+            exited.add(warp)
+        elif (
+            warp not in exited and (address := _ADDRESS.search(line)) and not _DROPPED.search(line)
+        ):
+            addresses.add(address[1])
+            if len(addresses) == _MAX_ADDRESSES:
+                break
+    return addresses
