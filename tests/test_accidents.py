@@ -58,6 +58,14 @@ def text_in(path):
         return path.read_bytes()
 
 
+def is_half_saved(file, folder):
+    """Return whether a kill left a kernel of the folder among the backups, not yet replaced."""
+    if not (file.is_relative_to(folder) and (file.parent.parent / "unfinished.jsonl").exists()):
+        return False
+    kernel = folder / file.name.partition("-")[2]
+    return not kernel.exists() or kernel.samefile(file)
+
+
 class Accidents(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -148,12 +156,13 @@ class Accidents(RuleBasedStateMachine):
     @rule(source=numbers, backup=st.sampled_from([True, True, True, False]), kill=kills)
     def repair(self, source, backup, kill):
         path = self.existing(source)
-        self.command(
-            "repair" if backup else "repair --no-backup",
-            lambda: api.repair(path, backup=backup),
-            kill,
-            lambda file: not backup and file.parent == path.resolve() and file.suffix != ".trace",
-        )
+
+        def may_discard(file):
+            is_replaceable = file.parent == path.resolve() and file.suffix != ".trace"
+            return not backup and (is_replaceable or is_half_saved(file, path.resolve()))
+
+        name = "repair" if backup else "repair --no-backup"
+        self.command(name, lambda: api.repair(path, backup=backup), kill, may_discard)
 
     @rule(source=numbers, output=st.none() | numbers, delete_raw=st.booleans(), kill=kills)
     def process(self, source, output, delete_raw, kill):

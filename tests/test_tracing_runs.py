@@ -63,6 +63,11 @@ def test_a_run_over_one_that_upstream_grouped(command, tmp_path):
     ]
 
 
+def test_a_run_that_differs_only_in_the_header(path):
+    trace(path, run=1, nregs=40)
+    assert len(stale_files(path)) == 3
+
+
 def test_replaced_kernels_get_the_memcpys_of_their_run(path):
     raw_list = trace(path, run=2) / "kernelslist"
     raw_list.write_text(memcpy_of(1).replace(",128", ",4096") + raw_list.read_text())

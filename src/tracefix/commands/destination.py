@@ -1,7 +1,6 @@
 """Where a writing command puts each folder's result: in place, under `-o DIR`, or nowhere."""
 
 import os
-import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -108,7 +107,7 @@ class Writing:
     backup: bool = True
     # What makes this the same command again, if the output must be empty. See `Transaction`.
     fresh_for: object = None
-    run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    run_id: str = field(default_factory=lambda: os.urandom(16).hex())
 
     @property
     def root(self) -> str:

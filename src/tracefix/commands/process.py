@@ -1,6 +1,5 @@
 """`process`: group raw traces, in place of upstream's `post-traces-processing`."""
 
-import os
 from dataclasses import replace
 from functools import cache
 from typing import Unpack
@@ -13,6 +12,7 @@ from tracefix.commands.mend import Assignment, Mended
 from tracefix.commands.mending import assign, mend_kernels, wanted_kernels, write_list
 from tracefix.commands.options import PathLike, RunOptions, container_named, reject_unknown
 from tracefix.commands.origins import Origins
+from tracefix.commands.raw_deletion import RawDeletion
 from tracefix.commands.retraced import retraced_contexts, with_suspects
 from tracefix.commands.settings import BUILT_IN_ONLY
 from tracefix.commands.verdicts import add_verdict, errors_in, errors_notice
@@ -22,8 +22,6 @@ from tracefix.errors import TracefixError
 from tracefix.findings import Finding
 from tracefix.repair.groupings import recorded_groupings
 from tracefix.repair.lock import refuse_if_being_written
-from tracefix.repair.places import is_below, leads_inside
-from tracefix.repair.staging import fingerprint, is_unchanged
 from tracefix.results import Change, Result
 from tracefix.rules.contract import RepairOptions
 from tracefix.rules.lists import what_file_names_lack
@@ -136,7 +134,7 @@ class _Processor:
         if not order.verify_raw or not any(each.raw for each in work):
             return mend_kernels(work, order, workers, destination)
         destination.require_writable()
-        deletion = _Deletion(self._folder, self._root, work)
+        deletion = RawDeletion(self._folder, self._root, work)
         mended = mend_kernels(work, order, workers, destination, deletion.delete_if_spare)
         destination.record(deletion.changes)
         if deletion.kept:
@@ -214,33 +212,6 @@ class _Processor:
                 f"already grouped and whole: {skipped:,} of {len(listed):,} kernels"
             )
         self._report.notices += errors_notice(each.findings for each in listed)
-
-
-class _Deletion:
-    """`--delete-raw`, for the files that really lie in the folder."""
-
-    def __init__(self, folder: Folder, root: str, work: list[Assignment]) -> None:
-        if not is_below(folder.path, root):
-            raise TracefixError(f"--delete-raw: {folder.path} is a link out of {root}")
-        if not os.access(folder.path, os.W_OK):
-            raise TracefixError(f"--delete-raw: {folder.path} is read-only")
-        self._read_as = {
-            raw.path: fingerprint(raw.path)
-            for raw in (each.raw for each in work)
-            if raw and raw.size and leads_inside(folder.absolute, raw.name)
-        }
-        self.changes: list[Change] = []
-        self.kept = 0
-
-    def delete_if_spare(self, work: Assignment, mended: Mended) -> None:
-        """Its output has been checked, synced and renamed by now."""
-        if work.raw is None or work.raw.path not in self._read_as:
-            return
-        if mended.raw_is_spare and is_unchanged(work.raw.path, self._read_as[work.raw.path]):
-            os.unlink(work.raw.path)
-            self.changes.append(Change("process", work.raw.name, "deleted {count} raw file{s}"))
-        else:
-            self.kept += 1
 
 
 def _why_left_off(name: str, mended: Mended | None) -> list[Finding]:

@@ -44,6 +44,7 @@ def _launch_values(header: Header) -> dict[str, str]:
         "kernel name": header.name,
         "kernel id": str(header.id or ""),
         "block dim": _dimensions(header.block),
+        "tracer version": str(header.tracer_version or ""),
         # Address space layout randomisation gives each process others.
         "shmem base_addr": f"{shared_base:#x}" if shared_base else "",
         "local mem base_addr": f"{local_base:#x}" if local_base else "",
@@ -156,7 +157,7 @@ class _RawComparison:
         return self._raw.damage is not None and not self._raw.damage.cut
 
     def _is_truncated(self) -> bool:
-        """Judged without the row, which a shorter run also fails to agree with."""
+        """The row is not used, because a shorter run would fail to agree with it too."""
         raw = self._raw
         if raw.damage or raw.survey is None:
             return True
