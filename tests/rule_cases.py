@@ -820,7 +820,7 @@ def third_row(counts):
 RUNS = [
     Case(STALE, "the raw file has another base address",
          first(SOUND, **{"kernel-1.trace": raw_kernel(**OTHER_RUN)}), cause="other-run",
-         after={K1: kernel(**OTHER_RUN)}),
+         after={K1: kernel(**OTHER_RUN), LIST: f"{K1}\n"}, left=(UNLISTED,)),
     Case(STALE, "the raw file has more lines",
          first(SOUND, **{"kernel-1.trace": raw_kernel(LONGER)}), after={K1: kernel(LONGER)}),
     Case(STALE, "the raw file has another grid",

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from faults import KILLED, SOUND, Disk, without_hard_links
+from faults import KILLED, Disk, without_hard_links
 from runs import as_format_1, post_process, trace
 
 import traces
@@ -161,7 +161,7 @@ def test_a_tree_with_a_read_only_folder_is_refused_before_any_change(as_user):
 @pytest.mark.parametrize("flags", [[], ["--last"]])
 def test_a_dry_run_reports_what_the_real_one_does(flags, project, cli, cli_json):
     api.repair(".")
-    (project / "a/traces/kernel-1.traceg").write_bytes(SOUND)
+    (project / "a/traces/kernel-1.traceg").write_bytes(b"edited")
     before = snapshot(project, backups=True)
     planned = cli_json("undo", *flags, "--dry-run", status=0)
     assert cli("undo", *flags, "-n", status=0).stdout.startswith("Dry run")
@@ -219,7 +219,7 @@ def test_on_a_terminal_one_command_needs_none(project):
 
 def test_clean_deletes_backups_and_files_set_aside(project, cli, cli_json):
     api.repair(".")
-    (project / "a/traces/kernel-1.traceg").write_bytes(SOUND)
+    (project / "a/traces/kernel-1.traceg").write_bytes(b"edited")
     api.undo("a")
     files, everything = snapshot(project), snapshot(project, backups=True)
     planned = cli_json("clean", "--dry-run", status=0)

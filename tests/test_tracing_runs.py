@@ -155,6 +155,73 @@ def test_a_later_run_without_a_complete_kernel_changes_nothing(command, kernels,
     assert stale_files(path)
 
 
+@pytest.mark.parametrize("command", [api.process, api.repair])
+def test_the_memcpys_of_a_run_without_a_launch_are_not_listed(command, path):
+    (path / "kernelslist").write_text(memcpy_of(2))
+    before = snapshot(path)
+    assert not command(path).ok
+    assert snapshot(path) == before
+
+
+def test_an_output_keeps_the_statistics_of_the_run_that_it_lists(tmp_path):
+    source, output = trace(tmp_path / "hw"), tmp_path / "out"
+    api.process(source, output=output)
+    before = snapshot(output)
+    os.truncate(trace(source, run=2, kernels=1, **OTHER_PROCESS) / "kernel-1.trace", 600)
+    assert not api.process(source, output=output).ok
+    assert snapshot(output) == before
+
+
+@pytest.mark.parametrize("command", [api.process, api.repair])
+@pytest.mark.parametrize("spoil", [os.unlink, lambda raw: raw.write_bytes(b"\0" * 100)])
+def test_an_old_kernel_that_cannot_be_replaced_leaves_the_list(command, spoil, path):
+    spoil(trace(path, run=2, **OTHER_PROCESS) / "kernel-2.trace")
+    command(path)
+    expected = f"{memcpy_of(2)}kernel-1.traceg\nkernel-3.traceg\n"
+    assert (path / "kernelslist.g").read_text() == expected
+
+
+@pytest.mark.parametrize("command", [api.process, api.repair])
+def test_a_raw_list_that_names_raw_files_of_two_runs(command, path):
+    old_raw = (path / "kernel-2.trace").read_bytes()
+    (trace(path, run=2, **OTHER_PROCESS) / "kernel-2.trace").write_bytes(old_raw)
+    notices = [each for each in command(path).report.notices if "copied in full" in each]
+    assert [notice.split()[0] for notice in notices] == ["kernel-2.traceg"]
+
+
+@pytest.mark.parametrize("command", [api.process, api.repair])
+def test_base_addresses_stand_in_for_the_raw_list_and_the_statistics(command, path):
+    trace(path, run=2, kernels=2, **OTHER_PROCESS)
+    for name in ("kernelslist", "stats.csv"):
+        (path / name).unlink()
+    assert command(path).ok
+    assert (path / "kernelslist.g").read_text() == "kernel-1.traceg\nkernel-2.traceg\n"
+
+
+@pytest.mark.parametrize("command", [api.process, api.repair])
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:-60], lambda text: text.replace(b"0000 ffff", b"0000 fzff")]
+)
+def test_a_damaged_old_kernel_is_replaced_too(command, damage, path):
+    old = path / "kernel-3.traceg"
+    old.write_bytes(damage(old.read_bytes()))
+    os.truncate(trace(path, run=2, **OTHER_PROCESS) / "kernel-3.trace", 600)
+    assert command(path, salvage=True).ok
+    assert b"0x00007e0010000000" in old.read_bytes()
+
+
+def test_repair_lists_all_of_a_run_that_follows_a_shorter_one(path):
+    api.repair(trace(path, run=2, kernels=1))
+    assert api.repair(trace(path, run=3)).report.summary["kernels"] == 3
+
+
+@pytest.mark.parametrize("command", [api.process, api.repair])
+def test_a_named_list_gets_the_later_run_and_no_further_kernel(command, path):
+    (path / "kernelslist.g").write_text(f"{memcpy_of(1)}kernel-1.traceg\nkernel-3.traceg\n")
+    assert command(trace(path, run=2, kernels=2) / "kernelslist.g").ok
+    assert (path / "kernelslist.g").read_text() == f"{memcpy_of(2)}kernel-1.traceg\n"
+
+
 def test_a_stale_kernel_is_not_converted_as_if_it_were_valid(path, tmp_path):
     result = api.convert(trace(path, run=2), tmp_path / "out", to="xz")
     assert rules_of(result.report) == [STALE] * 3

@@ -244,6 +244,17 @@ def test_the_folder_was_traced_again_under_other_names(format_1, tmp_path, cli, 
     refused(path, "traced again")
 
 
+@pytest.mark.parametrize("format_1", [False, True])
+def test_the_only_kernel_has_other_addresses(format_1, tmp_path, cli, refused):
+    path = post_process(tmp_path / "traces", kernels=1)
+    cli("repair", path, status=0)
+    if format_1:
+        as_format_1(path)
+    for file in post_process(path, run=2, kernels=1).glob("[ks]*"):
+        os.utime(file, (1e9, 1e9))
+    refused(path, "other addresses")
+
+
 def test_the_output_of_stats_is_not_taken_for_the_tracer_s(tmp_path, cli):
     path = shutil.copytree(FIXTURES / "mlp", tmp_path / "traces")
     cli("repair", path, status=0)

@@ -17,10 +17,13 @@ from tracefix.trace import names
 from tracefix.trace.containers import open_text
 from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.kernel import Kernel, Source
+from tracefix.trace.origin import launch_difference
 from tracefix.trace.raw import RawKernel, Survey
 from tracefix.trace.text import NotCarriedError, Text
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_REPLACED = "replaced {count} kernel{s} that may be from an earlier tracing run"
+_EDITS_DROPPED = "earlier repairs and edits of those kernels are not carried over"
 
 
 class Grouping:
@@ -42,7 +45,8 @@ class Grouping:
         read = self._read()
         raw, kept = read.source, found or read
         container = self._order.container or kept.source.text.container
-        if found and _differs_from_raw(found):
+        is_replacing = found is not None and _is_of_earlier_run(found, raw)
+        if found and is_replacing:
             # A kernel of an earlier run must not stand in for one that this run lacks.
             kept = read._replace(findings=[*read.findings, *stale_findings(found.findings)])
         if not isinstance(raw, RawKernel) or raw.survey is None:
@@ -52,9 +56,8 @@ class Grouping:
         self.lines_digest = raw.survey.lines_digest
         name = names.grouped_name(self._job.name, container)
         changes = _changes(name, raw.survey)
-        if found and _differs_from_raw(found):
-            template = "replaced {count} kernel{s} of an earlier tracing run"
-            changes.append(Change(StaleKernel.name, name, template))
+        if is_replacing:
+            changes.append(Change(StaleKernel.name, name, _REPLACED, accuracy=_EDITS_DROPPED))
         if self._order.staging is None:
             return Version(raw, [], changes)
         try:
@@ -157,6 +160,17 @@ def _loses_nothing(raw: Version) -> bool:
 def _differs_from_raw(found: Version) -> bool:
     """Only a difference from the raw file has a fix, which is to group that file."""
     return any(finding.fix for finding in stale_findings(found.findings))
+
+
+def _is_of_earlier_run(found: Version, raw: Source) -> bool:
+    """A truncated kernel gets no other finding, so its header is compared here."""
+    kernel = found.source
+    if "truncated-kernel" not in errors_in(found.findings):
+        return _differs_from_raw(found)
+    if kernel.origin and kernel.origin.later_run:
+        return True
+    has_headers = kernel.header.layout and raw.header.layout
+    return bool(has_headers and launch_difference(kernel.header, raw.header))
 
 
 def _is_readable(source: Source) -> bool:

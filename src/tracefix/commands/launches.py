@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from tracefix.rules.tracing_runs import list_of_later_run
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import Entry, KernelList
@@ -45,8 +46,10 @@ def _list_names(folder: Folder) -> dict[str, str]:
 
 def _launches(folder: Folder, target: Folder, listing: KernelList) -> tuple[list[Entry], bool]:
     if folder.only and not names.is_raw_list(folder.only) and not folder.named_list.fragment:
-        named = folder.named_list.entries
-        return [folder.on_disk(entry) for entry in named if entry.kind != "other"], True
+        named = folder.named_list
+        if named.context in folder.retraced and (fix := list_of_later_run(named, folder)):
+            named = fix.listing
+        return [folder.on_disk(entry) for entry in named.entries if entry.kind != "other"], True
     entries, copies_known = folder.launches(listing.context)
     # After a later tracing run, the grouped list and the output have only the earlier one's lines.
     if copies_known or listing.context in folder.retraced:

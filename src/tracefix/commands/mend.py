@@ -113,6 +113,12 @@ def _mend(work: Assignment, drafts: Drafts) -> Mended:
     if found and origin is not work.raw and not stale_findings(findings):
         # A draft is compared with no raw file or row, but it is as stale as its source.
         findings = [*stale_findings(found.findings), *findings]
+    later_run = work.main.origin and work.main.origin.later_run
+    if later_run and later_run.excludes(mended.source.header) and not stale_findings(findings):
+        drafts.refuse(
+            f"{mended.source.name} stays listed because the raw list names it, but its raw file "
+            "has the base addresses of an earlier tracing run. Was the later run copied in full?"
+        )
     return Mended(
         mended.source.name,
         named(findings, mended.source),

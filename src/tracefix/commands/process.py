@@ -13,7 +13,7 @@ from tracefix.commands.mending import assign, mend_kernels, wanted_kernels, writ
 from tracefix.commands.options import PathLike, RunOptions, container_named, reject_unknown
 from tracefix.commands.origins import Origins
 from tracefix.commands.raw_deletion import RawDeletion
-from tracefix.commands.retraced import retraced_contexts, with_suspects
+from tracefix.commands.retraced import later_runs, with_later_runs
 from tracefix.commands.settings import BUILT_IN_ONLY
 from tracefix.commands.verdicts import add_verdict, errors_in, errors_notice
 from tracefix.commands.workers import Workers
@@ -96,7 +96,7 @@ class _Processor:
         plans, wanted, work = self._plan()
         # An output that has no list yet would take its kernels from the source's.
         lists = [plan.before for plan in plans if plan.before.kernels] or self._folder.lists
-        self._folder.retraced = retraced_contexts(self._folder, lists, work, order.profile, workers)
+        self._folder.retraced = later_runs(self._folder, lists, work, order.profile, workers)
         if self._folder.retraced:
             plans, wanted, work = self._plan()
         order = replace(order, staging=self._destination.staging)
@@ -104,8 +104,10 @@ class _Processor:
         if budget.check_space:
             refuse_without_room(work, order, order.verify_raw and not self._destination.is_copy)
         mended = self._group(work, order, workers)
-        self._destination.copy_statistics(self._folder)
         left_off = {name: why for name in wanted if (why := _why_left_off(name, mended.get(name)))}
+        # An output that keeps the earlier run's list keeps that run's statistics too.
+        if len(left_off) < len(wanted) or not self._folder.retraced:
+            self._destination.copy_statistics(self._folder)
         new_names = {name: each.name for name, each in mended.items() if each.name}
         for plan in plans:
             self._write(plan._replace(complete=plan.complete.without(left_off).renamed(new_names)))
@@ -118,7 +120,7 @@ class _Processor:
         """Return the lists to write, their kernels, and the work on those that have a file."""
         plans = plan_lists(self._folder, self._target)
         wanted = wanted_kernels(self._folder, (plan.complete for plan in plans))
-        work = with_suspects(filter(None, map(self._assign, wanted)), self._folder.retraced)
+        work = with_later_runs(filter(None, map(self._assign, wanted)), self._folder.retraced)
         return plans, wanted, work
 
     def _assign(self, name: str) -> Assignment | None:

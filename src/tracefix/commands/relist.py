@@ -15,6 +15,7 @@ from tracefix.trace.kernel_list import KernelList, parse_list
 
 _CRASHED = "took {count} cut or missing kernel{s} off the end of the list"
 _BROKEN = "took {count} broken kernel{s} off the list"
+_STALE = "took {count} kernel{s} of an earlier tracing run off the list"
 _NOT_SIMULATED = "results leave those kernels out; their files stay on disk"
 
 
@@ -90,11 +91,14 @@ class Relisting:
 
         kernels = [entry.name for entry in self.after.kernels]
         is_retraced = self.after.context in self._folder.retraced
-        if is_retraced and all(StaleKernel.name in errors_of(name) for name in kernels):
+        stale = [name for name in kernels if is_retraced and StaleKernel.name in errors_of(name)]
+        if stale and stale == kernels:
             # The later run's memcpys must not end up with the earlier run's kernels.
             self.after, self.changes = self.before, []
             return
         leaving = dict.fromkeys(filter(errors_of, kernels) if drop_broken else (), _BROKEN)
+        # Once the list is the later run's, nothing may show any more that these are not.
+        leaving |= dict.fromkeys(stale, _STALE)
         leaving |= dict.fromkeys(crash_tail(kernels, errors_of), _CRASHED)
         if kernels and leaving.keys() >= set(kernels):
             # An empty list cures nothing, and the next repair would fill it from the file names.

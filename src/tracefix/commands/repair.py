@@ -14,7 +14,7 @@ from tracefix.commands.mending import assign, mend_kernels, wanted_kernels, writ
 from tracefix.commands.options import CheckOptions, PathLike, reject_unknown
 from tracefix.commands.origins import Origins
 from tracefix.commands.relist import Relisting
-from tracefix.commands.retraced import retraced_contexts, with_suspects
+from tracefix.commands.retraced import later_runs, with_later_runs
 from tracefix.commands.settings import Settings, SettingsFinder
 from tracefix.commands.verdicts import add_verdict, list_findings, stale_findings
 from tracefix.commands.workers import Workers
@@ -91,7 +91,7 @@ def _plan(
         plan.fix()
     wanted = wanted_kernels(folder, (plan.after for plan in plans))
     assignments = (assign(folder, origins, name, is_copy) for name in wanted)
-    return plans, with_suspects(filter(None, assignments), folder.retraced)
+    return plans, with_later_runs(filter(None, assignments), folder.retraced)
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,7 @@ class _Repair:
         settings = self.finder.for_folder(folder.path)
         origins = Origins(folder)
         plans, work = _plan(folder, origins, settings, destination.is_copy)
-        folder.retraced = retraced_contexts(
-            folder, folder.lists, work, settings.profile, self.workers
-        )
+        folder.retraced = later_runs(folder, folder.lists, work, settings.profile, self.workers)
         if folder.retraced:
             plans, work = _plan(folder, origins, settings, destination.is_copy)
         order = Order(settings.profile, self.allowed, destination.staging)

@@ -15,38 +15,48 @@ from tracefix.rules.engine import Profile, engine_for
 from tracefix.rules.tracing_runs import StaleKernel
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
+from tracefix.trace.kernel import LaterRun
 from tracefix.trace.kernel_list import KernelList
+from tracefix.trace.reader import start_of
 
 
-def retraced_contexts(
+def later_runs(
     folder: Folder,
     lists: list[KernelList],
     work: list[Assignment],
     profile: Profile,
     workers: Workers,
-) -> set[str]:
-    """Return the CUDA contexts whose grouped list or kernels are older than the raw files."""
+) -> dict[str, LaterRun]:
+    """Return the CUDA contexts whose grouped list or kernels are older than the tracer's files."""
     engine = engine_for(profile)
     rule = engine.rules.get(StaleKernel.name)
     if rule is None or folder.is_single_kernel:
-        return set()
-    contexts = {
-        listing.context
+        return {}
+    runs = {
+        listing.context: LaterRun()
         for listing in lists
         if stale_findings(engine.check_list(listing, folder, rule))
     }
     # A stale kernel that an earlier command took off the list has been dealt with.
     listed = {names.stem(entry.name) for listing in lists for entry in listing.kernels}
-    jobs = [
-        (job, profile)
-        for job in (each.grouped for each in work if each.raw)
-        if job and (names.stem(job.name) in listed or not listed)
-        if names.context(job.name) not in contexts and not _raw_is_untouched(job)
+    candidates = [
+        (each.grouped, each.raw)
+        for each in work
+        if each.grouped and each.raw and not _raw_is_untouched(each.grouped)
+        if names.stem(each.name) in listed or not listed
     ]
-    for index, examined in survey(jobs, workers):
-        if any(finding.fix for finding in stale_findings(examined.findings)):
-            contexts.add(names.context(jobs[index][0].name))
-    return contexts
+    stale = [
+        index
+        for index, examined in survey([(job, profile) for job, _ in candidates], workers)
+        if any(finding.fix for finding in stale_findings(examined.findings))
+    ]
+    for index in sorted(stale):
+        _, raw = candidates[index]
+        context = names.context(raw.name)
+        if context not in runs or runs[context].base_addresses is None:
+            start = start_of(raw.path)
+            runs[context] = LaterRun(True, start.header.base_addresses if start else None)
+    return runs
 
 
 def _raw_is_untouched(job: Job) -> bool:
@@ -57,13 +67,13 @@ def _raw_is_untouched(job: Job) -> bool:
     return origin.recorded.is_untouched(os.stat(origin.raw_path))
 
 
-def with_suspects(work: Iterable[Assignment], contexts: set[str]) -> list[Assignment]:
-    """Return the assignments, with the grouped kernels of these contexts marked as suspect."""
+def with_later_runs(work: Iterable[Assignment], runs: dict[str, LaterRun]) -> list[Assignment]:
+    """Return the assignments, with each grouped kernel told of a later run in its context."""
 
-    def marked(each: Assignment) -> Assignment:
+    def told(each: Assignment) -> Assignment:
         job = each.grouped
-        if not (job and job.origin and each.raw and names.context(job.name) in contexts):
+        if not (job and job.origin and (run := runs.get(names.context(job.name)))):
             return each
-        return each._replace(grouped=job._replace(origin=job.origin._replace(is_suspect=True)))
+        return each._replace(grouped=job._replace(origin=job.origin._replace(later_run=run)))
 
-    return list(map(marked, work))
+    return list(map(told, work)) if runs else list(work)

@@ -33,10 +33,10 @@ class StaleKernel(Rule):
     )
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        # Where lines could not be read, the instruction count proves nothing.
-        if kernel.origin is None or not GRAMMAR_MARKS.isdisjoint(body_of(kernel).marks):
+        if kernel.origin is None:
             return
-        if evidence := evidence_of_other_run(kernel, kernel.origin):
+        is_counted = GRAMMAR_MARKS.isdisjoint(body_of(kernel).marks)
+        if evidence := evidence_of_other_run(kernel, kernel.origin, is_counted):
             yield Problem(
                 f"this kernel is from another tracing run: {evidence.text}",
                 cure=REPAIR if evidence.is_from_raw else None,
@@ -65,20 +65,22 @@ class StaleKernel(Rule):
 
 
 def list_of_later_run(listing: KernelList, folder: Folder) -> ListFix | None:
-    """Return the later run's memcpys, with those of the list's kernels that this run has.
-
-    The result is None if that changes nothing, or leaves no kernel.
-    """
+    """Return the list with the later run's memcpys and kernels. A list that the user named gets no
+    kernel that it did not have. The result is None if nothing changes, or no kernel is left."""
     entries, has_all_memcpys = folder.launches(listing.context)
     listed = {names.stem(entry.name): entry for entry in listing.kernels}
     kept = (
-        listed.get(names.stem(each.name)) if each.kind == "kernel" else each for each in entries
+        listed.get(
+            names.stem(entry.name), None if folder.only and entry.kind == "kernel" else entry
+        )
+        for entry in entries
     )
     rebuilt = listing.with_entries(filter(None, kept)).without_trailing_copies()
-    dropped = len(listed) - len(set(rebuilt.kernels))
+    stems = {names.stem(entry.name) for entry in rebuilt.kernels}
     memcpys, old_memcpys = ([entry.copy for entry in _memcpys(each)] for each in (rebuilt, listing))
-    if not rebuilt.kernels or not (dropped or memcpys != old_memcpys):
+    if not stems or (stems, memcpys) == (set(listed), old_memcpys):
         return None
+    dropped = len(listed.keys() - stems)
     what = "rebuilt the list for the later tracing run"
     what += (
         f", without {plural(dropped, 'kernel')} that only the earlier run has" if dropped else ""

@@ -1,11 +1,11 @@
-"""Comparing the addresses in the first thread block of a raw and a grouped kernel."""
+"""Comparing two kernel files by the addresses with which they start."""
 
 import re
 
 from tracefix.trace.kernel import Kernel, Source
 from tracefix.trace.text import DamageError, whole_lines
 
-_SEARCHED_RAW_BYTES = 64 << 10
+_SEARCHED_BYTES = 64 << 10
 _MAX_ADDRESSES = 8
 _LINE_OF_FIRST_BLOCK = re.compile(rb"\n0 0 0 (\d+) ([^\n]*)(?=\n)")
 # Short addresses are offsets into shared memory, which are the same in every run. The last two
@@ -42,7 +42,7 @@ def _first_addresses(raw: Source) -> set[bytes]:
     start = max(len(raw.header.text) - 1, 0)
     addresses: set[bytes] = set()
     exited: set[bytes] = set()
-    for match in _LINE_OF_FIRST_BLOCK.finditer(raw.head, start, start + _SEARCHED_RAW_BYTES):
+    for match in _LINE_OF_FIRST_BLOCK.finditer(raw.head, start, start + _SEARCHED_BYTES):
         warp, line = match.groups()
         if _EXIT.search(line):
             exited.add(warp)
@@ -53,3 +53,12 @@ def _first_addresses(raw: Source) -> set[bytes]:
             if len(addresses) == _MAX_ADDRESSES:
                 break
     return addresses
+
+
+def have_other_addresses(first: Source, second: Source) -> bool:
+    """Return whether two grouped kernels both start with addresses, and have none in common."""
+    ours, theirs = (
+        set(_ADDRESS.findall(kernel.head[len(kernel.header.text) :][:_SEARCHED_BYTES]))
+        for kernel in (first, second)
+    )
+    return bool(ours and theirs) and ours.isdisjoint(theirs)

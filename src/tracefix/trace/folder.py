@@ -10,7 +10,9 @@ from tracefix.trace import names
 from tracefix.trace.directory import Directory
 from tracefix.trace.files import first_bytes
 from tracefix.trace.header import BOM
+from tracefix.trace.kernel import LaterRun
 from tracefix.trace.kernel_list import Entry, KernelList, kernel_entry, read_list
+from tracefix.trace.reader import start_of
 
 BACKUPS = ".tracefix"
 _LIST_START = re.compile(rb"(#.*\n|\s)*+(MemcpyHtoD,|kernel[^,\s]*\.trace\S*\s*(\n|$))")
@@ -24,7 +26,7 @@ class Folder(Directory):
         self.only = only
         # The CUDA contexts that a command has found to be traced again. Files of the earlier run
         # may still be there.
-        self.retraced: set[str] = set()
+        self.retraced: dict[str, LaterRun] = {}
 
     def imagined(self, path: Path, files: set[str], lists: list[KernelList]) -> "Folder":
         """The folder as it is, or would be, after a command has written those."""
@@ -147,10 +149,24 @@ class Folder(Directory):
         whole = bool(raw_list and raw_list.kernels and not raw_list.fragment)
         if not whole:
             files = self._files_after(entries, context)
-            if context in self.retraced and names.stats_name(context) in self.files:
-                files = list(filter(self.was_traced, files))
-            entries += map(kernel_entry, files)
+            entries += map(kernel_entry, self._of_latest_run(files, context))
         return [self.on_disk(entry) for entry in entries if entry.kind != "other"], whole
+
+    def _of_latest_run(self, files: list[str], context: str) -> list[str]:
+        """Return the kernel files less those that an earlier tracing run evidently left."""
+        later_run, raw_list = self.retraced.get(context), self.raw_lists.get(context)
+        if later_run is None:
+            return files
+        if not (later_run.has_kernels or (raw_list and raw_list.kernels)):
+            return []  # It died before its first launch.
+        if names.stats_name(context) in self.files:
+            return list(filter(self.was_traced, files))
+        starts = (start_of(self.path_of(self.raw_file(name) or name)) for name in files)
+        return [
+            name
+            for name, start in zip(files, starts, strict=True)
+            if not (start and later_run.excludes(start.header))
+        ]
 
     def _files_after(self, entries: list[Entry], context: str) -> list[str]:
         last = max((names.number(e.name) or 0 for e in entries if e.kind == "kernel"), default=-1)

@@ -98,6 +98,12 @@ class Header:
         return (self.threads + 31) // 32
 
     @property
+    def base_addresses(self) -> tuple[int, int] | None:
+        """Those of shared and local memory, if the header has them."""
+        addresses = (self.layout.shared_base, self.layout.local_base) if self.layout else (0, 0)
+        return addresses if all(addresses) else None
+
+    @property
     def prefix_columns(self) -> int:
         """Tracers before version 3 keep block and warp on every grouped line."""
         return 4 if self.tracer_version < 3 else 0

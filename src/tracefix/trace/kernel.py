@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from tracefix.trace import _scanner
-from tracefix.trace.header import read_header
+from tracefix.trace.header import Header, read_header
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.summaries import (
     Body,
@@ -46,14 +46,28 @@ class RecordedGrouping(NamedTuple):
         return (status.st_size, status.st_ctime_ns) == (self.raw_size, self.raw_ctime_ns)
 
 
+class LaterRun(NamedTuple):
+    """A tracing run that came after a folder was grouped."""
+
+    # Whether a raw kernel shows it, and not only a list.
+    has_kernels: bool = False
+    # The base addresses of shared and local memory, which all kernels of a process have in common.
+    base_addresses: tuple[int, int] | None = None
+
+    def excludes(self, header: Header) -> bool:
+        """Return whether the kernel with this header was traced in another process."""
+        theirs = header.base_addresses
+        return bool(self.base_addresses and theirs) and theirs != self.base_addresses
+
+
 class Origin(NamedTuple):
     """Where a grouped kernel lies, and what is known there of the raw file that it comes from."""
 
     grouped_path: str
     raw_path: str | None = None
     recorded: RecordedGrouping | None = None
-    # Other files show that the folder was traced again, so only a recorded digest clears this one.
-    is_suspect: bool = False
+    # Set if other files show that the folder was traced again.
+    later_run: LaterRun | None = None
 
 
 class Source:

@@ -4,6 +4,7 @@ Only content counts. Copies and archives reset modification times, or keep misle
 """
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 from tracefix.trace.containers import open_text
@@ -66,17 +67,19 @@ def _described(difference: Difference, other: str) -> str:
     return f"its {key} is {ours[:80]}, and that of {other} is {theirs[:80]}"
 
 
-def evidence_of_other_run(kernel: Kernel, origin: Origin) -> Evidence | None:
-    """Return why a kernel that has been scanned cannot come from what lies beside it, or None."""
-    if origin.raw_path is None:
-        return _compare_with_row(kernel)
-    try:
-        with open_text(origin.raw_path) as text:
+def evidence_of_other_run(kernel: Kernel, origin: Origin, is_counted: bool) -> Evidence | None:
+    """Return why a kernel that has been scanned cannot come from what lies beside it, or None.
+
+    `is_counted` says that all its lines could be read, so that their number is evidence.
+    """
+    # A raw file that cannot be read is no evidence, and no simulation opens it.
+    if origin.raw_path:
+        with suppress(OSError), open_text(origin.raw_path) as text:
             raw = source_of(os.path.basename(origin.raw_path), text, kernel.row)
             if isinstance(raw, RawKernel) and (raw.is_readable or raw.header.is_cut):
-                return _RawComparison(kernel, raw, origin).evidence()
-    except OSError:
-        pass  # A raw file that cannot be read is no evidence, and no simulation opens it.
+                return _RawComparison(kernel, raw, origin).evidence(is_counted)
+    if origin.later_run and origin.later_run.excludes(kernel.header):
+        return Evidence("its base addresses are not those of the run that was traced later", False)
     return _compare_with_row(kernel)
 
 
@@ -102,13 +105,13 @@ class _RawComparison:
     def __init__(self, kernel: Kernel, raw: RawKernel, origin: Origin) -> None:
         self._kernel, self._raw, self._origin = kernel, raw, origin
 
-    def evidence(self) -> Evidence | None:
+    def evidence(self, is_counted: bool) -> Evidence | None:
         kernel, raw, recorded = self._kernel, self._raw, self._origin.recorded
         if raw.header.layout and (difference := launch_difference(kernel.header, raw.header)):
             return Evidence(_described(difference, raw.name))
         if recorded and self._raw_is_as_recorded(recorded):
             return None  # Whatever else differs, the kernel has been edited and not replaced.
-        if self._origin.is_suspect:
+        if self._origin.later_run:
             return Evidence(f"the folder was traced again, and no digest ties it to {raw.name}")
         has_same_addresses = shares_addresses(raw, kernel)
         if has_same_addresses is False:
@@ -116,7 +119,7 @@ class _RawComparison:
         was_replaced = recorded is not None and self._kernel_is_one_of(recorded)
         has_same_grid = raw.header.is_cut or kernel.header.grid == raw.header.grid
         agrees_with_row = has_same_grid and kernel.agrees_with_row()
-        if agrees_with_row and not was_replaced:
+        if (agrees_with_row or not is_counted) and not was_replaced:
             return None
         self._survey_raw()
         has_crashed = kernel.row is not None and kernel.row.lines is None

@@ -2,7 +2,6 @@
 
 from tracefix.trace import names
 from tracefix.trace.containers import open_text
-from tracefix.trace.header import Header
 from tracefix.trace.kernel import Kernel, Origin, Source
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.text import Text
@@ -16,14 +15,14 @@ def source_of(name: str, text: Text, row: Row | None, origin: Origin | None = No
     return RawKernel(name, text, row) if is_raw else kernel
 
 
-def header_of(path: str) -> Header | None:
-    """Return a kernel's header, or None if it is unreadable or unusable."""
+def start_of(path: str) -> Source | None:
+    """Return a kernel with its header and first lines read, or None if it has no usable header."""
     try:
         with open_text(path) as text:
-            header = Source(path, text).header
+            source = Source(path, text)
     except OSError:
         return None
-    return header if header.layout else None
+    return source if source.header.layout else None
 
 
 def is_truncated(path: str) -> bool:
