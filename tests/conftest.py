@@ -11,6 +11,7 @@ from faults import NOBODY, crashed_run, in_child
 from hypothesis import HealthCheck, settings
 
 from tracefix.cli.main import main
+from tracefix.repair import lock, owner
 from traces import ROOT
 
 SHARED_TRACES = ROOT.parent / "shared" / "traces"
@@ -28,6 +29,14 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def unwrapped_output(monkeypatch):
     monkeypatch.delenv("COLUMNS", raising=False)
+
+
+@pytest.fixture
+def quick_writes(monkeypatch):
+    """Leave out the syncs and waits that take most of the time of a small write."""
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    monkeypatch.setattr(lock, "_open_files", lambda: ())
+    monkeypatch.setattr(owner, "WRITE_GRACE_SECONDS", 0)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import fcntl
 import io
 import os
 import pickle
+import shutil
 import traceback
 
 import pytest
@@ -107,6 +108,16 @@ class Disk:
 
 def _path_of(file):
     return os.readlink(f"/proc/self/fd/{file}") if isinstance(file, int) else os.fspath(file)
+
+
+def killed_before_the_end(function, path):
+    """Leave all of a command's work but its last rename."""
+    spare = shutil.copytree(path, path.with_name("spare"), symlinks=True)
+    renames = [at for at, step in enumerate(Disk().run(function), 1) if step[0] == "rename"]
+    shutil.rmtree(path)
+    spare.rename(path)
+    Disk("kill", renames[-1]).run(function)
+    assert (path / ".tracefix/0001/unfinished.jsonl").exists()
 
 
 def without_hard_links(*_, **__):

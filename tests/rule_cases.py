@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from runs import OTHER_PROCESS
+
 from tracefix.trace.containers import write_text
 from traces import POST_EXIT_WARP, SOUND_WARP, header, kernel, one_warp, raw_kernel
 
@@ -796,7 +798,6 @@ FIT = [
     near("does-not-fit", "half of an interval of 2", HALF, gpu={}),
 ]
 
-OTHER_RUN = {"shmem_base_addr": "0x00007e0010000000"}
 LONGER = [[[MOV, *SOUND_WARP]]]
 OTHER_COPY = "MemcpyHtoD,0x00007e0000001000,128\n"
 TITLE, STALE = "kernel id, kernel mangled name\n", "stale-kernel"
@@ -819,8 +820,8 @@ def third_row(counts):
 
 RUNS = [
     Case(STALE, "the raw file has another base address",
-         first(SOUND, **{"kernel-1.trace": raw_kernel(**OTHER_RUN)}), cause="other-run",
-         after={K1: kernel(**OTHER_RUN), LIST: f"{K1}\n"}, left=(UNLISTED,)),
+         first(SOUND, **{"kernel-1.trace": raw_kernel(**OTHER_PROCESS)}), cause="other-run",
+         after={K1: kernel(**OTHER_PROCESS), LIST: f"{K1}\n"}, left=(UNLISTED,)),
     Case(STALE, "the raw file has more lines",
          first(SOUND, **{"kernel-1.trace": raw_kernel(LONGER)}), after={K1: kernel(LONGER)}),
     Case(STALE, "the raw file has another grid",

@@ -6,6 +6,8 @@ import shutil
 from traces import POST_EXIT_WARP, SOUND_WARP, kernel, raw_kernel
 
 NAME = "_Z6vecAddPdS_S_i"
+# Header values that tell a run from those with the default ones.
+OTHER_PROCESS = {"shmem_base_addr": "0x00007e0010000000"}
 
 
 def blocks_of(run, number):

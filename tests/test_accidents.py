@@ -27,7 +27,6 @@ from hypothesis.stateful import (
 from runs import blocks_of, post_process, replace_folder, trace
 
 from tracefix import api
-from tracefix.repair import lock, owner
 from tracefix.trace.containers import open_text
 from tracefix.trace.text import DamageError
 from traces import kernel, raw_kernel
@@ -281,10 +280,7 @@ class Accidents(RuleBasedStateMachine):
         self.damage(self.kernel_files(), which, how, "kernel")
 
 
-def test_no_command_makes_a_kernel_unrecoverable(monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda _: None)
-    monkeypatch.setattr(lock, "_open_files", lambda: ())
-    monkeypatch.setattr(owner, "WRITE_GRACE_SECONDS", 0)
+def test_no_command_makes_a_kernel_unrecoverable(quick_writes):
     batch = 0
     while outcomes.total() < STEPS:
         batch += 1

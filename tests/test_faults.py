@@ -30,8 +30,9 @@ import traces
 from tracefix import api
 from tracefix.api import TracefixError
 from tracefix.commands import budget, grouping
-from tracefix.repair import lock, owner
 from traces import snapshot
+
+pytestmark = pytest.mark.usefixtures("quick_writes")
 
 SPILLING = 400
 PASSING = re.compile(r"/tmp/|\.jsonl$|/lock$|/owner$")
@@ -90,14 +91,6 @@ CASES = {
 }
 # Those that save an original, for which they try a hard link first.
 REPLACING = ["repair", "repair-one-file", "process"]
-
-
-@pytest.fixture(autouse=True)
-def quick(monkeypatch):
-    """None of these can be observed here, and they would take most of the time."""
-    monkeypatch.setattr(os, "fsync", lambda _: None)
-    monkeypatch.setattr(lock, "_open_files", lambda: ())
-    monkeypatch.setattr(owner, "WRITE_GRACE_SECONDS", 0)
 
 
 def contents(root):

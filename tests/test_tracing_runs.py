@@ -5,13 +5,12 @@ import os
 import shutil
 
 import pytest
-from runs import blocks_of, memcpy_of, post_process, trace
+from runs import OTHER_PROCESS, blocks_of, memcpy_of, post_process, trace
 
 from tracefix import api
 from traces import FIXTURES, SOUND_WARP, folder, kernel, raw_kernel, rules_of, snapshot
 
 STALE = "stale-kernel"
-OTHER_PROCESS = {"shmem_base_addr": "0x00007e0010000000"}
 
 
 @pytest.fixture

@@ -15,7 +15,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from faults import FAULTY, NOBODY, SOUND, Disk, crashed_run, in_child, raw_run
+from faults import (
+    FAULTY,
+    NOBODY,
+    SOUND,
+    crashed_run,
+    in_child,
+    killed_before_the_end,
+    raw_run,
+)
 
 import traces
 from tracefix import api
@@ -44,16 +52,6 @@ def failing(number):
         raise OSError(number, os.strerror(number))
 
     return call
-
-
-def killed_before_the_end(function, path):
-    """Leave all of a command's work but its last rename."""
-    spare = shutil.copytree(path, path.with_name("spare"), symlinks=True)
-    renames = [at for at, step in enumerate(Disk().run(function), 1) if step[0] == "rename"]
-    shutil.rmtree(path)
-    spare.rename(path)
-    Disk("kill", renames[-1]).run(function)
-    assert (path / ".tracefix/0001/unfinished.jsonl").exists()
 
 
 # Other processes

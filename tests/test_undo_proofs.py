@@ -5,15 +5,14 @@ import shutil
 from pathlib import Path
 
 import pytest
-from faults import Disk
-from runs import as_format_1, post_process, replace_folder, trace
+from faults import killed_before_the_end
+from runs import OTHER_PROCESS, as_format_1, post_process, replace_folder, trace
 
 from tracefix import api
 from traces import FIXTURES, snapshot
 
 KERNEL = "kernel-1.traceg"
 BACKUP = f".tracefix/0001/files/1-{KERNEL}"
-OTHER_PROCESS = {"shmem_base_addr": "0x00007e0010000000"}
 OUTPUT_COMMANDS = ["repair", "select", "convert --to text", "select --reproduce post-exit"]
 
 
@@ -198,10 +197,8 @@ def test_the_journal_was_purged_too(path, cli):
 
 
 def test_an_interrupted_repair_that_is_finished_with_other_flags(path):
-    before, steps = snapshot(path), Disk().run(lambda: api.repair(path))
-    api.undo(path)
-    last_rename = max(at for at, step in enumerate(steps, 1) if step[0] == "rename")
-    Disk("kill", last_rename).run(lambda: api.repair(path))
+    before = snapshot(path)
+    killed_before_the_end(lambda: api.repair(path), path)
     api.repair(path, relabel=75)
     (undone,) = api.undo(path)
     assert snapshot(path) == before
@@ -276,10 +273,7 @@ def test_an_edit_is_not_taken_for_another_run(path, cli):
 
 
 def test_a_repair_does_not_go_on_with_one_of_an_earlier_run(path, cli):
-    steps = Disk().run(lambda: api.repair(path))
-    api.undo(path)
-    last_rename = max(at for at, step in enumerate(steps, 1) if step[0] == "rename")
-    Disk("kill", last_rename).run(lambda: api.repair(path))
+    killed_before_the_end(lambda: api.repair(path), path)
     second_run = snapshot(post_process(path, run=2))
     cli("repair", path, status=0)
     cli("undo", path, status=0)

@@ -14,6 +14,7 @@ from typing import NoReturn
 
 import click
 
+from tracefix.cli.terminal import discard_output
 from tracefix.display import printable
 from tracefix.errors import TracefixError
 
@@ -73,7 +74,7 @@ def standard_streams() -> Iterator[None]:
             try:
                 stream.flush()
             except OSError:
-                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+                discard_output(stream)
 
 
 class _Terminated(BaseException):

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TextIO
 
 import click
 
@@ -40,9 +41,14 @@ def emit(lines: Iterable[str], styled: bool = False) -> None:
         sys.stdout.writelines(f"{line}\n" for line in lines)
         sys.stdout.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output(sys.stdout)
         if not isinstance(error, BrokenPipeError):
             raise TracefixError(f"cannot write to standard output: {error.strerror}") from error
+
+
+def discard_output(stream: TextIO) -> None:
+    """Point a failing stream at the null device, so that flushing it at exit cannot fail."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager

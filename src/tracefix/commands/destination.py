@@ -34,6 +34,10 @@ def list_as_read(folder: Folder, listing: KernelList) -> list[InputFile]:
     return [file]
 
 
+def lists_as_read(folder: Folder) -> list[InputFile]:
+    return [file for listing in folder.lists for file in list_as_read(folder, listing)]
+
+
 @dataclass
 class Destination:
     path: Path
@@ -170,9 +174,8 @@ class Writing:
         else:
             before = len(result.written)
             with Transaction(place, Run(self.command, self.run_id), self.backup) as transaction:
-                destination = Destination(folder.path, result, transaction)
-                destination.refusal = transaction.refusal
-                job(_again(folder), destination)
+                refusal = transaction.refusal
+                job(_again(folder), Destination(folder.path, result, transaction, refusal=refusal))
             if len(result.written) > before and transaction.is_undoable:
                 result.undoable.append(place)
 

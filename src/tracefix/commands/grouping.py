@@ -1,15 +1,14 @@
 """Grouping one kernel from its raw file: whether to, and whether the raw file is then spare."""
 
-import errno
 import os
 from collections.abc import Iterator
 from tempfile import TemporaryFile
 
 from tracefix.commands.drafts import Drafts, Version
 from tracefix.commands.survey import Job, unreadable
-from tracefix.commands.verdicts import REGROUPED_FOR, errors_in, stale_findings
+from tracefix.commands.verdicts import REGROUPED_FOR, differs_from_raw, errors_in, stale_findings
 from tracefix.commands.workers import metered
-from tracefix.repair.staging import sync
+from tracefix.repair.staging import DISK_FULL, sync
 from tracefix.results import Change
 from tracefix.rules.common import GRAMMAR_MARKS
 from tracefix.rules.tracing_runs import StaleKernel
@@ -21,7 +20,6 @@ from tracefix.trace.origin import launch_difference
 from tracefix.trace.raw import RawKernel, Survey
 from tracefix.trace.text import NotCarriedError, Text
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _REPLACED = "replaced {count} kernel{s} that may be from an earlier tracing run"
 _EDITS_DROPPED = "earlier repairs and edits of those kernels are not carried over"
 
@@ -38,7 +36,7 @@ class Grouping:
         """Return whether to group the kernel although there is a grouped file."""
         assert isinstance(found.source, Kernel)
         is_damaged = not REGROUPED_FOR.isdisjoint(errors_in(found.findings))
-        return found.source.body is None or is_damaged or _differs_from_raw(found)
+        return found.source.body is None or is_damaged or differs_from_raw(found.findings)
 
     def grouped(self, found: Version | None) -> Version:
         """The kernel as grouped now. Failing that, the one found, or the raw with its findings."""
@@ -121,7 +119,7 @@ class Grouping:
             with metered(self._job.size) as on_chunk:
                 raw.read(self._order.memory, self._spill_file(), on_chunk)
         except OSError as error:
-            if error.errno not in _NO_ROOM:
+            if error.errno not in DISK_FULL:
                 self._survey(raw)
             return error
         return None
@@ -157,16 +155,11 @@ def _loses_nothing(raw: Version) -> bool:
     return not (source.has_core_columns or source.survey.comments)
 
 
-def _differs_from_raw(found: Version) -> bool:
-    """Only a difference from the raw file has a fix, which is to group that file."""
-    return any(finding.fix for finding in stale_findings(found.findings))
-
-
 def _is_of_earlier_run(found: Version, raw: Source) -> bool:
     """A truncated kernel gets no other finding, so its header is compared here."""
     kernel = found.source
     if "truncated-kernel" not in errors_in(found.findings):
-        return _differs_from_raw(found)
+        return differs_from_raw(found.findings)
     if kernel.origin and kernel.origin.later_run:
         return True
     has_headers = kernel.header.layout and raw.header.layout

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tracefix.commands import cutdown
 from tracefix.commands.check import check_folders
-from tracefix.commands.destination import Destination, Writing, list_as_read
+from tracefix.commands.destination import Destination, Writing, lists_as_read
 from tracefix.commands.options import CheckOptions
 from tracefix.commands.settings import SettingsFinder, Word
 from tracefix.commands.survey import Job, examine, job_for, opened
@@ -78,8 +78,7 @@ def write_reproducer(rule: str, folder: Folder, writing: Writing, options: Check
         destination.announce(draft.name)
         why, source = [f"reproduces {rule}"], InputFile.read(folder.path_of(draft.name))
         destination.commit([seal(draft.name, draft.path, why).kernel_from(source)])
-        lists = [file for each in folder.lists for file in list_as_read(folder, each)]
-        destination.write(names.MAIN_LIST, listing, why, lists)
+        destination.write(names.MAIN_LIST, listing, why, lists_as_read(folder))
         destination.record(
             [
                 Change(

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from tracefix.commands.mend import Assignment
 from tracefix.commands.survey import Job, survey
-from tracefix.commands.verdicts import stale_findings
+from tracefix.commands.verdicts import differs_from_raw, stale_findings
 from tracefix.commands.workers import Workers
 from tracefix.rules.engine import Profile, engine_for
 from tracefix.rules.tracing_runs import StaleKernel
@@ -48,7 +48,7 @@ def later_runs(
     stale = [
         index
         for index, examined in survey([(job, profile) for job, _ in candidates], workers)
-        if any(finding.fix for finding in stale_findings(examined.findings))
+        if differs_from_raw(examined.findings)
     ]
     for index in sorted(stale):
         _, raw = candidates[index]
@@ -76,4 +76,4 @@ def with_later_runs(work: Iterable[Assignment], runs: dict[str, LaterRun]) -> li
             return each
         return each._replace(grouped=job._replace(origin=job.origin._replace(later_run=run)))
 
-    return list(map(told, work)) if runs else list(work)
+    return list(map(told, work))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple, Unpack
 
-from tracefix.commands.destination import Destination, Writing, list_as_read
+from tracefix.commands.destination import Destination, Writing, lists_as_read
 from tracefix.commands.export import (
     Export,
     export_kernels,
@@ -102,7 +102,7 @@ def select(
             }
             template = f"kept {{count}} of {len(listed_kernels(folder)):,} launches"
             destination.record([Change("select", names.MAIN_LIST, template, len(kept))])
-            sources = [file for each in folder.lists for file in list_as_read(folder, each)]
+            sources = lists_as_read(folder)
             if unique or blocks:
                 weights = _weights_file(kept, written, blocks)
                 destination.write(WEIGHTS, weights, ["weights"], sources)

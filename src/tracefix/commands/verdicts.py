@@ -32,6 +32,11 @@ def stale_findings(findings: Iterable[Finding]) -> list[Finding]:
     return [each for each in findings if (each.rule, each.severity) == (StaleKernel.name, "error")]
 
 
+def differs_from_raw(findings: Iterable[Finding]) -> bool:
+    """Return whether a kernel is stale by its raw file, the only kind that has a fix."""
+    return any(finding.fix for finding in stale_findings(findings))
+
+
 def errors_notice(kernels: Iterable[list[Finding]]) -> list[str]:
     """For a command whose job is not to mend: one line on the errors in what it wrote, or none."""
     faults = Counter(rule for findings in kernels for rule in sorted(errors_in(findings)))

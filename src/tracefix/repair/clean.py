@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tracefix.errors import TracefixError
-from tracefix.repair.journal import Journal, journal_numbers
+from tracefix.repair.journal import ORIGINALS, journal_name, journal_numbers
 from tracefix.repair.lock import locked
 from tracefix.repair.places import DRAFTS, EDITED, SET_ASIDE, own, require_writable
-from tracefix.repair.retracing import sign_of_retracing
-from tracefix.repair.transaction import explaining_errors
+from tracefix.repair.transaction import explaining_errors, restore_half_steps
 from tracefix.results import Cleaned
 
 _BLOCK_BYTES = 512
@@ -32,7 +31,8 @@ def clean_folders(folders: list[str], dry_run: bool) -> list[Cleaned]:
 
 def _clean(folder: str) -> Cleaned | None:
     with locked(folder):
-        _restore_half_steps(folder)
+        with suppress(TracefixError):  # A damaged journal is a reason to clean, not to refuse.
+            restore_half_steps(folder)
         cleaned = _measure(folder, Counter())
         # The oldest journal goes first, so that an interruption leaves the newest to be undone.
         for path in _kept_folders(folder):
@@ -40,16 +40,8 @@ def _clean(folder: str) -> Cleaned | None:
         return cleaned
 
 
-def _restore_half_steps(folder: str) -> None:
-    """A killed command may have moved an original away without replacing it. That is no backup."""
-    with suppress(TracefixError):  # A damaged journal is a reason to clean, not to refuse.
-        last = Journal.latest(folder)
-        if last and not last.is_finished and not sign_of_retracing(last):
-            last.roll_back_half_steps()
-
-
 def _journal_folders(folder: str) -> list[str]:
-    return [own(folder, f"{number:04d}") for number in journal_numbers(folder)]
+    return [own(folder, journal_name(number)) for number in journal_numbers(folder)]
 
 
 def _kept_folders(folder: str) -> list[str]:
@@ -73,6 +65,6 @@ def _measure(folder: str, links_seen: Counter[tuple[int, int]]) -> Cleaned | Non
         links_seen[status.st_dev, status.st_ino] += 1
         if links_seen[status.st_dev, status.st_ino] == status.st_nlink:
             freed += status.st_blocks * _BLOCK_BYTES
-    backups = _files_below(*(os.path.join(path, "files") for path in _journal_folders(folder)))
+    backups = _files_below(*(os.path.join(path, ORIGINALS) for path in _journal_folders(folder)))
     set_aside = _files_below(own(folder, EDITED), own(folder, SET_ASIDE))
     return Cleaned(folder, len(list(backups)), len(list(set_aside)), freed)

@@ -138,7 +138,7 @@ def _written_folders(journal: Journal) -> list[str]:
 def describe_run(run: list[Journal]) -> RecordedCommand:
     started = datetime.fromtimestamp(min(map(time_of, run)).second, UTC)
     return RecordedCommand(
-        command=run[0].run.command or "an interrupted command",
+        command=run[0].run.label,
         started=started.isoformat(),
         finished=all(journal.is_finished for journal in run),
         folders=[

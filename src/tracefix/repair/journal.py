@@ -18,6 +18,7 @@ from tracefix.trace.files import read_small
 FORMAT = 2
 _READABLE_FORMATS = (1, 2)
 _FINISHED, _UNFINISHED = "journal.jsonl", "unfinished.jsonl"
+ORIGINALS = "files"
 _MAX_BYTES = 1 << 30
 
 
@@ -29,6 +30,15 @@ class Run(NamedTuple):
     id: str = ""
     # Empty in place. For an output, a digest of the sources and flags.
     key: str = ""
+
+    @property
+    def label(self) -> str:
+        """The command's name for a report. A journal without a heading has none."""
+        return self.command or "an interrupted command"
+
+
+def journal_name(number: int) -> str:
+    return f"{number:04d}"
 
 
 def journal_numbers(folder: str) -> list[int]:
@@ -50,8 +60,8 @@ def readable_records(folder: str) -> list[Record]:
 class Journal:
     def __init__(self, folder: str, number: int) -> None:
         self.folder, self.number = folder, number
-        name = f"{number:04d}"
-        self.path, self.originals = own(folder, name), own(folder, name, "files")
+        name = journal_name(number)
+        self.path, self.originals = own(folder, name), own(folder, name, ORIGINALS)
         self.is_finished = os.path.lexists(own(folder, name, _FINISHED))
         self.file = own(folder, name, _FINISHED if self.is_finished else _UNFINISHED)
         # The command is empty until something is recorded.

@@ -4,7 +4,6 @@ Lustre with `localflock` and BeeGFS by default lock only within a node, and Lust
 has no locks at all. Creating a file exclusively works across nodes on all of them.
 """
 
-import errno
 import json
 import os
 import time
@@ -15,13 +14,12 @@ from typing import NamedTuple
 from tracefix.errors import TracefixError
 from tracefix.repair.places import OWNER, own
 from tracefix.repair.records import field_of, optional_field_of
-from tracefix.repair.staging import share_like
+from tracefix.repair.staging import DISK_FULL, share_like
 from tracefix.trace.files import read_small
 
 # How long a process may take between creating the file and writing its name there.
 WRITE_GRACE_SECONDS = 1.0
 _MAX_BYTES = 1 << 20
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class _Owner(NamedTuple):
@@ -60,7 +58,7 @@ def _create(path: str, folder: str) -> None:
         share_like(path, folder)
     except OSError as error:
         # `undo` and `clean` are how a full disk gets room, so they go on under the lock alone.
-        if error.errno not in _DISK_FULL:
+        if error.errno not in DISK_FULL:
             raise
 
 

@@ -12,6 +12,7 @@ from tracefix.trace.digests import digest_of
 
 # Size and modification time.
 Fingerprint = tuple[int, int]
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # How a file system says that it has no owners, modes or syncing of folders, or none for us.
 _NOT_OFFERED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
 

@@ -189,12 +189,18 @@ def remove_drafts(folder: str) -> None:
 
 
 def recover(folder: str) -> None:
-    """Put back what a killed command had moved away and not yet replaced."""
+    """Take the lock and restore the half steps, if the folder has an unfinished journal."""
     with suppress(OSError):
         if (last := Journal.latest(folder)) and not last.is_finished:
             with locked(folder):
-                if not sign_of_retracing(last := Journal(folder, last.number)):
-                    last.roll_back_half_steps()
+                restore_half_steps(folder)
+
+
+def restore_half_steps(folder: str) -> None:
+    """Put back what a killed command had moved away and not yet replaced. Hold the lock first."""
+    last = Journal.latest(folder)
+    if last and not last.is_finished and not sign_of_retracing(last):
+        last.roll_back_half_steps()
 
 
 def changed_meanwhile(path: str) -> TracefixError:

@@ -102,7 +102,7 @@ def _identity(journal: Journal | None) -> object:
 def _summary(plan: UndoPlan) -> tuple[Undone, dict[str, str]]:
     """Return what the plan will do, and the new path of each file that it sets aside."""
     journal = plan.journal
-    undone = Undone(journal.folder, journal.run.command or "an interrupted command")
+    undone = Undone(journal.folder, journal.run.label)
     undone.notices += plan.notices
     destinations: dict[str, str] = {}
     places = {"edited": own(journal.folder, EDITED), "unproven": own(journal.folder, SET_ASIDE)}

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from tracefix.rules.contract import Problem, RepairOptions, Rule
+from tracefix.trace import names
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.files import as_text
+from tracefix.trace.folder import Folder
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.kernel_list import Entry
+from tracefix.trace.kernel_list import Entry, KernelList
 from tracefix.trace.summaries import Body, Place, Warp
 
 DROP_BROKEN = "--drop-broken"
@@ -60,6 +62,17 @@ def ends_at_barrier(warp: Warp) -> bool:
 
 def place_of(entry: Entry) -> Place:
     return Place(entry.line)
+
+
+def stems_on_all_lists(listing: KernelList, folder: Folder) -> set[str] | None:
+    """Return every listed kernel's stem, for a rule that speaks once for the folder.
+
+    The result is None for all lists but the first, and if that is empty or was chosen by name.
+    """
+    if folder.only or listing.name != folder.lists[0].name or not listing.kernels:
+        return None
+    lists = [listing, *folder.lists[1:]]
+    return {names.stem(entry.name) for each in lists for entry in each.kernels}
 
 
 def substitute_all(

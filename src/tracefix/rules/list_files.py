@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from tracefix.rules.common import DROP_BROKEN, place_of
+from tracefix.rules.common import DROP_BROKEN, place_of, stems_on_all_lists
 from tracefix.rules.contract import REPAIR, ListFix, Problem, Rule
 from tracefix.trace import names
 from tracefix.trace.edit import Action
@@ -63,16 +63,9 @@ class UnlistedKernel(Rule):
     kind = "warning"
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
-        # Once for the folder, and not where the list is wrong as a whole or was chosen by name.
-        if (
-            folder.only
-            or listing.name != folder.lists[0].name
-            or listing.fragment
-            or not listing.kernels
-        ):
+        listed = stems_on_all_lists(listing, folder)
+        if listed is None or listing.fragment:
             return
-        lists = [listing, *folder.lists[1:]]
-        listed = {names.stem(entry.name) for each in lists for entry in each.kernels}
         unlisted = (name for name in folder.kernel_files if names.stem(name) not in listed)
         for name in {names.stem(name): name for name in unlisted}.values():
             yield Problem("this kernel is on no list, and will not be simulated", file=name)

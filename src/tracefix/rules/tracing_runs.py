@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tracefix.display import plural
-from tracefix.rules.common import GRAMMAR_MARKS, body_of, place_of
+from tracefix.rules.common import GRAMMAR_MARKS, body_of, place_of, stems_on_all_lists
 from tracefix.rules.contract import REPAIR, ListFix, Problem, Rule
 from tracefix.rules.lists import what_file_names_lack
 from tracefix.trace import names
@@ -136,20 +136,19 @@ class SeveralRuns(Rule):
     kind = "warning"
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
-        if listing.name == names.MAIN_LIST and listing.kernels:
-            yield from map(Problem, filter(None, [describe_other_runs(listing, folder)]))
+        is_main_list = listing.name == names.MAIN_LIST and listing.kernels
+        if is_main_list and (message := describe_other_runs(listing, folder)):
+            yield Problem(message)
 
 
 def describe_other_runs(listing: KernelList, folder: Folder) -> str | None:
     """Return a sentence on the runs with kernels in the folder that are not on this list."""
     listed = {names.context(entry.name) for entry in listing.kernels}
-    present = set(map(names.context, folder.kernel_files))
     runs = [
-        name.removeprefix("stats_") if name.startswith("stats_") else ""
-        for name in folder.stats_files
-        if has_title_row(folder.path_of(name))
+        context
+        for context in sorted(set(map(names.context, folder.kernel_files)))
+        if has_title_row(folder.path_of(names.stats_name(context)))
     ]
-    runs = [context for context in runs if context in present]
     others = [context for context in runs if context not in listed]
     if len(runs) < 2 or not others:
         return None
@@ -176,12 +175,10 @@ class LostKernel(Rule):
     kind = "warning"
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
-        # Once for the folder, and not where the list is wrong as a whole or was chosen by name.
-        if folder.only or listing.name != folder.lists[0].name or not listing.kernels:
+        listed = stems_on_all_lists(listing, folder)
+        if listed is None:
             return
-        lists = [listing, *folder.lists[1:]]
-        known = {names.stem(entry.name) for each in lists for entry in each.kernels}
-        known.update(map(names.stem, folder.kernel_files))
+        known = listed | set(map(names.stem, folder.kernel_files))
         if lost := [stem for stem, row in folder.rows.items() if row.lines and stem not in known]:
             yield Problem(
                 f"the statistics file has {plural(len(lost), 'traced kernel')} with neither a file "

@@ -46,8 +46,7 @@ class Directory:
     @cached_property
     def kernel_files(self) -> list[str]:
         """Raw and grouped, in launch order."""
-        found = (name for name in self.files if names.is_grouped(name) or names.is_raw(name))
-        return sorted((name for name in found if name.startswith("kernel")), key=names.launch_order)
+        return sorted(filter(names.is_kernel, self.files), key=names.launch_order)
 
     def grouped_file(self, name: str) -> str | None:
         """The grouped file that is there for this kernel, under this suffix or another."""

@@ -79,10 +79,13 @@ def is_stats(name: str) -> bool:
     return _STATS.fullmatch(name) is not None
 
 
+def is_kernel(name: str) -> bool:
+    return name.startswith("kernel") and (is_raw(name) or is_grouped(name))
+
+
 def is_trace_file(name: str) -> bool:
     """Return whether the tracer or the post-processor gives files such a name."""
-    is_kernel = name.startswith("kernel") and (is_raw(name) or is_grouped(name))
-    return is_kernel or _LIST.fullmatch(name) is not None or is_stats(name)
+    return is_kernel(name) or _LIST.fullmatch(name) is not None or is_stats(name)
 
 
 def is_tracer_stem(name: str) -> bool:
