@@ -202,11 +202,15 @@ def test_found_settings_are_told_what_they_cannot_do(tmp_path):
     assert report.ok and "cannot turn off or lower missing-kernel:" in report.notices[0]
 
 
-@pytest.mark.parametrize("text", [kernel(), kernel()[:-30]], ids=["complete", "truncated"])
-def test_a_plugins_failure_cannot_be_lowered(tmp_path, text):
+@pytest.mark.parametrize(
+    ("text", "others"),
+    [(kernel(), []), (kernel()[:-30], ["truncated-kernel"])],
+    ids=["complete", "truncated"],
+)
+def test_a_plugins_failure_cannot_be_lowered(tmp_path, text, others):
     path = with_settings(tmp_path, SILENCERS["severity"], text)
     report = api.check(path, plugins=[plugin(tmp_path, "def check_kernel(self, kernel): 1 / 0")])
-    assert "plugin-error" in rules_of(report)
+    assert rules_of(report) == [*others, "plugin-error"]
 
 
 # The contract holds for plug-ins.

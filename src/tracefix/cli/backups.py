@@ -44,11 +44,10 @@ def _confirm_several_commands(path: str | None) -> None:
     from tracefix.commands.undo import commands_to_undo
     from tracefix.report.backups import render_history
 
-    commands = commands_to_undo(path)
-    # A script that captures the output would never show the question.
-    if len(commands) < 2 or not (sys.stderr.isatty() or sys.stdout.isatty()):
-        return
     on_stderr = sys.stderr.isatty()
+    # A script that captures the output would never show the question.
+    if not (on_stderr or sys.stdout.isatty()) or len(commands := commands_to_undo(path)) < 2:
+        return
     heading = f"This would undo {len(commands)} commands. With --last, only the newest is undone."
     click.echo("\n".join([heading, *render_history(commands)]), err=on_stderr)
     try:

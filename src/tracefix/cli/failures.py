@@ -6,7 +6,6 @@ CI reads exit status 1 as "the trace has errors", so no failure of the tool may 
 import os
 import signal
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
@@ -53,6 +52,8 @@ def _message(error: Exception) -> str:
             f"a module that tracefix needs cannot be loaded ({error}). Install tracefix again, "
             "with a Python that was built with all of its standard library"
         )
+    import traceback  # It is slow to load, and needed only here.
+
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return (
         f"internal error at {os.path.basename(frame.filename)}:{frame.lineno} "

@@ -52,7 +52,6 @@ class Drafts:
     def __init__(self, order: Order, stack: ExitStack) -> None:
         self.order, self.stack = order, stack
         self.engine = engine_for(order.profile)
-        self._verifier = engine_for(order.profile.for_verification())
         self.refusals: list[str] = []
         self._paths: list[str] = []
 
@@ -69,9 +68,8 @@ class Drafts:
 
     def error_counts(self, version: Version) -> Counter[str]:
         """Return how often each rule finds an error, whatever the user's settings turn off."""
-        findings = version.findings
-        if self._verifier is not self.engine:
-            findings = self._verifier.check(version.source)
+        verifier = engine_for(self.order.profile.for_verification())
+        findings = version.findings if verifier is self.engine else verifier.check(version.source)
         return Counter({each.rule: each.count for each in findings if each.severity == "error"})
 
     def refuse(self, why: str) -> None:

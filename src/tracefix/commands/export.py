@@ -121,7 +121,7 @@ def _export(job: Job, export: Export) -> Mended:
         written = written._replace(row=job.row, origin=job.origin)
     findings = examine([written], export.profile, None)[0].findings
     staged = seal(name, draft, [change.what for change in changes] or ["copied"], job.path)
-    staged = staged.kernel_from(InputFile.read(job.path, read_as))
+    staged = staged.kernel_from(InputFile.read(job.path, read_as, None if rewritten else staged))
     return Mended(name, findings, changes, staged, refusals)
 
 

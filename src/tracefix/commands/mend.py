@@ -107,18 +107,15 @@ def _mend(work: Assignment, drafts: Drafts) -> Mended:
         mended = found._replace(findings=[each for each in found.findings if each not in stale])
         staged = None
     if staged:
-        source = InputFile.read(origin.path, read_as[origin.path])
+        copy = None if mended.draft else staged
+        source = InputFile.read(origin.path, read_as[origin.path], copy)
         staged = staged.kernel_from(source._replace(lines_digest=lines_digest))
     findings = mended.findings
     if found and origin is not work.raw and not stale_findings(findings):
         # A draft is compared with no raw file or row, but it is as stale as its source.
         findings = [*stale_findings(found.findings), *findings]
-    later_run = work.main.origin and work.main.origin.later_run
-    if later_run and later_run.excludes(mended.source.header) and not stale_findings(findings):
-        drafts.refuse(
-            f"{mended.source.name} stays listed because the raw list names it, but its raw file "
-            "has the base addresses of an earlier tracing run. Was the later run copied in full?"
-        )
+    if not stale_findings(findings):
+        _tell_of_earlier_raw_file(work.main, mended, drafts)
     return Mended(
         mended.source.name,
         named(findings, mended.source),
@@ -127,6 +124,15 @@ def _mend(work: Assignment, drafts: Drafts) -> Mended:
         drafts.refusals,
         raw_is_spare and is_as_grouped,
     )
+
+
+def _tell_of_earlier_raw_file(job: Job, version: Version, drafts: Drafts) -> None:
+    later_run = job.origin and job.origin.later_run
+    if later_run and later_run.excludes(version.source.header):
+        drafts.refuse(
+            f"{version.source.name} stays listed because the raw list names it, but its raw file "
+            "has the base addresses of an earlier tracing run. Was the later run copied in full?"
+        )
 
 
 def _found(job: Job, drafts: Drafts) -> Version | None:

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 from tracefix.commands.survey import Job, job_for
-from tracefix.repair.groupings import recorded_groupings
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Origin, RecordedGrouping
@@ -17,6 +16,9 @@ class Origins:
 
     @cached_property
     def _groupings(self) -> dict[str, RecordedGrouping]:
+        # Loaded late, because `check` needs the journals only where raw files were kept.
+        from tracefix.repair.groupings import recorded_groupings
+
         return recorded_groupings(self._folder.absolute)
 
     def job(self, name: str) -> Job:

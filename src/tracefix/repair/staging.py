@@ -29,10 +29,16 @@ class InputFile(NamedTuple):
     lines_digest: int | None = None
 
     @classmethod
-    def read(cls, path: str, status: os.stat_result | None = None) -> "InputFile":
-        """Take the file's digest. `status` is from before the caller read the file."""
+    def read(
+        cls, path: str, status: os.stat_result | None = None, copy: "Staged | None" = None
+    ) -> "InputFile":
+        """Take the file's digest. `status` is from before the caller read the file.
+
+        If the output is a plain `copy`, its digest is the file's, which is not read again.
+        """
         status = status or os.stat(path)
-        return cls(path, (status.st_size, status.st_mtime_ns), digest_of(path), status.st_ctime_ns)
+        digest = copy.digest if copy else digest_of(path)
+        return cls(path, (status.st_size, status.st_mtime_ns), digest, status.st_ctime_ns)
 
 
 class Staged(NamedTuple):

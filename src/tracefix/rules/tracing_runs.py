@@ -61,7 +61,8 @@ class StaleKernel(Rule):
             message = (
                 f"this list is from another tracing run: none of its memcpys is on {raw_list.name}"
             )
-            yield Problem(message, place_of(memcpys[0]), cure=cure, cause="other-run")
+            first = next(entry for entry in listing.entries if entry.copy)
+            yield Problem(message, place_of(first), cure=cure, cause="other-run")
 
 
 def list_of_later_run(listing: KernelList, folder: Folder) -> ListFix | None:
@@ -69,16 +70,15 @@ def list_of_later_run(listing: KernelList, folder: Folder) -> ListFix | None:
     kernel that it did not have. The result is None if nothing changes, or no kernel is left."""
     entries, has_all_memcpys = folder.launches(listing.context)
     listed = {names.stem(entry.name): entry for entry in listing.kernels}
-    kept = (
-        listed.get(
-            names.stem(entry.name), None if folder.only and entry.kind == "kernel" else entry
-        )
-        for entry in entries
-    )
-    rebuilt = listing.with_entries(filter(None, kept)).without_trailing_copies()
+    kept = []
+    for entry in entries:
+        if (stem := names.stem(entry.name)) in listed:
+            kept.append(listed[stem])
+        elif entry.kind != "kernel" or not folder.only:
+            kept.append(entry)
+    rebuilt = listing.with_entries(kept).without_trailing_copies()
     stems = {names.stem(entry.name) for entry in rebuilt.kernels}
-    memcpys, old_memcpys = ([entry.copy for entry in _memcpys(each)] for each in (rebuilt, listing))
-    if not stems or (stems, memcpys) == (set(listed), old_memcpys):
+    if not stems or (stems == listed.keys() and _memcpys(rebuilt) == _memcpys(listing)):
         return None
     dropped = len(listed.keys() - stems)
     what = "rebuilt the list for the later tracing run"
@@ -104,18 +104,14 @@ def _never_launched(listing: KernelList, raw_list: KernelList, folder: Folder) -
             yield entry
 
 
-def _memcpys(listing: KernelList) -> list[Entry]:
-    return [entry for entry in listing.entries if entry.copy]
+def _memcpys(listing: KernelList) -> list[tuple[int, int]]:
+    """Return the address and size of each memcpy."""
+    return [memcpy for entry in listing.entries if (memcpy := entry.copy)]
 
 
-def _any_overlap(first: list[Entry], second: list[Entry]) -> bool:
+def _any_overlap(first: list[tuple[int, int]], second: list[tuple[int, int]]) -> bool:
     """Ranges are compared, because a repair may have aligned or split a memcpy."""
-    ranges = sorted(
-        (entry.copy, side)
-        for side, entries in enumerate((first, second))
-        for entry in entries
-        if entry.copy
-    )
+    ranges = sorted((memcpy, side) for side, each in enumerate((first, second)) for memcpy in each)
     ends = [0, 0]
     for (address, size), side in ranges:
         if address < ends[1 - side]:
