@@ -111,7 +111,7 @@ def test_everything_that_was_released_is_still_there(tmp_path):
 def test_who_may_import_whom(package):
     imported = {
         (f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name)
-        for path in (ROOT / "src/tracefix" / package).glob("*.py")
+        for path in (ROOT / "src/tracefix" / package).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
