@@ -11,7 +11,7 @@ from faults import NOBODY, crashed_run, in_child
 from hypothesis import HealthCheck, settings
 
 from tracefix.cli.main import main
-from tracefix.repair import lock, owner
+from tracefix.storage import lock, owner
 from traces import ROOT
 
 SHARED_TRACES = ROOT.parent / "shared" / "traces"

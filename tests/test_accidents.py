@@ -28,7 +28,7 @@ from runs import blocks_of, post_process, replace_folder, trace
 
 from tracefix import api
 from tracefix.trace.containers import open_text
-from tracefix.trace.text import DamageError
+from tracefix.trace.containers.stream import DamageError
 from traces import kernel, raw_kernel
 
 STEPS = int(os.environ.get("TRACEFIX_STEPS", 1200))

@@ -44,7 +44,7 @@ def test_a_check_loads_nothing_that_it_does_not_need():
         text=True,
     ).stderr
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "tracefix.rules.engine" in loaded
+    assert "tracefix.checker.engine" in loaded
     assert loaded.isdisjoint({"rich", "yaml", "distributed", "dask", "multiprocessing"})
 
 

@@ -29,7 +29,8 @@ from faults import (
 import traces
 from tracefix import api
 from tracefix.api import TracefixError
-from tracefix.commands import budget, grouping
+from tracefix.parallel import memory as budget
+from tracefix.repair import group as grouping
 from traces import snapshot
 
 pytestmark = pytest.mark.usefixtures("quick_writes")

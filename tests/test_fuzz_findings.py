@@ -7,10 +7,10 @@ import pytest
 
 import traces
 from tracefix import api
-from tracefix.commands import survey
+from tracefix.checker import files as survey
 from tracefix.trace.containers import open_text
+from tracefix.trace.containers.stream import DamageError
 from tracefix.trace.kernel_list import parse_entry
-from tracefix.trace.text import DamageError
 
 
 def test_a_raw_file_that_salvage_cannot_mend_is_grouped_once(tmp_path):

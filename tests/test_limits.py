@@ -13,8 +13,8 @@ import pytest
 
 import traces
 from tracefix.trace import limits
+from tracefix.trace.containers.tracez import zstd
 from tracefix.trace.tracer_stats import parse_rows
-from tracefix.trace.tracez import zstd
 from traces import SOUND_WARP
 
 HUGE_GRID = (2147483647, 65535, 65535)

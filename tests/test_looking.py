@@ -5,7 +5,7 @@ import csv
 import pytest
 
 from tracefix import api
-from tracefix.commands.repeats import longest_repeat
+from tracefix.analysis.periodicity import longest_repeat
 from tracefix.trace.demangle import short_name
 from traces import (
     POST_EXIT_WARP,

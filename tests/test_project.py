@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from tracefix import api
 from tracefix.cli.main import main
-from tracefix.commands.options import CheckOptions, RunOptions
+from tracefix.config.options import CheckOptions, RunOptions
 from traces import POST_EXIT_WARP, ROOT, folder, kernel, one_warp
 
 DATA = {"errors", "findings", "results", "display", "__version__"}

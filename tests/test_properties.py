@@ -17,18 +17,17 @@ from strategies import damaged, kernels
 
 import traces
 from tracefix import api
-from tracefix.commands import survey
+from tracefix.checker import files as survey
 from tracefix.trace import kernel as kernel_module
-from tracefix.trace import text as text_module
-from tracefix.trace import tracez_writer, xz
-from tracefix.trace.containers import open_text, write_text
+from tracefix.trace.containers import open_text, tracez_writer, write_text, xz
+from tracefix.trace.containers import stream as text_module
+from tracefix.trace.containers.stream import NotCarriedError, PlainText
 from tracefix.trace.header import parse_header
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.names import SUFFIXES
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
-from tracefix.trace.text import NotCarriedError, PlainText
 
 PATHS = (kernel_module.PARSE_EVERY_LINE, kernel_module.PORTABLE, kernel_module.VECTOR)
 BROKEN_INSTRUCTION = {

@@ -7,7 +7,7 @@ from rule_cases import CASES, around, flipped, swap, xz
 from test_settings import with_settings
 
 from tracefix import api
-from tracefix.rules import engine
+from tracefix.checker import engine
 from traces import (
     POST_EXIT_WARP,
     SOUND_WARP,

@@ -13,7 +13,7 @@ RUN = "from tracefix.__main__ import run; run()"
 # A limit on processes does not bind root, so its effect on threads is imitated.
 FEW_THREADS = """
 import threading
-from tracefix.commands import workers
+from tracefix.parallel import runner as workers
 workers.WORTH_A_POOL, start = 0, threading.Thread.start
 def start_if_allowed(thread):
     if threading.active_count() > {allowed}:

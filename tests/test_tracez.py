@@ -9,9 +9,8 @@ from rich_traces import rich_warp
 
 import traces
 from tracefix import api
-from tracefix.trace import tracez_writer
-from tracefix.trace.containers import open_text
-from tracefix.trace.tracez import zstd
+from tracefix.trace.containers import open_text, tracez_writer
+from tracefix.trace.containers.tracez import zstd
 from traces import POST_EXIT_WARP, SOUND_WARP, rules_of
 
 NAME = "kernel-1.tracez"
@@ -299,7 +298,7 @@ def test_process_writes_what_the_simulator_reads(tmp_path):
 )
 def test_a_replay_region_stays_within_a_frame(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(tracez_writer, *limit)
-    monkeypatch.setattr("tracefix.trace.text.CHUNK", 100)
+    monkeypatch.setattr("tracefix.trace.containers.stream.CHUNK", 100)
     some = [line for line in rich_warp("6") if "UTMALDG" in line or "TRYWAIT" in line]
     warp = [SOUND_WARP[0], START, *some, SOUND_WARP[2], END, START, some[1], END] * 40
     warp += [START, SOUND_WARP[-1]]

@@ -28,9 +28,9 @@ from faults import (
 import traces
 from tracefix import api
 from tracefix.api import TracefixError
-from tracefix.commands import mend
-from tracefix.commands.pool import process_pool
-from tracefix.repair.lock import locked
+from tracefix.parallel.process_pool import process_pool
+from tracefix.repair import kernel as mend
+from tracefix.storage.lock import locked
 from traces import snapshot
 
 KERNEL = "kernel-1.traceg"
@@ -59,7 +59,8 @@ def failing(number):
 STUCK_REPAIR = """
 import os, sys, time
 from tracefix.cli.main import run
-from tracefix.commands import mend, workers
+from tracefix.repair import kernel as mend
+from tracefix.parallel import runner as workers
 
 def stick(*_, **__):
     os.write(1, b"%d\\n" % os.getpid())

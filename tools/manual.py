@@ -13,8 +13,8 @@ from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
 from tracefix.api import rules
-from tracefix.report.rule_text import KINDS
-from tracefix.simulators.other_failures import OTHER_FAILURES
+from tracefix.diagnosis.known_failures import OTHER_FAILURES
+from tracefix.report.text.rules import KINDS
 from tracefix.simulators.symptoms import CAUSES
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -28,7 +28,7 @@ from tracefix.results import (
     Undone,
     WarpView,
 )
-from tracefix.rules.contract import REPAIR, Dialect, ListFix, Problem, RepairOptions, Rule
+from tracefix.rules.base import REPAIR, Dialect, ListFix, Problem, RepairOptions, Rule
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel

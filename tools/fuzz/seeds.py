@@ -8,7 +8,7 @@ from pathlib import Path
 from rich_traces import rich_warp
 
 import traces
-from tracefix.simulators.other_failures import OTHER_FAILURES
+from tracefix.diagnosis.known_failures import OTHER_FAILURES
 from tracefix.simulators.symptoms import CAUSES
 from tracefix.trace.containers import write_text
 

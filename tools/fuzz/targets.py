@@ -16,9 +16,8 @@ import atheris
 with atheris.instrument_imports(include=["tracefix", "yaml"]):
     import traces
     from tracefix import api
-    from tracefix.commands.settings_file import parse_settings
+    from tracefix.config.yaml_file import parse_settings
     from tracefix.simulators.gpu_config import parse_gpu_config
-    from tracefix.trace import tracez, tracez_writer  # noqa: F401 (loaded late otherwise)
     from tracefix.trace.kernel_list import parse_list
     from tracefix.trace.tracer_stats import parse_rows
 

@@ -39,7 +39,7 @@ def output(required: bool) -> Callable[[Command], Command]:
 
 
 def complete_rule(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
-    from tracefix.rules.catalogue import BUILT_IN
+    from tracefix.rules.registry import BUILT_IN
 
     return sorted(rule.name for rule in BUILT_IN if rule.name.startswith(start))
 

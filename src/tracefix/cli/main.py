@@ -8,8 +8,18 @@ from typing import Any
 import click
 
 from tracefix import __version__
-from tracefix.cli import backups, looking, writing
+from tracefix.cli.check import check
+from tracefix.cli.clean import clean
+from tracefix.cli.convert import convert
+from tracefix.cli.diagnose import diagnose
 from tracefix.cli.failures import cleaning_up_on_signals, reporting_failures, standard_streams
+from tracefix.cli.process import process
+from tracefix.cli.repair import repair
+from tracefix.cli.rules import rules
+from tracefix.cli.select import select
+from tracefix.cli.show import show
+from tracefix.cli.stats import stats
+from tracefix.cli.undo import undo
 
 
 class _Group(click.Group):
@@ -39,7 +49,7 @@ def run() -> None:
 @click.group(
     "tracefix",
     _Group,
-    commands=[*looking.COMMANDS, *writing.COMMANDS, *backups.COMMANDS],
+    commands=[check, diagnose, stats, show, rules, repair, process, select, convert, undo, clean],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="tracefix", message="%(prog)s %(version)s")

@@ -1,1 +1,1 @@
-"""One typed function for each job, and what they share. `tracefix.api` lists the public ones."""
+"""One function for each command. It checks its arguments and calls a workflow."""

@@ -1,11 +1,11 @@
 """`clean`: delete backups and files set aside."""
 
-from tracefix.commands.options import PathLike
-from tracefix.repair.clean import clean_folders
-from tracefix.repair.history import folders_with_backups
-from tracefix.repair.transaction import explaining_errors
 from tracefix.results import Cleaned
-from tracefix.trace.tree import root_folder
+from tracefix.storage.clean import clean_folders
+from tracefix.storage.history import folders_with_backups
+from tracefix.storage.transaction import explaining_errors
+from tracefix.trace.discover import root_folder
+from tracefix.trace.files import PathLike
 
 
 def clean(path: PathLike | None = None, *, dry_run: bool = False) -> list[Cleaned]:

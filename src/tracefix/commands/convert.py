@@ -2,13 +2,14 @@
 
 from typing import Unpack
 
-from tracefix.commands.destination import Destination, Writing
-from tracefix.commands.export import Export, export_kernels, listed_kernels, report_export
-from tracefix.commands.mending import write_list
-from tracefix.commands.options import PathLike, RunOptions, container_named, reject_unknown
-from tracefix.commands.settings import BUILT_IN_ONLY
-from tracefix.commands.workers import Workers
+from tracefix.config.options import RunOptions, container_named, reject_unknown
+from tracefix.config.settings import BUILT_IN_ONLY
+from tracefix.export.kernels import Export, export_kernels, listed_kernels, report_export
+from tracefix.parallel.runner import Workers
 from tracefix.results import Result
+from tracefix.storage.output import Destination, write_list
+from tracefix.storage.output_plan import Writing
+from tracefix.trace.files import PathLike
 from tracefix.trace.folder import Folder
 from tracefix.trace.names import Container
 

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 
-from tracefix.commands.options import PathLike
-from tracefix.commands.settings import Word
+from tracefix.config.located_value import Word
 from tracefix.results import RuleText
-from tracefix.rules.engine import rule_classes
+from tracefix.rules.registry import rule_classes
 from tracefix.simulators.symptoms import CAUSES
+from tracefix.trace.files import PathLike
 
 
 def rules(name: str | None = None, *, plugins: Sequence[PathLike] = ()) -> list[RuleText]:

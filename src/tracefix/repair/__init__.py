@@ -1,1 +1,1 @@
-"""Applying edits, and the transaction, backup and undo that every writing command shares."""
+"""The workflows of `repair` and `process`: grouping, fixing and listing kernels."""

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from tracefix.results import Change
-from tracefix.trace import text
+from tracefix.trace.containers import stream as text
+from tracefix.trace.containers.stream import Text, skip
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.names import Container
-from tracefix.trace.text import Text, skip
 
 # Each edit with the name of the rule that proposed it.
 Edits = Iterator[tuple[str, Edit]]

@@ -1,1 +1,1 @@
-"""The rule contract, our rules, and the engine that applies them."""
+"""The base class of rules, the registry, and one file for each built-in rule."""

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 
-from tracefix.trace.text import whole_lines
+from tracefix.trace.containers.stream import whole_lines
 
 # The two ends are kept whole. From between them come the last lines with these words.
 _END = 256 << 10

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import xxhash
 
+from tracefix.trace.containers.stream import PlainText
 from tracefix.trace.files import open_regular
-from tracefix.trace.text import PlainText
 
 
 def digest_of_chunks(chunks: Iterable[bytes]) -> str:

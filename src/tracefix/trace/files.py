@@ -31,3 +31,6 @@ def first_bytes(path: str) -> bytes:
 
 def as_text(data: bytes) -> str:
     return data.decode(errors="backslashreplace")
+
+
+PathLike = str | os.PathLike[str]

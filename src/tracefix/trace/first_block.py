@@ -2,8 +2,8 @@
 
 import re
 
+from tracefix.trace.containers.stream import DamageError, whole_lines
 from tracefix.trace.kernel import Kernel, Source
-from tracefix.trace.text import DamageError, whole_lines
 
 _SEARCHED_BYTES = 64 << 10
 _MAX_ADDRESSES = 8

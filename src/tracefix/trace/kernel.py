@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from tracefix.trace import _scanner
+from tracefix.trace.containers.stream import MORE_BLOCKS, DamageError, Text
 from tracefix.trace.header import Header, read_header
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.summaries import (
@@ -19,7 +20,6 @@ from tracefix.trace.summaries import (
     decode_shape,
     decode_use,
 )
-from tracefix.trace.text import MORE_BLOCKS, DamageError, Text
 from tracefix.trace.tracer_stats import Row
 
 # `Path` in scanner.h. The scanner falls back to the portable path where it must.

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import xxhash
 
-from tracefix.trace import _scanner, limits, text
+from tracefix.trace import _scanner, limits
+from tracefix.trace.containers import stream as text
 from tracefix.trace.header import BOM
 from tracefix.trace.kernel import OnChunk, Source
 from tracefix.trace.summaries import Place

@@ -1,10 +1,16 @@
 """Opening a kernel file as grouped or raw, whichever it holds."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
 from tracefix.trace import names
 from tracefix.trace.containers import open_text
+from tracefix.trace.containers.stream import Text
+from tracefix.trace.directory import Directory
 from tracefix.trace.kernel import Kernel, Origin, Source
 from tracefix.trace.raw import RawKernel
-from tracefix.trace.text import Text
 from tracefix.trace.tracer_stats import Row
 
 
@@ -35,3 +41,26 @@ def is_truncated(path: str) -> bool:
         return True
     body = kernel.body
     return body is not None and (body.ends_in_block or body.blocks < kernel.header.blocks)
+
+
+class Job(NamedTuple):
+    name: str
+    path: str
+    size: int
+    row: Row | None
+    origin: Origin | None = None
+
+
+def job_for(folder: Directory, name: str) -> Job:
+    path = folder.path_of(name)
+    try:
+        size = os.stat(path).st_size
+    except OSError:
+        size = 0  # opening it will say why
+    return Job(name, path, size, folder.rows.get(names.stem(name)))
+
+
+@contextmanager
+def opened(job: Job) -> Iterator[Source]:
+    with open_text(job.path) as text:
+        yield source_of(job.name, text, job.row, job.origin)

@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tracefix.trace import limits
+from tracefix.trace.containers.stream import PlainText, whole_lines
 from tracefix.trace.files import as_text, first_bytes, open_regular
 from tracefix.trace.header import BOM
-from tracefix.trace.text import PlainText, whole_lines
 
 # A spreadsheet may have saved the file again, with other separators, quotes and line ends.
 _SEPARATOR = rb'"? *[,;\t] *"?'

@@ -1,0 +1,1 @@
+"""The workflows of `stats` and `show`: describing what a trace contains."""

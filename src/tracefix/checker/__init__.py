@@ -1,0 +1,1 @@
+"""Running rules over files and folders, grading what they find, and suggesting a fix."""

@@ -1,0 +1,60 @@
+"""The command line of `tracefix undo`."""
+
+import sys
+
+import click
+
+from tracefix.cli import flags, terminal
+from tracefix.errors import TracefixError
+
+
+@click.command()
+@flags.path
+@click.option(
+    "--last", is_flag=True, help="Undo only the most recent command, wherever in PATH it wrote."
+)
+@click.option("--list", "only_list", is_flag=True, help="List the commands on record, and stop.")
+@click.option("-n", "--dry-run", is_flag=True, help="Say what would be undone, and change nothing.")
+@flags.formats("json")
+def undo(path: str | None, last: bool, only_list: bool, dry_run: bool, output_format: str) -> None:
+    """Put back what a writing command replaced.
+
+    Without --last, each trace folder in PATH goes back by its own last command.
+    """
+    from tracefix.commands.undo import history, undo
+    from tracefix.report import json
+    from tracefix.report.text import backups
+    from tracefix.storage.history import folders_left, folders_on_record
+
+    if only_list:
+        commands = history(path)[: 1 if last else None]
+        render = json.render_history if output_format == "json" else backups.render_history
+        terminal.emit(render(commands))
+        return
+    if not (last or dry_run) and sys.stdin and sys.stdin.isatty():
+        _confirm_several_commands(path)
+    on_record = history(path) if last else []
+    undone = undo(path, last=last, dry_run=dry_run)
+    left = folders_left(on_record) if undone else folders_on_record(path)
+    if output_format == "json":
+        terminal.emit(json.render_undone(undone, left, dry_run))
+    else:
+        terminal.emit(backups.render_undone(undone, left, dry_run))
+
+
+def _confirm_several_commands(path: str | None) -> None:
+    from tracefix.report.text.backups import render_history
+    from tracefix.storage.history import commands_to_undo
+
+    on_stderr = sys.stderr.isatty()
+    # A script that captures the output would never show the question.
+    if not (on_stderr or sys.stdout.isatty()) or len(commands := commands_to_undo(path)) < 2:
+        return
+    heading = f"This would undo {len(commands)} commands. With --last, only the newest is undone."
+    click.echo("\n".join([heading, *render_history(commands)]), err=on_stderr)
+    try:
+        is_confirmed = click.confirm("Undo all of them?", err=on_stderr)
+    except click.Abort:
+        is_confirmed = False
+    if not is_confirmed:
+        raise TracefixError("nothing was undone")

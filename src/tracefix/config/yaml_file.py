@@ -1,0 +1,162 @@
+"""Reading `tracefix.yaml`. Only its tree of nodes is built, so that each value keeps its line."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import cast
+
+import yaml
+
+from tracefix.config.file_settings import FileSettings
+from tracefix.config.located_value import Word
+from tracefix.errors import TracefixError
+from tracefix.findings import SEVERITIES, Severity
+from tracefix.simulators.releases import RELEASES, Fork
+from tracefix.trace import limits
+from tracefix.trace.files import read_small
+
+_KEYS = ("sim", "gpu-config", "select", "ignore", "severity", "strict", "plugins", "fork", "kinds")
+_FORK_KEYS = ("opcodes", "binary-versions", "max-sources", "max-destinations")
+_TRUTH = {"true": True, "false": False, "yes": True, "no": False}
+_TABLES = [str(version) for version in RELEASES["2.0"].binary_versions]
+_MOST_PATTERNS = 10_000
+
+
+def read_settings(path: Path) -> FileSettings:
+    try:
+        return parse_settings(path, read_small(path, limits.SETTINGS_BYTES))
+    except OSError as error:
+        raise TracefixError(f"{path}: {error.strerror}") from error
+
+
+def parse_settings(path: Path, data: bytes) -> FileSettings:
+    try:
+        root = yaml.compose(data, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise TracefixError(f"{path}:{line}: not valid YAML: {error.problem}") from error
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
+        raise TracefixError(
+            f"{path}: not valid YAML in UTF-8: {str(error).splitlines()[0]}"
+        ) from error
+    return _Reader(path).settings(root)
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def settings(self, root: yaml.Node | None) -> FileSettings:
+        settings = FileSettings()
+        for key, node in self._known_pairs(root, _KEYS):
+            match key:
+                case "sim":
+                    settings.sim = self._word(node)
+                case "gpu-config":
+                    settings.gpu_config = self._paths(node)
+                case "select":
+                    settings.select = self._words(node)
+                case "ignore":
+                    settings.ignore = self._words(node)
+                case "severity":
+                    settings.severity = [
+                        (rule, cast(Severity, self._word(level).one_of(SEVERITIES, "a severity")))
+                        for rule, level in self._pairs(node)
+                    ]
+                case "strict":
+                    settings.strict = _TRUTH[self._word(node).one_of(_TRUTH, "a truth value")]
+                case "plugins":
+                    settings.plugins = self._paths(node)
+                case "fork":
+                    settings.fork = self._fork(node)
+                case "kinds":
+                    settings.kinds = self._kinds(node)
+        return settings
+
+    def _fork(self, root: yaml.Node) -> Fork:
+        nodes = dict(self._known_pairs(root, _FORK_KEYS))
+        opcodes = (
+            self._like(word, r"\w+", "a base opcode, such as F2FP")
+            for word in self._words(nodes.get("opcodes"))
+        )
+        versions = tuple(
+            (
+                self._number(version),
+                int(self._word(table).one_of(_TABLES, "a binary version that has a table")),
+            )
+            for version, table in self._pairs(nodes.get("binary-versions"))
+        )
+        sources, destinations = (
+            self._number(self._word(nodes[key])) if key in nodes else None for key in _FORK_KEYS[2:]
+        )
+        return Fork(
+            frozenset(opcode.upper() for opcode in opcodes), versions, sources, destinations
+        )
+
+    def _kinds(self, root: yaml.Node) -> list[tuple[str, str]]:
+        kinds = []
+        for kind, patterns in self._pairs(root):
+            kinds += [(word.text, kind.text) for word in self._words(patterns)]
+            if len(kinds) > _MOST_PATTERNS:
+                raise TracefixError(
+                    f"{kind.place}: more patterns than the limit of {_MOST_PATTERNS:,}"
+                )
+        return kinds
+
+    def _place(self, node: yaml.Node) -> str:
+        return f"{self._path}:{node.start_mark.line + 1}"
+
+    def _word(self, node: yaml.Node) -> Word:
+        if not isinstance(node, yaml.ScalarNode):
+            raise TracefixError(f"{self._place(node)}: expected one value here")
+        return Word(node.value.strip(), self._place(node))
+
+    def _words(self, node: yaml.Node | None) -> list[Word]:
+        """A list, or one line of values with commas between."""
+        if node is None or isinstance(node, yaml.SequenceNode):
+            return [self._word(item) for item in (node.value if node else ())]
+        word = self._word(node)
+        return [Word(part.strip(), word.place) for part in word.text.split(",") if part.strip()]
+
+    def _paths(self, node: yaml.Node) -> list[Path]:
+        paths = (self._like(word, r"[^\x00\ud800-\udfff]+", "a path") for word in self._words(node))
+        return [self._path.parent / os.path.expanduser(path) for path in paths]
+
+    def _like(self, word: Word, pattern: str, noun: str) -> str:
+        if not re.fullmatch(pattern, word.text):
+            raise TracefixError(f"{word.place}: '{word.text[:80]}' is not {noun}")
+        return word.text
+
+    def _number(self, word: Word) -> int:
+        return int(self._like(word, r"[1-9][0-9]{0,3}", "a number from 1 to 9999"))
+
+    def _pairs(self, node: yaml.Node | None) -> Iterator[tuple[Word, yaml.Node]]:
+        """A key with nothing after it counts as left out."""
+        if node is None or node.tag.endswith(":null"):
+            return
+        if not isinstance(node, yaml.MappingNode):
+            raise TracefixError(
+                f"{self._place(node)}: expected lines of 'key: value' here, with a space after "
+                "the colon"
+            )
+        seen = set()
+        for key_node, value in node.value:
+            key = self._word(key_node)
+            if (spelling := key.text.lower().replace("_", "-")) in seen:
+                raise TracefixError(f"{key.place}: '{key.text[:80]}' is given twice")
+            seen.add(spelling)
+            if not value.tag.endswith(":null"):
+                yield key, value
+
+    def _known_pairs(
+        self, node: yaml.Node | None, keys: Collection[str]
+    ) -> Iterator[tuple[str, yaml.Node]]:
+        for key, value in self._pairs(node):
+            spelling = key.text.replace("_", "-")
+            yield (
+                Word(spelling if spelling.lower() in keys else key.text, key.place).one_of(
+                    keys, "a setting"
+                ),
+                value,
+            )

@@ -1,0 +1,1 @@
+"""The workflow of `diagnose`: finding the cause of a failed simulation."""

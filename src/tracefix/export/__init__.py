@@ -1,0 +1,1 @@
+"""The workflows of `select` and `convert`: writing kernels into another folder."""

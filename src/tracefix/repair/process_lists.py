@@ -1,0 +1,67 @@
+"""The lists that `process` is to write, before it is known which kernels are whole."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from tracefix.rules.kernel.stale_kernel import list_of_later_run
+from tracefix.trace import names
+from tracefix.trace.folder import Folder
+from tracefix.trace.kernel_list import Entry, KernelList
+
+
+class ListPlan(NamedTuple):
+    # As it is in the destination, and with every launch.
+    before: KernelList
+    complete: KernelList
+    copies_known: bool
+
+
+def plan_lists(folder: Folder, target: Folder) -> list[ListPlan]:
+    """One for each context. `target` is the folder that is written, which may be the same."""
+    there = {listing.name: listing for listing in target.grouped_lists if not listing.fault}
+    plans = []
+    for context, name in _list_names(folder).items():
+        before = replace(there.get(name, KernelList(name, exists=False)), context=context)
+        # Where the raw list is gone, the source's grouped one may still have the copies.
+        known = before if before.kernels else folder.lists_by_context.get(context, before)
+        entries, copies_known = _launches(folder, target, known)
+        complete = replace(before, entries=entries, exists=True, fragment=None)
+        plans.append(ListPlan(before, complete, copies_known))
+    return plans
+
+
+def _list_names(folder: Folder) -> dict[str, str]:
+    """By context."""
+    if folder.is_single_kernel:
+        return {}
+    found = {context: listing.name for context, listing in folder.lists_by_context.items()}
+    for context, raw_list in folder.raw_lists.items():
+        if raw_list.kernels:
+            found.setdefault(context, f"{raw_list.name}.g")
+    if folder.only is None:
+        return found
+    context = folder.named_list.context
+    return {context: found.get(context, names.MAIN_LIST)}
+
+
+def _launches(folder: Folder, target: Folder, listing: KernelList) -> tuple[list[Entry], bool]:
+    if folder.only and not names.is_raw_list(folder.only) and not folder.named_list.fragment:
+        named = folder.named_list
+        if named.context in folder.retraced and (fix := list_of_later_run(named, folder)):
+            named = fix.listing
+        return [folder.on_disk(entry) for entry in named.entries if entry.kind != "other"], True
+    entries, copies_known = folder.launches(listing.context)
+    # After a later tracing run, the grouped list and the output have only the earlier one's lines.
+    if copies_known or listing.context in folder.retraced:
+        return entries, copies_known
+    if any(entry.kind == "copy" for entry in listing.entries):
+        listed = map(folder.on_disk, listing.entries)
+        return [*listed, *folder.launches_after(listing)], not listing.fragment
+    if target is folder:
+        return entries, False
+    # Kernels that an earlier run grouped into the output, and whose raw files it deleted.
+    stems = {names.stem(entry.name) for entry in entries}
+    grouped, _ = target.launches(listing.context)
+    if earlier := [entry for entry in grouped if names.stem(entry.name) not in stems]:
+        entries = sorted([*earlier, *entries], key=lambda entry: names.launch_order(entry.name))
+    return entries, False

@@ -1,0 +1,80 @@
+"""Finding out, before anything is written, whether a folder was traced again after grouping.
+
+Two runs of a kernel can look alike. So once any file shows a later run, every kernel of that CUDA
+context is grouped again unless a recorded digest ties it to its raw file.
+"""
+
+import os
+from collections.abc import Iterable
+
+from tracefix.checker.engine import engine_for
+from tracefix.checker.files import survey
+from tracefix.checker.folders import differs_from_raw, stale_findings
+from tracefix.config.rule_config import Profile
+from tracefix.parallel.runner import Workers
+from tracefix.repair.kernel import Assignment
+from tracefix.rules.kernel.stale_kernel import StaleKernel
+from tracefix.trace import names
+from tracefix.trace.folder import Folder
+from tracefix.trace.kernel import LaterRun
+from tracefix.trace.kernel_list import KernelList
+from tracefix.trace.reader import Job, start_of
+
+
+def later_runs(
+    folder: Folder,
+    lists: list[KernelList],
+    work: list[Assignment],
+    profile: Profile,
+    workers: Workers,
+) -> dict[str, LaterRun]:
+    """Return the CUDA contexts whose grouped list or kernels are older than the tracer's files."""
+    engine = engine_for(profile)
+    rule = engine.rules.get(StaleKernel.name)
+    if rule is None or folder.is_single_kernel:
+        return {}
+    runs = {
+        listing.context: LaterRun()
+        for listing in lists
+        if stale_findings(engine.check_list(listing, folder, rule))
+    }
+    # A stale kernel that an earlier command took off the list has been dealt with.
+    listed = {names.stem(entry.name) for listing in lists for entry in listing.kernels}
+    candidates = [
+        (each.grouped, each.raw)
+        for each in work
+        if each.grouped and each.raw and not _raw_is_untouched(each.grouped)
+        if names.stem(each.name) in listed or not listed
+    ]
+    stale = [
+        index
+        for index, examined in survey([(job, profile) for job, _ in candidates], workers)
+        if differs_from_raw(examined.findings)
+    ]
+    for index in sorted(stale):
+        _, raw = candidates[index]
+        context = names.context(raw.name)
+        if context not in runs or runs[context].base_addresses is None:
+            start = start_of(raw.path)
+            runs[context] = LaterRun(True, start.header.base_addresses if start else None)
+    return runs
+
+
+def _raw_is_untouched(job: Job) -> bool:
+    """Return whether the raw file has not changed since it was grouped, without reading it."""
+    origin = job.origin
+    if not (origin and origin.raw_path and origin.recorded and os.path.exists(origin.raw_path)):
+        return False
+    return origin.recorded.is_untouched(os.stat(origin.raw_path))
+
+
+def with_later_runs(work: Iterable[Assignment], runs: dict[str, LaterRun]) -> list[Assignment]:
+    """Return the assignments, with each grouped kernel told of a later run in its context."""
+
+    def told(each: Assignment) -> Assignment:
+        job = each.grouped
+        if not (job and job.origin and (run := runs.get(names.context(job.name)))):
+            return each
+        return each._replace(grouped=job._replace(origin=job.origin._replace(later_run=run)))
+
+    return list(map(told, work))

@@ -1,0 +1,1 @@
+"""The reports for a terminal, one file for each kind of result."""

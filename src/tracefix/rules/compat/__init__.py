@@ -1,0 +1,1 @@
+"""The rules on valid traces that some release or configuration cannot run."""

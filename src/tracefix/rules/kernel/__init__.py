@@ -1,0 +1,1 @@
+"""The rules that find damage in a kernel file."""

@@ -1,0 +1,70 @@
+"""Deleting what `.tracefix/` keeps: backups, their journals, drafts and files set aside."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tracefix.errors import TracefixError
+from tracefix.results import Cleaned
+from tracefix.storage.journal import ORIGINALS, journal_name, journal_numbers
+from tracefix.storage.lock import locked
+from tracefix.storage.paths import DRAFTS, EDITED, SET_ASIDE, own, require_writable
+from tracefix.storage.transaction import explaining_errors, restore_half_steps
+
+_BLOCK_BYTES = 512
+
+
+def clean_folders(folders: list[str], dry_run: bool) -> list[Cleaned]:
+    """Return what was deleted in each folder that had something to delete."""
+    for folder in folders:
+        with explaining_errors(f"clean {folder}", folder):
+            require_writable([own(folder), *_kept_folders(folder)])
+    links_seen: Counter[tuple[int, int]] = Counter()
+    results = []
+    for folder in folders:
+        with explaining_errors(f"clean {folder}", folder):
+            results.append(_measure(folder, links_seen) if dry_run else _clean(folder))
+    return list(filter(None, results))
+
+
+def _clean(folder: str) -> Cleaned | None:
+    with locked(folder):
+        with suppress(TracefixError):  # A damaged journal is a reason to clean, not to refuse.
+            restore_half_steps(folder)
+        cleaned = _measure(folder, Counter())
+        # The oldest journal goes first, so that an interruption leaves the newest to be undone.
+        for path in _kept_folders(folder):
+            shutil.rmtree(path)
+        return cleaned
+
+
+def _journal_folders(folder: str) -> list[str]:
+    return [own(folder, journal_name(number)) for number in journal_numbers(folder)]
+
+
+def _kept_folders(folder: str) -> list[str]:
+    others = (own(folder, name) for name in (DRAFTS, EDITED, SET_ASIDE))
+    return [*_journal_folders(folder), *filter(os.path.isdir, others)]
+
+
+def _files_below(*folders: str) -> Iterator[str]:
+    for folder in folders:
+        for parent, _, names in os.walk(folder):
+            yield from (os.path.join(parent, name) for name in names)
+
+
+def _measure(folder: str, links_seen: Counter[tuple[int, int]]) -> Cleaned | None:
+    """A file's space is freed only with its last hard link, and `links_seen` counts those."""
+    kept = _kept_folders(folder)
+    if not kept:
+        return None
+    freed = 0
+    for status in map(os.lstat, _files_below(*kept)):
+        links_seen[status.st_dev, status.st_ino] += 1
+        if links_seen[status.st_dev, status.st_ino] == status.st_nlink:
+            freed += status.st_blocks * _BLOCK_BYTES
+    backups = _files_below(*(os.path.join(path, ORIGINALS) for path in _journal_folders(folder)))
+    set_aside = _files_below(own(folder, EDITED), own(folder, SET_ASIDE))
+    return Cleaned(folder, len(list(backups)), len(list(set_aside)), freed)

@@ -1,0 +1,154 @@
+"""One line of a journal: a file that was written, its original, and what it was made from."""
+
+import os
+import re
+from typing import Any, NamedTuple, TypeVar
+
+from tracefix.storage.paths import inside, numbered, resolved
+from tracefix.storage.staging import InputFile, Staged, make_folder
+from tracefix.trace.digests import digest_if_readable
+
+Value = TypeVar("Value")
+
+
+class RecordedSource(NamedTuple):
+    """A file that an output was made from. Format 1 recorded only its path and size."""
+
+    # Relative to the journal's folder.
+    path: str
+    size: int | None
+    digest: str | None = None
+    ctime_ns: int | None = None
+    lines_digest: int | None = None
+
+
+class Record(NamedTuple):
+    """A record is written before its change, which may therefore never have been made."""
+
+    folder: str
+    name: str
+    # Where the original is, if there was one.
+    backup: str | None
+    # Of the file that was written.
+    digest: str
+    # Whether the digests of the original and the sources were recorded, as format 2 does.
+    has_digests: bool
+    # None if the original could not be read, as with a dangling link.
+    backup_digest: str | None
+    sources: tuple[RecordedSource, ...]
+    is_kernel: bool
+    why: tuple[str, ...]
+
+    @property
+    def target(self) -> str:
+        """Looked up each time, since putting one backup in place may add a link on the way."""
+        return inside(self.folder, self.name)
+
+    @property
+    def is_saved(self) -> bool:
+        return self.backup is not None and os.path.lexists(self.backup)
+
+    def path_of(self, source: RecordedSource) -> str:
+        return os.path.join(self.folder, source.path)
+
+    def roll_back_half_step(self) -> None:
+        """A stop between saving an original and replacing it leaves it twice, or only saved."""
+        if self.backup is None or not self.is_saved:
+            return
+        target = self.target
+        if not os.path.lexists(target):
+            make_folder(os.path.dirname(target))
+            os.rename(self.backup, target)
+        elif os.path.samestat(os.lstat(self.backup), os.lstat(target)):
+            os.unlink(self.backup)
+
+
+def field_of(fields: dict[str, Any], key: str, kind: type[Value]) -> Value:
+    """Return a field that must be there and have that type. A journal may come from anyone."""
+    value = fields[key]
+    if not isinstance(value, kind):
+        raise TypeError(f"'{key}' has the wrong type")
+    return value
+
+
+def optional_field_of(fields: dict[str, Any], key: str, kind: type[Value]) -> Value | None:
+    return field_of(fields, key, kind) if key in fields and fields[key] is not None else None
+
+
+def parse_record(fields: dict[str, Any], folder: str, originals: str) -> Record:
+    """Raise ValueError, KeyError or TypeError if the fields are not those of a record."""
+    name, backup = field_of(fields, "file", str), fields["backup"]
+    if backup is not None and not re.fullmatch(r"[0-9]{1,18}-[^/\0]*", backup):
+        raise ValueError(f"{backup!r} is not the name of a backup")
+    inside(folder, name)
+    if has_digests := "sources" in fields:
+        sources = tuple(map(_parse_source, field_of(fields, "sources", list)))
+        is_kernel = field_of(fields, "kernel", bool)
+    elif is_kernel := fields["needs"] is not None:
+        size = optional_field_of(fields, "needs_size", int)
+        sources = (RecordedSource(_path_in(fields, "needs"), size),)
+    else:
+        sources = ()
+    return Record(
+        folder,
+        name,
+        backup and os.path.join(originals, backup),
+        field_of(fields, "xxh3_128", str),
+        has_digests,
+        optional_field_of(fields, "backup_xxh3_128", str),
+        sources,
+        is_kernel,
+        tuple(map(str, optional_field_of(fields, "why", list) or ())),
+    )
+
+
+def _parse_source(fields: dict[str, Any]) -> RecordedSource:
+    lines_digest = optional_field_of(fields, "lines_digest", str)
+    return RecordedSource(
+        _path_in(fields, "path"),
+        field_of(fields, "size", int),
+        field_of(fields, "xxh3_128", str),
+        optional_field_of(fields, "ctime_ns", int),
+        None if lines_digest is None else int(lines_digest, 16),
+    )
+
+
+def _path_in(fields: dict[str, Any], key: str) -> str:
+    path = field_of(fields, key, str)
+    if b"\0" in os.fsencode(path):
+        raise ValueError(f"{path!r} is not a path")
+    return path
+
+
+def record_fields(file: Staged, folder: str, number: int) -> dict[str, Any]:
+    """Return the record of a file that is about to be put in place. `number` names its backup."""
+    target = inside(folder, file.name)
+    sources = {resolved(source.path): source for source in file.sources}
+    backup = backup_digest = None
+    if os.path.lexists(target):
+        backup = numbered(number, file.name)
+        backup_digest = sources[target].digest if target in sources else digest_if_readable(target)
+    real_folder = os.path.realpath(folder)
+    return {
+        "file": file.name,
+        "kernel": file.is_kernel,
+        "xxh3_128": file.digest,
+        "backup": backup,
+        "backup_xxh3_128": backup_digest,
+        "sources": [
+            _source_fields(os.path.relpath(path, real_folder), source)
+            for path, source in sources.items()
+        ],
+        "why": file.why,
+    }
+
+
+def _source_fields(path: str, source: InputFile) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "path": path,
+        "size": source.fingerprint[0],
+        "xxh3_128": source.digest,
+    }
+    if source.lines_digest is not None:
+        fields |= {"lines_digest": f"{source.lines_digest:016x}", "ctime_ns": source.ctime_ns}
+    return fields
