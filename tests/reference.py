@@ -193,7 +193,7 @@ class Reading:
     """`marks` counts each oddity, and `first` has its line. Any broken instruction is "broken"."""
 
     def __init__(self, layout, grid, threads, line):
-        self.warps, self.marks, self.first = [], Counter(), {}
+        self.warps, self.anomalies, self.first = [], Counter(), {}
         self.blocks, self.ends_in_block, self.line = 0, False, line
         self._layout, self._grid, self._threads = layout, grid, threads
         self._per_block = -(-threads // 32)
@@ -201,7 +201,7 @@ class Reading:
         self._ids = set()
 
     def mark(self, name, times=1):
-        self.marks[name] += times
+        self.anomalies[name] += times
         self.first.setdefault(name, self.line)
 
     def _spoil(self, name):

@@ -13,7 +13,7 @@ from tempfile import NamedTemporaryFile
 
 from runs import OTHER_PROCESS
 
-from tracefix.trace.containers import write_text
+from tracefix.trace.containers import write_container
 from traces import POST_EXIT_WARP, SOUND_WARP, header, kernel, one_warp, raw_kernel
 
 LIST, K1, K2 = "kernelslist.g", "kernel-1.traceg", "kernel-2.traceg"
@@ -133,7 +133,7 @@ def xz(text):
 
 def tracez(text):
     with NamedTemporaryFile() as file:
-        write_text(file, "tracez", [text])
+        write_container(file, "tracez", [text])
         file.seek(0)
         return file.read()
 

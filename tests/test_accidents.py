@@ -27,8 +27,8 @@ from hypothesis.stateful import (
 from runs import blocks_of, post_process, replace_folder, trace
 
 from tracefix import api
-from tracefix.trace.containers import open_text
-from tracefix.trace.containers.stream import DamageError
+from tracefix.trace.containers import open_stream
+from tracefix.trace.containers.stream import CorruptContainerError
 from traces import kernel, raw_kernel
 
 STEPS = int(os.environ.get("TRACEFIX_STEPS", 1200))
@@ -51,9 +51,9 @@ def repaired(text):
 def text_in(path):
     """Return a kernel file's text, or its bytes if they are no intact container."""
     try:
-        with open_text(path, "text") as text:
+        with open_stream(path, "text") as text:
             return b"".join(text.chunks())
-    except (DamageError, lzma.LZMAError):
+    except (CorruptContainerError, lzma.LZMAError):
         return path.read_bytes()
 
 
@@ -272,12 +272,12 @@ class Accidents(RuleBasedStateMachine):
     @precondition(backups)
     @rule(which=numbers, how=damages)
     def damage_a_backup(self, which, how):
-        self.damage(self.backups(), which, how, "backup")
+        self.container_error(self.backups(), which, how, "backup")
 
     @precondition(kernel_files)
     @rule(which=numbers, how=damages)
     def damage_a_kernel(self, which, how):
-        self.damage(self.kernel_files(), which, how, "kernel")
+        self.container_error(self.kernel_files(), which, how, "kernel")
 
 
 def test_no_command_makes_a_kernel_unrecoverable(quick_writes):

@@ -8,8 +8,8 @@ import pytest
 import traces
 from tracefix import api
 from tracefix.checker import files as survey
-from tracefix.trace.containers import open_text
-from tracefix.trace.containers.stream import DamageError
+from tracefix.trace.containers import open_stream
+from tracefix.trace.containers.stream import CorruptContainerError
 from tracefix.trace.kernel_list import parse_entry
 
 
@@ -31,22 +31,22 @@ def test_dropping_every_listed_kernel_twice_is_the_same_as_once(tmp_path):
 def test_two_faults_on_one_line_are_told_alike_in_parts(tmp_path, monkeypatch):
     text = traces.kernel([[traces.SOUND_WARP]] * 6).replace(b"#END_TB", b"warp = 1", 1)
     folder = traces.folder(tmp_path, text.replace(b"block = 5", b"= 5"))
-    monkeypatch.setattr(survey, "SMALLEST_PART", 200)
-    monkeypatch.setattr(survey, "LARGEST_PART", 200)
+    monkeypatch.setattr(survey, "MIN_PART_BYTES", 200)
+    monkeypatch.setattr(survey, "MAX_PART_BYTES", 200)
     with ThreadPoolExecutor(2) as executor:
         assert api.check(folder, jobs=2, executor=executor) == api.check(folder, jobs=1)
 
 
 def test_each_reader_of_a_cut_stream_is_told_of_the_cut(tmp_path):
     (path := tmp_path / "kernel-1.traceg.xz").write_bytes(lzma.compress(traces.kernel())[:-8])
-    with open_text(path) as text:
+    with open_stream(path) as text:
         for start in (0, len(traces.kernel())):
-            with pytest.raises(DamageError):
+            with pytest.raises(CorruptContainerError):
                 list(text.read(start))
 
 
 def test_only_ascii_digits_make_a_size():
-    assert parse_entry("MemcpyHtoD,0x10,\u0661\u0662").meant is None
+    assert parse_entry("MemcpyHtoD,0x10,\u0661\u0662").corrected is None
 
 
 def test_a_configuration_whose_name_is_too_long_is_an_error_of_the_command(tmp_path):

@@ -19,9 +19,8 @@ import traces
 from tracefix import api
 from tracefix.checker import files as survey
 from tracefix.trace import kernel as kernel_module
-from tracefix.trace.containers import open_text, tracez_writer, write_text, xz
-from tracefix.trace.containers import stream as text_module
-from tracefix.trace.containers.stream import NotCarriedError, PlainText
+from tracefix.trace.containers import open_stream, stream, tracez_writer, write_container, xz
+from tracefix.trace.containers.stream import EncodeError, PlainStream
 from tracefix.trace.header import parse_header
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
@@ -60,9 +59,9 @@ def reading_of(text):
 
 def scanned(path, size, scanner_path, every=True):
     with (
-        patch.object(text_module, "CHUNK", size),
+        patch.object(stream, "CHUNK", size),
         patch.object(kernel_module, "SCANNER_PATH", scanner_path),
-        PlainText(path.open("rb")) as text,
+        PlainStream(path.open("rb")) as text,
     ):
         kernel = Kernel(path.name, text)
         # `warps` declines what looks like a raw file, and the scanner is to read anything.
@@ -84,11 +83,11 @@ def assert_same_warps(warps, expected):
 
 def assert_same_marks(body, expected):
     counts, first = Counter(), {}
-    for name, mark in sorted(body.marks.items(), key=lambda item: item[1].place.line):
+    for name, mark in sorted(body.anomalies.items(), key=lambda item: item[1].place.line):
         name = "broken" if name in BROKEN_INSTRUCTION else name
         counts[name] += mark.times
         first.setdefault(name, mark.place.line)
-    assert (counts, first) == (expected.marks, expected.first)
+    assert (counts, first) == (expected.anomalies, expected.first)
 
 
 def assert_same_shapes(kernel, expected):
@@ -154,7 +153,7 @@ def write_kernel(folder, container, text, piece=700):
         patch.object(tracez_writer, "FRAME_LINES", 5),
         path.open("wb") as file,
     ):
-        write_text(file, container, chunks)
+        write_container(file, container, chunks)
     (folder / "kernelslist.g").write_text(f"{path.name}\n")
     return path
 
@@ -166,7 +165,7 @@ def test_the_report_is_the_same_for_any_jobs_and_part_size(container, made, data
     with scratch() as folder:
         try:
             path = write_kernel(folder, container, data.draw(damaged(made.grouped())))
-        except NotCarriedError:
+        except EncodeError:
             path = write_kernel(folder, container, made.grouped())
         if container != "text" and data.draw(st.booleans()):
             stored = bytearray(path.read_bytes())
@@ -174,8 +173,8 @@ def test_the_report_is_the_same_for_any_jobs_and_part_size(container, made, data
             path.write_bytes(stored)
         jobs, size = data.draw(st.integers(2, 5)), data.draw(st.integers(150, 3000))
         with (
-            patch.multiple(survey, SMALLEST_PART=size, LARGEST_PART=size),
-            patch.object(text_module, "CHUNK", data.draw(st.integers(8, 3000))),
+            patch.multiple(survey, MIN_PART_BYTES=size, MAX_PART_BYTES=size),
+            patch.object(stream, "CHUNK", data.draw(st.integers(8, 3000))),
             ThreadPoolExecutor(jobs) as executor,
         ):
             alone = api.check(folder, jobs=1)
@@ -233,14 +232,14 @@ def test_grouping_any_interleaving_gives_that_kernel(made, random, data):
     memory = data.draw(st.integers(1, 6000) | st.just(1 << 20))
     with (
         scratch() as folder,
-        patch.object(text_module, "CHUNK", data.draw(buffer_sizes)),
+        patch.object(stream, "CHUNK", data.draw(buffer_sizes)),
         tempfile.TemporaryFile() as spill,
     ):
         (path := folder / "kernel-1.trace").write_bytes(made.raw(order))
-        with open_text(path) as text:
+        with open_stream(path) as text:
             raw = RawKernel(path.name, text)
             raw.read(memory, spill.fileno())
-            assert raw.why_cut() is None
+            assert raw.truncation() is None
             assert b"".join(raw.grouped()) == made.grouped()
 
 
@@ -249,12 +248,12 @@ def test_grouping_any_interleaving_gives_that_kernel(made, random, data):
 @given(any_kernel, st.integers(50, 3000), buffer_sizes, st.data())
 def test_containers_round_trip_whole_and_by_range(container, made, piece, size, data):
     text = made.grouped()
-    with scratch() as folder, patch.object(text_module, "CHUNK", size):
+    with scratch() as folder, patch.object(stream, "CHUNK", size):
         path = write_kernel(folder, container, text, piece)
-        with open_text(path) as stored:
+        with open_stream(path) as stored:
             assert (stored.container, b"".join(stored.chunks())) == (container, text)
             edges = st.lists(st.integers(0, len(text)), min_size=2, max_size=2).map(sorted)
             for start, end in data.draw(st.lists(edges, max_size=4)):
                 assert b"".join(stored.read(start, end)) == text[start:end]
-            assert stored.flaw is None
+            assert stored.container_warning is None
         assert container != "xz" or lzma.decompress(path.read_bytes()) == text

@@ -14,7 +14,7 @@ RUN = "from tracefix.__main__ import run; run()"
 FEW_THREADS = """
 import threading
 from tracefix.parallel import runner as workers
-workers.WORTH_A_POOL, start = 0, threading.Thread.start
+workers.MIN_POOL_BYTES, start = 0, threading.Thread.start
 def start_if_allowed(thread):
     if threading.active_count() > {allowed}:
         raise RuntimeError("can't start new thread")

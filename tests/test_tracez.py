@@ -9,7 +9,7 @@ from rich_traces import rich_warp
 
 import traces
 from tracefix import api
-from tracefix.trace.containers import open_text, tracez_writer
+from tracefix.trace.containers import open_stream, tracez_writer
 from tracefix.trace.containers.tracez import zstd
 from traces import POST_EXIT_WARP, SOUND_WARP, rules_of
 
@@ -106,7 +106,7 @@ def holding(tmp_path):
 
 
 def text_in(folder):
-    with open_text(folder / NAME) as text:
+    with open_stream(folder / NAME) as text:
         return b"".join(text.chunks())
 
 
@@ -330,5 +330,5 @@ def test_one_wrong_byte_in_a_frame_never_changes_the_text_unseen(tmp_path):
     for at in range(start, start + struct.unpack_from("<I", data, start - 4)[0]):
         path.write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
         if api.check(path).ok:
-            with open_text(path) as text:
+            with open_stream(path) as text:
                 assert b"".join(text.chunks()) == traces.kernel(), at

@@ -66,7 +66,7 @@ def stick(*_, **__):
     os.write(1, b"%d\\n" % os.getpid())
     time.sleep(600)
 
-workers.WORTH_A_POOL, mend.seal = 0, stick
+workers.MIN_POOL_BYTES, mend.stage = 0, stick
 run()
 """
 
@@ -203,14 +203,14 @@ def test_a_file_that_the_tracer_has_open(arguments, tmp_path, cli, monkeypatch):
 
 
 def test_a_file_that_grows_from_another_machine(tmp_path, monkeypatch):
-    path, seal = raw_run(tmp_path), mend.seal
+    path, seal = raw_run(tmp_path), mend.stage
 
     def grow_and_seal(*arguments, like):
         with open(like, "ab") as raw:
             raw.write(b"0 0 0 0 00")
         return seal(*arguments, like=like)
 
-    monkeypatch.setattr(mend, "seal", grow_and_seal)
+    monkeypatch.setattr(mend, "stage", grow_and_seal)
     with pytest.raises(TracefixError, match="changed while it was read"):
         api.process(path, delete_raw=True)
     assert snapshot(path).keys() == {"kernel-1.trace", "kernel-2.trace", "kernelslist"}
@@ -219,7 +219,7 @@ def test_a_file_that_grows_from_another_machine(tmp_path, monkeypatch):
 @pytest.mark.parametrize("command", [api.repair, api.process])
 @pytest.mark.parametrize("list_exists", [False, True])
 def test_a_list_that_is_edited_meanwhile(command, list_exists, tmp_path, monkeypatch):
-    path, seal = raw_run(tmp_path), mend.seal
+    path, seal = raw_run(tmp_path), mend.stage
     if list_exists:
         (path / "kernelslist.g").write_text("kernel-1.tr")
 
@@ -227,7 +227,7 @@ def test_a_list_that_is_edited_meanwhile(command, list_exists, tmp_path, monkeyp
         (path / "kernelslist.g").write_text("kernel-2.traceg\n")
         return seal(*arguments, like=like)
 
-    monkeypatch.setattr(mend, "seal", edit_and_seal)
+    monkeypatch.setattr(mend, "stage", edit_and_seal)
     with pytest.raises(TracefixError, match=r"kernelslist\.g changed while it was read"):
         command(path)
     assert (path / "kernelslist.g").read_text() == "kernel-2.traceg\n"

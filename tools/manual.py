@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
-from rich.text import Text
+from rich.text import ByteStream
 
 from tracefix.api import rules
 from tracefix.diagnosis.known_failures import OTHER_FAILURES
@@ -82,7 +82,7 @@ def terminal_output(arguments):
 
 
 def picture(ansi):
-    lines, console = Text.from_ansi(ansi).split(allow_blank=True), Console()
+    lines, console = ByteStream.from_ansi(ansi).split(allow_blank=True), Console()
     width, height = round(COLUMNS * CELL) + 24, len(lines) * LINE + 20
     yield f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
     yield ' font-size="14" font-family="DejaVu Sans Mono, Menlo, Consolas, monospace"'

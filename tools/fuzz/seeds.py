@@ -10,7 +10,7 @@ from rich_traces import rich_warp
 import traces
 from tracefix.diagnosis.known_failures import OTHER_FAILURES
 from tracefix.simulators.symptoms import CAUSES
-from tracefix.trace.containers import write_text
+from tracefix.trace.containers import write_container
 
 # The first option byte of the compiled harnesses: see `layout_from` in harness.h.
 LAYOUT_BITS = {"1.2": 2, "3": 0, "5": 8, "5-hopper": 80, "6": 104}
@@ -65,7 +65,7 @@ def tracez():
         for layout in ("3", "6"):
             for blocks in (SMALL, [[traces.SOUND_WARP]], [[rich_warp(layout), []]]):
                 with path.open("wb") as out:
-                    write_text(out, "tracez", [traces.kernel(blocks, layout)])
+                    write_container(out, "tracez", [traces.kernel(blocks, layout)])
                 yield from (bytes([options]) + path.read_bytes() for options in (0, 1, 13))
 
 

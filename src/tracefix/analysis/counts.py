@@ -6,23 +6,23 @@ from dataclasses import replace
 from functools import lru_cache
 
 from tracefix.analysis.periodicity import longest_repeat
-from tracefix.checker.files import survey
+from tracefix.checker.files import check_files
 from tracefix.checker.folders import kernels_of, list_findings
-from tracefix.config.rule_config import Profile
+from tracefix.config.rule_config import RuleConfig
 from tracefix.config.settings import Settings
 from tracefix.findings import Finding
-from tracefix.parallel.runner import Workers
+from tracefix.parallel.runner import Runner
 from tracefix.results import KernelStats, Repeat, Stats
 from tracefix.simulators.opcodes import INSTRUCTION_CLASSES, instruction_class
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.reader import job_for
-from tracefix.trace.summaries import decode_shape, lines_of_use
+from tracefix.trace.reader import kernel_file_in
+from tracefix.trace.summaries import decode_shape, line_count_of
 
 # The errors that make a count partial or absent.
 COUNTING_SETTINGS = Settings(
-    Profile(
+    RuleConfig(
         selected=frozenset(
             {"truncated-kernel", "bad-structure", "bad-instruction", "bad-addresses"}
             | {"missing-list", "empty-list", "truncated-list", "missing-kernel", "bad-list-line"}
@@ -31,12 +31,12 @@ COUNTING_SETTINGS = Settings(
 )
 
 
-def count_folder(folder: Folder, workers: Workers) -> tuple[dict[str, KernelStats], list[Finding]]:
+def count_folder(folder: Folder, runner: Runner) -> tuple[dict[str, KernelStats], list[Finding]]:
     wanted = [name for name, needed in kernels_of(folder).items() if needed]
     results = dict(
-        survey(
-            [(job_for(folder, name), COUNTING_SETTINGS.profile) for name in wanted],
-            workers,
+        check_files(
+            [(kernel_file_in(folder, name), COUNTING_SETTINGS.rule_config) for name in wanted],
+            runner,
             describe,
         )
     )
@@ -61,7 +61,7 @@ def describe(kernel: Kernel) -> KernelStats:
     assert body is not None
     mix = dict.fromkeys(INSTRUCTION_CLASSES, 0)
     for key, use in body.shapes.items():
-        mix[_class_of(key)] += lines_of_use(use)
+        mix[_class_of(key)] += line_count_of(use)
     return KernelStats(
         kernel.name,
         header.id or names.number(kernel.name) or 0,

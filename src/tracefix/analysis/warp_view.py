@@ -35,7 +35,9 @@ def find_warp(
             "no warps",
         )
     if found is None:
-        why = kernel.damage or next((fault.message for fault in kernel.header.faults), None)
+        why = kernel.container_error or next(
+            (fault.message for fault in kernel.header.faults), None
+        )
         raise TracefixError(f"{kernel.name} has {wanted}" + (f": {why}" if why else ""))
     return found
 

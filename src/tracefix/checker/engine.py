@@ -6,8 +6,8 @@ from itertools import filterfalse
 from typing import Any
 
 from tracefix.checker.plugins import PluginFailure, guarded
-from tracefix.checker.tally import Tally, finding_of
-from tracefix.config.rule_config import Profile
+from tracefix.checker.tally import ProblemCounts, finding_of
+from tracefix.config.rule_config import RuleConfig
 from tracefix.errors import TracefixError
 from tracefix.findings import SEVERITIES, Finding, Severity
 from tracefix.rules._shared import DROP_BROKEN
@@ -25,32 +25,32 @@ from tracefix.rules.registry import (
 )
 from tracefix.simulators.releases import Release
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel import Kernel, OnChunk, Source
+from tracefix.trace.kernel import Kernel, OnChunk, TraceFile
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Warp, decode_shape, decode_use
 
 _HOOKS = ("check_warp", "check_shape", "check_kernel", "check_raw", "check_file", "check_list")
-_MOST_REMEMBERED = 1 << 16
-_MOST_KERNELS_REMEMBERED = 256
+_MAX_REMEMBERED = 1 << 16
+_MAX_KERNELS_REMEMBERED = 256
 
 _Hook = tuple[str, Callable[..., Iterable[Problem]]]
 
 
 @lru_cache(maxsize=8)
-def engine_for(profile: Profile) -> "Engine":
-    return Engine(profile)
+def engine_for(rule_config: RuleConfig) -> "Engine":
+    return Engine(rule_config)
 
 
 class Engine:
-    def __init__(self, profile: Profile) -> None:
-        self.target = profile.target
+    def __init__(self, rule_config: RuleConfig) -> None:
+        self.target = rule_config.target
         mandatory = {rule.name for rule in MANDATORY}
         self._severities = {
-            name: severity for name, severity in profile.severities if name not in mandatory
+            name: severity for name, severity in rule_config.severities if name not in mandatory
         }
         self._all: dict[str, Rule] = {}
-        for name, rule in rule_classes(profile.plugins, profile.plugin_times).items():
+        for name, rule in rule_classes(rule_config.plugins, rule_config.plugin_times).items():
             try:
                 self._all[name] = rule(self.target)
             except Exception as error:
@@ -60,8 +60,8 @@ class Engine:
         self.rules = {
             name: rule
             for name, rule in self._all.items()
-            if (profile.selected is None or name in profile.selected)
-            and name not in profile.ignored
+            if (rule_config.selected is None or name in rule_config.selected)
+            and name not in rule_config.ignored
         }
         built_in = [self._all[rule.name] for rule in BUILT_IN]
         plugins = list(filter(is_plugin, self.rules.values()))
@@ -109,26 +109,26 @@ class Engine:
             except PluginFailure as failure:
                 add(PluginError.name, Problem(str(failure), subject=name))
 
-    def tally_warps(self, kernel: Kernel, warps: Iterable[Warp]) -> Tally:
-        tally, all_hooks = Tally(), self._hooks["check_warp"]
+    def tally_warps(self, kernel: Kernel, warps: Iterable[Warp]) -> ProblemCounts:
+        tally, all_hooks = ProblemCounts(), self._hooks["check_warp"]
         for warp in warps:
             self._run(
                 all_hooks if warp.unusual else self._usual_warp_hooks, tally.add, warp, kernel
             )
         return tally
 
-    def check(self, source: Source, on_chunk: OnChunk | None = None) -> list[Finding]:
+    def check(self, source: TraceFile, on_chunk: OnChunk | None = None) -> list[Finding]:
         """Read a kernel to its end, and judge it."""
         if isinstance(source, Kernel):
             warps = source.warps(bool(self._usual_warp_hooks), on_chunk)
             return self.judge(source, self.tally_warps(source, warps))
-        if isinstance(source, RawKernel) and source.survey is None:
+        if isinstance(source, RawKernel) and source.totals is None:
             source.read(on_chunk=on_chunk)
-        return self.judge(source, Tally())
+        return self.judge(source, ProblemCounts())
 
-    def judge(self, source: Source, tally: Tally) -> list[Finding]:
+    def judge(self, source: TraceFile, tally: ProblemCounts) -> list[Finding]:
         """The findings of a kernel that has been read, given the problems of its warps."""
-        if not isinstance(source, Kernel) or source.body is None or source.damage:
+        if not isinstance(source, Kernel) or source.body is None or source.container_error:
             return self._findings_of_unread(source, tally)
         self._check_kernel(source, tally)
         self._check_shapes(source, tally)
@@ -139,7 +139,7 @@ class Engine:
         alone = [each for each in findings if self._all[each.rule].stands_alone]
         return findings if alone and alone[0].rule == BadContainer.name else self._main(findings)
 
-    def _findings_of_unread(self, source: Source, tally: Tally) -> list[Finding]:
+    def _findings_of_unread(self, source: TraceFile, tally: ProblemCounts) -> list[Finding]:
         """Return why a file was not checked to its end, which no setting can hide or lower."""
         if isinstance(source, RawKernel):
             self._run(self._unread_hooks["check_raw"], tally.add, source)
@@ -158,7 +158,7 @@ class Engine:
             return findings
         return [each for each in findings if each is alone or each.rule == PluginError.name]
 
-    def _check_kernel(self, kernel: Kernel, tally: Tally) -> None:
+    def _check_kernel(self, kernel: Kernel, tally: ProblemCounts) -> None:
         """Run the hooks on the whole kernel, except those that are known to find nothing."""
         key = kernel.cache_key()
         if (hooks := self._kernel_hooks_by_key.get(key)) is not None:
@@ -168,7 +168,7 @@ class Engine:
         for name, problem in problems:
             tally.add(name, problem)
         if key is not None:
-            if len(self._kernel_hooks_by_key) > _MOST_KERNELS_REMEMBERED:
+            if len(self._kernel_hooks_by_key) > _MAX_KERNELS_REMEMBERED:
                 self._kernel_hooks_by_key.clear()
             silent = {rule.name for rule in CACHEABLE} - {name for name, _ in problems}
             self._kernel_hooks_by_key[key] = [
@@ -180,7 +180,7 @@ class Engine:
         self._run(hooks, lambda name, problem: found.append((name, problem)), *arguments)
         return found
 
-    def _check_shapes(self, kernel: Kernel, tally: Tally) -> None:
+    def _check_shapes(self, kernel: Kernel, tally: ProblemCounts) -> None:
         header, body = kernel.header, kernel.body
         assert header.layout is not None and body is not None
         dialect = Dialect(
@@ -191,7 +191,7 @@ class Engine:
         )
         if (
             len(self._shape_problems) > 64
-            or len(self._shape_problems.get(dialect, ())) > _MOST_REMEMBERED
+            or len(self._shape_problems.get(dialect, ())) > _MAX_REMEMBERED
         ):
             self._shape_problems.clear()
         known = self._shape_problems.setdefault(dialect, {})
@@ -207,7 +207,7 @@ class Engine:
     ) -> list[Finding]:
         if listing.unreadable:
             return [self.unreadable(listing.name, f"the list {listing.fault}")]
-        tally = Tally()
+        tally = ProblemCounts()
         hooks = self._hooks_of([only], "check_list") if only else self._hooks["check_list"]
         self._run(hooks, tally.add, listing, folder)
         return self._findings(tally, listing.name, self.target.releases, self._severities)
@@ -230,7 +230,7 @@ class Engine:
 
     def _findings(
         self,
-        tally: Tally,
+        tally: ProblemCounts,
         file: str,
         releases: Iterable[Release],
         severities: Mapping[str, Severity],

@@ -7,31 +7,31 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from tracefix.checker.engine import Engine, engine_for
-from tracefix.checker.tally import Tally
-from tracefix.config.rule_config import Profile
+from tracefix.checker.tally import ProblemCounts
+from tracefix.config.rule_config import RuleConfig
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding
-from tracefix.parallel.runner import Task, Workers, batches, effort_of, metered
+from tracefix.parallel.runner import Runner, Task, batches, estimated_bytes, progress_meter
 from tracefix.trace import limits, names
-from tracefix.trace.containers import open_text
-from tracefix.trace.containers.stream import DamageError, skip
-from tracefix.trace.kernel import Kernel, Source
-from tracefix.trace.reader import Job, opened, source_of
+from tracefix.trace.containers import open_stream
+from tracefix.trace.containers.stream import CorruptContainerError, skip
+from tracefix.trace.kernel import Kernel, TraceFile
+from tracefix.trace.reader import KernelFile, open_kernel_file, read_trace_file
 from tracefix.trace.summaries import Body
 
-SMALLEST_PART = 16 * limits.MIB
-LARGEST_PART = 128 * limits.MIB
+MIN_PART_BYTES = 16 * limits.MIB
+MAX_PART_BYTES = 128 * limits.MIB
 
 # What a command wants to know of each kernel besides its findings. It must pickle.
 Describe = Callable[[Kernel], Any]
 
 
-class Examined(NamedTuple):
+class FileResult(NamedTuple):
     findings: list[Finding]
     description: Any = None
 
 
-def unreadable(engine: Engine, job: Job, error: OSError) -> Finding:
+def unreadable(engine: Engine, job: KernelFile, error: OSError) -> Finding:
     if not os.path.isdir(os.path.dirname(job.path)):
         raise TracefixError(
             f"{os.uname().nodename} cannot see {os.path.dirname(job.path)}"
@@ -39,62 +39,68 @@ def unreadable(engine: Engine, job: Job, error: OSError) -> Finding:
     return engine.unreadable(job.name, f"the file cannot be read: {error.strerror}", is_kernel=True)
 
 
-def named(findings: list[Finding], source: Source) -> list[Finding]:
+def named(findings: list[Finding], source: TraceFile) -> list[Finding]:
     for finding in findings:
         finding.kernel = source.header.name or None
     return findings
 
 
-def _examined(source: Source, findings: list[Finding], describe: Describe | None) -> Examined:
+def _examined(source: TraceFile, findings: list[Finding], describe: Describe | None) -> FileResult:
     described = (
         describe(source) if describe and isinstance(source, Kernel) and source.body else None
     )
-    return Examined(named(findings, source), described)
+    return FileResult(named(findings, source), described)
 
 
-def examine(jobs: list[Job], profile: Profile, describe: Describe | None) -> list[Examined]:
-    engine, results = engine_for(profile), []
+def check_batch(
+    jobs: list[KernelFile], rule_config: RuleConfig, describe: Describe | None
+) -> list[FileResult]:
+    engine, results = engine_for(rule_config), []
     for job in jobs:
         try:
-            with open_text(job.path) as text, metered(job.size) as on_chunk:
-                source = source_of(job.name, text, job.row, job.origin)
+            with open_stream(job.path) as text, progress_meter(job.size) as on_chunk:
+                source = read_trace_file(job.name, text, job.row, job.origin)
                 results.append(_examined(source, engine.check(source, on_chunk), describe))
         except OSError as error:
-            results.append(Examined([unreadable(engine, job, error)]))
+            results.append(FileResult([unreadable(engine, job, error)]))
     return results
 
 
 # A part's totals and its warps' problems. None where only one pass over the file will do.
-_Part = tuple[Body, Tally] | None
+_Part = tuple[Body, ProblemCounts] | None
 
 
-def examine_part(job: Job, profile: Profile, start: int, stop: int | None) -> _Part:
+def check_part(job: KernelFile, rule_config: RuleConfig, start: int, stop: int | None) -> _Part:
     try:
-        with open_text(job.path) as text:
+        with open_stream(job.path) as text:
             kernel = Kernel(job.name, text, job.row)
             chunks, header = kernel.guarded(text.part(start, stop)), kernel.header.text
             line, offset = (header.count(b"\n") + 1, len(header)) if start == 0 else (0, 0)
             warps = kernel.scan(skip(chunks, offset) if offset else chunks, line, offset, False)
-            tally = engine_for(profile).tally_warps(kernel, warps)
+            tally = engine_for(rule_config).tally_warps(kernel, warps)
     except OSError:
         return None
-    return None if kernel.damage or text.flaw or not kernel.body else (kernel.body, tally)
+    return (
+        None
+        if kernel.container_error or text.container_warning or not kernel.body
+        else (kernel.body, tally)
+    )
 
 
-def _cuts(job: Job, part_size: int) -> list[int]:
+def _cuts(job: KernelFile, part_size: int) -> list[int]:
     try:
-        with opened(job) as source:
+        with open_kernel_file(job) as source:
             if not isinstance(source, Kernel) or source.header.layout is None:
                 return []
-            cuts = source.text.cuts(part_size)
+            cuts = source.text.split_points(part_size)
             return [cut for cut in cuts if cut > len(source.header.text)]
-    except (OSError, DamageError):
+    except (OSError, CorruptContainerError):
         return []
 
 
 def _join(
-    job: Job, parts: list[_Part], engine: Engine, describe: Describe | None
-) -> Examined | None:
+    job: KernelFile, parts: list[_Part], engine: Engine, describe: Describe | None
+) -> FileResult | None:
     if not all(parts):
         return None
     (body, tally), *others = filter(None, parts)
@@ -104,7 +110,7 @@ def _join(
         tally.extend(problems, body.end_line, body.end_offset)
         body.append(later)
     try:
-        with open_text(job.path) as text:
+        with open_stream(job.path) as text:
             if len(body.shapes) >= limits.SHAPES or text.size() not in (None, body.end_offset):
                 return None
             kernel = Kernel(job.name, text, job.row)
@@ -115,60 +121,65 @@ def _join(
 
 
 def _whole_tasks(
-    jobs: Sequence[tuple[Job, Profile]], indexes: list[int], workers: int, describe: Describe | None
+    jobs: Sequence[tuple[KernelFile, RuleConfig]],
+    indexes: list[int],
+    runner: int,
+    describe: Describe | None,
 ) -> Iterator[Task[Any]]:
     for _, same_profile in groupby(indexes, key=lambda index: id(jobs[index][1])):
         group = list(same_profile)
-        efforts = [effort_of(jobs[index][0].name, jobs[index][0].size) for index in group]
-        for batch, effort in batches(group, efforts, workers):
+        work_sizes = [estimated_bytes(jobs[index][0].name, jobs[index][0].size) for index in group]
+        for batch, work_bytes in batches(group, work_sizes, runner):
             batch_jobs = [jobs[index][0] for index in batch]
             arguments = (batch_jobs, jobs[batch[0]][1], describe)
-            yield Task(examine, arguments, sum(job.size for job in batch_jobs), effort, batch)
+            yield Task(
+                check_batch, arguments, sum(job.size for job in batch_jobs), work_bytes, batch
+            )
 
 
-def _part_tasks(jobs: Sequence[tuple[Job, Profile]], workers: int) -> Iterator[Task[Any]]:
-    efforts = [effort_of(job.name, job.size) for job, _ in jobs]
-    part_size = min(max(sum(efforts) // (workers * 8), SMALLEST_PART), LARGEST_PART)
-    for index, (job, profile) in enumerate(jobs):
+def _part_tasks(jobs: Sequence[tuple[KernelFile, RuleConfig]], runner: int) -> Iterator[Task[Any]]:
+    work_sizes = [estimated_bytes(job.name, job.size) for job, _ in jobs]
+    part_size = min(max(sum(work_sizes) // (runner * 8), MIN_PART_BYTES), MAX_PART_BYTES)
+    for index, (job, rule_config) in enumerate(jobs):
         # A compressed file may hold far more than its effort says, and its index tells cheaply.
-        most = job.size if names.container_of(job.name) == "text" else efforts[index] * 16
+        most = job.size if names.container_of(job.name) == "text" else work_sizes[index] * 16
         if (
             most >= 2 * part_size
-            and engine_for(profile).can_split
+            and engine_for(rule_config).can_split
             and (cuts := _cuts(job, part_size))
         ):
             for edges in zip([0, *cuts], [*cuts, None], strict=True):
                 yield Task(
-                    examine_part,
-                    (job, profile, *edges),
+                    check_part,
+                    (job, rule_config, *edges),
                     job.size // (len(cuts) + 1),
                     part_size,
                     index,
                 )
 
 
-def survey(
-    jobs: Sequence[tuple[Job, Profile]], workers: Workers, describe: Describe | None = None
-) -> Iterator[tuple[int, Examined]]:
+def check_files(
+    jobs: Sequence[tuple[KernelFile, RuleConfig]], runner: Runner, describe: Describe | None = None
+) -> Iterator[tuple[int, FileResult]]:
     """Each job's position and result, in any order."""
-    tasks = list(_part_tasks(jobs, workers.jobs)) if workers.jobs > 1 else []
+    tasks = list(_part_tasks(jobs, runner.jobs)) if runner.jobs > 1 else []
     part_counts = Counter(task.tag for task in tasks)
     unsplit = [index for index in range(len(jobs)) if index not in part_counts]
-    tasks += _whole_tasks(jobs, unsplit, workers.jobs, describe)
+    tasks += _whole_tasks(jobs, unsplit, runner.jobs, describe)
     parts: dict[int, dict[int, _Part]] = defaultdict(dict)
     again = []
     # The longest first, so that the last to end is short.
-    for task, answer in workers.run(sorted(tasks, key=lambda task: -task.effort)):
-        if task.function is examine:
+    for task, answer in runner.run(sorted(tasks, key=lambda task: -task.work_bytes)):
+        if task.function is check_batch:
             yield from zip(task.tag, answer, strict=True)
             continue
-        job, profile, start, _ = task.arguments
+        job, rule_config, start, _ = task.arguments
         parts[task.tag][start] = answer
         if len(parts[task.tag]) == part_counts[task.tag]:
             in_order = [part for _, part in sorted(parts.pop(task.tag).items())]
-            if joined := _join(job, in_order, engine_for(profile), describe):
+            if joined := _join(job, in_order, engine_for(rule_config), describe):
                 yield task.tag, joined
             else:
                 again.append(task.tag)
-    for task, answer in workers.run(list(_whole_tasks(jobs, again, workers.jobs, describe))):
+    for task, answer in runner.run(list(_whole_tasks(jobs, again, runner.jobs, describe))):
         yield from zip(task.tag, answer, strict=True)

@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from tracefix.checker.engine import engine_for
-from tracefix.checker.files import survey
+from tracefix.checker.files import check_files
 from tracefix.checker.origins import Origins
 from tracefix.checker.suggest import never_drop_all, point_to_plain_repair
 from tracefix.config.options import CheckOptions
-from tracefix.config.rule_config import Profile
+from tracefix.config.rule_config import RuleConfig
 from tracefix.config.settings import Settings, SettingsFinder
 from tracefix.findings import Finding, Report, Verdict
-from tracefix.parallel.runner import Workers
+from tracefix.parallel.runner import Runner
 from tracefix.rules.kernel.stale_kernel import StaleKernel
 from tracefix.trace import names
 from tracefix.trace.demangle import short_name
@@ -49,7 +49,7 @@ def errors_notice(kernels: Iterable[list[Finding]]) -> list[str]:
 def list_findings(
     folder: Folder, settings: Settings, examined: Mapping[str, list[Finding]]
 ) -> list[Finding]:
-    engine = engine_for(settings.profile)
+    engine = engine_for(settings.rule_config)
     if folder.fault:
         return [engine.unreadable(".", f"the folder cannot be read: {folder.fault}")]
     # What is wrong with a kernel's raw file says more than that its grouped one is absent.
@@ -62,18 +62,18 @@ def list_findings(
     return [
         finding
         for listing in folder.lists
-        for finding in _check_list(listing, folder, settings.profile, bool(examined))
+        for finding in _check_list(listing, folder, settings.rule_config, bool(examined))
         if finding.rule not in _ABOUT_ABSENCE or names.stem(finding.file) not in explained
     ]
 
 
 def _check_list(
-    listing: KernelList, folder: Folder, profile: Profile, any_kernel_read: bool
+    listing: KernelList, folder: Folder, rule_config: RuleConfig, any_kernel_read: bool
 ) -> list[Finding]:
     """Return a list's findings. If it led to no kernel, no setting can hide the reason."""
     if listing.fault or not any_kernel_read:
-        profile = profile.for_verification()
-    return engine_for(profile).check_list(listing, folder)
+        rule_config = rule_config.for_verification()
+    return engine_for(rule_config).check_list(listing, folder)
 
 
 def add_verdict(
@@ -101,8 +101,8 @@ def add_verdict(
         finding.kernel = finding.kernel and short_name(finding.kernel)
         finding.message = texts.setdefault(finding.message, finding.message)
         finding.fix = finding.fix and finding.fix + suffix
-    engine = engine_for(settings.profile)
-    sim = settings.profile.target.sim
+    engine = engine_for(settings.rule_config)
+    sim = settings.rule_config.target.sim
     report.folders.append(Verdict(target, kernels, findings, settings.strict, sim, settings.file))
     report.rules |= engine.summaries(finding.rule for finding in findings)
     report.notices += [notice for notice in settings.notices if notice not in report.notices]
@@ -127,13 +127,13 @@ def check_folders(
         for root, folder in found
     ]
     jobs = [
-        (job, settings.profile)
+        (job, settings.rule_config)
         for _, folder, settings, kernels in plans
         for job in map(Origins(folder).job, kernels)
     ]
     results: list[list[Finding]] = [[]] * len(jobs)
-    with Workers(options, [folder.absolute for _, folder in found]) as workers:
-        for index, examined in survey(jobs, workers):
+    with Runner(options, [folder.absolute for _, folder in found]) as runner:
+        for index, examined in check_files(jobs, runner):
             results[index] = examined.findings
             for finding in examined.findings:
                 finding.kernel = finding.kernel and sys.intern(finding.kernel)

@@ -25,7 +25,7 @@ def point_to_plain_repair(folder: Folder, findings: list[Finding], settings: Set
         entries = listing.entries if listing.kernels else folder.launches_after(listing)
         stems = [names.stem(entry.name) for entry in entries if entry.kind == "kernel"]
         tail.update(crash_tail(stems, lambda stem: crashed.get(stem, set())))
-    sim = settings.profile.target.sim
+    sim = settings.rule_config.target.sim
     for finding in findings:
         leaves = finding.rule in CRASH_RULES and names.stem(finding.file) in tail
         regrouped = finding.rule in REGROUPED_FOR and folder.raw_file(finding.file) not in (

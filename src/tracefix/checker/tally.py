@@ -7,13 +7,13 @@ from tracefix.findings import SEVERITIES, Finding, Severity
 from tracefix.rules._shared import DROP_BROKEN
 from tracefix.rules.base import Problem, Rule
 
-_MOST_CURES = 32
-_MOST_SUBJECTS = 8
+_MAX_CURES = 32
+_MAX_SUBJECTS = 8
 
 _Key = tuple[str, str | None, str | None, tuple[str, ...] | None, Severity | None, str | None, str]
 
 
-class Tally:
+class ProblemCounts:
     """For each kind of problem the first, and how many. It stays small, pickles and merges."""
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ class Tally:
             first = problem
         self._entries[key] = first, times + problem.times
 
-    def extend(self, later: "Tally", lines: int, offset: int) -> None:
+    def extend(self, later: "ProblemCounts", lines: int, offset: int) -> None:
         """Add a later part's, which counted its lines and bytes from 0."""
         for (rule, *_), (problem, times) in later._entries.items():
             self.add(rule, problem._replace(at=problem.at.shifted(lines, offset), times=times))
@@ -67,7 +67,7 @@ def finding_of(
     gravest = [each for each in graded if each.severity == graded[0].severity]
     first, at = graded[0].problem, graded[0].problem.at
     others = sorted({each.problem.subject for each in graded} - {first.subject, ""})
-    also = ", ".join(others[:_MOST_SUBJECTS] + ["…"] * (len(others) > _MOST_SUBJECTS))
+    also = ", ".join(others[:_MAX_SUBJECTS] + ["…"] * (len(others) > _MAX_SUBJECTS))
     severity = severities.get(rule.name, graded[0].severity)
     return Finding(
         rule.name,
@@ -92,5 +92,5 @@ def _fix(gravest: list[Graded]) -> str | None:
         return None
     release = next(filter(None, (each.release for each in gravest)), None)
     cures = list(dict.fromkeys(each.problem.cure for each in gravest))
-    flags = cures if len(cures) <= _MOST_CURES else [DROP_BROKEN]
+    flags = cures if len(cures) <= _MAX_CURES else [DROP_BROKEN]
     return " ".join(filter(None, ["tracefix repair", release and f"--sim {release}", *flags]))

@@ -6,11 +6,11 @@ from typing import BinaryIO, Unpack
 
 from tracefix.config.options import CheckOptions, reject_unknown
 from tracefix.diagnosis.classify import Diagnoser
-from tracefix.diagnosis.locate import find_suspects
+from tracefix.diagnosis.locate import find_candidates
 from tracefix.errors import TracefixError
 from tracefix.results import Diagnosis
 from tracefix.simulators.logs import Log, read_log
-from tracefix.trace.containers import stream as text
+from tracefix.trace.containers import stream
 from tracefix.trace.files import PathLike
 
 
@@ -27,8 +27,8 @@ def diagnose(
             read, log_file = _read(log), None
     except OSError as error:
         raise TracefixError(f"{error.filename or 'the log'}: {error.strerror}") from error
-    return Diagnoser(read, find_suspects(read, path, log_file), options).diagnosis()
+    return Diagnoser(read, find_candidates(read, path, log_file), options).diagnosis()
 
 
 def _read(file: BinaryIO) -> Log:
-    return read_log(iter(partial(file.read, text.CHUNK), b""))
+    return read_log(iter(partial(file.read, stream.CHUNK), b""))

@@ -6,15 +6,15 @@ from typing import Unpack
 from tracefix.config.options import RunOptions, container_named, reject_unknown
 from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.errors import TracefixError
-from tracefix.parallel.memory import DEFAULT_MEMORY, Budget
-from tracefix.parallel.runner import Workers
+from tracefix.parallel.memory import DEFAULT_MEMORY, MemoryBudget
+from tracefix.parallel.runner import Runner
 from tracefix.repair.process import FolderProcessor
-from tracefix.repair.workspace import Order
+from tracefix.repair.workspace import RepairContext
 from tracefix.results import Result
 from tracefix.rules.base import RepairOptions
 from tracefix.storage.groupings import recorded_groupings
 from tracefix.storage.output import Destination
-from tracefix.storage.output_plan import Writing
+from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace.files import PathLike
 from tracefix.trace.folder import Folder
 from tracefix.trace.names import Container
@@ -37,28 +37,33 @@ def process(
     The result's findings are those of the kernels that were left off the list.
     """
     reject_unknown(options, RunOptions)
-    budget, writing = Budget.of(memory, tmp, check_space), Writing("process", path, output)
-    folders = [folder for folder in writing.folders() if folder.kernel_files or folder.raw_lists]
-    if not folders and writing.is_one_folder:
+    budget, output_plan = (
+        MemoryBudget.of(memory, tmp, check_space),
+        OutputPlan("process", path, output),
+    )
+    folders = [
+        folder for folder in output_plan.folders() if folder.kernel_files or folder.raw_lists
+    ]
+    if not folders and output_plan.is_one_folder:
         raise TracefixError(
-            f"{writing.root}: there are no raw traces here (kernel-N.trace, kernelslist)"
+            f"{output_plan.root}: there are no raw traces here (kernel-N.trace, kernelslist)"
         )
-    order = Order(
-        BUILT_IN_ONLY.profile,
+    order = RepairContext(
+        BUILT_IN_ONLY.rule_config,
         RepairOptions(salvage=salvage),
         grouping_only=True,
         container=to and container_named(to),
         verify_raw=delete_raw,
     )
-    with Workers(options, [folder.absolute for folder in folders], budget.most_jobs) as workers:
+    with Runner(options, [folder.absolute for folder in folders], budget.max_jobs) as runner:
         # An output tree has one journal for all its folders, so that is read only once.
         read_groupings = cache(recorded_groupings)
 
         def process_folder(folder: Folder, destination: Destination) -> None:
             transaction = destination.transaction
             in_output = read_groupings(transaction.folder) if transaction and output else {}
-            FolderProcessor(folder, destination, writing.root, in_output).run(
-                order, budget, workers
+            FolderProcessor(folder, destination, output_plan.root, in_output).run(
+                order, budget, runner
             )
 
-        return writing.run(folders, process_folder)
+        return output_plan.run(folders, process_folder)

@@ -8,12 +8,12 @@ from typing import Unpack
 from tracefix.config.options import CheckOptions, reject_unknown
 from tracefix.config.settings import Settings, SettingsFinder
 from tracefix.errors import TracefixError
-from tracefix.parallel.memory import DEFAULT_MEMORY, Budget
-from tracefix.parallel.runner import Workers
+from tracefix.parallel.memory import DEFAULT_MEMORY, MemoryBudget
+from tracefix.parallel.runner import Runner
 from tracefix.repair.folder import FolderRepair
 from tracefix.results import Result
 from tracefix.rules.base import RepairOptions
-from tracefix.storage.output_plan import Writing
+from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace import names
 from tracefix.trace.files import PathLike
 
@@ -39,17 +39,17 @@ def repair(
     """Mend every error that can be mended with what the arguments allow."""
     reject_unknown(options, CheckOptions)
     allowed = RepairOptions(drop_after_exit, salvage, relabel, _substitutions(substitute or {}))
-    budget, finder = Budget.of(memory, tmp, check_space), SettingsFinder(options)
-    writing = Writing("repair", path, output, dry_run, backup, (allowed, drop_broken))
-    folders = writing.folders()
+    budget, finder = MemoryBudget.of(memory, tmp, check_space), SettingsFinder(options)
+    output_plan = OutputPlan("repair", path, output, dry_run, backup, (allowed, drop_broken))
+    folders = output_plan.folders()
     for folder in folders:
         _check_relabel(relabel, finder.for_folder(folder.path))
     sorts = any(names.is_raw(name) for folder in folders for name in folder.kernel_files)
-    most_jobs = budget.most_jobs if sorts else None
-    with Workers(options, [folder.absolute for folder in folders], most_jobs) as workers:
-        root = writing.root if output is None else os.fspath(output)
-        job = FolderRepair(allowed, drop_broken, budget, finder, workers, root, options)
-        return writing.run(folders, job.run)
+    max_jobs = budget.max_jobs if sorts else None
+    with Runner(options, [folder.absolute for folder in folders], max_jobs) as runner:
+        root = output_plan.root if output is None else os.fspath(output)
+        job = FolderRepair(allowed, drop_broken, budget, finder, runner, root, options)
+        return output_plan.run(folders, job.run)
 
 
 def _substitutions(pairs: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
@@ -66,7 +66,9 @@ def _substitutions(pairs: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
 
 def _check_relabel(version: int | None, settings: Settings) -> None:
     known = {
-        number for release in settings.profile.target.releases for number in release.binary_versions
+        number
+        for release in settings.rule_config.target.releases
+        for number in release.binary_versions
     }
     if version is not None and version not in known:
         raise TracefixError(

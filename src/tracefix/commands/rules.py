@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from tracefix.config.located_value import Word
+from tracefix.config.located_value import LocatedValue
 from tracefix.results import RuleText
 from tracefix.rules.registry import rule_classes
 from tracefix.simulators.symptoms import CAUSES
@@ -13,7 +13,9 @@ from tracefix.trace.files import PathLike
 def rules(name: str | None = None, *, plugins: Sequence[PathLike] = ()) -> list[RuleText]:
     """Every rule, or the one named."""
     classes = rule_classes(tuple(map(os.path.abspath, plugins)))
-    wanted = sorted(classes) if name is None else [Word(name, "RULE").one_of(classes, "a rule")]
+    wanted = (
+        sorted(classes) if name is None else [LocatedValue(name, "RULE").one_of(classes, "a rule")]
+    )
     return [
         RuleText(
             rule.name,

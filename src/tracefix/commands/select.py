@@ -8,17 +8,17 @@ from tracefix.config.settings import SettingsFinder
 from tracefix.errors import TracefixError
 from tracefix.export.filters import Filters, choose_launches, selected_list
 from tracefix.export.kernels import (
-    Export,
+    ExportContext,
     export_kernels,
     listed_kernels,
     report_export,
 )
 from tracefix.export.minimize import write_reproducer
 from tracefix.export.weights import WEIGHTS, weights_file
-from tracefix.parallel.runner import Workers
+from tracefix.parallel.runner import Runner
 from tracefix.results import Change, Result
 from tracefix.storage.output import Destination, lists_as_read
-from tracefix.storage.output_plan import Writing
+from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace import names
 from tracefix.trace.files import PathLike
 from tracefix.trace.folder import Folder
@@ -39,9 +39,11 @@ def select(
     """Write the launches that pass every filter into `output`, with the copies before them."""
     reject_unknown(options, CheckOptions)
     filters = Filters(kernels, _several(name), _several(exclude), unique, blocks)
-    writing = Writing("select", path, output, fresh_for=(filters, reproduce))
-    if not (folders := writing.folders()):
-        raise TracefixError(f"{writing.root} has no traces that can be read: run tracefix check")
+    output_plan = OutputPlan("select", path, output, resume_key=(filters, reproduce))
+    if not (folders := output_plan.folders()):
+        raise TracefixError(
+            f"{output_plan.root} has no traces that can be read: run tracefix check"
+        )
     folder, *others = folders
     if others or len(folder.lists) > 1:
         example = others[0].path if others else folder.path / folder.lists[0].name
@@ -53,33 +55,33 @@ def select(
             raise TracefixError(
                 "--reproduce chooses the kernel and its blocks itself, so it takes no other filter"
             )
-        return write_reproducer(reproduce, folder, writing, options)
+        return write_reproducer(reproduce, folder, output_plan, options)
     settings = SettingsFinder(options).for_folder(folder.path)
     chosen = choose_launches(folder, filters, settings)
 
-    with Workers(options, [folder.absolute]) as workers:
+    with Runner(options, [folder.absolute]) as runner:
 
         def write(folder: Folder, destination: Destination) -> None:
             assert destination.staging is not None
-            export = Export(settings.profile, destination.staging, blocks=blocks)
+            export = ExportContext(settings.rule_config, destination.staging, blocks=blocks)
             results = export_kernels(
-                folder, [launch.file for launch in chosen.values()], export, workers, destination
+                folder, [launch.file for launch in chosen.values()], export, runner, destination
             )
             written = {name: each.name for name, each in results.items() if each.name}
             kept = {
                 position: launch for position, launch in chosen.items() if launch.file in written
             }
             template = f"kept {{count}} of {len(listed_kernels(folder)):,} launches"
-            destination.record([Change("select", names.MAIN_LIST, template, len(kept))])
+            destination.record_changes([Change("select", names.MAIN_LIST, template, len(kept))])
             sources = lists_as_read(folder)
             if unique or blocks:
                 weights = weights_file(kept, written, blocks)
                 destination.write(WEIGHTS, weights, ["weights"], sources)
             listing = selected_list(folder, kept, written).to_bytes()
             destination.write(names.MAIN_LIST, listing, ["selected"], sources)
-            report_export(folder, results, destination, writing.root, settings)
+            report_export(folder, results, destination, output_plan.root, settings)
 
-        return writing.run([folder], write)
+        return output_plan.run([folder], write)
 
 
 def _several(patterns: Sequence[str]) -> tuple[str, ...]:

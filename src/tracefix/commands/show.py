@@ -5,11 +5,11 @@ import os
 from tracefix.analysis.warp_view import find_warp, view_warp
 from tracefix.errors import TracefixError
 from tracefix.results import WarpView
-from tracefix.trace.containers import open_text
-from tracefix.trace.containers.stream import DamageError
+from tracefix.trace.containers import open_stream
+from tracefix.trace.containers.stream import CorruptContainerError
 from tracefix.trace.files import PathLike
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.reader import source_of
+from tracefix.trace.reader import read_trace_file
 
 
 def show(
@@ -25,8 +25,8 @@ def show(
     if line is not None and (block, warp) != (None, None):
         raise TracefixError("give either a line, or a block and warp")
     try:
-        with open_text(name) as text:
-            kernel = source_of(name, text, None)
+        with open_stream(name) as text:
+            kernel = read_trace_file(name, text, None)
             if not isinstance(kernel, Kernel):
                 raise TracefixError(
                     f"{name} is a raw trace, whose warps are interleaved: run tracefix process "
@@ -35,5 +35,5 @@ def show(
             return view_warp(kernel, find_warp(kernel, line, block, warp), line, context)
     except OSError as error:
         raise TracefixError(f"{name}: {error.strerror}") from error
-    except DamageError as error:
+    except CorruptContainerError as error:
         raise TracefixError(f"{name}: {error}") from error

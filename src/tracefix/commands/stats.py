@@ -9,7 +9,7 @@ from tracefix.checker.suggest import point_to_plain_repair
 from tracefix.config.options import RunOptions, reject_unknown
 from tracefix.config.settings import SettingsFinder
 from tracefix.findings import Report
-from tracefix.parallel.runner import Workers
+from tracefix.parallel.runner import Runner
 from tracefix.results import Stats
 from tracefix.trace.demangle import short_name
 from tracefix.trace.discover import default_path, find_tree
@@ -26,9 +26,9 @@ def stats(
     tree, finder = find_tree(root), SettingsFinder({"config": config})
     folders = tree.folders
     report, launches = Report(), []
-    with Workers(options, [folder.absolute for folder in folders]) as workers:
+    with Runner(options, [folder.absolute for folder in folders]) as runner:
         for folder in folders:
-            counted, findings = count_folder(folder, workers)
+            counted, findings = count_folder(folder, runner)
             point_to_plain_repair(folder, findings, COUNTING_SETTINGS)
             add_verdict(report, folder, root, COUNTING_SETTINGS, findings, len(counted), {})
             own_kinds = finder.for_folder(folder.path).kinds

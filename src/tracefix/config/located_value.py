@@ -7,7 +7,7 @@ from tracefix.errors import TracefixError
 
 
 @dataclass(frozen=True)
-class Word:
+class LocatedValue:
     """A value, with where it was given."""
 
     text: str

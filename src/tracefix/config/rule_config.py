@@ -8,7 +8,7 @@ from tracefix.simulators.target import Target
 
 
 @dataclass(frozen=True)
-class Profile:
+class RuleConfig:
     """Which rules to apply, and for what. It pickles, so that any worker can build the engine."""
 
     target: Target = field(default_factory=Target)
@@ -20,7 +20,7 @@ class Profile:
     # Changes with the plug-ins' files, so that an engine is not reused after one was edited.
     plugin_times: tuple[int, ...] = ()
 
-    def for_verification(self) -> "Profile":
+    def for_verification(self) -> "RuleConfig":
         """Return this profile with every built-in rule on, at its default severity."""
         built_in = frozenset(rule.name for rule in BUILT_IN)
         return replace(

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracefix.config.file_settings import FileSettings
-from tracefix.config.located_value import Word
+from tracefix.config.located_value import LocatedValue
 from tracefix.config.options import CheckOptions
-from tracefix.config.rule_config import Profile
+from tracefix.config.rule_config import RuleConfig
 from tracefix.errors import TracefixError
 from tracefix.rules.registry import ABSENT_FILES, BUILT_IN, rule_classes
 from tracefix.simulators.gpu_config import read_gpu_config
@@ -20,7 +20,7 @@ FILE_NAMES = ("tracefix.yaml", "tracefix.yml")
 
 @dataclass(frozen=True)
 class Settings:
-    profile: Profile
+    rule_config: RuleConfig
     strict: bool = False
     # Name patterns and their kinds, for `stats`.
     kinds: tuple[tuple[str, str], ...] = ()
@@ -29,7 +29,7 @@ class Settings:
 
 
 # For the commands whose work is the same whatever the settings and plug-ins say.
-BUILT_IN_ONLY = Settings(Profile(selected=frozenset(rule.name for rule in BUILT_IN)))
+BUILT_IN_ONLY = Settings(RuleConfig(selected=frozenset(rule.name for rule in BUILT_IN)))
 
 
 class SettingsFinder:
@@ -76,10 +76,10 @@ def _resolve(file: Path | None, named: bool, options: CheckOptions) -> Settings:
         raise TracefixError(f"{error.filename}: {error.strerror}") from error
     known = rule_classes(plugins, times)
 
-    def rules(words: Iterable[Word]) -> frozenset[str]:
+    def rules(words: Iterable[LocatedValue]) -> frozenset[str]:
         return frozenset(word.one_of(known, "a rule") for word in words)
 
-    def stored_rules(words: Iterable[Word]) -> frozenset[str]:
+    def stored_rules(words: Iterable[LocatedValue]) -> frozenset[str]:
         return rules(word for word in words if not unloaded or word.text.lower() in known)
 
     selected = rules(_words(options.get("select", ()), "--select"))
@@ -87,7 +87,7 @@ def _resolve(file: Path | None, named: bool, options: CheckOptions) -> Settings:
         rules(_words(options.get("ignore", ()), "--ignore"))
         or stored_rules(stored.ignore) - selected
     )
-    sim = Word(str(options["sim"]), "--sim") if options.get("sim") else stored.sim
+    sim = LocatedValue(str(options["sim"]), "--sim") if options.get("sim") else stored.sim
     gpu_files = [Path(path) for path in options.get("gpu_config", ())] or stored.gpu_config
     gpu = read_gpu_config(gpu_files) if gpu_files else None
     if gpu and gpu.units is None:
@@ -101,7 +101,7 @@ def _resolve(file: Path | None, named: bool, options: CheckOptions) -> Settings:
         selected = stored_rules(stored.select)
         if selected and not named:
             selected |= {rule.name for rule in ABSENT_FILES}
-    profile = Profile(
+    rule_config = RuleConfig(
         Target(sim.one_of(RELEASES, "a release") if sim else None, stored.fork, gpu),
         plugins,
         selected or None,
@@ -111,7 +111,7 @@ def _resolve(file: Path | None, named: bool, options: CheckOptions) -> Settings:
     )
     strict = options.get("strict")
     return Settings(
-        profile,
+        rule_config,
         stored.strict if strict is None else strict,
         tuple(stored.kinds),
         str(file) if file else None,
@@ -130,6 +130,6 @@ def _keep_absent_files_errors(stored: FileSettings) -> list[str]:
     return [name for name in protected if name in named]
 
 
-def _words(values: Iterable[str], flag: str) -> list[Word]:
+def _words(values: Iterable[str], flag: str) -> list[LocatedValue]:
     parts = (part.strip() for value in values for part in value.split(","))
-    return [Word(part, flag) for part in parts if part]
+    return [LocatedValue(part, flag) for part in parts if part]

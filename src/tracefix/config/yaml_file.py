@@ -9,7 +9,7 @@ from typing import cast
 import yaml
 
 from tracefix.config.file_settings import FileSettings
-from tracefix.config.located_value import Word
+from tracefix.config.located_value import LocatedValue
 from tracefix.errors import TracefixError
 from tracefix.findings import SEVERITIES, Severity
 from tracefix.simulators.releases import RELEASES, Fork
@@ -20,7 +20,7 @@ _KEYS = ("sim", "gpu-config", "select", "ignore", "severity", "strict", "plugins
 _FORK_KEYS = ("opcodes", "binary-versions", "max-sources", "max-destinations")
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False}
 _TABLES = [str(version) for version in RELEASES["2.0"].binary_versions]
-_MOST_PATTERNS = 10_000
+_MAX_PATTERNS = 10_000
 
 
 def read_settings(path: Path) -> FileSettings:
@@ -98,40 +98,42 @@ class _Reader:
         kinds = []
         for kind, patterns in self._pairs(root):
             kinds += [(word.text, kind.text) for word in self._words(patterns)]
-            if len(kinds) > _MOST_PATTERNS:
+            if len(kinds) > _MAX_PATTERNS:
                 raise TracefixError(
-                    f"{kind.place}: more patterns than the limit of {_MOST_PATTERNS:,}"
+                    f"{kind.place}: more patterns than the limit of {_MAX_PATTERNS:,}"
                 )
         return kinds
 
     def _place(self, node: yaml.Node) -> str:
         return f"{self._path}:{node.start_mark.line + 1}"
 
-    def _word(self, node: yaml.Node) -> Word:
+    def _word(self, node: yaml.Node) -> LocatedValue:
         if not isinstance(node, yaml.ScalarNode):
             raise TracefixError(f"{self._place(node)}: expected one value here")
-        return Word(node.value.strip(), self._place(node))
+        return LocatedValue(node.value.strip(), self._place(node))
 
-    def _words(self, node: yaml.Node | None) -> list[Word]:
+    def _words(self, node: yaml.Node | None) -> list[LocatedValue]:
         """A list, or one line of values with commas between."""
         if node is None or isinstance(node, yaml.SequenceNode):
             return [self._word(item) for item in (node.value if node else ())]
         word = self._word(node)
-        return [Word(part.strip(), word.place) for part in word.text.split(",") if part.strip()]
+        return [
+            LocatedValue(part.strip(), word.place) for part in word.text.split(",") if part.strip()
+        ]
 
     def _paths(self, node: yaml.Node) -> list[Path]:
         paths = (self._like(word, r"[^\x00\ud800-\udfff]+", "a path") for word in self._words(node))
         return [self._path.parent / os.path.expanduser(path) for path in paths]
 
-    def _like(self, word: Word, pattern: str, noun: str) -> str:
+    def _like(self, word: LocatedValue, pattern: str, noun: str) -> str:
         if not re.fullmatch(pattern, word.text):
             raise TracefixError(f"{word.place}: '{word.text[:80]}' is not {noun}")
         return word.text
 
-    def _number(self, word: Word) -> int:
+    def _number(self, word: LocatedValue) -> int:
         return int(self._like(word, r"[1-9][0-9]{0,3}", "a number from 1 to 9999"))
 
-    def _pairs(self, node: yaml.Node | None) -> Iterator[tuple[Word, yaml.Node]]:
+    def _pairs(self, node: yaml.Node | None) -> Iterator[tuple[LocatedValue, yaml.Node]]:
         """A key with nothing after it counts as left out."""
         if node is None or node.tag.endswith(":null"):
             return
@@ -155,7 +157,7 @@ class _Reader:
         for key, value in self._pairs(node):
             spelling = key.text.replace("_", "-")
             yield (
-                Word(spelling if spelling.lower() in keys else key.text, key.place).one_of(
+                LocatedValue(spelling if spelling.lower() in keys else key.text, key.place).one_of(
                     keys, "a setting"
                 ),
                 value,

@@ -7,7 +7,7 @@ from tracefix.checker.folders import check_folders
 from tracefix.config.options import CheckOptions
 from tracefix.config.settings import SettingsFinder
 from tracefix.diagnosis.known_failures import OtherFailure, other_failure
-from tracefix.diagnosis.locate import Suspects
+from tracefix.diagnosis.locate import Candidates
 from tracefix.findings import Finding
 from tracefix.results import Diagnosis
 from tracefix.rules.compat.does_not_fit import DoesNotFit
@@ -38,12 +38,12 @@ _NAME_THEM = "The traces of this run were not found: name their folder after the
 
 
 class Diagnoser:
-    def __init__(self, log: Log, suspects: Suspects, options: CheckOptions) -> None:
+    def __init__(self, log: Log, suspects: Candidates, options: CheckOptions) -> None:
         self._log, self._options = log, options
         self._folder, self._suspects = suspects
         self._kernel = next(iter(self._suspects), None)
         chosen = self._folder and SettingsFinder(options).for_folder(self._folder.path)
-        self._release = (chosen.profile.target.sim if chosen else None) or log.release
+        self._release = (chosen.rule_config.target.sim if chosen else None) or log.release
         self._errors = cache(self._check)
 
     def diagnosis(self) -> Diagnosis:

@@ -12,14 +12,14 @@ from tracefix.trace.files import PathLike
 from tracefix.trace.folder import Folder
 
 
-class Suspects(NamedTuple):
+class Candidates(NamedTuple):
     # None if the traces are not to be found.
     folder: Folder | None
     # The kernel that was being read, and the one that was running if the simulator read ahead.
     kernels: list[str]
 
 
-def find_suspects(log: Log, path: PathLike | None, log_file: str | None) -> Suspects:
+def find_candidates(log: Log, path: PathLike | None, log_file: str | None) -> Candidates:
     logged = log.unopened or log.kernel_path or ""
     path = _logged_folder(logged, [log.job_file, log_file]) if path is None else path
     folder = None if path is None else _likeliest(find_folders(path, nested=True), logged)
@@ -29,10 +29,10 @@ def find_suspects(log: Log, path: PathLike | None, log_file: str | None) -> Susp
     running = listed[log.launch - 1 : log.launch] if log.launch else []
     if ".trace" not in (name := os.path.basename(logged)):
         read = [each for each in listed if log.kernel_id and names.number(each) == log.kernel_id]
-        return Suspects(folder, list(dict.fromkeys(read[:1] + running)))
+        return Candidates(folder, list(dict.fromkeys(read[:1] + running)))
     if folder and not _knows(folder, name):
-        return Suspects(None, [name])  # another run's traces prove nothing
-    return Suspects(folder, list(dict.fromkeys([name, *running])))
+        return Candidates(None, [name])  # another run's traces prove nothing
+    return Candidates(folder, list(dict.fromkeys([name, *running])))
 
 
 def _logged_folder(logged: str, logs: list[str | None]) -> str | None:

@@ -17,7 +17,7 @@ from tracefix.trace.demangle import demangle, short_name
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_kinds import guess_kind
 from tracefix.trace.kernel_list import KernelList, kernel_entry
-from tracefix.trace.reader import job_for, opened
+from tracefix.trace.reader import kernel_file_in, open_kernel_file
 
 _RANGE = re.compile(r"(\d{1,18})(?: *(-) *(\d{1,18})?)?")
 
@@ -91,7 +91,9 @@ def _with_header(folder: Folder, launch: ListedLaunch) -> ListedLaunch:
     # One that cannot be read is reported when it is to be written.
     with (
         suppress(OSError),
-        opened(job_for(folder, folder.grouped_file(launch.file) or launch.file)) as source,
+        open_kernel_file(
+            kernel_file_in(folder, folder.grouped_file(launch.file) or launch.file)
+        ) as source,
     ):
         return launch._replace(
             name=source.header.name, grid=source.header.grid, block=source.header.block
@@ -153,4 +155,4 @@ def selected_list(
         for entry in listing.entries
         if entry.kind == "copy" or (entry.kind == "kernel" and next(positions) in kept)
     )
-    return listing.with_entries(entries).without_trailing_copies()
+    return listing.with_entries(entries).without_trailing_memcpys()

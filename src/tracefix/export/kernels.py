@@ -8,35 +8,40 @@ from itertools import chain, zip_longest
 import xxhash
 
 from tracefix.checker.engine import engine_for
-from tracefix.checker.files import examine, unreadable
+from tracefix.checker.files import check_batch, unreadable
 from tracefix.checker.folders import add_verdict, errors_notice, stale_findings
 from tracefix.checker.origins import Origins
-from tracefix.config.rule_config import Profile
+from tracefix.config.rule_config import RuleConfig
 from tracefix.config.settings import Settings
 from tracefix.errors import TracefixError
 from tracefix.export.subset import first_blocks
 from tracefix.findings import Finding
-from tracefix.parallel.runner import Task, Workers, batches, effort_of, metered
-from tracefix.repair.kernel import Mended
+from tracefix.parallel.runner import Runner, Task, batches, estimated_bytes, progress_meter
+from tracefix.repair.kernel import KernelResult
 from tracefix.results import Change
 from tracefix.storage.output import Destination
-from tracefix.storage.staging import InputFile, copy_draft, seal, write_draft
+from tracefix.storage.staging import InputFile, copy_to_temp_file, stage, write_temp_file
 from tracefix.trace import names
-from tracefix.trace.containers import open_text, write_text
-from tracefix.trace.containers.stream import DamageError, NotCarriedError, Text, whole_lines
+from tracefix.trace.containers import open_stream, write_container
+from tracefix.trace.containers.stream import (
+    ByteStream,
+    CorruptContainerError,
+    EncodeError,
+    complete_lines,
+)
 from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.files import as_text, open_regular
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel, OnChunk
 from tracefix.trace.names import Container
-from tracefix.trace.reader import Job, opened
+from tracefix.trace.reader import KernelFile, open_kernel_file
 
 _SCALED = "results are those of part of the kernel: scale them by weights.csv"
 
 
 @dataclass(frozen=True)
-class Export:
-    profile: Profile
+class ExportContext:
+    rule_config: RuleConfig
     staging: str
     container: Container | None = None
     blocks: int | None = None
@@ -59,76 +64,84 @@ def listed_kernels(folder: Folder) -> list[str]:
 def export_kernels(
     folder: Folder,
     listed: Iterable[str],
-    export: Export,
-    workers: Workers,
+    export: ExportContext,
+    runner: Runner,
     destination: Destination,
-) -> dict[str, Mended]:
+) -> dict[str, KernelResult]:
     """By listed name. A result has no name of its own if its kernel could not be written."""
     origins = Origins(folder)
     jobs = {name: origins.job(folder.grouped_file(name) or name) for name in listed}
-    results: dict[str, Mended] = {}
+    results: dict[str, KernelResult] = {}
     for job in jobs.values():
         if not folder.has(job.name):
-            results[job.name] = Mended(
+            results[job.name] = KernelResult(
                 None, [Finding("missing-kernel", "error", job.name, "listed, but not there")]
             )
         elif not destination.allows(job.name):
             message = "the name leads outside the output folder, so the kernel is not written"
-            results[job.name] = Mended(None, [Finding("unsafe-name", "error", job.name, message)])
+            results[job.name] = KernelResult(
+                None, [Finding("unsafe-name", "error", job.name, message)]
+            )
     allowed = [job for job in dict.fromkeys(jobs.values()) if job.name not in results]
     # Where one kernel is most of the work, the compressor gets the cores.
     if any(2 * job.size > total for total in [sum(job.size for job in allowed)] for job in allowed):
-        export = replace(export, threads=workers.cores)
-    efforts = [effort_of(job.name, job.size) * (16 if export.container else 1) for job in allowed]
-    tasks = [
-        Task(export_all, (batch, export), sum(job.size for job in batch), effort)
-        for batch, effort in batches(allowed, efforts, workers.jobs)
+        export = replace(export, threads=runner.cores)
+    work_sizes = [
+        estimated_bytes(job.name, job.size) * (16 if export.container else 1) for job in allowed
     ]
-    for task, answers in workers.run(tasks):
+    tasks = [
+        Task(export_all, (batch, export), sum(job.size for job in batch), work_bytes)
+        for batch, work_bytes in batches(allowed, work_sizes, runner.jobs)
+    ]
+    for task, answers in runner.run(tasks):
         destination.commit(answer.staged for answer in answers if answer.staged)
         results |= {
             job.name: answer for job, answer in zip(task.arguments[0], answers, strict=True)
         }
     for job in allowed:
         if name := results[job.name].name:
-            destination.announce(name)
-        destination.record(results[job.name].changes)
+            destination.record_write(name)
+        destination.record_changes(results[job.name].changes)
     return {name: results[job.name] for name, job in jobs.items()}
 
 
-def export_all(jobs: list[Job], export: Export) -> list[Mended]:
+def export_all(jobs: list[KernelFile], export: ExportContext) -> list[KernelResult]:
     return [_export(job, export) for job in jobs]
 
 
-def _export(job: Job, export: Export) -> Mended:
+def _export(job: KernelFile, export: ExportContext) -> KernelResult:
     try:
         read_as = os.stat(job.path)
         open_regular(job.path).close()
     except OSError as error:
-        return Mended(None, [unreadable(engine_for(export.profile), job, error)])
+        return KernelResult(None, [unreadable(engine_for(export.rule_config), job, error)])
     refusals: list[str] = []
     rewritten = None
-    with opened(job) as source, metered(job.size) as on_chunk:
+    with open_kernel_file(job) as source, progress_meter(job.size) as on_chunk:
         try:
             if not isinstance(source, Kernel) or source.header.layout is None:
-                raise NotCarriedError("it is not a grouped kernel with a readable header")
+                raise EncodeError("it is not a grouped kernel with a readable header")
             rewritten = _rewritten(source, export, on_chunk)
-        except (DamageError, NotCarriedError) as error:
+        except (CorruptContainerError, EncodeError) as error:
             refusals = (
                 [f"copied as it is, since {error}"] if export.container or export.blocks else []
             )
-    name, draft, changes = rewritten or (job.name, copy_draft(export.staging, job.path), [])
-    written = Job(name, draft, 0, None)
+    name, temp_file, changes = rewritten or (
+        job.name,
+        copy_to_temp_file(export.staging, job.path),
+        [],
+    )
+    written = KernelFile(name, temp_file, 0, None)
     if not export.blocks:
         written = written._replace(row=job.row, origin=job.origin)
-    findings = examine([written], export.profile, None)[0].findings
-    staged = seal(name, draft, [change.what for change in changes] or ["copied"], job.path)
+    findings = check_batch([written], export.rule_config, None)[0].findings
+    staged = stage(name, temp_file, [change.what for change in changes] or ["copied"], job.path)
     staged = staged.kernel_from(InputFile.read(job.path, read_as, None if rewritten else staged))
-    return Mended(name, findings, changes, staged, refusals)
+    return KernelResult(name, findings, changes, staged, refusals)
 
 
 def _rewritten(
-    kernel: Kernel, export: Export, on_chunk: OnChunk | None
+    kernel: Kernel, export: ExportContext, on_chunk: OnChunk | None
 ) -> tuple[str, str, list[Change]] | None:
     """The new name, the draft and the changes; or None if a copy will do."""
     container = export.container or kernel.text.container
@@ -161,16 +174,16 @@ def _rewritten(
             digest.update(chunk)
             yield chunk
 
-    draft = write_draft(
-        export.staging, lambda file: write_text(file, container, hashed(), export.threads)
+    temp_file = write_temp_file(
+        export.staging, lambda file: write_container(file, container, hashed(), export.threads)
     )
-    with open_text(draft, container) as back:
+    with open_stream(temp_file, container) as back:
         if export.container and digest_of_chunks(back.chunks()) != digest.hexdigest():
             changes.append(Change("convert", name, _what_is_lost(kernel.text, back)))
-    return name, draft, changes
+    return name, temp_file, changes
 
 
-def _reported(text: Text, on_chunk: OnChunk | None) -> Iterator[bytes]:
+def _reported(text: ByteStream, on_chunk: OnChunk | None) -> Iterator[bytes]:
     offset = 0
     for chunk in text.chunks():
         offset += len(chunk)
@@ -180,10 +193,10 @@ def _reported(text: Text, on_chunk: OnChunk | None) -> Iterator[bytes]:
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    return chain.from_iterable(piece.splitlines(keepends=True) for piece in whole_lines(chunks))
+    return chain.from_iterable(piece.splitlines(keepends=True) for piece in complete_lines(chunks))
 
 
-def _what_is_lost(source: Text, back: Text) -> str:
+def _what_is_lost(source: ByteStream, back: ByteStream) -> str:
     """A `.tracez` has no text between instruction lines: that comes back in the usual layout."""
     pairs = zip_longest(_lines(source.chunks()), _lines(back.chunks()), fillvalue=b"")
     old, new = next(((old, new) for old, new in pairs if old != new), (b"", b""))
@@ -204,7 +217,7 @@ def _what_is_lost(source: Text, back: Text) -> str:
 
 def report_export(
     folder: Folder,
-    results: dict[str, Mended],
+    results: dict[str, KernelResult],
     destination: Destination,
     root: str,
     settings: Settings,

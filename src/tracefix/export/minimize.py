@@ -6,27 +6,27 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from tracefix.checker.files import examine
+from tracefix.checker.files import check_batch
 from tracefix.checker.folders import check_folders, errors_in
-from tracefix.config.located_value import Word
+from tracefix.config.located_value import LocatedValue
 from tracefix.config.options import CheckOptions
-from tracefix.config.rule_config import Profile
+from tracefix.config.rule_config import RuleConfig
 from tracefix.config.settings import SettingsFinder
 from tracefix.errors import TracefixError
-from tracefix.export import subset as cutdown
+from tracefix.export import subset
 from tracefix.findings import Finding
 from tracefix.results import Change, Result
 from tracefix.rules.registry import rule_classes
 from tracefix.storage.output import Destination, lists_as_read
-from tracefix.storage.output_plan import Writing
-from tracefix.storage.staging import InputFile, copy_draft, seal, write_draft
+from tracefix.storage.output_plan import OutputPlan
+from tracefix.storage.staging import InputFile, copy_to_temp_file, stage, write_temp_file
 from tracefix.trace import limits, names
-from tracefix.trace.containers import write_text
-from tracefix.trace.containers.stream import DamageError, NotCarriedError
+from tracefix.trace.containers import write_container
+from tracefix.trace.containers.stream import CorruptContainerError, EncodeError
 from tracefix.trace.files import read_small
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.reader import Job, job_for, opened
+from tracefix.trace.reader import KernelFile, kernel_file_in, open_kernel_file
 
 _KERNELS_TRIED = 5
 # A real warp convinces more than an excerpt, so one of this length is kept whole.
@@ -42,12 +42,14 @@ class _Draft(NamedTuple):
     what: str
 
 
-def write_reproducer(rule: str, folder: Folder, writing: Writing, options: CheckOptions) -> Result:
-    profile = SettingsFinder(options).for_folder(folder.path).profile
-    rule = Word(rule, "--reproduce").one_of(
-        rule_classes(profile.plugins, profile.plugin_times), "a rule"
+def write_reproducer(
+    rule: str, folder: Folder, output_plan: OutputPlan, options: CheckOptions
+) -> Result:
+    rule_config = SettingsFinder(options).for_folder(folder.path).rule_config
+    rule = LocatedValue(rule, "--reproduce").one_of(
+        rule_classes(rule_config.plugins, rule_config.plugin_times), "a rule"
     )
-    report = check_folders([(writing.root, folder)], options)
+    report = check_folders([(output_plan.root, folder)], options)
     findings = [finding for finding in report.findings if finding.rule == rule]
     if not findings:
         raise TracefixError(f"--reproduce: {folder.target} has no {rule} finding")
@@ -67,32 +69,35 @@ def write_reproducer(rule: str, folder: Folder, writing: Writing, options: Check
         assert destination.staging is not None
         if in_kernels:
             in_kernels.sort(
-                key=lambda each: (each.severity != "error", job_for(folder, each.file).size)
+                key=lambda each: (each.severity != "error", kernel_file_in(folder, each.file).size)
             )
             tried = (
-                _smallest(job_for(folder, each.file), each, profile, destination.staging or "")
+                _smallest(
+                    kernel_file_in(folder, each.file), each, rule_config, destination.staging or ""
+                )
                 for each in in_kernels[:_KERNELS_TRIED]
             )
-            draft = min(tried, key=lambda each: (not each.is_alone, each.size))
-            listing = os.fsencode(draft.name) + b"\n"
+            temp_file = min(tried, key=lambda each: (not each.is_alone, each.size))
+            listing = os.fsencode(temp_file.name) + b"\n"
         else:
             assert in_list is not None
-            draft, listing = _for_list(folder, in_list, profile, destination.staging)
-        destination.announce(draft.name)
-        why, source = [f"reproduces {rule}"], InputFile.read(folder.path_of(draft.name))
-        destination.commit([seal(draft.name, draft.path, why).kernel_from(source)])
+            temp_file, listing = _for_list(folder, in_list, rule_config, destination.staging)
+        destination.record_write(temp_file.name)
+        why, source = [f"reproduces {rule}"], InputFile.read(folder.path_of(temp_file.name))
+        destination.commit([stage(temp_file.name, temp_file.path, why).kernel_from(source)])
         destination.write(names.MAIN_LIST, listing, why, lists_as_read(folder))
-        destination.record(
+        destination.record_changes(
             [
                 Change(
                     "select",
-                    draft.name,
-                    f"reproduced {rule} with {draft.what}, in {draft.size + len(listing):,} bytes",
+                    temp_file.name,
+                    f"reproduced {rule} with {temp_file.what}, in "
+                    f"{temp_file.size + len(listing):,} bytes",
                 )
             ]
         )
 
-    return writing.run([folder], write)
+    return output_plan.run([folder], write)
 
 
 def _candidates(
@@ -110,46 +115,48 @@ def _candidates(
     if warp.found > _LONG_WARP:
         yield (
             "part of one warp",
-            partial(cutdown.lines_around, kernel, warp, max(line, warp.count_line + 1)),
+            partial(subset.lines_around, kernel, warp, max(line, warp.count_line + 1)),
         )
-    yield "one warp", partial(cutdown.warp_alone, kernel, warp)
-    yield "one block", partial(cutdown.block_of, kernel, warp)
+    yield "one warp", partial(subset.warp_alone, kernel, warp)
+    yield "one block", partial(subset.block_of, kernel, warp)
     if kernel.header.blocks > 1:
-        yield "one block", partial(cutdown.first_blocks, kernel, 1)
+        yield "one block", partial(subset.first_blocks, kernel, 1)
 
 
-def _smallest(job: Job, finding: Finding | None, profile: Profile, staging: str) -> _Draft:
+def _smallest(
+    job: KernelFile, finding: Finding | None, rule_config: RuleConfig, staging: str
+) -> _Draft:
     """With no finding, the smallest sound piece."""
     wanted = {finding.rule} if finding else set()
 
     def judged(name: str, path: str, what: str) -> _Draft | None:
-        found = examine([Job(name, path, 0, None)], profile, None)[0].findings
+        found = check_batch([KernelFile(name, path, 0, None)], rule_config, None)[0].findings
         if finding and (finding.rule, finding.severity) not in {
             (each.rule, each.severity) for each in found
         }:
             return None
         return _Draft(name, path, errors_in(found) <= wanted, os.path.getsize(path), what)
 
-    drafts = []
-    with opened(job) as kernel, suppress(DamageError, NotCarriedError):
+    workspace = []
+    with open_kernel_file(job) as kernel, suppress(CorruptContainerError, EncodeError):
         for what, chunks in _candidates(kernel, finding) if isinstance(kernel, Kernel) else ():
-            path = write_draft(
-                staging, partial(write_text, container=kernel.text.container, chunks=chunks())
+            path = write_temp_file(
+                staging, partial(write_container, container=kernel.text.container, chunks=chunks())
             )
-            if draft := judged(job.name, path, what):
-                if draft.is_alone:
-                    return draft
-                drafts.append(draft)
-    if drafts:
-        return drafts[0]
-    path = copy_draft(staging, job.path)
+            if temp_file := judged(job.name, path, what):
+                if temp_file.is_alone:
+                    return temp_file
+                workspace.append(temp_file)
+    if workspace:
+        return workspace[0]
+    path = copy_to_temp_file(staging, job.path)
     return judged(job.name, path, "one kernel") or _Draft(
         job.name, path, False, job.size, "one kernel"
     )
 
 
 def _for_list(
-    folder: Folder, finding: Finding, profile: Profile, staging: str
+    folder: Folder, finding: Finding, rule_config: RuleConfig, staging: str
 ) -> tuple[_Draft, bytes]:
     """The guilty line as it is, and a piece of one kernel to go with it."""
     listing = next(each for each in folder.lists if each.name == finding.file)
@@ -160,7 +167,7 @@ def _for_list(
     later = [entry for entry in present if (entry.line or 0) >= (finding.line or 0)]
     entry = later[0] if later else present[-1]
     kept = sorted({entry.line or 1, min(finding.line or 1, len(lines))})
-    draft = _smallest(job_for(folder, entry.name), None, profile, staging)
-    return draft._replace(what=f"one line of the list and {draft.what}"), b"".join(
+    temp_file = _smallest(kernel_file_in(folder, entry.name), None, rule_config, staging)
+    return temp_file._replace(what=f"one line of the list and {temp_file.what}"), b"".join(
         lines[at - 1] for at in kept
     )

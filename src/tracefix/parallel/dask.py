@@ -87,7 +87,7 @@ def _check_workers(client: Any, address: str, folders: list[str]) -> None:
         raise TracefixError(
             f"the Dask scheduler at {address} has no workers: start some first"
         ) from error
-    witnesses = [path for folder in folders[:100] for path in _witnesses(folder)]
+    witnesses = [path for folder in folders[:100] for path in _probe_paths(folder)]
     try:
         answers = client.run(_look, witnesses)
     except Exception as error:
@@ -106,7 +106,7 @@ def _check_workers(client: Any, address: str, folders: list[str]) -> None:
             )
 
 
-def _witnesses(folder: str) -> list[str]:
+def _probe_paths(folder: str) -> list[str]:
     """A folder of the same name is not enough, so a few of its files are looked for too."""
     names = sorted(os.listdir(folder))[-_NAMES_TRIED:] if os.access(folder, os.R_OK) else []
     return list(filter(os.path.lexists, [folder, *(os.path.join(folder, name) for name in names)]))

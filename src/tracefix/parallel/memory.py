@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from tracefix.config.options import parse_size
 from tracefix.errors import TracefixError
-from tracefix.parallel.runner import Workers
-from tracefix.repair.workspace import Order
+from tracefix.parallel.runner import Runner
+from tracefix.repair.workspace import RepairContext
 from tracefix.trace.files import PathLike
 from tracefix.trace.limits import MIB
 
@@ -18,7 +18,7 @@ _COMPRESSOR_THREAD = 32 * MIB
 
 
 @dataclass(frozen=True)
-class Budget:
+class MemoryBudget:
     """`--memory`, `--tmp` and `--no-space-check`."""
 
     memory: int
@@ -26,20 +26,20 @@ class Budget:
     check_space: bool
 
     @classmethod
-    def of(cls, memory: int | str, tmp: PathLike | None, check_space: bool) -> "Budget":
+    def of(cls, memory: int | str, tmp: PathLike | None, check_space: bool) -> "MemoryBudget":
         if tmp is not None and not (os.path.isdir(tmp) and os.access(tmp, os.W_OK | os.X_OK)):
             raise TracefixError(f"--tmp {tmp}: not a folder that can be written")
         return cls(parse_size(memory), None if tmp is None else os.path.abspath(tmp), check_space)
 
     @property
-    def most_jobs(self) -> int:
+    def max_jobs(self) -> int:
         return max((self.memory - _COMMAND) // _SMALLEST_SHARE, 1)
 
-    def applied_to(self, order: Order, workers: Workers, kernels: int) -> Order:
-        jobs = 1 if workers.is_remote else min(workers.jobs, kernels or 1)
+    def applied_to(self, order: RepairContext, runner: Runner, kernels: int) -> RepairContext:
+        jobs = 1 if runner.is_remote else min(runner.jobs, kernels or 1)
         share = (self.memory - _COMMAND) // jobs - _COMPRESSOR - (_WORKER if jobs > 1 else 0)
         threads = (
-            max(min(workers.cores, share // (4 * _COMPRESSOR_THREAD)), 1) if kernels == 1 else 1
+            max(min(runner.cores, share // (4 * _COMPRESSOR_THREAD)), 1) if kernels == 1 else 1
         )
         share -= _COMPRESSOR_THREAD * threads if threads > 1 else 0
         memory = max(share, min(self.memory // 4, _COMPRESSOR))

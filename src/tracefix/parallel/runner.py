@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 # Starting processes takes longer than reading this much.
-WORTH_A_POOL = 24 * limits.MIB
+MIN_POOL_BYTES = 24 * limits.MIB
 _BATCH_BYTES = 32 * limits.MIB
 _BATCH_FILES = 256
 _USUAL_RATIO = 30
@@ -33,39 +33,39 @@ class Task(NamedTuple, Generic[Answer]):
     arguments: tuple[Any, ...]
     # Bytes on disk, for the progress bar, and about how much text that is.
     size: int
-    effort: int
+    work_bytes: int
     # The caller's own, to know the answer by. It is not sent.
     tag: Any = None
 
 
-def effort_of(name: str, size: int) -> int:
+def estimated_bytes(name: str, size: int) -> int:
     return 65536 + size * (_USUAL_RATIO if name.endswith((".xz", ".tracez")) else 1)
 
 
 def batches(
-    items: Sequence[Item], efforts: Sequence[int], jobs: int
+    items: Sequence[Item], work_sizes: Sequence[int], jobs: int
 ) -> Iterator[tuple[list[Item], int]]:
     """Small files travel together, so that a task is worth sending."""
-    enough = min(sum(efforts) // (jobs * 4), _BATCH_BYTES)
+    enough = min(sum(work_sizes) // (jobs * 4), _BATCH_BYTES)
     batch: list[Item] = []
     total = 0
-    for item, effort in zip(items, efforts, strict=True):
-        if batch and (total + effort > enough or len(batch) == _BATCH_FILES):
+    for item, work_bytes in zip(items, work_sizes, strict=True):
+        if batch and (total + work_bytes > enough or len(batch) == _BATCH_FILES):
             yield batch, total
             batch, total = [], 0
         batch.append(item)
-        total += effort
+        total += work_bytes
     if batch:
         yield batch, total
 
 
-def metered(size: int) -> AbstractContextManager[OnChunk | None]:
+def progress_meter(size: int) -> AbstractContextManager[OnChunk | None]:
     """Reports how far a task has come in a large file, until the task's own size takes over."""
-    return _metered(size, _advance) if _advance and size >= limits.MIB else _UNMETERED
+    return _progress_meter(size, _advance) if _advance and size >= limits.MIB else _UNMETERED
 
 
 @contextmanager
-def _metered(size: int, advance: Callable[[int], None]) -> Iterator[OnChunk]:
+def _progress_meter(size: int, advance: Callable[[int], None]) -> Iterator[OnChunk]:
     reported = 0
 
     def on_chunk(position: int) -> None:
@@ -80,7 +80,7 @@ def _metered(size: int, advance: Callable[[int], None]) -> Iterator[OnChunk]:
         advance(-reported)
 
 
-class Workers:
+class Runner:
     def __init__(
         self, options: RunOptions, folders: Iterable[str], most: int | None = None
     ) -> None:
@@ -116,7 +116,11 @@ class Workers:
 
     def run(self, tasks: Sequence[Task[Answer]]) -> Iterator[tuple[Task[Answer], Answer]]:
         """Each task with its answer, in the order in which they end."""
-        few = self.jobs == 1 or len(tasks) < 2 or sum(task.effort for task in tasks) < WORTH_A_POOL
+        few = (
+            self.jobs == 1
+            or len(tasks) < 2
+            or sum(task.work_bytes for task in tasks) < MIN_POOL_BYTES
+        )
         return self._run_here(tasks) if self._is_ours and few else self._run_elsewhere(tasks)
 
     def _run_here(self, tasks: Sequence[Task[Answer]]) -> Iterator[tuple[Task[Answer], Answer]]:

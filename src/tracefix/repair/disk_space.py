@@ -4,19 +4,19 @@ import os
 import shutil
 
 from tracefix.errors import TracefixError
-from tracefix.repair.kernel import Assignment
-from tracefix.repair.workspace import Order
+from tracefix.repair.kernel import KernelInputs
+from tracefix.repair.workspace import RepairContext
 from tracefix.trace import names
-from tracefix.trace.containers import open_text
+from tracefix.trace.containers import open_stream
 from tracefix.trace.limits import MIB
-from tracefix.trace.reader import Job
+from tracefix.trace.reader import KernelFile
 
 # Grouped text is at least this much of the raw, whose lines are longer by their ids.
 _LEAST_SHARE = 0.55
 
 
 def refuse_without_room(
-    assignments: list[Assignment], order: Order, frees_raw: bool = False
+    assignments: list[KernelInputs], order: RepairContext, frees_raw: bool = False
 ) -> None:
     """Only where the disk clearly cannot hold the grouped kernels, or the spill of the largest."""
     raws = [work.raw for work in assignments if work.raw and not work.grouped]
@@ -49,11 +49,11 @@ def refuse_without_room(
             )
 
 
-def _text_size(job: Job) -> int:
+def _text_size(job: KernelFile) -> int:
     if job.size < MIB // 16 or not job.name.endswith(".xz"):
         return job.size
     try:
-        with open_text(job.path) as text:
+        with open_stream(job.path) as text:
             return text.size() or job.size
     except OSError:
         return 0

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from tracefix.results import Change
-from tracefix.trace.containers import stream as text
-from tracefix.trace.containers.stream import Text, skip
+from tracefix.trace.containers import stream
+from tracefix.trace.containers.stream import ByteStream, skip
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.names import Container
 
@@ -12,14 +12,16 @@ from tracefix.trace.names import Container
 Edits = Iterator[tuple[str, Edit]]
 
 
-class DisorderError(Exception):
+class OverlappingEditsError(Exception):
     """A fix gave edits that overlap or go backwards."""
 
 
-class EditedText(Text):
+class EditedStream(ByteStream):
     """Nothing is stored: each reading asks `edits` for them again."""
 
-    def __init__(self, source: Text, edits: Callable[[], Edits], container: Container) -> None:
+    def __init__(
+        self, source: ByteStream, edits: Callable[[], Edits], container: Container
+    ) -> None:
         super().__init__()
         self.container = container
         self._source, self._edits = source, edits
@@ -31,7 +33,7 @@ class EditedText(Text):
         position: int | None = 0
         for rule, edit in self._edits():
             if position is None or not position <= edit.start <= (edit.end or edit.start):
-                raise DisorderError(f"the edits of {rule} overlap or are out of order")
+                raise OverlappingEditsError(f"the edits of {rule} overlap or are out of order")
             if edit.start > position:
                 yield from self._source.read(position, edit.start)
             yield edit.text
@@ -44,13 +46,13 @@ def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
     held, size = [], 0
     for piece in pieces:
         held.append(piece)
-        if (size := size + len(piece)) >= text.CHUNK:
+        if (size := size + len(piece)) >= stream.CHUNK:
             yield b"".join(held)
             held, size = [], 0
     yield b"".join(held)
 
 
-class Ledger:
+class ChangeCounter:
     """Adds up one file's edits by rule and action."""
 
     def __init__(self, file: str) -> None:

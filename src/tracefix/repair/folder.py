@@ -7,14 +7,14 @@ from tracefix.checker.folders import add_verdict, list_findings, stale_findings
 from tracefix.checker.origins import Origins
 from tracefix.config.options import CheckOptions
 from tracefix.config.settings import Settings, SettingsFinder
-from tracefix.parallel.memory import Budget
-from tracefix.parallel.runner import Workers
+from tracefix.parallel.memory import MemoryBudget
+from tracefix.parallel.runner import Runner
 from tracefix.repair.batch import assign, mend_kernels, wanted_kernels
 from tracefix.repair.disk_space import refuse_without_room
-from tracefix.repair.kernel import Assignment, Mended
-from tracefix.repair.lists import Relisting
+from tracefix.repair.kernel import KernelInputs, KernelResult
+from tracefix.repair.lists import ListRepair
 from tracefix.repair.retraced import later_runs, with_later_runs
-from tracefix.repair.workspace import Order
+from tracefix.repair.workspace import RepairContext
 from tracefix.results import Result
 from tracefix.rules.base import RepairOptions
 from tracefix.storage.output import Destination, write_list
@@ -24,9 +24,9 @@ from tracefix.trace.kernel_list import KernelList
 
 def _plan(
     folder: Folder, origins: Origins, settings: Settings, is_copy: bool
-) -> tuple[list[Relisting], list[Assignment]]:
+) -> tuple[list[ListRepair], list[KernelInputs]]:
     """Return the lists with the rules' fixes applied, and the work on their kernels."""
-    plans = [Relisting(each, folder, settings.profile) for each in folder.lists]
+    plans = [ListRepair(each, folder, settings.rule_config) for each in folder.lists]
     for plan in plans:
         plan.fix()
     wanted = wanted_kernels(folder, (plan.after for plan in plans))
@@ -38,9 +38,9 @@ def _plan(
 class FolderRepair:
     allowed: RepairOptions
     drop_broken: bool
-    budget: Budget
+    budget: MemoryBudget
     finder: SettingsFinder
-    workers: Workers
+    runner: Runner
     # What the files of findings are relative to.
     root: str
     options: CheckOptions
@@ -49,14 +49,14 @@ class FolderRepair:
         settings = self.finder.for_folder(folder.path)
         origins = Origins(folder)
         plans, work = _plan(folder, origins, settings, destination.is_copy)
-        folder.retraced = later_runs(folder, folder.lists, work, settings.profile, self.workers)
+        folder.retraced = later_runs(folder, folder.lists, work, settings.rule_config, self.runner)
         if folder.retraced:
             plans, work = _plan(folder, origins, settings, destination.is_copy)
-        order = Order(settings.profile, self.allowed, destination.staging)
-        order = self.budget.applied_to(order, self.workers, len(work))
+        order = RepairContext(settings.rule_config, self.allowed, destination.staging)
+        order = self.budget.applied_to(order, self.runner, len(work))
         if self.budget.check_space:
             refuse_without_room(work, order)
-        mended = mend_kernels(work, order, self.workers, destination)
+        mended = mend_kernels(work, order, self.runner, destination)
         destination.copy_statistics(folder)
         lists = []
         for plan in plans:
@@ -67,7 +67,7 @@ class FolderRepair:
         destination.result.report.notices += self._surprises(folder, mended, destination.result)
 
     def _surprises(
-        self, folder: Folder, mended: dict[str, Mended], result: Result
+        self, folder: Folder, mended: dict[str, KernelResult], result: Result
     ) -> Iterator[str]:
         """Where the user may have expected more than was done."""
         changes = [change for each in mended.values() for change in each.changes]
@@ -93,13 +93,13 @@ class FolderRepair:
         self,
         folder: Folder,
         lists: list[KernelList],
-        mended: dict[str, Mended],
+        mended: dict[str, KernelResult],
         destination: Destination,
         settings: Settings,
     ) -> None:
         present = {each.name for each in mended.values() if each.name}
         untouched = set() if destination.is_copy else folder.files
-        later = folder.imagined(destination.path, present | untouched, lists)
+        later = folder.with_files(destination.path, present | untouched, lists)
         later.fault = folder.fault
         listed = {entry.name for listing in lists for entry in listing.kernels}
         # Where no list could be written, every kernel's findings say why.

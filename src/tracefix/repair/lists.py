@@ -6,8 +6,8 @@ from tracefix.checker.engine import engine_for
 from tracefix.checker.folders import errors_in
 from tracefix.checker.plugins import PluginFailure, guarded
 from tracefix.checker.repair_policy import crash_tail
-from tracefix.config.rule_config import Profile
-from tracefix.repair.kernel import Mended
+from tracefix.config.rule_config import RuleConfig
+from tracefix.repair.kernel import KernelResult
 from tracefix.results import Change
 from tracefix.rules.base import ListFix, Rule
 from tracefix.rules.kernel.stale_kernel import StaleKernel, list_of_later_run
@@ -22,15 +22,15 @@ _STALE = "took {count} kernel{s} of an earlier tracing run off the list"
 _NOT_SIMULATED = "results leave those kernels out; their files stay on disk"
 
 
-class Relisting:
+class ListRepair:
     """One list as it was and as it is to be, with the changes between."""
 
-    def __init__(self, listing: KernelList, folder: Folder, profile: Profile) -> None:
+    def __init__(self, listing: KernelList, folder: Folder, rule_config: RuleConfig) -> None:
         self.before = self.after = listing
         self.changes: list[Change] = []
         self.notices: list[str] = []
-        self._folder, self._engine = folder, engine_for(profile)
-        self._verifier = engine_for(profile.for_verification())
+        self._folder, self._engine = folder, engine_for(rule_config)
+        self._verifier = engine_for(rule_config.for_verification())
 
     def fix(self) -> None:
         """Apply the rules' own fixes. Twice, since a rebuilt list's lines may need mending too."""
@@ -80,7 +80,7 @@ class Relisting:
 
         return guarded(rule, ask, ListFix)() if is_plugin(rule) else ask()
 
-    def follow(self, mended: dict[str, Mended], drop_broken: bool) -> None:
+    def follow(self, mended: dict[str, KernelResult], drop_broken: bool) -> None:
         """Give the kernels the names that they now have, and take off those that leave."""
         if not self.before.kernels and not any(each.name for each in mended.values()):
             # A list of kernels that could not be grouped would only hide what is wrong.

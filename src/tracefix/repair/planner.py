@@ -19,7 +19,7 @@ from tracefix.trace.edit import Action, Edit
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp
 
-_MOST_TRIES = 3
+_MAX_TRIES = 3
 _EDITS_HELD = 4096
 _RECOUNT = Action("")
 
@@ -34,7 +34,7 @@ class Planner:
     def wanted(self, kernel: Kernel, findings: list[Finding]) -> list[Rule]:
         severities = {finding.rule: finding.severity for finding in findings}
         rules = self._rules
-        if kernel.damage or "truncated-kernel" in severities:
+        if kernel.container_error or "truncated-kernel" in severities:
             rules = [rule for rule in rules if rule.stands_alone]
         return [
             rule
@@ -54,9 +54,9 @@ class Planner:
         wanted = self.wanted(kernel, findings)
         sharing = [rule for rule in wanted if overrides(rule, "fix_warp") and not rule.every_warp]
         for rule in wanted:
-            if overrides(rule, "fix_kernel") and self._may_try(rule.name, "kernel", _MOST_TRIES):
+            if overrides(rule, "fix_kernel") and self._may_try(rule.name, "kernel", _MAX_TRIES):
                 yield partial(self._kernel_edits, rule, kernel)
-            if sharing[:1] == [rule] and self._may_try("", "warps", _MOST_TRIES):
+            if sharing[:1] == [rule] and self._may_try("", "warps", _MAX_TRIES):
                 yield partial(self._warp_edits, sharing, kernel)
             elif (
                 overrides(rule, "fix_warp")

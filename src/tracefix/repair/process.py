@@ -7,17 +7,17 @@ from tracefix.checker.origins import Origins
 from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.display import plural
 from tracefix.findings import Finding
-from tracefix.parallel.memory import Budget
-from tracefix.parallel.runner import Workers
+from tracefix.parallel.memory import MemoryBudget
+from tracefix.parallel.runner import Runner
 from tracefix.repair.batch import assign, mend_kernels, wanted_kernels
 from tracefix.repair.disk_space import refuse_without_room
-from tracefix.repair.kernel import Assignment, Mended
+from tracefix.repair.kernel import KernelInputs, KernelResult
 from tracefix.repair.process_lists import ListPlan, plan_lists
 from tracefix.repair.raw_deletion import RawDeletion
 from tracefix.repair.retraced import later_runs, with_later_runs
-from tracefix.repair.workspace import Order
+from tracefix.repair.workspace import RepairContext
 from tracefix.results import Change
-from tracefix.rules.lists._rebuild import what_file_names_lack
+from tracefix.rules.lists._rebuild import rebuild_caveat
 from tracefix.rules.lists.several_runs import describe_other_runs
 from tracefix.storage.lock import refuse_if_being_written
 from tracefix.storage.output import Destination, write_list
@@ -42,20 +42,20 @@ class FolderProcessor:
         self._report = destination.result.report
         self._origins, self._groupings_in_output = Origins(folder), groupings_in_output
 
-    def run(self, order: Order, budget: Budget, workers: Workers) -> None:
+    def run(self, order: RepairContext, budget: MemoryBudget, runner: Runner) -> None:
         if self._destination.is_copy:
             refuse_if_being_written(self._folder.absolute)
         plans, wanted, work = self._plan()
         # An output that has no list yet would take its kernels from the source's.
         lists = [plan.before for plan in plans if plan.before.kernels] or self._folder.lists
-        self._folder.retraced = later_runs(self._folder, lists, work, order.profile, workers)
+        self._folder.retraced = later_runs(self._folder, lists, work, order.rule_config, runner)
         if self._folder.retraced:
             plans, wanted, work = self._plan()
         order = replace(order, staging=self._destination.staging)
-        order = budget.applied_to(order, workers, len(work))
+        order = budget.applied_to(order, runner, len(work))
         if budget.check_space:
             refuse_without_room(work, order, order.verify_raw and not self._destination.is_copy)
-        mended = self._group(work, order, workers)
+        mended = self._group(work, order, runner)
         left_off = {name: why for name in wanted if (why := _why_left_off(name, mended.get(name)))}
         # An output that keeps the earlier run's list keeps that run's statistics too.
         if len(left_off) < len(wanted) or not self._folder.retraced:
@@ -68,29 +68,31 @@ class FolderProcessor:
         self._tell_of_other_runs()
         self._tell_of([each for name, each in mended.items() if name not in left_off])
 
-    def _plan(self) -> tuple[list[ListPlan], list[str], list[Assignment]]:
+    def _plan(self) -> tuple[list[ListPlan], list[str], list[KernelInputs]]:
         """Return the lists to write, their kernels, and the work on those that have a file."""
         plans = plan_lists(self._folder, self._target)
         wanted = wanted_kernels(self._folder, (plan.complete for plan in plans))
         work = with_later_runs(filter(None, map(self._assign, wanted)), self._folder.retraced)
         return plans, wanted, work
 
-    def _assign(self, name: str) -> Assignment | None:
+    def _assign(self, name: str) -> KernelInputs | None:
         work = assign(self._folder, self._origins, name, self._destination.is_copy)
         if self._destination.is_copy and (done := self._target.grouped_file(name)):
             recorded = self._groupings_in_output.get(self._destination.prefix + names.stem(done))
             job = self._origins.job_in_output(self._target, done, recorded)
-            return Assignment(name, job, work and work.raw)
+            return KernelInputs(name, job, work and work.raw)
         return work
 
-    def _group(self, work: list[Assignment], order: Order, workers: Workers) -> dict[str, Mended]:
+    def _group(
+        self, work: list[KernelInputs], order: RepairContext, runner: Runner
+    ) -> dict[str, KernelResult]:
         destination = self._destination
         if not order.verify_raw or not any(each.raw for each in work):
-            return mend_kernels(work, order, workers, destination)
+            return mend_kernels(work, order, runner, destination)
         destination.require_writable()
         deletion = RawDeletion(self._folder, self._root, work)
-        mended = mend_kernels(work, order, workers, destination, deletion.delete_if_spare)
-        destination.record(deletion.changes)
+        mended = mend_kernels(work, order, runner, destination, deletion.delete_if_spare)
+        destination.record_changes(deletion.changes)
         if deletion.kept:
             self._report.notices.append(
                 "raw files kept, since they are truncated or hold more than their output, such as "
@@ -100,7 +102,7 @@ class FolderProcessor:
 
     def _write(self, plan: ListPlan) -> None:
         after = plan.complete
-        accuracy = "" if plan.copies_known else what_file_names_lack(self._folder, after.context)
+        accuracy = "" if plan.has_all_memcpys else rebuild_caveat(self._folder, after.context)
         if count := len(after.kernels):
             what = "listed {count} kernel{s}"
             change = Change("process", after.name, what, count, accuracy=accuracy)
@@ -160,7 +162,7 @@ class FolderProcessor:
             if listing.name == names.MAIN_LIST and (runs := describe_other_runs(listing, written)):
                 self._report.notices.append(f"{written.path}: {runs}")
 
-    def _tell_of(self, listed: list[Mended]) -> None:
+    def _tell_of(self, listed: list[KernelResult]) -> None:
         if skipped := sum(not each.changes and not each.staged for each in listed):
             self._report.notices.append(
                 f"already grouped and whole: {skipped:,} of {len(listed):,} kernels"
@@ -168,7 +170,7 @@ class FolderProcessor:
         self._report.notices += errors_notice(each.findings for each in listed)
 
 
-def _why_left_off(name: str, mended: Mended | None) -> list[Finding]:
+def _why_left_off(name: str, mended: KernelResult | None) -> list[Finding]:
     if mended is None:
         raw_name = names.stem(name) + ".trace"
         return [

@@ -13,7 +13,7 @@ class ListPlan(NamedTuple):
     # As it is in the destination, and with every launch.
     before: KernelList
     complete: KernelList
-    copies_known: bool
+    has_all_memcpys: bool
 
 
 def plan_lists(folder: Folder, target: Folder) -> list[ListPlan]:
@@ -24,9 +24,9 @@ def plan_lists(folder: Folder, target: Folder) -> list[ListPlan]:
         before = replace(there.get(name, KernelList(name, exists=False)), context=context)
         # Where the raw list is gone, the source's grouped one may still have the copies.
         known = before if before.kernels else folder.lists_by_context.get(context, before)
-        entries, copies_known = _launches(folder, target, known)
+        entries, has_all_memcpys = _launches(folder, target, known)
         complete = replace(before, entries=entries, exists=True, fragment=None)
-        plans.append(ListPlan(before, complete, copies_known))
+        plans.append(ListPlan(before, complete, has_all_memcpys))
     return plans
 
 
@@ -50,10 +50,10 @@ def _launches(folder: Folder, target: Folder, listing: KernelList) -> tuple[list
         if named.context in folder.retraced and (fix := list_of_later_run(named, folder)):
             named = fix.listing
         return [folder.on_disk(entry) for entry in named.entries if entry.kind != "other"], True
-    entries, copies_known = folder.launches(listing.context)
+    entries, has_all_memcpys = folder.launches(listing.context)
     # After a later tracing run, the grouped list and the output have only the earlier one's lines.
-    if copies_known or listing.context in folder.retraced:
-        return entries, copies_known
+    if has_all_memcpys or listing.context in folder.retraced:
+        return entries, has_all_memcpys
     if any(entry.kind == "copy" for entry in listing.entries):
         listed = map(folder.on_disk, listing.entries)
         return [*listed, *folder.launches_after(listing)], not listing.fragment

@@ -3,7 +3,7 @@
 import os
 
 from tracefix.errors import TracefixError
-from tracefix.repair.kernel import Assignment, Mended
+from tracefix.repair.kernel import KernelInputs, KernelResult
 from tracefix.results import Change
 from tracefix.storage.paths import is_below, leads_inside
 from tracefix.storage.staging import fingerprint, is_unchanged
@@ -13,7 +13,7 @@ from tracefix.trace.folder import Folder
 class RawDeletion:
     """Deletes only files that really lie in the folder."""
 
-    def __init__(self, folder: Folder, root: str, work: list[Assignment]) -> None:
+    def __init__(self, folder: Folder, root: str, work: list[KernelInputs]) -> None:
         if not is_below(folder.path, root):
             raise TracefixError(f"--delete-raw: {folder.path} is a link out of {root}")
         if not os.access(folder.path, os.W_OK):
@@ -26,11 +26,11 @@ class RawDeletion:
         self.changes: list[Change] = []
         self.kept = 0
 
-    def delete_if_spare(self, work: Assignment, mended: Mended) -> None:
+    def delete_if_spare(self, work: KernelInputs, mended: KernelResult) -> None:
         """Its output has been checked, synced and renamed by now."""
         if work.raw is None or work.raw.path not in self._read_as:
             return
-        if mended.raw_is_spare and is_unchanged(work.raw.path, self._read_as[work.raw.path]):
+        if mended.raw_is_redundant and is_unchanged(work.raw.path, self._read_as[work.raw.path]):
             os.unlink(work.raw.path)
             self.changes.append(Change("process", work.raw.name, "deleted {count} raw file{s}"))
         else:

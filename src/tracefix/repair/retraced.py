@@ -8,28 +8,28 @@ import os
 from collections.abc import Iterable
 
 from tracefix.checker.engine import engine_for
-from tracefix.checker.files import survey
+from tracefix.checker.files import check_files
 from tracefix.checker.folders import differs_from_raw, stale_findings
-from tracefix.config.rule_config import Profile
-from tracefix.parallel.runner import Workers
-from tracefix.repair.kernel import Assignment
+from tracefix.config.rule_config import RuleConfig
+from tracefix.parallel.runner import Runner
+from tracefix.repair.kernel import KernelInputs
 from tracefix.rules.kernel.stale_kernel import StaleKernel
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import LaterRun
 from tracefix.trace.kernel_list import KernelList
-from tracefix.trace.reader import Job, start_of
+from tracefix.trace.reader import KernelFile, read_kernel_start
 
 
 def later_runs(
     folder: Folder,
     lists: list[KernelList],
-    work: list[Assignment],
-    profile: Profile,
-    workers: Workers,
+    work: list[KernelInputs],
+    rule_config: RuleConfig,
+    runner: Runner,
 ) -> dict[str, LaterRun]:
     """Return the CUDA contexts whose grouped list or kernels are older than the tracer's files."""
-    engine = engine_for(profile)
+    engine = engine_for(rule_config)
     rule = engine.rules.get(StaleKernel.name)
     if rule is None or folder.is_single_kernel:
         return {}
@@ -48,19 +48,19 @@ def later_runs(
     ]
     stale = [
         index
-        for index, examined in survey([(job, profile) for job, _ in candidates], workers)
+        for index, examined in check_files([(job, rule_config) for job, _ in candidates], runner)
         if differs_from_raw(examined.findings)
     ]
     for index in sorted(stale):
         _, raw = candidates[index]
         context = names.context(raw.name)
         if context not in runs or runs[context].base_addresses is None:
-            start = start_of(raw.path)
+            start = read_kernel_start(raw.path)
             runs[context] = LaterRun(True, start.header.base_addresses if start else None)
     return runs
 
 
-def _raw_is_untouched(job: Job) -> bool:
+def _raw_is_untouched(job: KernelFile) -> bool:
     """Return whether the raw file has not changed since it was grouped, without reading it."""
     origin = job.origin
     if not (origin and origin.raw_path and origin.recorded and os.path.exists(origin.raw_path)):
@@ -68,10 +68,10 @@ def _raw_is_untouched(job: Job) -> bool:
     return origin.recorded.is_untouched(os.stat(origin.raw_path))
 
 
-def with_later_runs(work: Iterable[Assignment], runs: dict[str, LaterRun]) -> list[Assignment]:
+def with_later_runs(work: Iterable[KernelInputs], runs: dict[str, LaterRun]) -> list[KernelInputs]:
     """Return the assignments, with each grouped kernel told of a later run in its context."""
 
-    def told(each: Assignment) -> Assignment:
+    def told(each: KernelInputs) -> KernelInputs:
         job = each.grouped
         if not (job and job.origin and (run := runs.get(names.context(job.name)))):
             return each

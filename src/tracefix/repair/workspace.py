@@ -8,23 +8,23 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tracefix.checker.engine import engine_for
-from tracefix.config.rule_config import Profile
+from tracefix.config.rule_config import RuleConfig
 from tracefix.findings import Finding
 from tracefix.results import Change
 from tracefix.rules.base import RepairOptions
-from tracefix.storage.staging import write_draft
-from tracefix.trace.containers import open_text, write_text
-from tracefix.trace.kernel import Source
+from tracefix.storage.staging import write_temp_file
+from tracefix.trace.containers import open_stream, write_container
+from tracefix.trace.kernel import TraceFile
 from tracefix.trace.names import Container
-from tracefix.trace.reader import source_of
-from tracefix.trace.tracer_stats import Row
+from tracefix.trace.reader import read_trace_file
+from tracefix.trace.tracer_stats import TracerStatsRow
 
 
 @dataclass(frozen=True)
-class Order:
+class RepairContext:
     """What holds for every kernel of a folder."""
 
-    profile: Profile
+    rule_config: RuleConfig
     options: RepairOptions
     # None in a dry run, which writes nothing.
     staging: str | None = None
@@ -38,38 +38,40 @@ class Order:
     compressor_threads: int = 1
 
 
-class Version(NamedTuple):
+class Revision(NamedTuple):
     """The kernel as found, as grouped, or after a pass."""
 
-    source: Source
+    source: TraceFile
     findings: list[Finding]
     changes: list[Change]
-    draft: str | None = None
+    temp_file: str | None = None
 
 
-class Drafts:
+class Workspace:
     """One kernel's open files and drafts, and what could not be done to it."""
 
-    def __init__(self, order: Order, stack: ExitStack) -> None:
+    def __init__(self, order: RepairContext, stack: ExitStack) -> None:
         self.order, self.stack = order, stack
-        self.engine = engine_for(order.profile)
+        self.engine = engine_for(order.rule_config)
         self.refusals: list[str] = []
         self._paths: list[str] = []
 
     def write(
-        self, name: str, container: Container, chunks: Iterable[bytes], row: Row | None
-    ) -> Version:
+        self, name: str, container: Container, chunks: Iterable[bytes], row: TracerStatsRow | None
+    ) -> Revision:
         """Write a draft, and check it as it is on disk."""
         staging, threads = self.order.staging, self.order.compressor_threads
         assert staging is not None
-        path = write_draft(staging, lambda file: write_text(file, container, chunks, threads))
+        path = write_temp_file(
+            staging, lambda file: write_container(file, container, chunks, threads)
+        )
         self._paths.append(path)
-        source = source_of(name, self.stack.enter_context(open_text(path, container)), row)
-        return Version(source, self.engine.check(source), [], path)
+        source = read_trace_file(name, self.stack.enter_context(open_stream(path, container)), row)
+        return Revision(source, self.engine.check(source), [], path)
 
-    def error_counts(self, version: Version) -> Counter[str]:
+    def error_counts(self, version: Revision) -> Counter[str]:
         """Return how often each rule finds an error, whatever the user's settings turn off."""
-        verifier = engine_for(self.order.profile.for_verification())
+        verifier = engine_for(self.order.rule_config.for_verification())
         findings = version.findings if verifier is self.engine else verifier.check(version.source)
         return Counter({each.rule: each.count for each in findings if each.severity == "error"})
 
@@ -77,7 +79,7 @@ class Drafts:
         if why not in self.refusals:
             self.refusals.append(why)
 
-    def remove_all_but(self, kept: Version) -> None:
+    def remove_all_but(self, kept: Revision) -> None:
         for path in self._paths:
-            if path != kept.draft:
+            if path != kept.temp_file:
                 os.unlink(path)

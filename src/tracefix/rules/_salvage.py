@@ -9,7 +9,7 @@ from tracefix.rules.base import RepairOptions, Rule
 from tracefix.trace import markers
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.header import Header
-from tracefix.trace.instruction import invent_line
+from tracefix.trace.instruction import synthetic_line
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp
 
@@ -33,7 +33,7 @@ class Salvaged(Rule):
         body = kernel.body
         if not (options.salvage and severity and body and body.filled_blocks):
             return False
-        return self.stands_alone or GRAMMAR_MARKS.isdisjoint(body.marks)
+        return self.stands_alone or GRAMMAR_MARKS.isdisjoint(body.anomalies)
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         return _Rebuilder(kernel).edits()
@@ -42,7 +42,7 @@ class Salvaged(Rule):
 def added_exit(kernel: Kernel, warp: Warp, lanes: int) -> Edit:
     """With exactly the lanes still alive: any other aborts releases up to 1.3."""
     ids = (*(warp.block or (0, 0, 0)), warp.id or 0)
-    line = invent_line(kernel.header, ids, warp.last_pc + _PC_STEP, lanes, "EXIT")
+    line = synthetic_line(kernel.header, ids, warp.last_pc + _PC_STEP, lanes, "EXIT")
     return Edit(warp.end, warp.end, line, ADDED_EXIT, invented=1)
 
 
@@ -51,8 +51,8 @@ def _stand_in(header: Header, block: tuple[int, int, int], warp: int) -> bytes:
     lanes = (1 << min(header.threads - 32 * warp, 32)) - 1
     return (
         markers.begin_warp(warp, 2)
-        + invent_line(header, (*block, warp), 0, 0, "NOP")
-        + invent_line(header, (*block, warp), _PC_STEP, lanes, "EXIT")
+        + synthetic_line(header, (*block, warp), 0, 0, "NOP")
+        + synthetic_line(header, (*block, warp), _PC_STEP, lanes, "EXIT")
     )
 
 
@@ -65,7 +65,7 @@ class _Rebuilder:
         shrinks = self._blocks != self._header.blocks
         self._grid = (self._blocks, 1, 1) if shrinks else self._header.grid
         # Release 2.0 uses block ids, so they must be those of the grid.
-        self._renumbers = shrinks or not body.marks.keys().isdisjoint(
+        self._renumbers = shrinks or not body.anomalies.keys().isdisjoint(
             {"block-outside", "block-repeated", "no-block-id", "marker", "outside"}
         )
         self._kept_to = len(self._header.text)

@@ -38,7 +38,7 @@ def marked(
     """A problem for each of these marks that the scanner made: its message and its cause."""
     problems = []
     # Sorted, since two on one line must come in the same order however the file was divided.
-    for name, mark in sorted(body_of(kernel).marks.items()):
+    for name, mark in sorted(body_of(kernel).anomalies.items()):
         if name in wordings:
             message, cause = wordings[name]
             found = f"'{as_text(mark.token)}'" if mark.token else "the end of the line"

@@ -9,7 +9,7 @@ from tracefix.findings import Severity
 from tracefix.simulators.target import Target
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel import Kernel, Source
+from tracefix.trace.kernel import Kernel, TraceFile
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place, Shape, Warp
@@ -107,7 +107,7 @@ class Rule:
     def check_raw(self, raw: RawKernel) -> Iterable[Problem]:
         return ()
 
-    def check_file(self, source: Source) -> Iterable[Problem]:
+    def check_file(self, source: TraceFile) -> Iterable[Problem]:
         """For raw and grouped kernels, even if the header is unusable."""
         return ()
 

@@ -10,7 +10,7 @@ from tracefix.errors import TracefixError
 from tracefix.trace import limits
 from tracefix.trace.files import as_text, read_small
 
-_MOST_UNITS = 8
+_MAX_UNITS = 8
 # The simulator's defaults.
 _DEFAULTS = {
     "-gpgpu_shader_core_pipeline": "1024:32",
@@ -19,7 +19,7 @@ _DEFAULTS = {
     "-gpgpu_ignore_resources_limitation": "0",
     "-gpgpu_concurrent_kernel_sm": "0",
     "-trace_opcode_latency_initiation_sp": "4,1",
-} | {f"-specialized_unit_{unit}": "0,0" for unit in range(1, _MOST_UNITS + 1)}
+} | {f"-specialized_unit_{unit}": "0,0" for unit in range(1, _MAX_UNITS + 1)}
 _NUMBERS = re.compile(r"(\d{1,10})(?:[,:](\d{1,10})(?:,.*)?)?")
 
 
@@ -69,7 +69,7 @@ def parse_gpu_config(files: Sequence[tuple[str, bytes]]) -> GpuConfig:
         return int(match[1]), int(match[2] or 0)
 
     units = []
-    for unit in range(1, _MOST_UNITS + 1):
+    for unit in range(1, _MAX_UNITS + 1):
         enabled, count = numbers(f"-specialized_unit_{unit}")
         if not enabled:
             break  # as the simulator does

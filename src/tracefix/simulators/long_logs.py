@@ -3,21 +3,21 @@
 from collections import deque
 from collections.abc import Iterable
 
-from tracefix.trace.containers.stream import whole_lines
+from tracefix.trace.containers.stream import complete_lines
 
 # The two ends are kept whole. From between them come the last lines with these words.
 _END = 256 << 10
 _PROGRESS = (b"Processing kernel ", b"launching kernel ")
 _TROUBLE = (b"Assertion", b"ERROR", b"rror:", b"FATAL", b" fault", b"what()", b"nsupported")
 _LINES_KEPT = 400
-_LONGEST_LINE = 4096
+_MAX_LINE_BYTES = 4096
 
 
 def condensed(chunks: Iterable[bytes]) -> bytes:
     head = tail = b""
     trouble: deque[bytes] = deque(maxlen=_LINES_KEPT)
     progress: dict[bytes, bytes] = {}
-    for piece in whole_lines(chunks):
+    for piece in complete_lines(chunks):
         tail += piece
         if len(tail) > 2 * _END:
             cut = _line_start(tail, len(tail) - _END)
@@ -31,7 +31,7 @@ def condensed(chunks: Iterable[bytes]) -> bytes:
 
 def _line_start(text: bytes, at: int) -> int:
     """Of the line around that byte, or the byte itself in a line too long to matter."""
-    return text.rfind(b"\n", max(at - _LONGEST_LINE, 0), at) + 1 or at
+    return text.rfind(b"\n", max(at - _MAX_LINE_BYTES, 0), at) + 1 or at
 
 
 def _last_line(text: bytes, word: bytes, end: int) -> bytes:
@@ -39,4 +39,4 @@ def _last_line(text: bytes, word: bytes, end: int) -> bytes:
     if at < 0:
         return b""
     start = _line_start(text, at)
-    return text[start : at + _LONGEST_LINE].partition(b"\n")[0] + b"\n"
+    return text[start : at + _MAX_LINE_BYTES].partition(b"\n")[0] + b"\n"

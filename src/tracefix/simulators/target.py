@@ -46,6 +46,6 @@ def format_causes(kernel: Kernel) -> list[str]:
     causes: list[str] = [] if kernel.text.container == "text" else [kernel.text.container]
     if kernel.header.layout and kernel.header.layout.lineinfo:
         causes.append("lineinfo")
-    if kernel.body and "cluster" in kernel.body.marks:
+    if kernel.body and "cluster" in kernel.body.anomalies:
         causes.append("cluster-lines")
     return causes

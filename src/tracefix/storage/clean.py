@@ -10,7 +10,7 @@ from tracefix.errors import TracefixError
 from tracefix.results import Cleaned
 from tracefix.storage.journal import ORIGINALS, journal_name, journal_numbers
 from tracefix.storage.lock import locked
-from tracefix.storage.paths import DRAFTS, EDITED, SET_ASIDE, own, require_writable
+from tracefix.storage.paths import EDITED, SET_ASIDE, TEMP_FILES, backup_path, require_writable
 from tracefix.storage.transaction import explaining_errors, restore_half_steps
 
 _BLOCK_BYTES = 512
@@ -20,7 +20,7 @@ def clean_folders(folders: list[str], dry_run: bool) -> list[Cleaned]:
     """Return what was deleted in each folder that had something to delete."""
     for folder in folders:
         with explaining_errors(f"clean {folder}", folder):
-            require_writable([own(folder), *_kept_folders(folder)])
+            require_writable([backup_path(folder), *_kept_folders(folder)])
     links_seen: Counter[tuple[int, int]] = Counter()
     results = []
     for folder in folders:
@@ -41,11 +41,11 @@ def _clean(folder: str) -> Cleaned | None:
 
 
 def _journal_folders(folder: str) -> list[str]:
-    return [own(folder, journal_name(number)) for number in journal_numbers(folder)]
+    return [backup_path(folder, journal_name(number)) for number in journal_numbers(folder)]
 
 
 def _kept_folders(folder: str) -> list[str]:
-    others = (own(folder, name) for name in (DRAFTS, EDITED, SET_ASIDE))
+    others = (backup_path(folder, name) for name in (TEMP_FILES, EDITED, SET_ASIDE))
     return [*_journal_folders(folder), *filter(os.path.isdir, others)]
 
 
@@ -66,5 +66,5 @@ def _measure(folder: str, links_seen: Counter[tuple[int, int]]) -> Cleaned | Non
         if links_seen[status.st_dev, status.st_ino] == status.st_nlink:
             freed += status.st_blocks * _BLOCK_BYTES
     backups = _files_below(*(os.path.join(path, ORIGINALS) for path in _journal_folders(folder)))
-    set_aside = _files_below(own(folder, EDITED), own(folder, SET_ASIDE))
+    set_aside = _files_below(backup_path(folder, EDITED), backup_path(folder, SET_ASIDE))
     return Cleaned(folder, len(list(backups)), len(list(set_aside)), freed)

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from tracefix.errors import TracefixError
-from tracefix.storage.paths import own
+from tracefix.storage.paths import backup_path
 from tracefix.storage.records import Record, field_of, parse_record, record_fields
 from tracefix.storage.snapshot import Snapshot
-from tracefix.storage.staging import Staged, make_shared_folder, share_like, sync, write_draft
+from tracefix.storage.staging import Staged, make_shared_folder, share_like, sync, write_temp_file
 from tracefix.trace.files import read_small
 
 FORMAT = 2
@@ -42,7 +42,7 @@ def journal_name(number: int) -> str:
 
 
 def journal_numbers(folder: str) -> list[int]:
-    backups = own(folder)
+    backups = backup_path(folder)
     names = os.listdir(backups) if os.path.isdir(backups) else []
     return sorted(int(name) for name in names if re.fullmatch(r"[0-9]{4}|[1-9][0-9]{4,17}", name))
 
@@ -61,9 +61,9 @@ class Journal:
     def __init__(self, folder: str, number: int) -> None:
         self.folder, self.number = folder, number
         name = journal_name(number)
-        self.path, self.originals = own(folder, name), own(folder, name, ORIGINALS)
-        self.is_finished = os.path.lexists(own(folder, name, _FINISHED))
-        self.file = own(folder, name, _FINISHED if self.is_finished else _UNFINISHED)
+        self.path, self.originals = backup_path(folder, name), backup_path(folder, name, ORIGINALS)
+        self.is_finished = os.path.lexists(backup_path(folder, name, _FINISHED))
+        self.file = backup_path(folder, name, _FINISHED if self.is_finished else _UNFINISHED)
         # The command is empty until something is recorded.
         self.run = Run("")
         self.started: datetime | None = None
@@ -134,12 +134,14 @@ class Journal:
 
     def _replace_file(self, lines: list[bytes], staging: str) -> None:
         """The old file may end in a torn line, or be a hard link into a copy of the folder."""
-        draft = write_draft(staging, lambda file: file.writelines(line + b"\n" for line in lines))
-        share_like(draft, self.folder)
-        sync(draft)
+        temp_file = write_temp_file(
+            staging, lambda file: file.writelines(line + b"\n" for line in lines)
+        )
+        share_like(temp_file, self.folder)
+        sync(temp_file)
         for path in (self.path, self.originals):
             make_shared_folder(path, self.folder)
-        os.rename(draft, self.file)
+        os.rename(temp_file, self.file)
         for path in (self.path, os.path.dirname(self.path), self.folder):
             sync(path)
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from tracefix.errors import TracefixError
 from tracefix.storage.owner import busy, owning
-from tracefix.storage.paths import LOCK, own
+from tracefix.storage.paths import LOCK, backup_path
 from tracefix.storage.staging import make_shared_folder, share_like
 
 # POSIX locks work over NFS and die with their process, but do not keep out its other threads.
@@ -20,7 +20,7 @@ _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EINVAL)
 @contextmanager
 def locked(folder: str) -> Iterator[None]:
     """Makes `.tracefix/`, and removes it again if nothing was kept there."""
-    path, token = own(os.path.realpath(folder), LOCK), object()
+    path, token = backup_path(os.path.realpath(folder), LOCK), object()
     backups = os.path.dirname(path)
     if _held.setdefault(path, token) is not token:
         raise busy(folder)

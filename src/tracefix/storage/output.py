@@ -8,7 +8,7 @@ from pathlib import Path
 from tracefix.errors import TracefixError
 from tracefix.results import Change, Result
 from tracefix.storage.paths import leads_inside
-from tracefix.storage.staging import InputFile, Staged, copy_draft, seal, write_draft
+from tracefix.storage.staging import InputFile, Staged, copy_to_temp_file, stage, write_temp_file
 from tracefix.storage.transaction import Transaction, changed_meanwhile
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList, parse_list
@@ -53,7 +53,7 @@ class Destination:
         if self.refusal:
             raise TracefixError(self.refusal)
 
-    def announce(self, name: str) -> None:
+    def record_write(self, name: str) -> None:
         """Note that a file is written. A read-only folder is refused only now."""
         self.require_writable()
         self.result.written.append(str(self.path / name))
@@ -71,21 +71,21 @@ class Destination:
         like: str | None = None,
     ) -> None:
         """Write a small file that is made from the sources, and from the kernels' names."""
-        self.announce(name)
+        self.record_write(name)
         if staging := self.staging:
-            draft = write_draft(staging, lambda file: file.write(data))
-            self.commit([seal(name, draft, why, like)._replace(sources=tuple(sources))])
+            temp_file = write_temp_file(staging, lambda file: file.write(data))
+            self.commit([stage(name, temp_file, why, like)._replace(sources=tuple(sources))])
 
     def copy_statistics(self, folder: Folder) -> None:
         for name in folder.stats_files if self.is_copy else ():
             if os.path.isfile(path := folder.path_of(name)) and os.access(path, os.R_OK):
-                self.announce(name)
+                self.record_write(name)
                 if staging := self.staging:
                     sources = (InputFile.read(path),)
-                    staged = seal(name, copy_draft(staging, path), ["copied"])
+                    staged = stage(name, copy_to_temp_file(staging, path), ["copied"])
                     self.commit([staged._replace(sources=sources)])
 
-    def record(self, changes: Iterable[Change]) -> None:
+    def record_changes(self, changes: Iterable[Change]) -> None:
         for change in changes:
             change.folder = str(self.path)
             self.result.changes.append(change)
@@ -108,7 +108,7 @@ def write_list(
     if before.fault or not is_of_use or (same and not destination.is_copy):
         return before
     if not same:
-        destination.record(changes)
+        destination.record_changes(changes)
     why = [f"{change.rule}: {change.what}" for change in changes] or ["copied"]
     like = folder.path_of(before.name) if before.exists and not destination.is_copy else None
     data = after.to_bytes()

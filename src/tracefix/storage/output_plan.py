@@ -24,14 +24,14 @@ _Job = Callable[[Folder, Destination], None]
 
 
 @dataclass(frozen=True)
-class Writing:
+class OutputPlan:
     command: str
     path: PathLike | None
     output: PathLike | None = None
     dry_run: bool = False
     backup: bool = True
     # What makes this the same command again, if the output must be empty. See `Transaction`.
-    fresh_for: object = None
+    resume_key: object = None
     run_id: str = field(default_factory=lambda: os.urandom(16).hex())
 
     @property
@@ -112,9 +112,9 @@ class Writing:
                 job(_again(folder), Destination(path, result, transaction, prefix, is_copy))
 
     def _transaction(self, output: str, folders: list[Folder]) -> Transaction:
-        fresh = self.fresh_for is not None
+        fresh = self.resume_key is not None
         sources = [each.target for each in folders] if fresh else [self.root]
-        key = repr(([os.path.realpath(source) for source in sources], self.fresh_for))
+        key = repr(([os.path.realpath(source) for source in sources], self.resume_key))
         run = Run(self.command, self.run_id, digest_of_chunks([key.encode()]))
         return Transaction(output, run, fresh=fresh)
 

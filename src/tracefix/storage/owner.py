@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from tracefix.errors import TracefixError
-from tracefix.storage.paths import OWNER, own
+from tracefix.storage.paths import OWNER, backup_path
 from tracefix.storage.records import field_of, optional_field_of
 from tracefix.storage.staging import DISK_FULL, share_like
 from tracefix.trace.files import read_small
@@ -32,7 +32,7 @@ class _Owner(NamedTuple):
 @contextmanager
 def owning(folder: str) -> Iterator[None]:
     """Hold the folder's owner file. The caller keeps out the other threads of this process."""
-    path = own(folder, OWNER)
+    path = backup_path(folder, OWNER)
     if os.path.lexists(path):
         refuse_if_owned(folder)
         with suppress(FileNotFoundError):
@@ -64,7 +64,7 @@ def _create(path: str, folder: str) -> None:
 
 def refuse_if_owned(folder: str) -> None:
     """Raise if the owner file names another process that may still be running."""
-    path = own(folder, OWNER)
+    path = backup_path(folder, OWNER)
     owner = _read_owner(path)
     if owner is None and os.path.lexists(path):
         time.sleep(WRITE_GRACE_SECONDS)

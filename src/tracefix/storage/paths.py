@@ -8,7 +8,7 @@ from tracefix.errors import TracefixError
 from tracefix.trace.folder import BACKUPS
 
 # The names in `.tracefix/` besides the numbered journals.
-LOCK, OWNER, DRAFTS, EDITED, SET_ASIDE = "lock", "owner", "tmp", "edited", "set-aside"
+LOCK, OWNER, TEMP_FILES, EDITED, SET_ASIDE = "lock", "owner", "tmp", "edited", "set-aside"
 
 
 def resolved(path: str) -> str:
@@ -39,7 +39,7 @@ def is_below(path: str | os.PathLike[str], root: str | os.PathLike[str]) -> bool
     return os.path.commonpath([os.path.realpath(path), real_root]) == real_root
 
 
-def own(folder: str, *names: str) -> str:
+def backup_path(folder: str, *names: str) -> str:
     """A path in `.tracefix/`, none of whose steps may be a link to somewhere else."""
     path = folder
     for name in (BACKUPS, *names):

@@ -17,7 +17,7 @@ from tracefix.trace.directory import Directory
 from tracefix.trace.first_block import have_other_addresses
 from tracefix.trace.kernel_list import read_list
 from tracefix.trace.origin import launch_difference
-from tracefix.trace.reader import start_of
+from tracefix.trace.reader import read_kernel_start
 from tracefix.trace.tracer_stats import is_from_tracer
 
 # Format 1 has whole seconds, and the clocks of a file server and its clients differ a little.
@@ -112,7 +112,7 @@ def _other_launches(rewritten: list[Record]) -> Iterator[str]:
             if old_context and new_context and old_context != new_context:
                 yield f"{record.name} now lists another CUDA context"
             continue
-        old, new = start_of(record.backup), start_of(record.target)
+        old, new = read_kernel_start(record.backup), read_kernel_start(record.target)
         if old and new and (difference := launch_difference(old.header, new.header)):
             yield f"{record.name} now has another {difference.key}"
         elif old and new and have_other_addresses(old, new):

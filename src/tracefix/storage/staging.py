@@ -25,7 +25,7 @@ class InputFile(NamedTuple):
     digest: str
     # The time of its last change, which no copy or `touch` can set back.
     ctime_ns: int
-    # For a raw kernel, `Survey.lines_digest`.
+    # For a raw kernel, `RawTotals.lines_digest`.
     lines_digest: int | None = None
 
     @classmethod
@@ -66,7 +66,7 @@ def is_unchanged(path: str, read_as: Fingerprint) -> bool:
 
 
 @contextmanager
-def _where_offered() -> Iterator[None]:
+def _ignore_unsupported() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -76,7 +76,7 @@ def _where_offered() -> Iterator[None]:
 
 def sync(path: str) -> None:
     """A file's bytes, or a folder's names."""
-    with _where_offered() if os.path.isdir(path) else nullcontext():
+    with _ignore_unsupported() if os.path.isdir(path) else nullcontext():
         _sync(path)
 
 
@@ -97,7 +97,7 @@ def make_folder(path: str) -> None:
         sync(parent)
 
 
-def write_draft(staging: str, write: Callable[[BinaryIO], object]) -> str:
+def write_temp_file(staging: str, write: Callable[[BinaryIO], object]) -> str:
     """The name is new each time, so a task that runs twice cannot disturb itself."""
     path = _new_name(staging)
     with open(path, "xb") as file:
@@ -105,7 +105,7 @@ def write_draft(staging: str, write: Callable[[BinaryIO], object]) -> str:
     return path
 
 
-def copy_draft(staging: str, source: str) -> str:
+def copy_to_temp_file(staging: str, source: str) -> str:
     return shutil.copyfile(source, _new_name(staging))
 
 
@@ -113,14 +113,14 @@ def _new_name(staging: str) -> str:
     return os.path.join(staging, os.urandom(12).hex())
 
 
-def seal(name: str, draft: str, why: list[str], like: str | None = None) -> Staged:
+def stage(name: str, temp_file: str, why: list[str], like: str | None = None) -> Staged:
     """Sync a draft, with the mode and owner of the file that it stands for."""
-    digest = digest_of(draft)
+    digest = digest_of(temp_file)
     if like is not None:
         status = os.stat(like)
-        _set_access(draft, status, stat.S_IMODE(status.st_mode) & 0o777)
-    sync(draft)
-    return Staged(name, draft, digest, why)
+        _set_access(temp_file, status, stat.S_IMODE(status.st_mode) & 0o777)
+    sync(temp_file)
+    return Staged(name, temp_file, digest, why)
 
 
 def share_like(path: str, folder: str) -> None:
@@ -140,7 +140,7 @@ def _set_access(path: str, like: os.stat_result, mode: int) -> None:
     status = os.stat(path)
     owner = like.st_uid if os.geteuid() == 0 else status.st_uid
     if (status.st_uid, status.st_gid) != (owner, like.st_gid):
-        with _where_offered():
+        with _ignore_unsupported():
             os.chown(path, owner, like.st_gid)
-    with _where_offered():
+    with _ignore_unsupported():
         os.chmod(path, mode)

@@ -17,7 +17,7 @@ from tracefix.display import shell_word
 from tracefix.errors import TracefixError
 from tracefix.storage.journal import Journal, Run, journal_numbers
 from tracefix.storage.lock import locked, refuse_if_being_written
-from tracefix.storage.paths import DRAFTS, inside, is_below, own
+from tracefix.storage.paths import TEMP_FILES, backup_path, inside, is_below
 from tracefix.storage.retracing import sign_of_retracing
 from tracefix.storage.staging import Staged, is_unchanged, make_folder, make_shared_folder, sync
 from tracefix.trace.digests import digest_of
@@ -69,9 +69,9 @@ class Transaction:
         refuse_if_being_written(self.folder)
         self._refuse_if_used()
         last = Journal.latest(self.folder)
-        staging = os.path.abspath(own(self.folder, DRAFTS))
-        remove_drafts(self.folder)
-        self._cleanup.callback(remove_drafts, self.folder)
+        staging = os.path.abspath(backup_path(self.folder, TEMP_FILES))
+        remove_temp_files(self.folder)
+        self._cleanup.callback(remove_temp_files, self.folder)
         make_shared_folder(staging, self.folder)
         self._journal = self._journal_after(last, staging)
         self.staging = staging
@@ -181,10 +181,10 @@ def _save(original: str, backup: str) -> None:
         os.rename(original, backup)
 
 
-def remove_drafts(folder: str) -> None:
+def remove_temp_files(folder: str) -> None:
     """Twice, since a worker that has not been stopped yet may add one meanwhile."""
     for _ in range(2):
-        if os.path.lexists(staging := own(folder, DRAFTS)):
+        if os.path.lexists(staging := backup_path(folder, TEMP_FILES)):
             shutil.rmtree(staging, ignore_errors=True)
 
 
@@ -237,8 +237,8 @@ def _failure(what: str, folder: str, error: OSError) -> TracefixError:
         return TracefixError(f"cannot {what}: {closed}")
     reason = error.strerror or str(error)
     # The name of a draft would mean nothing to the user.
-    drafts = os.path.join(folder, BACKUPS, DRAFTS)
-    if isinstance(error.filename, str) and not is_below(error.filename, drafts):
+    workspace = os.path.join(folder, BACKUPS, TEMP_FILES)
+    if isinstance(error.filename, str) and not is_below(error.filename, workspace):
         reason = f"{error.filename}: {reason}"
     return TracefixError(
         f"cannot {what}: {reason}. Nothing is lost; once that is fixed, the same command will "

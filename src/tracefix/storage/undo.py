@@ -14,17 +14,17 @@ from tracefix.storage.journal import Journal
 from tracefix.storage.lock import locked, refuse_if_being_written
 from tracefix.storage.owner import refuse_if_owned
 from tracefix.storage.paths import (
-    DRAFTS,
     EDITED,
     SET_ASIDE,
+    TEMP_FILES,
+    backup_path,
     inside,
     numbered,
-    own,
     require_writable,
 )
 from tracefix.storage.planned_files import Digests, PlannedFiles
 from tracefix.storage.staging import make_folder, make_shared_folder, sync
-from tracefix.storage.transaction import explaining_errors, remove_drafts
+from tracefix.storage.transaction import explaining_errors, remove_temp_files
 from tracefix.storage.undo_plan import Discard, FilePlan, UndoPlan, plan_undo
 
 _MAX_NAMED = 3
@@ -50,7 +50,7 @@ def undo_steps(steps: list[UndoStep], dry_run: bool) -> list[Undone]:
                 refuse_if_being_written(folder)
                 plan = plan_undo(journal, skipped_folders, planned, digests)
                 parents = {os.path.dirname(file.target) for file in plan.files}
-                require_writable([own(folder), journal.path, journal.originals, *parents])
+                require_writable([backup_path(folder), journal.path, journal.originals, *parents])
                 expected.append(_summary(plan)[0])
     return expected if dry_run else _carry_out(steps, digests)
 
@@ -78,7 +78,7 @@ def _undo_folder(step: UndoStep, digests: Digests) -> Undone | None:
         journal = Journal.latest(step.folder)
         if _identity(journal) != _identity(step.journal):
             raise TracefixError(f"another tracefix has just written in {step.folder}: undo again")
-        remove_drafts(step.folder)
+        remove_temp_files(step.folder)
         if journal is None:
             return None
         # Planned again, because files may have changed before the lock was taken.
@@ -105,7 +105,10 @@ def _summary(plan: UndoPlan) -> tuple[Undone, dict[str, str]]:
     undone = Undone(journal.folder, journal.run.label)
     undone.notices += plan.notices
     destinations: dict[str, str] = {}
-    places = {"edited": own(journal.folder, EDITED), "unproven": own(journal.folder, SET_ASIDE)}
+    places = {
+        "edited": backup_path(journal.folder, EDITED),
+        "unproven": backup_path(journal.folder, SET_ASIDE),
+    }
     numbers = {disposal: count(_highest_number(place) + 1) for disposal, place in places.items()}
     for file in plan.files:
         if file.original:
@@ -158,10 +161,10 @@ def _set_aside(path: str, destination: str, folder: str) -> None:
 def _remove_records(plan: UndoPlan) -> None:
     journal = plan.journal
     if plan.is_partial:
-        staging = own(journal.folder, DRAFTS)
+        staging = backup_path(journal.folder, TEMP_FILES)
         make_shared_folder(staging, journal.folder)
         journal.forget({file.name for file in plan.files}, staging)
-        remove_drafts(journal.folder)
+        remove_temp_files(journal.folder)
         return
     # rmdir, not rmtree: anything still there is somebody's original.
     if os.path.isdir(journal.originals):

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 # Substitutions let a short mangled name stand for an enormous one.
 _LONGEST = 4096
-_MOST_SUBSTITUTIONS = 64
+_MAX_SUBSTITUTIONS = 64
 _SUBSTITUTION = re.compile(r"[ST][0-9A-Z]{0,3}_")
 _TOKEN = re.compile(r"[<>()]|[^<>()]+")
 _OPERATION = re.compile(r"\w*(?:[Ff]unctor|Ops?|_kernel|_cuda|Impl|Epilogue)\w*")
@@ -19,7 +19,7 @@ def demangle(name: str) -> str:
 
     if not name.startswith("_Z") or len(name) > _LONGEST:
         return name
-    if len(_SUBSTITUTION.findall(name)) > _MOST_SUBSTITUTIONS:
+    if len(_SUBSTITUTION.findall(name)) > _MAX_SUBSTITUTIONS:
         return name
     try:
         return pycxxfilt.demangle(name) or name

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import xxhash
 
-from tracefix.trace.containers.stream import PlainText
+from tracefix.trace.containers.stream import PlainStream
 from tracefix.trace.files import open_regular
 
 
@@ -17,7 +17,7 @@ def digest_of_chunks(chunks: Iterable[bytes]) -> str:
 
 def digest_of(path: str) -> str:
     """Return the digest of a file's bytes as they are stored, compressed or not."""
-    with PlainText(open_regular(path, buffering=0)) as text:
+    with PlainStream(open_regular(path, buffering=0)) as text:
         return digest_of_chunks(text.chunks())
 
 

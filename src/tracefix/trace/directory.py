@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tracefix.trace import names
-from tracefix.trace.tracer_stats import Row, read_rows
+from tracefix.trace.tracer_stats import TracerStatsRow, read_rows
 
 
 class Directory:
@@ -74,8 +74,8 @@ class Directory:
         return sorted(name for name in self.files if names.is_stats(name))
 
     @cached_property
-    def rows(self) -> dict[str, Row]:
-        rows: dict[str, Row] = {}
+    def rows(self) -> dict[str, TracerStatsRow]:
+        rows: dict[str, TracerStatsRow] = {}
         for name in self.stats_files:
             rows |= read_rows(self.path_of(name))
         return rows

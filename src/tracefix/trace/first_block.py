@@ -2,8 +2,8 @@
 
 import re
 
-from tracefix.trace.containers.stream import DamageError, whole_lines
-from tracefix.trace.kernel import Kernel, Source
+from tracefix.trace.containers.stream import CorruptContainerError, complete_lines
+from tracefix.trace.kernel import Kernel, TraceFile
 
 _SEARCHED_BYTES = 64 << 10
 _MAX_ADDRESSES = 8
@@ -17,7 +17,7 @@ _DROPPED = re.compile(rb"LDGSTS|SYNCS")
 _FIRST_BLOCK = re.compile(rb"#BEGIN_TB\s+thread block = (0,0,0\s)?")
 
 
-def shares_addresses(raw: Source, kernel: Kernel) -> bool | None:
+def shares_addresses(raw: TraceFile, kernel: Kernel) -> bool | None:
     """Return whether the kernel's first block has any of the raw file's first addresses.
 
     The result is None if there is nothing to compare.
@@ -26,18 +26,18 @@ def shares_addresses(raw: Source, kernel: Kernel) -> bool | None:
     if not (addresses and start and start[1]):
         return None
     try:
-        for piece in whole_lines(kernel.text.chunks(start.end())):
+        for piece in complete_lines(kernel.text.chunks(start.end())):
             lines, is_complete, _ = piece.partition(b"#END_TB")
             if any(address in lines for address in addresses):
                 return True
             if is_complete:
                 return False
-    except DamageError:
+    except CorruptContainerError:
         pass  # `bad-container` reports it.
     return None
 
 
-def _first_addresses(raw: Source) -> set[bytes]:
+def _first_addresses(raw: TraceFile) -> set[bytes]:
     """Lines after a warp's first EXIT do not count, since a repair may have dropped them."""
     start = max(len(raw.header.text) - 1, 0)
     addresses: set[bytes] = set()
@@ -55,7 +55,7 @@ def _first_addresses(raw: Source) -> set[bytes]:
     return addresses
 
 
-def have_other_addresses(first: Source, second: Source) -> bool:
+def have_other_addresses(first: TraceFile, second: TraceFile) -> bool:
     """Return whether two grouped kernels both start with addresses, and have none in common."""
     ours, theirs = (
         set(_ADDRESS.findall(kernel.head[len(kernel.header.text) :][:_SEARCHED_BYTES]))

@@ -12,7 +12,7 @@ from tracefix.trace.files import first_bytes
 from tracefix.trace.header import BOM
 from tracefix.trace.kernel import LaterRun
 from tracefix.trace.kernel_list import Entry, KernelList, kernel_entry, read_list
-from tracefix.trace.reader import start_of
+from tracefix.trace.reader import read_kernel_start
 
 BACKUPS = ".tracefix"
 _LIST_START = re.compile(rb"(#.*\n|\s)*+(MemcpyHtoD,|kernel[^,\s]*\.trace\S*\s*(\n|$))")
@@ -28,7 +28,7 @@ class Folder(Directory):
         # may still be there.
         self.retraced: dict[str, LaterRun] = {}
 
-    def imagined(self, path: Path, files: set[str], lists: list[KernelList]) -> "Folder":
+    def with_files(self, path: Path, files: set[str], lists: list[KernelList]) -> "Folder":
         """The folder as it is, or would be, after a command has written those."""
         later = Folder(path, self.only)
         later.fault, later.files = None, files
@@ -136,7 +136,7 @@ class Folder(Directory):
         )
         return next(own, listing.context or min(self.lists_by_context, default=""))
 
-    def stand_in_for(self, listing: KernelList) -> KernelList | None:
+    def fallback_list(self, listing: KernelList) -> KernelList | None:
         """For a list without kernels, the other one that has its context's."""
         other = self.lists_by_context.get(listing.context)
         return other if other and other.kernels and not listing.kernels else None
@@ -161,7 +161,7 @@ class Folder(Directory):
             return []  # It died before its first launch.
         if names.stats_name(context) in self.files:
             return list(filter(self.was_traced, files))
-        starts = (start_of(self.path_of(self.raw_file(name) or name)) for name in files)
+        starts = (read_kernel_start(self.path_of(self.raw_file(name) or name)) for name in files)
         return [
             name
             for name, start in zip(files, starts, strict=True)
@@ -186,7 +186,7 @@ class Folder(Directory):
 
     def launches_after(self, listing: KernelList) -> list[Entry]:
         """What the tracer launched after the end of this list."""
-        if other := self.stand_in_for(listing):
+        if other := self.fallback_list(listing):
             return other.entries
         entries, _ = self.launches(listing.context)
         if not listing.kernels:
@@ -198,7 +198,7 @@ class Folder(Directory):
             if e.kind == "kernel" and (names.number(e.name) or 0) <= last
         ]
         later = entries[done[-1] + 1 :] if done else entries
-        copied = len(listing.trailing_copies)
+        copied = len(listing.trailing_memcpys)
         return [entry for i, entry in enumerate(later) if i >= copied or entry.kind == "kernel"]
 
     def never_grouped(self, listing: KernelList) -> list[str]:

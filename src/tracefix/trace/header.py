@@ -76,7 +76,7 @@ class Header:
     layout: Layout | None
     faults: list[HeaderFault]
     # The file ends inside what begins as a header.
-    is_cut: bool
+    is_truncated: bool
     # Empty lines between the format line and the body.
     blank_lines: int = 0
     # The decimal columns before the first instruction's pc, if there is one in sight.
@@ -113,7 +113,7 @@ class Header:
         return self.layout is not None and self.layout.id_columns > self.prefix_columns
 
     @property
-    def has_real_version(self) -> bool:
+    def has_valid_binary_version(self) -> bool:
         """The tracer does not check that the driver gave it `shmem`, `nregs` and this."""
         return 20 <= self.binary_version < 300
 
@@ -183,7 +183,7 @@ def parse_header(head: bytes) -> Header:
         keys.tracer_version,
         layout,
         keys.faults,
-        keys.is_cut,
+        keys.is_truncated,
         blank[1].count(b"\n") - 1,
         columns,
         is_raw,
@@ -201,14 +201,14 @@ def _read_keys(head: bytes, end: int) -> Header:
     """All that can be told without looking at the body."""
     lines = head[: end or limits.HEADER].removeprefix(BOM).split(b"\n")
     name, values, faults = _read_settings(lines[:-2] if end else lines[:-1])
-    is_readable = is_cut = False
+    is_readable = is_truncated = False
     if foreign := _foreign_content(head, bool(values)):
         faults = [HeaderFault(1, f"not an Accel-Sim trace: {foreign}")]
     elif not end and len(head) > limits.HEADER:
         faults = [HeaderFault(1, f"the header is longer than the limit of {limits.HEADER} bytes")]
     elif not end or lines[-2].startswith(b"#BEGIN_TB"):
         message = "no '#traces format' line, so the simulator swallows the first #BEGIN_TB"
-        faults, is_cut = [HeaderFault(len(lines) - 1, message, "format"), *faults], not end
+        faults, is_truncated = [HeaderFault(len(lines) - 1, message, "format"), *faults], not end
     else:
         faults += _missing_and_out_of_range(values, faults, lines)
         is_readable = not any(fault.key.encode() in _VITAL for fault in faults)
@@ -227,7 +227,7 @@ def _read_keys(head: bytes, end: int) -> Header:
         values[b"accelsim tracer version"][0],
         _layout(values, lines[-2]) if is_readable else None,
         faults,
-        is_cut,
+        is_truncated,
     )
 
 

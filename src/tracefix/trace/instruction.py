@@ -133,7 +133,7 @@ def shape_of(line: Instruction) -> Shape:
     return decode_shape(_scanner.line_shape(line.layout, _without_line_end(line.text)))
 
 
-def invent_line(header: Header, ids: tuple[int, ...], pc: int, mask: int, opcode: str) -> bytes:
+def synthetic_line(header: Header, ids: tuple[int, ...], pc: int, mask: int, opcode: str) -> bytes:
     """A line without operands in this kernel's layout. `ids` are its block's and its warp's."""
     layout = header.layout
     assert layout is not None

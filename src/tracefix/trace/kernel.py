@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from tracefix.trace import _scanner
-from tracefix.trace.containers.stream import MORE_BLOCKS, DamageError, Text
+from tracefix.trace.containers.stream import MORE_BLOCKS, ByteStream, CorruptContainerError
 from tracefix.trace.header import Header, read_header
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.summaries import (
@@ -20,13 +20,13 @@ from tracefix.trace.summaries import (
     decode_shape,
     decode_use,
 )
-from tracefix.trace.tracer_stats import Row
+from tracefix.trace.tracer_stats import TracerStatsRow
 
 # `Path` in scanner.h. The scanner falls back to the portable path where it must.
 PARSE_EVERY_LINE, PORTABLE, VECTOR = range(3)
 SCANNER_PATH = VECTOR
 
-_MOST_KEPT = 10_000
+_MAX_KEPT = 10_000
 
 OnChunk = Callable[[int], None]
 
@@ -70,19 +70,19 @@ class Origin(NamedTuple):
     later_run: LaterRun | None = None
 
 
-class Source:
+class TraceFile:
     """A kernel file with its header read: what grouped and raw kernels have in common."""
 
     # None for a draft, which lies in no trace folder yet.
     origin: Origin | None = None
 
-    def __init__(self, name: str, text: Text, row: Row | None = None) -> None:
+    def __init__(self, name: str, text: ByteStream, row: TracerStatsRow | None = None) -> None:
         self.name = name
         self.text = text
         # The tracer's statistics row.
         self.row = row
         # Why the container could not be read to its end.
-        self.damage: DamageError | None = None
+        self.container_error: CorruptContainerError | None = None
         self._unread: Iterator[bytes] | None = self.guarded(text.chunks())
         self.header, self.head = read_header(self._unread)
 
@@ -90,8 +90,8 @@ class Source:
         """The chunks up to any damage, which is noted."""
         try:
             yield from chunks
-        except DamageError as error:
-            self.damage = error
+        except CorruptContainerError as error:
+            self.container_error = error
 
     def _body_chunks(self) -> Iterator[bytes | memoryview]:
         """The first pass goes on where the header ended; later ones start again."""
@@ -101,7 +101,7 @@ class Source:
         return chain([memoryview(self.head)[start:]], unread)
 
 
-class Kernel(Source):
+class Kernel(TraceFile):
     """`body` is None until `warps` has run to its end, and where the header is unusable."""
 
     body: Body | None = None
@@ -116,10 +116,10 @@ class Kernel(Source):
             start, line = len(self.header.text), self.header.text.count(b"\n") + 1
             kept: list[Warp] = []
             for warp in self.scan(self._body_chunks(), line, start, every, on_chunk):
-                if not every and len(kept) <= _MOST_KEPT:
+                if not every and len(kept) <= _MAX_KEPT:
                     kept.append(warp)
                 yield warp
-            if not every and len(kept) <= _MOST_KEPT:
+            if not every and len(kept) <= _MAX_KEPT:
                 self._unusual = kept
 
     def scan(
@@ -145,10 +145,10 @@ class Kernel(Source):
             if on_chunk:
                 offset += len(chunk)
                 on_chunk(self.text.stored_position(offset))
-        last_warps, (*totals, marks, shapes) = scanner.finish(more_blocks)
+        last_warps, (*totals, anomalies, shapes) = scanner.finish(more_blocks)
         yield from map(_warp, last_warps)
-        marks = {name: Mark(Place(*mark[:4]), *mark[4:]) for name, mark in marks.items()}
-        self.body = Body(*totals, marks, shapes)  # type: ignore[call-arg]
+        anomalies = {name: Mark(Place(*mark[:4]), *mark[4:]) for name, mark in anomalies.items()}
+        self.body = Body(*totals, anomalies, shapes)  # type: ignore[call-arg]
 
     def shapes(
         self, wanted: Callable[[Shape], object] | None = None
@@ -169,9 +169,9 @@ class Kernel(Source):
         """Return the kernel's container, header and shapes, or None if it is incomplete or has
         an anomaly. The key leaves out the file's name and every count."""
         body, text = self.body, self.text
-        if body is None or body.marks or body.ends_in_block or body.unfinished_warps:
+        if body is None or body.anomalies or body.ends_in_block or body.unfinished_warps:
             return None
-        if self.damage or text.flaw or body.blocks != self.header.blocks:
+        if self.container_error or text.container_warning or body.blocks != self.header.blocks:
             return None
         if self.row is not None and not self.agrees_with_row():
             return None

@@ -24,25 +24,25 @@ _SUFFIXES = (".traceg", ".xz", ".tracez", ".trace")
 
 
 class Entry(NamedTuple):
-    """One line. `meant` is how it should read, or None where that cannot be told."""
+    """One line. `corrected` is how it should read, or None where that cannot be told."""
 
     text: str
     kind: Literal["kernel", "copy", "other"]
-    meant: str | None
+    corrected: str | None
     line: int | None = None
 
     @property
     def name(self) -> str:
-        return self.meant or self.text
+        return self.corrected or self.text
 
     @property
-    def copy(self) -> tuple[int, int] | None:
+    def memcpy(self) -> tuple[int, int] | None:
         """Address and size."""
-        match = _COPY.fullmatch(self.meant or "") if self.kind == "copy" else None
+        match = _COPY.fullmatch(self.corrected or "") if self.kind == "copy" else None
         return (int(match[1], 16), int(match[2])) if match else None
 
     def rewritten(self, text: str) -> "Entry":
-        return self._replace(text=text, meant=text)
+        return self._replace(text=text, corrected=text)
 
 
 def kernel_entry(name: str) -> Entry:
@@ -104,7 +104,7 @@ class KernelList:
         """Less those kernels, and less the copies that would then end the list."""
         gone = set(kernels)
         kept = self.with_entries(entry for entry in self.entries if entry.name not in gone)
-        return kept.without_trailing_copies() if kept.kernels[-1:] != self.kernels[-1:] else kept
+        return kept.without_trailing_memcpys() if kept.kernels[-1:] != self.kernels[-1:] else kept
 
     @cached_property
     def _tail_start(self) -> int:
@@ -112,10 +112,10 @@ class KernelList:
         return len(kinds) - kinds.index("kernel") if "kernel" in kinds else 0
 
     @property
-    def trailing_copies(self) -> list[Entry]:
+    def trailing_memcpys(self) -> list[Entry]:
         return [entry for entry in self.entries[self._tail_start :] if entry.kind == "copy"]
 
-    def without_trailing_copies(self) -> "KernelList":
+    def without_trailing_memcpys(self) -> "KernelList":
         tail = (entry for entry in self.entries[self._tail_start :] if entry.kind != "copy")
         return self.with_entries([*self.entries[: self._tail_start], *tail])
 
@@ -160,7 +160,7 @@ def parse_list(name: str, data: bytes) -> KernelList:
 def _is_fragment(entry: Entry) -> bool:
     if entry.kind == "other":
         return any(word.startswith(entry.text) for word in ("kernel", "MemcpyHtoD"))
-    return entry.meant is None
+    return entry.corrected is None
 
 
 def _why_not_a_list(data: bytes) -> str | None:

@@ -7,13 +7,13 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from tracefix.trace.containers import open_text
+from tracefix.trace.containers import open_stream
 from tracefix.trace.digests import digest_if_readable, digest_of
 from tracefix.trace.first_block import shares_addresses
 from tracefix.trace.header import Header
 from tracefix.trace.kernel import Kernel, Origin, RecordedGrouping
 from tracefix.trace.raw import RawKernel
-from tracefix.trace.reader import source_of
+from tracefix.trace.reader import read_trace_file
 
 
 class Difference(NamedTuple):
@@ -74,9 +74,9 @@ def evidence_of_other_run(kernel: Kernel, origin: Origin, is_counted: bool) -> E
     """
     # A raw file that cannot be read is no evidence, and no simulation opens it.
     if origin.raw_path:
-        with suppress(OSError), open_text(origin.raw_path) as text:
-            raw = source_of(os.path.basename(origin.raw_path), text, kernel.row)
-            if isinstance(raw, RawKernel) and (raw.is_readable or raw.header.is_cut):
+        with suppress(OSError), open_stream(origin.raw_path) as text:
+            raw = read_trace_file(os.path.basename(origin.raw_path), text, kernel.row)
+            if isinstance(raw, RawKernel) and (raw.is_readable or raw.header.is_truncated):
                 return _RawComparison(kernel, raw, origin).evidence(is_counted)
     if origin.later_run and origin.later_run.excludes(kernel.header):
         return Evidence("its base addresses are not those of the run that was traced later", False)
@@ -117,7 +117,7 @@ class _RawComparison:
         if has_same_addresses is False:
             return Evidence(f"its first thread block has none of the addresses in {raw.name}")
         was_replaced = recorded is not None and self._kernel_is_one_of(recorded)
-        has_same_grid = raw.header.is_cut or kernel.header.grid == raw.header.grid
+        has_same_grid = raw.header.is_truncated or kernel.header.grid == raw.header.grid
         agrees_with_row = has_same_grid and kernel.agrees_with_row()
         if (agrees_with_row or not is_counted) and not was_replaced:
             return None
@@ -133,7 +133,7 @@ class _RawComparison:
         return self._compare_grids() or self._compare_counts() or _compare_with_row(kernel)
 
     def _survey_raw(self) -> None:
-        if self._raw.survey is None:
+        if self._raw.totals is None:
             self._raw.read()
 
     def _raw_is_as_recorded(self, recorded: RecordedGrouping) -> bool:
@@ -141,8 +141,8 @@ class _RawComparison:
         if self._raw_has_bytes_of(recorded):
             return True
         self._survey_raw()
-        survey = self._raw.survey
-        return survey is not None and survey.lines_digest == recorded.lines_digest
+        totals = self._raw.totals
+        return totals is not None and totals.lines_digest == recorded.lines_digest
 
     def _raw_has_bytes_of(self, recorded: RecordedGrouping) -> bool:
         assert self._origin.raw_path is not None
@@ -157,35 +157,35 @@ class _RawComparison:
         return digest_if_readable(self._origin.grouped_path) in recorded.grouped_digests
 
     def _is_corrupt(self) -> bool:
-        return self._raw.damage is not None and not self._raw.damage.cut
+        return self._raw.container_error is not None and not self._raw.container_error.is_truncated
 
     def _is_truncated(self) -> bool:
         """The row is not used, because a shorter run would fail to agree with it too."""
         raw = self._raw
-        if raw.damage or raw.survey is None:
+        if raw.container_error or raw.totals is None:
             return True
-        return raw.survey.ends_inside_line or raw.survey.finished_warps < raw.warps
+        return raw.totals.ends_inside_line or raw.totals.finished_warps < raw.warps
 
     def _compare_grids(self) -> Evidence | None:
         ours, raw = self._kernel.header, self._raw
-        if raw.survey is None or ours.grid == raw.header.grid:
+        if raw.totals is None or ours.grid == raw.header.grid:
             return None
         # `--salvage` shrinks the grid to the blocks that the raw file has.
-        if ours.blocks < raw.header.blocks and raw.survey.started_warps < raw.warps:
+        if ours.blocks < raw.header.blocks and raw.totals.started_warps < raw.warps:
             return None
         difference = Difference("grid dim", _dimensions(ours.grid), _dimensions(raw.header.grid))
         return Evidence(_described(difference, raw.name))
 
     def _compare_counts(self) -> Evidence | None:
-        raw, survey, body = self._raw, self._raw.survey, self._kernel.body
+        raw, totals, body = self._raw, self._raw.totals, self._kernel.body
         assert body is not None
         fewest = most = lines = 0
-        if survey:
+        if totals:
             # `--salvage` adds an EXIT to an unfinished warp, and two lines for an absent one.
-            added = 2 * raw.warps - survey.started_warps - survey.finished_warps
-            lines = survey.lines
-            fewest = lines - survey.optional_lines
-            most = lines + survey.optional_lines + survey.misplaced + added
+            added = 2 * raw.warps - totals.started_warps - totals.finished_warps
+            lines = totals.lines
+            fewest = lines - totals.optional_lines
+            most = lines + totals.optional_lines + totals.misplaced + added
         if fewest <= body.warp_instructions <= most:
             return None
         return Evidence(f"it has {body.warp_instructions:,} instructions, and {raw.name} {lines:,}")

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import xxhash
 
 from tracefix.trace import _scanner, limits
-from tracefix.trace.containers import stream as text
+from tracefix.trace.containers import stream
 from tracefix.trace.header import BOM
-from tracefix.trace.kernel import OnChunk, Source
+from tracefix.trace.kernel import OnChunk, TraceFile
 from tracefix.trace.summaries import Place
 
 _SHORT_PREFIX, _LONG_PREFIX, _CORE_COLUMNS = 4, 11, 2
 
 
-class Survey(NamedTuple):
+class RawTotals(NamedTuple):
     end_line: int
     lines: int
     started_warps: int
@@ -38,10 +38,10 @@ class Survey(NamedTuple):
         return self.unreadable[0] + self.out_of_range[0]
 
 
-class RawKernel(Source):
-    """`survey` is None until `read` has run, and where the header is unusable."""
+class RawKernel(TraceFile):
+    """`totals` is None until `read` has run, and where the header is unusable."""
 
-    survey: Survey | None = None
+    totals: RawTotals | None = None
     _grouper: _scanner.Grouper | None = None
 
     @property
@@ -75,8 +75,8 @@ class RawKernel(Source):
 
     def drop_orphan_waits(self, memory: int, spill_fd: int) -> None:
         """Sort again without the waits that nothing in this kernel can end, as 2.0 does."""
-        assert self.survey is not None
-        self._feed(memory, spill_fd, tuple(self.survey.orphans), None)
+        assert self.totals is not None
+        self._feed(memory, spill_fd, tuple(self.totals.orphans), None)
 
     def _feed(
         self, memory: int, spill_fd: int, dropped: tuple[int, ...], on_chunk: OnChunk | None
@@ -101,9 +101,9 @@ class RawKernel(Source):
             if on_chunk:
                 offset += len(chunk)
                 on_chunk(self.text.stored_position(offset))
-        survey = Survey._make(self._grouper.survey())
+        totals = RawTotals._make(self._grouper.survey())
         header_digest = xxhash.xxh3_64_intdigest(header.text)
-        self.survey = survey._replace(lines_digest=survey.lines_digest ^ header_digest)
+        self.totals = totals._replace(lines_digest=totals.lines_digest ^ header_digest)
 
     def grouped(self) -> Iterator[bytes]:
         """The grouped text of every whole line, once."""
@@ -112,25 +112,27 @@ class RawKernel(Source):
         # Before 2.0 upstream copies one empty line more than the raw file has.
         blank_lines = max(self.header.blank_lines, 0) + (self._columns[0] == _SHORT_PREFIX)
         yield self.header.text.removeprefix(BOM).replace(b"\r\n", b"\n") + b"\n" * blank_lines
-        buffer = bytearray(text.CHUNK)
+        buffer = bytearray(stream.CHUNK)
         while size := grouper.readinto(buffer):
             yield bytes(memoryview(buffer)[:size])
 
-    def why_cut(self) -> tuple[str, Place] | None:
+    def truncation(self) -> tuple[str, Place] | None:
         """The first sign that the tracer did not finish this file."""
-        if self.damage:
-            return (str(self.damage), Place()) if self.damage.cut else None
-        if self.header.is_cut:
+        if self.container_error:
+            return (
+                (str(self.container_error), Place()) if self.container_error.is_truncated else None
+            )
+        if self.header.is_truncated:
             return "it ends inside its header" if self.head else "it is empty", Place()
-        if self.survey is None:
+        if self.totals is None:
             return None
-        if self.survey.ends_inside_line:
-            return "it ends inside a line", Place(self.survey.end_line)
-        why = self._why_lines_are_missing(self.survey)
-        return (why, Place(self.survey.end_line - 1)) if why else None
+        if self.totals.ends_inside_line:
+            return "it ends inside a line", Place(self.totals.end_line)
+        why = self._why_lines_are_missing(self.totals)
+        return (why, Place(self.totals.end_line - 1)) if why else None
 
-    def _why_lines_are_missing(self, survey: Survey) -> str | None:
-        row, lines = self.row, survey.lines + survey.misplaced
+    def _why_lines_are_missing(self, totals: RawTotals) -> str | None:
+        row, lines = self.row, totals.lines + totals.misplaced
         assert self.header.layout is not None
         if not lines:
             return "it has a header and nothing else"
@@ -140,8 +142,8 @@ class RawKernel(Source):
         if row and (lost := row.lines_lost(lines)) and not self.header.layout.hopper:
             return f"it has {lost:,} lines fewer than the tracer's statistics row"
         # Misplaced lines explain unfinished warps well enough.
-        if survey.misplaced or survey.finished_warps == self.warps:
+        if totals.misplaced or totals.finished_warps == self.warps:
             return None
-        unfinished = survey.started_warps - survey.finished_warps
-        absent = self.warps - survey.started_warps
+        unfinished = totals.started_warps - totals.finished_warps
+        absent = self.warps - totals.started_warps
         return f"of its {self.warps:,} warps {unfinished:,} are unfinished and {absent:,} absent"

@@ -107,7 +107,7 @@ def decode_shape(key: bytes) -> Shape:
     )  # type: ignore[call-arg]
 
 
-def lines_of_use(packed: bytes) -> int:
+def line_count_of(packed: bytes) -> int:
     return int.from_bytes(packed[:8], sys.byteorder)
 
 
@@ -193,20 +193,20 @@ class Body:
     # The lowest and highest position in the grid of any block.
     span: tuple[int, int] | None
     ends_in_block: bool
-    marks: dict[str, Mark]
+    anomalies: dict[str, Mark]
     # Left packed, since most are never looked at: see `decode_shape` and `decode_use`.
     shapes: dict[bytes, bytes]
 
     def times(self, mark: str) -> int:
-        return self.marks[mark].times if mark in self.marks else 0
+        return self.anomalies[mark].times if mark in self.anomalies else 0
 
     def append(self, later: "Body") -> None:
         """Add the next part, which counted its lines and bytes from 0."""
-        for name, mark in later.marks.items():
-            first = self.marks.get(name) or Mark(
+        for name, mark in later.anomalies.items():
+            first = self.anomalies.get(name) or Mark(
                 mark.place.shifted(self.end_line, self.end_offset), 0, mark.token
             )
-            self.marks[name] = first._replace(times=first.times + mark.times)
+            self.anomalies[name] = first._replace(times=first.times + mark.times)
         for key, packed in later.shapes.items():
             lines, threads, line, offset, *ids = _USE.unpack(packed)
             first_use = (0, 0, line + self.end_line, offset + self.end_offset, *ids)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tracefix.trace import limits
-from tracefix.trace.containers.stream import PlainText, whole_lines
+from tracefix.trace.containers.stream import PlainStream, complete_lines
 from tracefix.trace.files import as_text, first_bytes, open_regular
 from tracefix.trace.header import BOM
 
@@ -25,7 +25,7 @@ _LAUNCH = re.compile(
 )
 
 
-class Launch(NamedTuple):
+class TracerLaunch(NamedTuple):
     """What a row says of a kernel besides its instruction count."""
 
     is_xz: bool
@@ -34,11 +34,11 @@ class Launch(NamedTuple):
     block: tuple[int, int, int]
 
 
-class Row(NamedTuple):
+class TracerStatsRow(NamedTuple):
     """`lines` counts raw instruction lines, modulo 2**32. It is None in an unfinished row."""
 
     lines: int | None
-    launch: Launch | None = None
+    launch: TracerLaunch | None = None
 
     def agrees(self, lines: int) -> bool:
         return self.lines == lines % 2**32
@@ -49,28 +49,28 @@ class Row(NamedTuple):
         return lost if self.lines and lost < 2**31 else 0
 
 
-def read_rows(path: str | os.PathLike[str]) -> dict[str, Row]:
+def read_rows(path: str | os.PathLike[str]) -> dict[str, TracerStatsRow]:
     """By the stem of the kernel's name. A file that cannot be read is no witness."""
     try:
-        with PlainText(open_regular(path)) as text:
+        with PlainStream(open_regular(path)) as text:
             return parse_rows(text.read(0, limits.STATS_BYTES))
     except OSError:
         return {}
 
 
-def parse_rows(chunks: Iterable[bytes]) -> dict[str, Row]:
-    rows: dict[str, Row] = {}
-    for piece in whole_lines(chunks):
+def parse_rows(chunks: Iterable[bytes]) -> dict[str, TracerStatsRow]:
+    rows: dict[str, TracerStatsRow] = {}
+    for piece in complete_lines(chunks):
         for line in _ROWS.findall(piece):
             if len(rows) >= limits.STATS_ROWS:
                 return rows
             # Unfinished rows have no newline, so several may share a line.
             stems = [stem.decode() for stem in _NAME.findall(line)]
-            rows.update(dict.fromkeys(stems, Row(None)))
+            rows.update(dict.fromkeys(stems, TracerStatsRow(None)))
             if stems:
                 counts = _COUNTS.search(line, max(len(line) - 256, 0))
                 launch = _LAUNCH.match(line) if len(stems) == 1 else None
-                rows[stems[-1]] = Row(
+                rows[stems[-1]] = TracerStatsRow(
                     int(counts[1]) % 2**32 if counts else None,
                     launch and _launch(*launch.groups()),
                 )
@@ -79,9 +79,9 @@ def parse_rows(chunks: Iterable[bytes]) -> dict[str, Row]:
 
 # A folder launches the same kernels again and again, and their names can be long.
 @lru_cache(maxsize=1024)
-def _launch(xz_suffix: bytes | None, name: bytes, *sizes: bytes) -> Launch:
+def _launch(xz_suffix: bytes | None, name: bytes, *sizes: bytes) -> TracerLaunch:
     x, y, z, _, width, height, depth = map(int, sizes)
-    return Launch(bool(xz_suffix), as_text(name), (x, y, z), (width, height, depth))
+    return TracerLaunch(bool(xz_suffix), as_text(name), (x, y, z), (width, height, depth))
 
 
 def has_title_row(path: str) -> bool:

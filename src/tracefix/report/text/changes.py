@@ -10,8 +10,8 @@ from tracefix.display import plural, printable, shell_word
 from tracefix.report.text import findings as text
 from tracefix.results import Change, Result
 
-_MOST_NAMED = 3
-_MOST_KINDS = 40
+_MAX_NAMED = 3
+_MAX_KINDS = 40
 
 
 def render(result: Result, excerpt: text.Excerpt, width: int, mends: bool) -> Iterator[str]:
@@ -21,10 +21,10 @@ def render(result: Result, excerpt: text.Excerpt, width: int, mends: bool) -> It
         groups.setdefault((change.rule, change.template), []).append(change)
     if result.dry_run:
         yield style("Dry run: nothing was written. A real run would report:", bold=True)
-    for group in list(groups.values())[:_MOST_KINDS]:
+    for group in list(groups.values())[:_MAX_KINDS]:
         yield from _group(group, width)
-    if len(groups) > _MOST_KINDS:
-        yield f"and {plural(len(groups) - _MOST_KINDS, 'other change')} (--format json lists all)"
+    if len(groups) > _MAX_KINDS:
+        yield f"and {plural(len(groups) - _MAX_KINDS, 'other change')} (--format json lists all)"
     yield from _cost(result.changes)
     if result.written:
         yield f"{plural(len(result.written), 'file')} {'would be ' * result.dry_run}written."
@@ -51,8 +51,8 @@ def render(result: Result, excerpt: text.Excerpt, width: int, mends: bool) -> It
 def _group(group: list[Change], width: int) -> Iterator[str]:
     total = replace(group[0], count=sum(change.count for change in group))
     yield f"{style(total.rule, fg='green', bold=True)}: {printable(total.what)}"
-    files = " ".join(change.file for change in group[:_MOST_NAMED])
-    more = f" and {len(group) - _MOST_NAMED:,} more" if len(group) > _MOST_NAMED else ""
+    files = " ".join(change.file for change in group[:_MAX_NAMED])
+    more = f" and {len(group) - _MAX_NAMED:,} more" if len(group) > _MAX_NAMED else ""
     yield from text.field("files" if group[1:] else "file", files + more, width)
     yield from text.field("accuracy", total.accuracy, width)
 

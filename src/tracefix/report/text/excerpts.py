@@ -4,8 +4,8 @@ from collections import deque
 from contextlib import suppress
 
 from tracefix.findings import Finding
-from tracefix.trace.containers import open_text
-from tracefix.trace.containers.stream import DamageError, Text, whole_lines
+from tracefix.trace.containers import open_stream
+from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, complete_lines
 from tracefix.trace.files import as_text
 
 _BEFORE, _AFTER = 1, 2
@@ -18,7 +18,7 @@ def excerpt(finding: Finding) -> list[tuple[int, str]]:
     if finding.line is None:
         return []
     lines: list[tuple[int, bytes]] = []
-    with suppress(OSError, DamageError), open_text(finding.path) as text:
+    with suppress(OSError, CorruptContainerError), open_stream(finding.path) as text:
         lines = (
             _from_start(text, finding.line)
             if finding.offset is None
@@ -32,7 +32,7 @@ def excerpt(finding: Finding) -> list[tuple[int, str]]:
     ]
 
 
-def _near(text: Text, line: int, offset: int) -> list[tuple[int, bytes]]:
+def _near(text: ByteStream, line: int, offset: int) -> list[tuple[int, bytes]]:
     """`offset` is anywhere in the line."""
     start = max(offset - _WINDOW, 0)
     data = b"".join(text.read(start, offset + _WINDOW))
@@ -40,10 +40,10 @@ def _near(text: Text, line: int, offset: int) -> list[tuple[int, bytes]]:
     return list(enumerate(data.split(b"\n"), first))[bool(start) and first < line :]
 
 
-def _from_start(text: Text, line: int) -> list[tuple[int, bytes]]:
+def _from_start(text: ByteStream, line: int) -> list[tuple[int, bytes]]:
     kept: deque[tuple[int, bytes]] = deque(maxlen=_BEFORE + 1 + _AFTER)
     number = 1
-    for piece in whole_lines(text.chunks()):
+    for piece in complete_lines(text.chunks()):
         count = piece.count(b"\n")
         if number + count >= line - _BEFORE:
             numbered = enumerate(piece.removesuffix(b"\n").split(b"\n"), number)

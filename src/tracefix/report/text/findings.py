@@ -11,7 +11,7 @@ from tracefix.findings import SEVERITIES, Finding, Report, Verdict
 Excerpt = Callable[[Finding], list[tuple[int, str]]]
 
 COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
-_MOST_NAMED = 20
+_MAX_NAMED = 20
 _LABEL = 13
 
 
@@ -64,8 +64,8 @@ def _entry(group: list[Finding], excerpt: Excerpt, width: int) -> Iterator[str]:
         yield style(row, bold=True) if number == first.line else style(row, dim=True)
     for number, symptom in enumerate(first.simulator.split(" | ") if first.simulator else ()):
         yield from field("" if number else "simulator", symptom, width)
-    if others := [_position(each.file, each) for each in group[1:_MOST_NAMED]]:
-        more = len(group) - _MOST_NAMED
+    if others := [_position(each.file, each) for each in group[1:_MAX_NAMED]]:
+        more = len(group) - _MAX_NAMED
         rest = f" and {more:,} more (--format json lists all)" if more > 0 else ""
         yield from field("also in", " ".join(others) + rest, width)
     if first.fix:
@@ -93,9 +93,9 @@ def field(label: str, text: str | None, width: int) -> list[str]:
 
 
 def notices(report: Report) -> Iterator[str]:
-    for notice in report.notices[:_MOST_NAMED]:
+    for notice in report.notices[:_MAX_NAMED]:
         yield style("notice", fg="yellow") + f": {printable(notice)}"
-    if (more := len(report.notices) - _MOST_NAMED) > 0:
+    if (more := len(report.notices) - _MAX_NAMED) > 0:
         yield f"and {plural(more, 'more notice')}"
     for file in dict.fromkeys(verdict.settings for verdict in report.folders if verdict.settings):
         yield f"settings: {printable(file)}"

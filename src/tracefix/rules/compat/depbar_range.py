@@ -6,7 +6,7 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Shape, Warp
 
 # The scanner counts a warp's groups up to here.
-_MOST_GROUPS = 255
+_MAX_GROUPS = 255
 
 
 class DepbarRange(Rule):
@@ -25,7 +25,7 @@ class DepbarRange(Rule):
         if (
             shape.base == "DEPBAR"
             and allowed != shape.tally
-            and (allowed < 0 or shape.tally < _MOST_GROUPS)
+            and (allowed < 0 or shape.tally < _MAX_GROUPS)
         ):
             message = (
                 f"{shape.opcode} lets {allowed} groups stay open, and the warp has {shape.tally}"

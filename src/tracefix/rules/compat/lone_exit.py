@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 from tracefix.rules.base import REPAIR, Problem, RepairOptions, Rule
 from tracefix.trace.edit import Action, Edit
-from tracefix.trace.instruction import invent_line
+from tracefix.trace.instruction import synthetic_line
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp
 
@@ -26,7 +26,7 @@ class LoneExit(Rule):
 
     def fix_warp(self, warp: Warp, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         for _ in self.check_warp(warp, kernel):
-            line = invent_line(
+            line = synthetic_line(
                 kernel.header, (*(warp.block or (0, 0, 0)), warp.id or 0), 0, 0, "NOP"
             )
             action = Action(

@@ -28,7 +28,7 @@ class UnsupportedArch(Rule):
         tables = lacking[-1].binary_versions
         nearest = max((known for known in tables if known < version), default=min(tables))
         message = f"binary version {version} has no opcode table"
-        if not kernel.header.has_real_version:
+        if not kernel.header.has_valid_binary_version:
             nearest = max(tables)
             message = (
                 f"binary version {version} is no GPU's: the tracer left it uninitialised, and "

@@ -40,7 +40,7 @@ class UnsupportedFormat(Rule):
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         for cause in format_causes(kernel):
             at = Place(kernel.header.line_of("enable lineinfo") if cause == "lineinfo" else None)
-            at = body_of(kernel).marks["cluster"].place if cause == "cluster-lines" else at
+            at = body_of(kernel).anomalies["cluster"].place if cause == "cluster-lines" else at
             yield Problem(_WHOLE_FILE[cause], at, cure=REPAIR, cause=cause)
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:

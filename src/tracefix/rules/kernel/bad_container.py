@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from tracefix.rules._shared import DROP_BROKEN
 from tracefix.rules.base import REPAIR, Problem, RepairOptions, Rule
 from tracefix.trace.edit import Action, Edit
-from tracefix.trace.kernel import Kernel, Source
+from tracefix.trace.kernel import Kernel, TraceFile
 
 
 class BadContainer(Rule):
@@ -21,13 +21,13 @@ class BadContainer(Rule):
         "`--drop-broken`."
     )
 
-    def check_file(self, source: Source) -> Iterable[Problem]:
+    def check_file(self, source: TraceFile) -> Iterable[Problem]:
         cause = f"corrupt-{source.text.container}"
-        if source.damage and not source.damage.cut:
-            yield Problem(str(source.damage), cure=DROP_BROKEN, cause=cause)
-        elif source.text.flaw and not source.damage:
-            yield Problem(source.text.flaw, cure=REPAIR, cause=cause)
+        if source.container_error and not source.container_error.is_truncated:
+            yield Problem(str(source.container_error), cure=DROP_BROKEN, cause=cause)
+        elif source.text.container_warning and not source.container_error:
+            yield Problem(source.text.container_warning, cure=REPAIR, cause=cause)
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
-        if not kernel.damage:
+        if not kernel.container_error:
             yield Edit(0, 0, action=Action("wrote {count} container{s} anew"))

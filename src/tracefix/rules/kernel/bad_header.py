@@ -5,7 +5,7 @@ from tracefix.rules.base import Problem, Rule
 from tracefix.simulators.opcodes import GENERIC_ACCESSES
 from tracefix.trace import limits
 from tracefix.trace.containers import other_compressor
-from tracefix.trace.kernel import Kernel, Source
+from tracefix.trace.kernel import Kernel, TraceFile
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
 
@@ -28,9 +28,9 @@ class BadHeader(Rule):
     name = "bad-header"
     repair = "`--drop-broken` takes the kernel off the list."
 
-    def check_file(self, source: Source) -> Iterable[Problem]:
+    def check_file(self, source: TraceFile) -> Iterable[Problem]:
         header = source.header
-        if header.is_cut or other_compressor(source.head):
+        if header.is_truncated or other_compressor(source.head):
             return
         for fault in header.faults:
             cause = _CAUSES.get(fault.key, "unset-value")

@@ -58,8 +58,8 @@ class BadInstruction(Rule):
             yield problem
 
     def check_raw(self, raw: RawKernel) -> Iterable[Problem]:
-        if raw.survey and raw.survey.unreadable[0]:
-            times, line = raw.survey.unreadable
+        if raw.totals and raw.totals.unreadable[0]:
+            times, line = raw.totals.unreadable
             yield Problem(
                 "this raw line does not start with its block and warp", Place(line), times, SALVAGE
             )

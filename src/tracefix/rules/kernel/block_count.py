@@ -24,7 +24,7 @@ class BlockCount(Salvaged):
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         header, body = kernel.header, body_of(kernel)
-        if body.blocks != header.blocks and STRUCTURE_MARKS.isdisjoint(body.marks):
+        if body.blocks != header.blocks and STRUCTURE_MARKS.isdisjoint(body.anomalies):
             yield Problem(
                 f"the grid has {plural(header.blocks, 'block')} and the file has {body.blocks:,}",
                 Place(header.line_of("grid dim")),

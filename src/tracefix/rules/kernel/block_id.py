@@ -35,8 +35,8 @@ class BlockId(Salvaged):
         return marked(kernel, _BLOCK_IDS, SALVAGE)
 
     def check_raw(self, raw: RawKernel) -> Iterable[Problem]:
-        if raw.survey and raw.survey.out_of_range[0]:
-            times, line = raw.survey.out_of_range
+        if raw.totals and raw.totals.out_of_range[0]:
+            times, line = raw.totals.out_of_range
             message = (
                 "this raw line's block or warp id is out of range for the header's grid and block"
             )

@@ -5,8 +5,8 @@ from tracefix.trace import limits
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Place
 
-_MOST_REGISTERS = 256
-_MOST_SHARED = limits.MIB
+_MAX_REGISTERS = 256
+_MAX_SHARED = limits.MIB
 
 
 class ImplausibleHeader(Rule):
@@ -25,8 +25,8 @@ class ImplausibleHeader(Rule):
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         header = kernel.header
         for key, value, most in (
-            ("shmem", header.shmem, _MOST_SHARED),
-            ("nregs", header.nregs, _MOST_REGISTERS),
+            ("shmem", header.shmem, _MAX_SHARED),
+            ("nregs", header.nregs, _MAX_REGISTERS),
         ):
-            if not 0 <= value <= most and header.has_real_version:
+            if not 0 <= value <= most and header.has_valid_binary_version:
                 yield Problem(f"no GPU has '{key} = {value}'", Place(header.line_of(key)))

@@ -44,15 +44,15 @@ class LineEndings(Rule):
             line = text.count(b"\n", 0, text.index(b"\r\n")) + 1
             yield Problem(_CRLF, Place(line), times, REPAIR, cause="crlf")
         # A misspelt marker looks like a comment, and is for bad-structure to report.
-        broken = not STRUCTURE_MARKS.isdisjoint(body_of(kernel).marks)
+        broken = not STRUCTURE_MARKS.isdisjoint(body_of(kernel).anomalies)
         for problem in marked(kernel, _MARKS, REPAIR):
             if not (broken and problem.cause == "stray-line"):
                 yield problem
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
-        header, marks = kernel.header.text, body_of(kernel).marks
+        header, anomalies = kernel.header.text, body_of(kernel).anomalies
         yield Edit(0, len(header), header.removeprefix(BOM).replace(b"\r\n", b"\n"), NORMALISED)
-        drop_strays = "stray" in marks and STRUCTURE_MARKS.isdisjoint(marks)
+        drop_strays = "stray" in anomalies and STRUCTURE_MARKS.isdisjoint(anomalies)
         for offset, piece in kernel.text.line_chunks(len(header)):
             text = (piece if piece.endswith(b"\n") else piece + b"\n").replace(b"\r\n", b"\n")
             if drop_strays:

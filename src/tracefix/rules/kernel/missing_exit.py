@@ -42,7 +42,7 @@ class MissingExit(Salvaged):
         if (
             body.unfinished_warps
             and not body.filled_blocks
-            and GRAMMAR_MARKS.isdisjoint(body.marks)
+            and GRAMMAR_MARKS.isdisjoint(body.anomalies)
         ):
             # The warps are counted already. This adds that there is nothing to salvage.
             yield Problem("no warp has a line", times=0, cure=DROP_BROKEN, cause="empty-warp")

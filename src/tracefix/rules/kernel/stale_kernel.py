@@ -3,7 +3,7 @@ from collections.abc import Iterable, Iterator
 from tracefix.display import plural
 from tracefix.rules._shared import GRAMMAR_MARKS, body_of, place_of
 from tracefix.rules.base import REPAIR, ListFix, Problem, Rule
-from tracefix.rules.lists._rebuild import what_file_names_lack
+from tracefix.rules.lists._rebuild import rebuild_caveat
 from tracefix.trace import names
 from tracefix.trace.edit import Action
 from tracefix.trace.folder import Folder
@@ -33,7 +33,7 @@ class StaleKernel(Rule):
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         if kernel.origin is None:
             return
-        is_counted = GRAMMAR_MARKS.isdisjoint(body_of(kernel).marks)
+        is_counted = GRAMMAR_MARKS.isdisjoint(body_of(kernel).anomalies)
         if evidence := evidence_of_other_run(kernel, kernel.origin, is_counted):
             yield Problem(
                 f"this kernel is from another tracing run: {evidence.text}",
@@ -59,7 +59,7 @@ class StaleKernel(Rule):
             message = (
                 f"this list is from another tracing run: none of its memcpys is on {raw_list.name}"
             )
-            first = next(entry for entry in listing.entries if entry.copy)
+            first = next(entry for entry in listing.entries if entry.memcpy)
             yield Problem(message, place_of(first), cure=cure, cause="other-run")
 
 
@@ -74,7 +74,7 @@ def list_of_later_run(listing: KernelList, folder: Folder) -> ListFix | None:
             kept.append(listed[stem])
         elif entry.kind != "kernel" or not folder.only:
             kept.append(entry)
-    rebuilt = listing.with_entries(kept).without_trailing_copies()
+    rebuilt = listing.with_entries(kept).without_trailing_memcpys()
     stems = {names.stem(entry.name) for entry in rebuilt.kernels}
     if not stems or (stems == listed.keys() and _memcpys(rebuilt) == _memcpys(listing)):
         return None
@@ -83,7 +83,7 @@ def list_of_later_run(listing: KernelList, folder: Folder) -> ListFix | None:
     what += (
         f", without {plural(dropped, 'kernel')} that only the earlier run has" if dropped else ""
     )
-    lost = "" if has_all_memcpys else what_file_names_lack(folder, listing.context)
+    lost = "" if has_all_memcpys else rebuild_caveat(folder, listing.context)
     return ListFix(rebuilt, Action(what, lost))
 
 
@@ -104,7 +104,7 @@ def _never_launched(listing: KernelList, raw_list: KernelList, folder: Folder) -
 
 def _memcpys(listing: KernelList) -> list[tuple[int, int]]:
     """Return the address and size of each memcpy."""
-    return [memcpy for entry in listing.entries if (memcpy := entry.copy)]
+    return [memcpy for entry in listing.entries if (memcpy := entry.memcpy)]
 
 
 def _any_overlap(first: list[tuple[int, int]], second: list[tuple[int, int]]) -> bool:

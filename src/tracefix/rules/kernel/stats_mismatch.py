@@ -26,7 +26,7 @@ class StatsMismatch(Rule):
             return
         if layout and layout.hopper and kernel.shapes(lambda shape: shape.base == "SYNCS"):
             return
-        if GRAMMAR_MARKS.isdisjoint(body.marks):
+        if GRAMMAR_MARKS.isdisjoint(body.anomalies):
             yield Problem(
                 f"the tracer counted {row.lines:,} instructions and the file has "
                 f"{body.warp_instructions:,}"

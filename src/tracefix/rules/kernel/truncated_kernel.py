@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from tracefix.rules._salvage import Salvaged
 from tracefix.rules._shared import DROP_BROKEN, GRAMMAR_MARKS, SALVAGE
 from tracefix.rules.base import Problem
-from tracefix.trace.kernel import Kernel, Source
+from tracefix.trace.kernel import Kernel, TraceFile
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Body, Place
 
@@ -25,13 +25,17 @@ class TruncatedKernel(Salvaged):
         "simulate."
     )
 
-    def check_file(self, source: Source) -> Iterable[Problem]:
+    def check_file(self, source: TraceFile) -> Iterable[Problem]:
         sign = None
         if isinstance(source, RawKernel):
-            sign = source.why_cut()
-        elif source.damage:
-            sign = (str(source.damage), Place()) if source.damage.cut else None
-        elif source.header.is_cut:
+            sign = source.truncation()
+        elif source.container_error:
+            sign = (
+                (str(source.container_error), Place())
+                if source.container_error.is_truncated
+                else None
+            )
+        elif source.header.is_truncated:
             sign = ("it ends inside its header" if source.head else "it is empty", Place())
         elif isinstance(source, Kernel) and source.body:
             sign = _why_cut(source, source.body)
@@ -41,22 +45,22 @@ class TruncatedKernel(Salvaged):
             yield Problem(message, sign[1], cure=cure, cause=_cause(source))
 
 
-def _has_whole_lines(source: Source) -> bool:
+def _has_whole_lines(source: TraceFile) -> bool:
     if isinstance(source, RawKernel):
-        return bool(source.survey and source.survey.lines)
+        return bool(source.totals and source.totals.lines)
     return bool(isinstance(source, Kernel) and source.body and source.body.filled_blocks)
 
 
-def _cause(source: Source) -> str:
+def _cause(source: TraceFile) -> str:
     if isinstance(source, RawKernel):
         return "cut-raw"
-    if source.header.is_cut and source.text.container != "tracez":
+    if source.header.is_truncated and source.text.container != "tracez":
         return "empty-file"
     return "cut" if source.text.container == "text" else f"cut-{source.text.container}"
 
 
 def _why_cut(kernel: Kernel, body: Body) -> tuple[str, Place] | None:
-    header, fragment = kernel.header, "no-newline" in body.marks
+    header, fragment = kernel.header, "no-newline" in body.anomalies
     if not (body.ends_in_block or body.blocks < header.blocks or body.unfinished_warps):
         return None
     # The scanner has not counted a fragment inside a block.
@@ -65,7 +69,7 @@ def _why_cut(kernel: Kernel, body: Body) -> tuple[str, Place] | None:
     if body.ends_in_block:
         end = end._replace(offset=body.end_offset) if fragment else end
         return f"it ends inside a block, and has {blocks}", end
-    if not body.blocks and GRAMMAR_MARKS.isdisjoint(body.marks):
+    if not body.blocks and GRAMMAR_MARKS.isdisjoint(body.anomalies):
         return "it has a header and nothing else", end
     row = kernel.row
     if kernel.agrees_with_row():
@@ -74,10 +78,10 @@ def _why_cut(kernel: Kernel, body: Body) -> tuple[str, Place] | None:
     if row and row.lines is None:
         return f"the tracer never finished its statistics row, and it has {state}", end
     # After a raw line without its newline, upstream writes one empty line less.
-    if header.blank_lines == 2 and "cluster" not in body.marks and not row and _is_old(kernel):
+    if header.blank_lines == 2 and "cluster" not in body.anomalies and not row and _is_old(kernel):
         return f"it was grouped from a cut raw file, and has {state}", end
-    in_order = body.span == (0, body.blocks - 1) and "block-repeated" not in body.marks
-    lacks_blocks = body.blocks < header.blocks and GRAMMAR_MARKS.isdisjoint(body.marks)
+    in_order = body.span == (0, body.blocks - 1) and "block-repeated" not in body.anomalies
+    lacks_blocks = body.blocks < header.blocks and GRAMMAR_MARKS.isdisjoint(body.anomalies)
     if lacks_blocks and (in_order or fragment or body.unfinished_warps):
         return f"it has {state if body.unfinished_warps else 'only the first ' + blocks}", end
     return None

@@ -5,7 +5,7 @@ from tracefix.rules.base import REPAIR, Problem, RepairOptions, Rule
 from tracefix.trace import names
 from tracefix.trace.containers import other_compressor
 from tracefix.trace.edit import Action, Edit
-from tracefix.trace.kernel import Kernel, Source
+from tracefix.trace.kernel import Kernel, TraceFile
 
 _CONTENT = {"text": "plain text", "xz": "an xz stream", "tracez": "a .tracez container"}
 
@@ -21,7 +21,7 @@ class WrongContainer(Rule):
         "Writes the kernel under the right name and points the list at that. The old file stays."
     )
 
-    def check_file(self, source: Source) -> Iterable[Problem]:
+    def check_file(self, source: TraceFile) -> Iterable[Problem]:
         held = source.text.container
         if compressor := other_compressor(source.head):
             message = f"the file is compressed with {compressor}, which no release reads: unpack it"

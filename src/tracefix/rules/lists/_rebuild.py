@@ -10,7 +10,7 @@ from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
 
 
-def what_file_names_lack(folder: Folder, context: str) -> str:
+def rebuild_caveat(folder: Folder, context: str) -> str:
     """What a list loses by being rebuilt without a whole raw list."""
     present = set(map(names.stem, folder.kernel_files))
     traced = (stem for stem, row in folder.rows.items() if row.lines != 0)
@@ -38,12 +38,12 @@ class RebuildsList(Rule):
         entries = [*(listing.entries if listing.kernels else []), *later]
         rebuilt = replace(listing, entries=entries, exists=True, fragment=None)
         if not later and listing.kernels:
-            rebuilt = rebuilt.without_trailing_copies()
-        _, copies_known = folder.launches(listing.context)
+            rebuilt = rebuilt.without_trailing_memcpys()
+        _, has_all_memcpys = folder.launches(listing.context)
         lost = (
             ""
-            if copies_known or folder.stand_in_for(listing)
-            else what_file_names_lack(folder, listing.context)
+            if has_all_memcpys or folder.fallback_list(listing)
+            else rebuild_caveat(folder, listing.context)
         )
         what = (
             f"{'completed' if listing.kernels else 'rebuilt'} the list with "

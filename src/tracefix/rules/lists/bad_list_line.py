@@ -32,9 +32,9 @@ class BadListLine(Rule):
                     yield Problem(message, place_of(entry), cause="skipped-line")
                 else:
                     yield Problem(message, place_of(entry), severity="warning")
-            elif entry.kind == "kernel" and entry.meant not in (None, entry.text):
+            elif entry.kind == "kernel" and entry.corrected not in (None, entry.text):
                 yield Problem(
-                    f"'{entry.text[:200]}' should read '{entry.meant}'",
+                    f"'{entry.text[:200]}' should read '{entry.corrected}'",
                     Place(entry.line),
                     cure=REPAIR if _is_plain(entry, folder) else None,
                     cause="odd-ending" if entry.text.startswith("kernel") else "skipped-line",
@@ -42,7 +42,7 @@ class BadListLine(Rule):
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix | None:
         wrong = {
-            e for e in listing.kernels if e.meant not in (None, e.text) and _is_plain(e, folder)
+            e for e in listing.kernels if e.corrected not in (None, e.text) and _is_plain(e, folder)
         }
         entries = (
             entry.rewritten(entry.name) if entry in wrong else entry for entry in listing.entries

@@ -19,17 +19,19 @@ class BadMemcpy(Rule):
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         for entry in listing.entries:
-            if entry.kind == "copy" and entry.meant != entry.text:
+            if entry.kind == "copy" and entry.corrected != entry.text:
                 cause = "copy-fields" if entry.text.count(",") != 2 else "copy-numbers"
                 yield Problem(
                     f"'{entry.text[:80]}' is not MemcpyHtoD,ADDRESS,SIZE",
                     place_of(entry),
-                    cure=REPAIR if entry.meant else None,
+                    cure=REPAIR if entry.corrected else None,
                     cause=cause if entry.text.startswith("MemcpyHtoD") else "skipped-line",
                 )
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix | None:
-        wrong = {e for e in listing.entries if e.kind == "copy" and e.meant not in (None, e.text)}
+        wrong = {
+            e for e in listing.entries if e.kind == "copy" and e.corrected not in (None, e.text)
+        }
         entries = (
             entry.rewritten(entry.name) if entry in wrong else entry for entry in listing.entries
         )

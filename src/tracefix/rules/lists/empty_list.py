@@ -18,9 +18,9 @@ class EmptyList(RebuildsList):
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         if listing.exists and not (listing.kernels or listing.fault or listing.fragment):
-            cause = "only-copies" if listing.trailing_copies else "no-kernels"
+            cause = "only-copies" if listing.trailing_memcpys else "no-kernels"
             if folder.kernel_files:
-                other = folder.stand_in_for(listing)
+                other = folder.fallback_list(listing)
                 message = "the list names no kernel" + (
                     f"; they are on {other.name}" if other else ""
                 )

@@ -23,10 +23,10 @@ class HugeMemcpy(Rule):
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         for entry in listing.entries:
-            if entry.copy and entry.copy[1] > _ENDLESS:
-                cure = REPAIR if entry.copy[1] <= _LARGEST_SPLIT else None
+            if entry.memcpy and entry.memcpy[1] > _ENDLESS:
+                cure = REPAIR if entry.memcpy[1] <= _LARGEST_SPLIT else None
                 yield Problem(
-                    f"a copy of {entry.copy[1]:,} bytes",
+                    f"a copy of {entry.memcpy[1]:,} bytes",
                     place_of(entry),
                     cure=cure,
                     cause="huge-copy",
@@ -41,7 +41,7 @@ class HugeMemcpy(Rule):
 
 
 def _split(entry: Entry) -> Iterator[Entry]:
-    address, size = entry.copy or (0, 0)
+    address, size = entry.memcpy or (0, 0)
     if not _ENDLESS < size <= _LARGEST_SPLIT:
         yield entry
         return

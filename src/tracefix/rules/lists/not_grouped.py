@@ -6,7 +6,7 @@ from tracefix.rules.lists._rebuild import RebuildsList
 from tracefix.trace import names
 from tracefix.trace.edit import Action
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel import Source
+from tracefix.trace.kernel import TraceFile
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.raw import RawKernel
 
@@ -20,8 +20,8 @@ class NotGrouped(RebuildsList):
     name = "not-grouped"
     repair = "Groups them, as `tracefix process` does, and lists them."
 
-    def check_file(self, source: Source) -> Iterable[Problem]:
-        if isinstance(source, RawKernel) and source.survey and not source.survey.misplaced:
+    def check_file(self, source: TraceFile) -> Iterable[Problem]:
+        if isinstance(source, RawKernel) and source.totals and not source.totals.misplaced:
             yield Problem(
                 "this raw kernel is whole, and has not been grouped", cure=REPAIR, cause="raw"
             )

@@ -18,10 +18,10 @@ class TrailingMemcpy(Rule):
     repair = "Drops them."
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
-        if listing.kernels and not listing.fragment and (copies := listing.trailing_copies):
+        if listing.kernels and not listing.fragment and (copies := listing.trailing_memcpys):
             message = "the list ends in a copy, with no kernel after it"
             yield Problem(message, place_of(copies[0]), len(copies), REPAIR, cause="trailing-copy")
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix:
         action = Action("dropped {count} copy line{s} after the last kernel")
-        return ListFix(listing.without_trailing_copies(), action, len(listing.trailing_copies))
+        return ListFix(listing.without_trailing_memcpys(), action, len(listing.trailing_memcpys))

@@ -18,5 +18,5 @@ class UnalignedMemcpy(Rule):
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         for entry in listing.entries:
-            if entry.copy and entry.copy[0] % 32:
+            if entry.memcpy and entry.memcpy[0] % 32:
                 yield Problem("a copy that is not aligned to 32 bytes", place_of(entry))

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from tracefix.trace import limits
 from tracefix.trace.containers import xz
-from tracefix.trace.containers.stream import PlainText, Text
+from tracefix.trace.containers.stream import ByteStream, PlainStream
 from tracefix.trace.files import open_regular
 from tracefix.trace.names import Container, container_of
 
@@ -18,15 +18,15 @@ _OTHER_COMPRESSORS = {
 }
 
 
-def open_text(path: str | os.PathLike[str], promised: Container | None = None) -> Text:
+def open_stream(path: str | os.PathLike[str], promised: Container | None = None) -> ByteStream:
     file = open_regular(path, buffering=0)
     try:
         container = _sniff(file.fileno(), promised or container_of(os.fspath(path)))
         if container == "tracez":
-            from tracefix.trace.containers.tracez import TracezText  # zstd takes a while to load
+            from tracefix.trace.containers.tracez import TracezStream  # zstd takes a while to load
 
-            return TracezText(file)
-        return xz.XzText(file) if container == "xz" else PlainText(file)
+            return TracezStream(file)
+        return xz.XzStream(file) if container == "xz" else PlainStream(file)
     except BaseException:
         file.close()
         raise
@@ -56,7 +56,7 @@ def other_compressor(head: bytes) -> str | None:
     )
 
 
-def write_text(
+def write_container(
     file: BinaryIO, container: Container, chunks: Iterable[bytes], threads: int = 1
 ) -> None:
     if container == "tracez":

@@ -16,15 +16,15 @@ BOUNDARY = b"\n#BEGIN_TB\n"
 MORE_BLOCKS = BOUNDARY[1:]
 
 
-class DamageError(Exception):
+class CorruptContainerError(Exception):
     """The container ends or breaks here. The text before was delivered."""
 
-    def __init__(self, message: str, cut: bool = False) -> None:
+    def __init__(self, message: str, is_truncated: bool = False) -> None:
         super().__init__(message)
-        self.cut = cut
+        self.is_truncated = is_truncated
 
 
-class NotCarriedError(Exception):
+class EncodeError(Exception):
     """The text has something that the container cannot hold."""
 
 
@@ -36,7 +36,7 @@ class _Cursor:
     used: int = 0
 
 
-class Text:
+class ByteStream:
     """An empty text. Subclasses give `chunks`, on which ranges, lines and parts are built."""
 
     container: Container = "text"
@@ -45,7 +45,7 @@ class Text:
         self._file = file
         self._idle_cursors: list[_Cursor] = []
         # The first fault of the container that does not keep its text from being read.
-        self.flaw: str | None = None
+        self.container_warning: str | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +66,7 @@ class Text:
         """About how far into the file a reader at this offset of the text has come."""
         return offset
 
-    def cuts(self, part_size: int) -> list[int]:
+    def split_points(self, part_size: int) -> list[int]:
         """Where `part` can divide the file into pieces of about that much text."""
         return []
 
@@ -137,12 +137,12 @@ class Text:
 
     def line_chunks(self, start: int, end: int | None = None) -> Iterator[tuple[int, bytes]]:
         """A range as offsets and pieces that end with a line."""
-        for piece in whole_lines(self.read(start, end)):
+        for piece in complete_lines(self.read(start, end)):
             yield start, piece
             start += len(piece)
 
 
-class PlainText(Text):
+class PlainStream(ByteStream):
     def __init__(self, file: BinaryIO) -> None:
         super().__init__(file)
         self._fd = file.fileno()
@@ -158,7 +158,7 @@ class PlainText(Text):
     def size(self) -> int:
         return os.fstat(self._fd).st_size
 
-    def cuts(self, part_size: int) -> list[int]:
+    def split_points(self, part_size: int) -> list[int]:
         return list(range(part_size, self.size() - part_size // 2, part_size))
 
 
@@ -169,7 +169,7 @@ def skip(chunks: Iterable[bytes], count: int) -> Iterator[bytes]:
         count = max(count - len(chunk), 0)
 
 
-def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def complete_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Regroup so that each piece ends with a newline, but for the last and lines past the limit."""
     held = bytearray()
     for chunk in chunks:

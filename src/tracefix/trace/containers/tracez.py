@@ -10,8 +10,8 @@ from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 from tracefix.trace import limits, markers
-from tracefix.trace.containers import stream as text
-from tracefix.trace.containers.stream import MORE_BLOCKS, DamageError, Text, skip
+from tracefix.trace.containers import stream
+from tracefix.trace.containers.stream import MORE_BLOCKS, ByteStream, CorruptContainerError, skip
 from tracefix.trace.header import Header, parse_header
 
 if sys.version_info >= (3, 14):
@@ -46,13 +46,13 @@ class _Reader:
 
     def take(self, size: int) -> bytes:
         if self.position + size > self._end:
-            raise DamageError(f"{self._what} runs past its end, at byte {self.position}")
+            raise CorruptContainerError(f"{self._what} runs past its end, at byte {self.position}")
         at = self.position - self._buffer_start
         if at < 0 or at + size > len(self._buffer):
             self._buffer = os.pread(self._fd, max(size, 65536), self.position)
             self._buffer_start, at = self.position, 0
             if len(self._buffer) < size:
-                raise DamageError("the file shrank while it was read", cut=True)
+                raise CorruptContainerError("the file shrank while it was read", is_truncated=True)
         self.position += size
         return self._buffer[at : at + size]
 
@@ -60,7 +60,7 @@ class _Reader:
         return form.unpack(self.take(form.size))
 
 
-class TracezText(Text):
+class TracezStream(ByteStream):
     container = "tracez"
 
     def __init__(self, file: BinaryIO) -> None:
@@ -76,16 +76,20 @@ class TracezText(Text):
             head = os.pread(self._fd, limits.HEADER, 0)
         header, nul, _ = head.partition(b"\0")
         if not nul and self._size > limits.HEADER:
-            raise DamageError(f"the header is longer than the limit of {limits.HEADER} bytes")
+            raise CorruptContainerError(
+                f"the header is longer than the limit of {limits.HEADER} bytes"
+            )
         reader = _Reader(self._fd, len(header) + 1, self._size, "the file")
         dictionary_size = 0
         try:
             dictionary_size = reader.unpack(PAIR)[0]
             content = reader.take(min(dictionary_size, limits.TRACEZ_DICTIONARY))
-        except DamageError:
-            raise DamageError("the file ends before its first warp", cut=True) from None
+        except CorruptContainerError:
+            raise CorruptContainerError(
+                "the file ends before its first warp", is_truncated=True
+            ) from None
         if dictionary_size > limits.TRACEZ_DICTIONARY or 0 < dictionary_size < 8:
-            raise DamageError(f"a dictionary cannot have {dictionary_size} bytes")
+            raise CorruptContainerError(f"a dictionary cannot have {dictionary_size} bytes")
         dictionary = zstd.ZstdDict(content, is_raw=True) if content else None
         return _Front(header, parse_header(header), dictionary, reader.position)
 
@@ -108,20 +112,20 @@ class TracezText(Text):
     def stored_position(self, offset: int) -> int:
         return self._furthest
 
-    def cuts(self, part_size: int) -> list[int]:
+    def split_points(self, part_size: int) -> list[int]:
         """Positions in the index, each that of a block's entry."""
         if self._index_start is None:
             return []
-        cuts, index, last = [], self._index_at(self._index_start), self._front.records_start
+        split_points, index, last = [], self._index_at(self._index_start), self._front.records_start
         for _ in range(index.unpack(COUNT)[0]):
             position = index.position
             for warp in range(index.unpack(BLOCK_ENTRY)[-1]):
                 _, frames, offset = index.unpack(WARP_ENTRY)
                 index.position += COUNT.size * frames
                 if warp == 0 and (offset - last) * _USUAL_RATIO >= part_size:
-                    cuts.append(position)
+                    split_points.append(position)
                     last = offset
-        return cuts if index.position == self._size - FOOTER.size else []
+        return split_points if index.position == self._size - FOOTER.size else []
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
         return skip(self.part(0, None), start)
@@ -132,10 +136,10 @@ class TracezText(Text):
         try:
             for piece in self._pieces(start, stop):
                 held.append(piece)
-                if (size := size + len(piece)) >= text.CHUNK:
+                if (size := size + len(piece)) >= stream.CHUNK:
                     yield b"".join(held)
                     held, size = [], 0
-        except DamageError:
+        except CorruptContainerError:
             yield b"".join(held)
             raise
         yield b"".join(held)
@@ -157,7 +161,9 @@ class TracezText(Text):
             for warp in range(warps):
                 count, frames, records.position = index.unpack(WARP_ENTRY)
                 if frames > limits.TRACEZ_FRAMES:
-                    raise DamageError(f"the index gives a warp {frames:,} frames, past the limit")
+                    raise CorruptContainerError(
+                        f"the index gives a warp {frames:,} frames, past the limit"
+                    )
                 lines = struct.unpack(f"<{frames}I", index.take(COUNT.size * frames))
                 yield from self._warp(records, warp, (count, lines))
                 self._furthest = records.position
@@ -185,9 +191,13 @@ class TracezText(Text):
                 for warp in range(header.warps_per_block):
                     yield from self._warp(records, warp, None)
                 yield markers.END_BLOCK
-        except DamageError:
-            raise DamageError(f"{lost}, and so are the last warps", cut=True) from None
-        raise DamageError(f"{lost}, with the block and cluster ids; every warp is there", cut=True)
+        except CorruptContainerError:
+            raise CorruptContainerError(
+                f"{lost}, and so are the last warps", is_truncated=True
+            ) from None
+        raise CorruptContainerError(
+            f"{lost}, with the block and cluster ids; every warp is there", is_truncated=True
+        )
 
     def _warp(
         self, records: _Reader, warp: int, indexed: tuple[int, tuple[int, ...]] | None
@@ -201,7 +211,7 @@ class TracezText(Text):
         if frames > min(count, limits.TRACEZ_FRAMES) and not (
             indexed and frames == len(indexed[1])
         ):
-            raise DamageError(
+            raise CorruptContainerError(
                 f"the record at byte {start} has {frames:,} frames for {count:,} lines"
             )
         yield markers.begin_warp(warp, count)
@@ -214,7 +224,7 @@ class TracezText(Text):
             found.append(lines)
         total = sum(found)
         if total != count:
-            raise DamageError(
+            raise CorruptContainerError(
                 f"the record at byte {start} says {count:,} lines and holds {total:,}"
             )
         if indexed and (indexed != (total, tuple(found)) or recorded != total):
@@ -246,19 +256,21 @@ class TracezText(Text):
             if zstd.get_frame_info(data).decompressed_size is None:
                 self._note(f"the frame at byte {start} does not state its content size")
             while True:
-                if piece := decoder.decompress(data, text.CHUNK):
+                if piece := decoder.decompress(data, stream.CHUNK):
                     yield piece
                 data = records.take(min(left, 65536)) if decoder.needs_input else b""
                 left -= len(data)
                 if decoder.eof or (decoder.needs_input and not data):
                     break
         except zstd.ZstdError as error:
-            raise DamageError(f"the frame at byte {start} {_explain(error)}") from None
+            raise CorruptContainerError(f"the frame at byte {start} {_explain(error)}") from None
         if left or decoder.unused_data or not decoder.eof:
-            raise DamageError(f"the frame at byte {start} is not as long as its record says")
+            raise CorruptContainerError(
+                f"the frame at byte {start} is not as long as its record says"
+            )
 
-    def _note(self, flaw: str) -> None:
-        self.flaw = self.flaw or flaw
+    def _note(self, container_warning: str) -> None:
+        self.container_warning = self.container_warning or container_warning
 
 
 def _explain(error: Exception) -> str:

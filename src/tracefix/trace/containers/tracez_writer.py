@@ -9,14 +9,14 @@ from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
 from tracefix.trace import limits
-from tracefix.trace.containers.stream import NotCarriedError, whole_lines
+from tracefix.trace.containers.stream import EncodeError, complete_lines
 from tracefix.trace.containers.tracez import BLOCK_ENTRY, COUNT, FOOTER, PAIR, WARP_ENTRY, zstd
 from tracefix.trace.header import read_header
 
 FRAME_LINES = 2048
 # A frame of long lines ends early. Only a replay region takes it further, up to the second size.
 _LARGE_FRAME = 8 * limits.MIB
-_LARGEST_FRAME = 64 * limits.MIB
+_MAX_FRAME_BYTES = 64 * limits.MIB
 _TRAINING_BYTES = limits.MIB
 _SAMPLE = 2048
 _MARKER = re.compile(
@@ -35,7 +35,7 @@ def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
     stream = iter(chunks)
     header, head = read_header(stream)
     if header.layout is None or b"\0" in header.text:
-        raise NotCarriedError("its header is damaged")
+        raise EncodeError("its header is damaged")
     while len(head) < _TRAINING_BYTES and (chunk := next(stream, None)) is not None:
         head += chunk
     body = head[len(header.text) :]
@@ -46,14 +46,14 @@ def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
     file.write(PAIR.pack(len(content), FRAME_LINES) + content)
     with SpooledTemporaryFile(4 * limits.MIB, dir=os.path.dirname(file.name)) as index:
         writer = _Writer(file, index, dictionary)
-        for piece in whole_lines(chain([body], stream)):
+        for piece in complete_lines(chain([body], stream)):
             for item in _split_at_markers(piece):
                 if isinstance(item, bytes):
                     writer.add_lines(item)
                 else:
                     writer.add_marker(item)
         if writer.block is not None:
-            raise NotCarriedError("its last block is not closed")
+            raise EncodeError("its last block is not closed")
         index_start = file.tell()
         file.write(COUNT.pack(writer.blocks))
         index.seek(0)
@@ -109,7 +109,7 @@ class _Writer:
         edge, key, field, text = marker.groups()
         numbers = [int(number) for number in (text or b"").replace(b",", b" ").split()]
         if (edge == b"#BEGIN_TB") != (self.block is None) or max(numbers, default=0) >= 2**32:
-            raise NotCarriedError("its blocks are not well formed")
+            raise EncodeError("its blocks are not well formed")
         if self.block is None:
             self.block = [0] * 10
             return
@@ -121,7 +121,7 @@ class _Writer:
             self.blocks, self.block, self._entries = self.blocks + 1, None, []
         elif key == b"warp":
             if numbers != [len(self._entries)]:
-                raise NotCarriedError("its warps are not numbered 0, 1, 2 and so on in each block")
+                raise EncodeError("its warps are not numbered 0, 1, 2 and so on in each block")
         elif key == b"insts" and len(numbers) == 1:
             self._record_start = self._file.tell()
             self._declared = (numbers[0], -(-numbers[0] // FRAME_LINES))
@@ -129,14 +129,14 @@ class _Writer:
         elif length and len(numbers) == length:
             self.block[start : start + length] = numbers
         else:
-            raise NotCarriedError("its blocks are not well formed")
+            raise EncodeError("its blocks are not well formed")
 
     def add_lines(self, lines: bytes) -> None:
         lines = lines.strip(b"\n")
         if not lines:
             return
         if self._record_start is None:
-            raise NotCarriedError("it has text outside its warps")
+            raise EncodeError("it has text outside its warps")
         if b"\n\n" in lines:
             lines = re.sub(rb"\n+", b"\n", lines)
         count = lines.count(b"\n") + 1
@@ -150,7 +150,7 @@ class _Writer:
             self._hold(b"\n".join(batch), len(batch))
             at += len(batch)
             # The simulator jumps back within a replay region, so a frame keeps one whole.
-            if self._is_full and (not self._in_replay or len(self._held) >= _LARGEST_FRAME):
+            if self._is_full and (not self._in_replay or len(self._held) >= _MAX_FRAME_BYTES):
                 self._write_frame()
 
     @property
@@ -179,7 +179,7 @@ class _Writer:
             self._write_frame()
         counts = (sum(self._frame_lines), len(self._frame_lines))
         if counts[0] != self._declared[0]:
-            raise NotCarriedError("a warp's 'insts' differs from its lines")
+            raise EncodeError("a warp's 'insts' differs from its lines")
         if counts != self._declared:
             self._file.seek(self._record_start)
             self._file.write(PAIR.pack(*counts))

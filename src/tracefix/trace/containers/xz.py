@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
 from tracefix.trace import limits
-from tracefix.trace.containers import stream as text
-from tracefix.trace.containers.stream import DamageError, Text, skip
+from tracefix.trace.containers import stream
+from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, skip
 
 MAGIC = b"\xfd7zXZ\0"
 _EDGE = 12  # the size of a stream's header, and of its footer
-_LARGEST_INDEX = 16 * limits.MIB
-_MOST_BLOCKS = 200_000
+_MAX_INDEX_BYTES = 16 * limits.MIB
+_MAX_BLOCKS = 200_000
 # Each piece becomes a stream of its own, so that what we write can be read on many cores.
 PIECE = 8 * limits.MIB
 
@@ -39,11 +39,11 @@ def _varints(data: bytes) -> Iterator[int]:
             value = shift = 0
 
 
-def _is_sealed(data: bytes, crc: bytes) -> bool:
+def _crc_matches(data: bytes, crc: bytes) -> bool:
     return zlib.crc32(data).to_bytes(4, "little") == crc
 
 
-class XzText(Text):
+class XzStream(ByteStream):
     container = "xz"
 
     def __init__(self, file: BinaryIO) -> None:
@@ -56,15 +56,15 @@ class XzText(Text):
         footer = os.pread(self._fd, _EDGE, max(end - _EDGE, 0))
         index_size = (int.from_bytes(footer[4:8], "little") + 1) * 4
         index_start = end - _EDGE - index_size
-        if footer[10:] != b"YZ" or not _is_sealed(footer[4:10], footer[:4]):
+        if footer[10:] != b"YZ" or not _crc_matches(footer[4:10], footer[:4]):
             return None
-        if index_start < _EDGE or index_size > _LARGEST_INDEX:
+        if index_start < _EDGE or index_size > _MAX_INDEX_BYTES:
             return None
         index = os.pread(self._fd, index_size, index_start)
-        if not _is_sealed(index[:-4], index[-4:]):
+        if not _crc_matches(index[:-4], index[-4:]):
             return None
         numbers = _varints(index[1:-4])
-        records = zip(range(min(next(numbers, 0), _MOST_BLOCKS)), numbers, numbers, strict=False)
+        records = zip(range(min(next(numbers, 0), _MAX_BLOCKS)), numbers, numbers, strict=False)
         sizes = [((stored + 3) & ~3, plain) for _, stored, plain in records]
         start = index_start - sum(stored for stored, _ in sizes) - _EDGE
         if start < 0 or os.pread(self._fd, 8, start) != MAGIC + footer[8:10]:
@@ -77,7 +77,7 @@ class XzText(Text):
         streams, end, count = [], os.fstat(self._fd).st_size, 0
         while end:
             stream = self._stream_before(end)
-            if stream is None or (count := count + len(stream[2]) + 1) > _MOST_BLOCKS:
+            if stream is None or (count := count + len(stream[2]) + 1) > _MAX_BLOCKS:
                 return [], None
             streams.append((*stream, end))
             end = stream[0]
@@ -95,12 +95,12 @@ class XzText(Text):
     def stored_position(self, offset: int) -> int:
         return self._furthest
 
-    def cuts(self, part_size: int) -> list[int]:
-        cuts = [0]
+    def split_points(self, part_size: int) -> list[int]:
+        split_points = [0]
         for block in self._index[0]:
-            if block.text_start - cuts[-1] >= part_size:
-                cuts.append(block.text_start)
-        return cuts[1:]
+            if block.text_start - split_points[-1] >= part_size:
+                split_points.append(block.text_start)
+        return split_points[1:]
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
         blocks = self._index[0] if start else []
@@ -125,7 +125,7 @@ class XzText(Text):
                 decoder = _decoder()
                 position = yield from self._decode(decoder, b"", position, None)
                 if not decoder.eof:
-                    raise DamageError("the xz stream is cut short", cut=True)
+                    raise CorruptContainerError("the xz stream is cut short", is_truncated=True)
                 position -= len(decoder.unused_data)
 
     def _decode(
@@ -137,9 +137,9 @@ class XzText(Text):
                 data = os.pread(self._fd, wanted, position)
                 position = self._furthest = position + len(data)
             try:
-                chunk = decoder.decompress(data, text.CHUNK)
+                chunk = decoder.decompress(data, stream.CHUNK)
             except lzma.LZMAError as error:
-                raise DamageError(_explain(error)) from None
+                raise CorruptContainerError(_explain(error)) from None
             if chunk:
                 yield chunk
             elif not data and not os.pread(self._fd, position != stop, position):
