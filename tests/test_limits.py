@@ -13,7 +13,7 @@ import pytest
 
 import traces
 from tracefix.trace import limits
-from tracefix.trace.containers.tracez import zstd
+from tracefix.trace.containers.tracez_reader import zstd
 from tracefix.trace.tracer_stats import parse_rows
 from traces import SOUND_WARP
 

@@ -19,12 +19,19 @@ import traces
 from tracefix import api
 from tracefix.checker import files as survey
 from tracefix.trace import kernel as kernel_module
-from tracefix.trace.containers import open_stream, stream, tracez_writer, write_container, xz
-from tracefix.trace.containers.stream import EncodeError, PlainStream
+from tracefix.trace.containers import (
+    CONTAINERS,
+    open_stream,
+    stream,
+    tracez_writer,
+    write_container,
+    xz,
+)
+from tracefix.trace.containers.plain import PlainStream
+from tracefix.trace.containers.stream import EncodeError
 from tracefix.trace.header import parse_header
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.names import SUFFIXES
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
 
@@ -146,7 +153,7 @@ def test_a_line_keeps_the_addresses_of_the_lanes_that_it_keeps(text, lanes):
 
 def write_kernel(folder, container, text, piece=700):
     """xz comes in many small streams, so that it can be read in parts."""
-    path = folder / f"kernel-1{SUFFIXES[container]}"
+    path = folder / f"kernel-1{CONTAINERS[container].suffix}"
     chunks = [text[at : at + piece] for at in range(0, len(text), piece)]
     with (
         patch.object(xz, "PIECE", piece),
@@ -158,7 +165,7 @@ def write_kernel(folder, container, text, piece=700):
     return path
 
 
-@pytest.mark.parametrize("container", SUFFIXES)
+@pytest.mark.parametrize("container", CONTAINERS)
 @settings(max_examples=50)
 @given(kernels(after_exit=True, rich=True, most_blocks=6), st.data())
 def test_the_report_is_the_same_for_any_jobs_and_part_size(container, made, data):
@@ -243,7 +250,7 @@ def test_grouping_any_interleaving_gives_that_kernel(made, random, data):
             assert b"".join(raw.grouped()) == made.grouped()
 
 
-@pytest.mark.parametrize("container", SUFFIXES)
+@pytest.mark.parametrize("container", CONTAINERS)
 @settings(max_examples=50)
 @given(any_kernel, st.integers(50, 3000), buffer_sizes, st.data())
 def test_containers_round_trip_whole_and_by_range(container, made, piece, size, data):

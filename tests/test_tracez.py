@@ -10,7 +10,7 @@ from rich_traces import rich_warp
 import traces
 from tracefix import api
 from tracefix.trace.containers import open_stream, tracez_writer
-from tracefix.trace.containers.tracez import zstd
+from tracefix.trace.containers.tracez_reader import zstd
 from traces import POST_EXIT_WARP, SOUND_WARP, rules_of
 
 NAME = "kernel-1.tracez"

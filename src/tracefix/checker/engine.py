@@ -24,11 +24,13 @@ from tracefix.rules.registry import (
     rule_classes,
 )
 from tracefix.simulators.releases import Release
+from tracefix.trace.containers.stream import OnChunk
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel import Kernel, OnChunk, TraceFile
+from tracefix.trace.kernel import Kernel
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Warp, decode_shape, decode_use
+from tracefix.trace.trace_file import TraceFile
 
 _HOOKS = ("check_warp", "check_shape", "check_kernel", "check_raw", "check_file", "check_list")
 _MAX_REMEMBERED = 1 << 16
@@ -122,8 +124,8 @@ class Engine:
         if isinstance(source, Kernel):
             warps = source.warps(bool(self._usual_warp_hooks), on_chunk)
             return self.judge(source, self.tally_warps(source, warps))
-        if isinstance(source, RawKernel) and source.totals is None:
-            source.read(on_chunk=on_chunk)
+        if isinstance(source, RawKernel):
+            source.scan(on_chunk)
         return self.judge(source, ProblemCounts())
 
     def judge(self, source: TraceFile, tally: ProblemCounts) -> list[Finding]:
@@ -144,9 +146,7 @@ class Engine:
         if isinstance(source, RawKernel):
             self._run(self._unread_hooks["check_raw"], tally.add, source)
         self._run(self._unread_hooks["check_file"], tally.add, source)
-        readers = (
-            self.target.readers(source) if isinstance(source, Kernel) else self.target.releases
-        )
+        readers = self.target.releases if source.is_raw else self.target.readers(source)
         findings = self._findings(tally, source.name, readers, self._unread_severities)
         of_plugins = [each for each in findings if is_plugin(self._all[each.rule])]
         return [*self._main([each for each in findings if each not in of_plugins]), *of_plugins]

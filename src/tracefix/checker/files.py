@@ -12,12 +12,14 @@ from tracefix.config.rule_config import RuleConfig
 from tracefix.errors import TracefixError
 from tracefix.findings import Finding
 from tracefix.parallel.runner import Runner, Task, batches, estimated_bytes, progress_meter
-from tracefix.trace import limits, names
-from tracefix.trace.containers import open_stream
+from tracefix.trace import limits
+from tracefix.trace.containers import container_of, open_stream
 from tracefix.trace.containers.stream import CorruptContainerError, skip
-from tracefix.trace.kernel import Kernel, TraceFile
+from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import KernelFile, open_kernel_file, read_trace_file
+from tracefix.trace.scan import Scan
 from tracefix.trace.summaries import Body
+from tracefix.trace.trace_file import TraceFile
 
 MIN_PART_BYTES = 16 * limits.MIB
 MAX_PART_BYTES = 128 * limits.MIB
@@ -73,18 +75,22 @@ _Part = tuple[Body, ProblemCounts] | None
 def check_part(job: KernelFile, rule_config: RuleConfig, start: int, stop: int | None) -> _Part:
     try:
         with open_stream(job.path) as text:
-            kernel = Kernel(job.name, text, job.row)
-            chunks, header = kernel.guarded(text.part(start, stop)), kernel.header.text
-            line, offset = (header.count(b"\n") + 1, len(header)) if start == 0 else (0, 0)
-            warps = kernel.scan(skip(chunks, offset) if offset else chunks, line, offset, False)
-            tally = engine_for(rule_config).tally_warps(kernel, warps)
+            kernel, part, engine = (
+                Kernel(job.name, text, job.row),
+                text.part(start, stop),
+                engine_for(rule_config),
+            )
+            header = kernel.header
+            if header.layout is None:
+                return None
+            line, offset = (header.body_line, len(header.text)) if start == 0 else (0, 0)
+            scan = Scan(header, header.layout, line, offset, every_warp=False)
+            tally = engine.tally_warps(kernel, scan.warps(skip(text.until_error(part), offset)))
+            result = scan.finish(part.is_followed)
+            tally.extend(engine.tally_warps(kernel, result.last_warps), 0, 0)
     except OSError:
         return None
-    return (
-        None
-        if kernel.container_error or text.container_warning or not kernel.body
-        else (kernel.body, tally)
-    )
+    return None if text.error or text.container_warning else (result.body, tally)
 
 
 def _cuts(job: KernelFile, part_size: int) -> list[int]:
@@ -142,7 +148,7 @@ def _part_tasks(jobs: Sequence[tuple[KernelFile, RuleConfig]], runner: int) -> I
     part_size = min(max(sum(work_sizes) // (runner * 8), MIN_PART_BYTES), MAX_PART_BYTES)
     for index, (job, rule_config) in enumerate(jobs):
         # A compressed file may hold far more than its effort says, and its index tells cheaply.
-        most = job.size if names.container_of(job.name) == "text" else work_sizes[index] * 16
+        most = job.size if container_of(job.name).name == "text" else work_sizes[index] * 16
         if (
             most >= 2 * part_size
             and engine_for(rule_config).can_split

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel import Origin, RecordedGrouping
+from tracefix.trace.provenance import Origin, RecordedGrouping
 from tracefix.trace.reader import KernelFile, kernel_file_in
 
 

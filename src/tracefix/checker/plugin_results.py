@@ -8,9 +8,9 @@ from tracefix.findings import SEVERITIES
 from tracefix.rules.base import ListFix, Problem
 from tracefix.simulators.releases import RELEASES
 from tracefix.simulators.symptoms import CAUSES
+from tracefix.trace.containers import CONTAINERS
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.kernel_list import Entry, KernelList
-from tracefix.trace.names import SUFFIXES
 from tracefix.trace.summaries import Place
 
 # What a field must be, in words, and the test for it.
@@ -83,7 +83,7 @@ _REQUIREMENTS: dict[type, dict[str, _Requirement]] = {
         "invented": _COUNT,
         "stores": _COUNT,
         "share": _optional(_instance_of(Real, "a number")),
-        "container": _optional(_one_of(tuple(SUFFIXES))),
+        "container": _optional(_one_of(tuple(CONTAINERS))),
     },
     Action: {"what": _TEXT, "accuracy": _TEXT},
     ListFix: {

@@ -9,13 +9,13 @@ from tracefix.parallel.runner import Runner
 from tracefix.results import Result
 from tracefix.storage.output import Destination, write_list
 from tracefix.storage.output_plan import OutputPlan
+from tracefix.trace.containers import ContainerName
 from tracefix.trace.files import PathLike
 from tracefix.trace.folder import Folder
-from tracefix.trace.names import Container
 
 
 def convert(
-    path: PathLike | None, output: PathLike, *, to: Container, **options: Unpack[RunOptions]
+    path: PathLike | None, output: PathLike, *, to: ContainerName, **options: Unpack[RunOptions]
 ) -> Result:
     """Write the listed kernels and their list into `output`. Each is read back and compared."""
     reject_unknown(options, RunOptions)

@@ -15,16 +15,16 @@ from tracefix.rules.base import RepairOptions
 from tracefix.storage.groupings import recorded_groupings
 from tracefix.storage.output import Destination
 from tracefix.storage.output_plan import OutputPlan
+from tracefix.trace.containers import ContainerName
 from tracefix.trace.files import PathLike
 from tracefix.trace.folder import Folder
-from tracefix.trace.names import Container
 
 
 def process(
     path: PathLike | None = None,
     *,
     output: PathLike | None = None,
-    to: Container | None = None,
+    to: ContainerName | None = None,
     salvage: bool = False,
     delete_raw: bool = False,
     memory: int | str = DEFAULT_MEMORY,

@@ -27,6 +27,10 @@ def show(
     try:
         with open_stream(name) as text:
             kernel = read_trace_file(name, text, None)
+            if not (kernel.is_raw or isinstance(kernel, Kernel)):
+                faults = (fault.message for fault in kernel.header.faults)
+                reason = kernel.container_error or next(faults, "its header is unusable")
+                raise TracefixError(f"{name} has no warps: {reason}")
             if not isinstance(kernel, Kernel):
                 raise TracefixError(
                     f"{name} is a raw trace, whose warps are interleaved: run tracefix process "

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from tracefix.errors import TracefixError
+from tracefix.trace.containers import CONTAINERS, ContainerName
 from tracefix.trace.files import PathLike
-from tracefix.trace.names import SUFFIXES, Container
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -41,11 +41,11 @@ def reject_unknown(options: Mapping[str, object], allowed: Any) -> None:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
 
 
-def container_named(name: str) -> Container:
-    for container in SUFFIXES:
+def container_named(name: str) -> ContainerName:
+    for container in CONTAINERS:
         if name == container:
             return container
-    raise TracefixError(f"'{name}' is not a container (one of {', '.join(SUFFIXES)})")
+    raise TracefixError(f"'{name}' is not a container (one of {', '.join(CONTAINERS)})")
 
 
 def parse_size(size: int | str) -> int:

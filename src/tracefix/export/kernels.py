@@ -22,18 +22,18 @@ from tracefix.results import Change
 from tracefix.storage.output import Destination
 from tracefix.storage.staging import InputFile, copy_to_temp_file, stage, write_temp_file
 from tracefix.trace import names
-from tracefix.trace.containers import open_stream, write_container
+from tracefix.trace.containers import ContainerName, open_stream, write_container
 from tracefix.trace.containers.stream import (
     ByteStream,
     CorruptContainerError,
     EncodeError,
+    OnChunk,
     complete_lines,
 )
 from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.files import as_text, open_regular
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel import Kernel, OnChunk
-from tracefix.trace.names import Container
+from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import KernelFile, open_kernel_file
 
 _SCALED = "results are those of part of the kernel: scale them by weights.csv"
@@ -43,7 +43,7 @@ _SCALED = "results are those of part of the kernel: scale them by weights.csv"
 class ExportContext:
     rule_config: RuleConfig
     staging: str
-    container: Container | None = None
+    container: ContainerName | None = None
     blocks: int | None = None
     threads: int = 1
 

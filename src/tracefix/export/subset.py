@@ -6,6 +6,7 @@ from itertools import count, takewhile
 
 from tracefix.trace import markers
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.scan import Scan
 from tracefix.trace.summaries import Warp
 
 _END = re.compile(rb"(?m)^[ \t]*#END_TB.*\n")
@@ -38,7 +39,7 @@ def _front(kernel: Kernel, warp: Warp, values: dict[str, str]) -> bytes:
 def block_of(kernel: Kernel, warp: Warp) -> Iterator[bytes]:
     """The warp's block, as the only one."""
     chunks = kernel.text.chunks(warp.block_offset)
-    warps = kernel.scan(chunks, 0, warp.block_offset, True)
+    warps = Scan(kernel.header, kernel.layout, 0, warp.block_offset, True).to_end(chunks)
     spans = [
         (each.offset, each.end)
         for each in takewhile(lambda each: each.block_offset == warp.block_offset, warps)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 from tracefix.config.options import RunOptions
 from tracefix.errors import TracefixError
 from tracefix.trace import limits
-from tracefix.trace.kernel import OnChunk
+from tracefix.trace.containers.stream import OnChunk
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future

@@ -6,8 +6,7 @@ import shutil
 from tracefix.errors import TracefixError
 from tracefix.repair.kernel import KernelInputs
 from tracefix.repair.workspace import RepairContext
-from tracefix.trace import names
-from tracefix.trace.containers import open_stream
+from tracefix.trace.containers import container_of, open_stream
 from tracefix.trace.limits import MIB
 from tracefix.trace.reader import KernelFile
 
@@ -26,7 +25,7 @@ def refuse_without_room(
     plain = [
         size
         for job, size in zip(raws, texts, strict=True)
-        if (order.container or names.container_of(job.name)) == "text"
+        if (order.container or container_of(job.name).name) == "text"
     ]
     spill = max(texts) if max(texts) > order.memory else 0
     needs: dict[int, tuple[str, int]] = {}

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from tracefix.results import Change
-from tracefix.trace.containers import stream
+from tracefix.trace.containers import ContainerName, stream
 from tracefix.trace.containers.stream import ByteStream, skip
 from tracefix.trace.edit import Action, Edit
-from tracefix.trace.names import Container
 
 # Each edit with the name of the rule that proposed it.
 Edits = Iterator[tuple[str, Edit]]
@@ -20,7 +19,7 @@ class EditedStream(ByteStream):
     """Nothing is stored: each reading asks `edits` for them again."""
 
     def __init__(
-        self, source: ByteStream, edits: Callable[[], Edits], container: Container
+        self, source: ByteStream, edits: Callable[[], Edits], container: ContainerName
     ) -> None:
         super().__init__()
         self.container = container

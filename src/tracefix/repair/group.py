@@ -17,10 +17,11 @@ from tracefix.trace import names
 from tracefix.trace.containers import open_stream
 from tracefix.trace.containers.stream import ByteStream, EncodeError
 from tracefix.trace.digests import digest_of_chunks
-from tracefix.trace.kernel import Kernel, TraceFile
+from tracefix.trace.kernel import Kernel
 from tracefix.trace.origin import launch_difference
 from tracefix.trace.raw import RawKernel, RawTotals
 from tracefix.trace.reader import KernelFile
+from tracefix.trace.trace_file import TraceFile
 
 _REPLACED = "replaced {count} kernel{s} that may be from an earlier tracing run"
 _EDITS_DROPPED = "earlier repairs and edits of those kernels are not carried over"
@@ -36,9 +37,10 @@ class RawGrouper:
 
     def is_needed(self, found: Revision) -> bool:
         """Return whether to group the kernel although there is a grouped file."""
-        assert isinstance(found.source, Kernel)
         is_damaged = not REGROUPED_FOR.isdisjoint(errors_in(found.findings))
-        return found.source.body is None or is_damaged or differs_from_raw(found.findings)
+        return (
+            not isinstance(found.source, Kernel) or is_damaged or differs_from_raw(found.findings)
+        )
 
     def grouped(self, found: Revision | None) -> Revision:
         """The kernel as grouped now. Failing that, the one found, or the raw with its findings."""
@@ -106,20 +108,20 @@ class RawGrouper:
             if order.staging is not None and not (doubtful and raw.truncation()):
                 failure = self._sort(raw)
         except OSError as error:
-            return Revision(TraceFile(job.name, ByteStream()), [unreadable(engine, job, error)], [])
+            return Revision(RawKernel(job.name, ByteStream()), [unreadable(engine, job, error)], [])
         if failure:
             raise OSError(failure.errno, failure.strerror, order.tmp) from failure
         return Revision(raw, engine.check(raw), [])
 
     def _survey(self, raw: RawKernel) -> None:
         with progress_meter(self._job.size) as on_chunk:
-            raw.read(on_chunk=on_chunk)
+            raw.scan(on_chunk)
 
     def _sort(self, raw: RawKernel) -> OSError | None:
         """An error of the raw file is raised; one of the spill, which is fatal, is returned."""
         try:
             with progress_meter(self._job.size) as on_chunk:
-                raw.read(self._order.memory, self._spill_file(), on_chunk)
+                raw.sort(self._order.memory, self._spill_file(), on_chunk)
         except OSError as error:
             if error.errno not in DISK_FULL:
                 self._survey(raw)

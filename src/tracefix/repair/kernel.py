@@ -23,11 +23,10 @@ from tracefix.rules.base import RefusedError
 from tracefix.rules.plugin_error import PluginError
 from tracefix.storage.staging import InputFile, Staged, copy_to_temp_file, stage
 from tracefix.trace import names
-from tracefix.trace.containers import open_stream
+from tracefix.trace.containers import ContainerName, open_stream
 from tracefix.trace.containers.stream import CorruptContainerError, EncodeError
 from tracefix.trace.digests import digest_of, digest_of_chunks
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.names import Container
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.reader import KernelFile, open_kernel_file, read_trace_file
 
@@ -84,7 +83,7 @@ def _mend(work: KernelInputs, workspace: Workspace) -> KernelResult:
         finding = unreadable(workspace.engine, work.main, error)
         return KernelResult(work.grouped and work.grouped.name, [finding])
     grouped, origin, raw_is_redundant, lines_digest = _grouped(work, found, workspace)
-    if not isinstance(grouped.source, Kernel):
+    if grouped.source.is_raw:
         planned = grouped.changes[0].file if grouped.changes else None
         findings = named(grouped.findings, grouped.source)
         workspace.remove_all_but(grouped._replace(temp_file=None))
@@ -263,7 +262,7 @@ def _next_pass(version: Revision, planner: Planner, workspace: Workspace) -> Rev
 
 def _applied(
     version: Revision,
-    container: Container | None,
+    container: ContainerName | None,
     edits: Edits,
     again: Callable[[], Edits],
     workspace: Workspace,

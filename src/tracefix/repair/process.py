@@ -23,7 +23,7 @@ from tracefix.storage.lock import refuse_if_being_written
 from tracefix.storage.output import Destination, write_list
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel import RecordedGrouping
+from tracefix.trace.provenance import RecordedGrouping
 
 _SALVAGEABLE = {"truncated-kernel", "block-id", "bad-instruction"}
 _UNUSABLE = {"truncated-kernel", "bad-container", "unreadable-file", "stale-kernel"}

@@ -16,8 +16,8 @@ from tracefix.repair.kernel import KernelInputs
 from tracefix.rules.kernel.stale_kernel import StaleKernel
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel import LaterRun
 from tracefix.trace.kernel_list import KernelList
+from tracefix.trace.provenance import LaterRun
 from tracefix.trace.reader import KernelFile, read_kernel_start
 
 

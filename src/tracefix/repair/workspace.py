@@ -13,10 +13,9 @@ from tracefix.findings import Finding
 from tracefix.results import Change
 from tracefix.rules.base import RepairOptions
 from tracefix.storage.staging import write_temp_file
-from tracefix.trace.containers import open_stream, write_container
-from tracefix.trace.kernel import TraceFile
-from tracefix.trace.names import Container
+from tracefix.trace.containers import ContainerName, open_stream, write_container
 from tracefix.trace.reader import read_trace_file
+from tracefix.trace.trace_file import TraceFile
 from tracefix.trace.tracer_stats import TracerStatsRow
 
 
@@ -33,7 +32,7 @@ class RepairContext:
     tmp: str | None = None
     # `process`: group, and mend nothing but what `--salvage` does.
     grouping_only: bool = False
-    container: Container | None = None
+    container: ContainerName | None = None
     verify_raw: bool = False
     compressor_threads: int = 1
 
@@ -57,7 +56,11 @@ class Workspace:
         self._paths: list[str] = []
 
     def write(
-        self, name: str, container: Container, chunks: Iterable[bytes], row: TracerStatsRow | None
+        self,
+        name: str,
+        container: ContainerName,
+        chunks: Iterable[bytes],
+        row: TracerStatsRow | None,
     ) -> Revision:
         """Write a draft, and check it as it is on disk."""
         staging, threads = self.order.staging, self.order.compressor_threads

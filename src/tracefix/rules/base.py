@@ -9,10 +9,11 @@ from tracefix.findings import Severity
 from tracefix.simulators.target import Target
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel import Kernel, TraceFile
+from tracefix.trace.kernel import Kernel
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place, Shape, Warp
+from tracefix.trace.trace_file import TraceFile
 
 # `Problem.cure` for what plain `tracefix repair` mends.
 REPAIR = ""

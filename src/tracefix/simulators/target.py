@@ -7,6 +7,7 @@ from tracefix.simulators.gpu_config import GpuConfig
 from tracefix.simulators.releases import RELEASES, Fork, Release
 from tracefix.simulators.symptoms import symptom_on
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.trace_file import TraceFile
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Target:
     def trips_on(self, cause: str) -> bool:
         return any(symptom_on(cause, release.name) for release in self.releases)
 
-    def readers(self, kernel: Kernel) -> list[Release]:
+    def readers(self, kernel: TraceFile) -> list[Release]:
         """The releases that read this kernel. If none does, those that come nearest."""
         causes = format_causes(kernel)
         fitting = [
@@ -41,11 +42,11 @@ class Target:
         )
 
 
-def format_causes(kernel: Kernel) -> list[str]:
+def format_causes(kernel: TraceFile) -> list[str]:
     """What a whole file has that some release cannot read."""
     causes: list[str] = [] if kernel.text.container == "text" else [kernel.text.container]
     if kernel.header.layout and kernel.header.layout.lineinfo:
         causes.append("lineinfo")
-    if kernel.body and "cluster" in kernel.body.anomalies:
+    if isinstance(kernel, Kernel) and "cluster" in kernel.body.anomalies:
         causes.append("cluster-lines")
     return causes

@@ -5,7 +5,7 @@ import os
 from tracefix.storage.journal import readable_records
 from tracefix.storage.records import Record
 from tracefix.trace import names
-from tracefix.trace.kernel import RecordedGrouping
+from tracefix.trace.provenance import RecordedGrouping
 
 
 def recorded_groupings(folder: str) -> dict[str, RecordedGrouping]:

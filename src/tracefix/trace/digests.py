@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import xxhash
 
-from tracefix.trace.containers.stream import PlainStream
+from tracefix.trace.containers.plain import PlainStream
 from tracefix.trace.files import open_regular
 
 

@@ -53,7 +53,7 @@ class Directory:
         if not names.is_raw(name) and self.has(name):
             return name
         stem = names.stem(name)
-        return next((stem + end for end in names.SUFFIXES.values() if self.has(stem + end)), None)
+        return next((stem + end for end in names.GROUPED_SUFFIXES if self.has(stem + end)), None)
 
     def raw_file(self, name: str) -> str | None:
         """Two runs may have left one each, plain and xz. The statistics row names the later."""

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from tracefix.trace.containers import ContainerName
 from tracefix.trace.instruction import Instruction
-from tracefix.trace.names import Container
 
 
 class Action(NamedTuple):
@@ -31,7 +31,7 @@ class Edit(NamedTuple):
     # The share of the kernel's blocks that is left.
     share: float | None = None
     # On a kernel's first edit: write the result in this container.
-    container: Container | None = None
+    container: ContainerName | None = None
 
     @classmethod
     def replacing(cls, line: Instruction, text: bytes, action: Action) -> "Edit":

@@ -3,7 +3,8 @@
 import re
 
 from tracefix.trace.containers.stream import CorruptContainerError, complete_lines
-from tracefix.trace.kernel import Kernel, TraceFile
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.trace_file import TraceFile
 
 _SEARCHED_BYTES = 64 << 10
 _MAX_ADDRESSES = 8

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Literal
 
 from tracefix.trace import names
+from tracefix.trace.containers import container_of
 from tracefix.trace.directory import Directory
 from tracefix.trace.files import first_bytes
 from tracefix.trace.header import BOM
-from tracefix.trace.kernel import LaterRun
 from tracefix.trace.kernel_list import Entry, KernelList, kernel_entry, read_list
+from tracefix.trace.provenance import LaterRun
 from tracefix.trace.reader import read_kernel_start
 
 BACKUPS = ".tracefix"
@@ -181,7 +182,7 @@ class Folder(Directory):
         if entry.kind != "kernel":
             return entry
         raw = self.raw_file(entry.name) or entry.name
-        name = self.grouped_file(raw) or names.grouped_name(raw, names.container_of(raw))
+        name = self.grouped_file(raw) or names.grouped_name(raw, container_of(raw).name)
         return kernel_entry(name)
 
     def launches_after(self, listing: KernelList) -> list[Entry]:

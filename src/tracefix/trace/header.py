@@ -8,6 +8,14 @@ from typing import NamedTuple
 
 from tracefix.trace import limits
 from tracefix.trace.files import as_text
+from tracefix.trace.tracers import (
+    LATEST_VERSION,
+    VERSION_WITH_VALUES,
+    Tracer,
+    is_release_2_format,
+    required_immediates,
+    tracer_of,
+)
 
 BOM = b"\xef\xbb\xbf"
 Dims = tuple[int, int, int]
@@ -104,13 +112,25 @@ class Header:
         return addresses if all(addresses) else None
 
     @property
-    def prefix_columns(self) -> int:
-        """Tracers before version 3 keep block and warp on every grouped line."""
-        return 4 if self.tracer_version < 3 else 0
+    def tracer(self) -> Tracer:
+        """The features of the tracer that wrote the kernel."""
+        return tracer_of(self.tracer_version, self.layout is not None and self.layout.hopper)
+
+    @property
+    def body_line(self) -> int:
+        """The number of the first line after the header."""
+        return self.text.count(b"\n") + 1
+
+    def as_start_of_kernel(self, values: dict[str, str]) -> bytes:
+        """Return the header with those values, and the empty lines up to the first thread block.
+
+        The last empty line is left out, because `markers.begin_block` starts with one.
+        """
+        return self.with_values(values) + b"\n" * max(self.blank_lines - 1, 0)
 
     @property
     def has_core_columns(self) -> bool:
-        return self.layout is not None and self.layout.id_columns > self.prefix_columns
+        return self.layout is not None and self.layout.id_columns > self.tracer.id_columns
 
     @property
     def has_valid_binary_version(self) -> bool:
@@ -119,7 +139,9 @@ class Header:
 
     @cached_property
     def has_fork_fields(self) -> bool:
-        return self.tracer_version > 6 or not self.text.rstrip().endswith(_STANDARD_ENDINGS)
+        return self.tracer_version > LATEST_VERSION or not self.text.rstrip().endswith(
+            _STANDARD_ENDINGS
+        )
 
     def line_of(self, key: str) -> int | None:
         match = _setting(key).search(self.text)
@@ -234,16 +256,14 @@ def _read_keys(head: bytes, end: int) -> Header:
 def _layout(values: dict[bytes, tuple[int, ...]], format_line: bytes) -> Layout:
     """The version alone does not fix how a line ends."""
     version, lineinfo = values[b"accelsim tracer version"][0], values[b"enable lineinfo"][0]
-    two = b"immediate2" in format_line
     return Layout(
-        4 if version < 3 else 0,
-        bool(lineinfo),
-        # Early version 6 tracers wrote one immediate.
-        2 if two and version != 6 else int(b"immediate" in format_line),
-        version == 6,
-        two or (version == 6 and b"_val" in format_line),
-        values[b"shmem base_addr"][0],
-        values[b"local mem base_addr"][0],
+        id_columns=tracer_of(version, False).id_columns,
+        lineinfo=bool(lineinfo),
+        immediates=required_immediates(version, format_line),
+        values=version == VERSION_WITH_VALUES,
+        hopper=is_release_2_format(version, format_line),
+        shared_base=values[b"shmem base_addr"][0],
+        local_base=values[b"local mem base_addr"][0],
     )
 
 

@@ -137,7 +137,7 @@ def synthetic_line(header: Header, ids: tuple[int, ...], pc: int, mask: int, opc
     """A line without operands in this kernel's layout. `ids` are its block's and its warp's."""
     layout = header.layout
     assert layout is not None
-    columns = [*ids[: header.prefix_columns]]
+    columns = [*ids[: header.tracer.id_columns]]
     columns += [0] * (layout.id_columns - len(columns) + layout.lineinfo)
     tail = "0 0 NoVal " if layout.values else "0 " * layout.immediates
     front = "".join(f"{column} " for column in columns)

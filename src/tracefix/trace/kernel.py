@@ -1,201 +1,136 @@
 """A grouped kernel, read warp by warp through the scanner."""
 
-import os
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import chain
-from typing import Any, NamedTuple
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+from typing import NamedTuple
 
-from tracefix.trace import _scanner
-from tracefix.trace.containers.stream import MORE_BLOCKS, ByteStream, CorruptContainerError
-from tracefix.trace.header import Header, read_header
+from tracefix.trace.containers.stream import OnChunk
+from tracefix.trace.header import Layout
 from tracefix.trace.instruction import Instruction
-from tracefix.trace.summaries import (
-    Body,
-    Exit,
-    Mark,
-    Place,
-    Shape,
-    ShapeUse,
-    Warp,
-    decode_shape,
-    decode_use,
-)
-from tracefix.trace.tracer_stats import TracerStatsRow
+from tracefix.trace.scan import Scan
+from tracefix.trace.summaries import Body, Shape, ShapeUse, Warp, decode_shape, decode_use
+from tracefix.trace.trace_file import TraceFile
 
-# `Path` in scanner.h. The scanner falls back to the portable path where it must.
-PARSE_EVERY_LINE, PORTABLE, VECTOR = range(3)
-SCANNER_PATH = VECTOR
-
-_MAX_KEPT = 10_000
-
-OnChunk = Callable[[int], None]
+_MAX_REMEMBERED_WARPS = 10_000
 
 
-class RecordedGrouping(NamedTuple):
-    """What the journals say of the raw file that a kernel was grouped from."""
+class LineSpan(NamedTuple):
+    """Consecutive lines of a kernel: the number of the first, and their range of text."""
 
-    raw_size: int | None
-    raw_digest: str | None
-    raw_ctime_ns: int | None
-    lines_digest: int
-    # Of the grouped file that was written, and of each version that was later made from that.
-    grouped_digests: tuple[str, ...]
-
-    def is_untouched(self, status: os.stat_result) -> bool:
-        """Return whether the raw file with this status cannot have changed since."""
-        return (status.st_size, status.st_ctime_ns) == (self.raw_size, self.raw_ctime_ns)
-
-
-class LaterRun(NamedTuple):
-    """A tracing run that came after a folder was grouped."""
-
-    # Whether a raw kernel shows it, and not only a list.
-    has_kernels: bool = False
-    # The base addresses of shared and local memory, which all kernels of a process have in common.
-    base_addresses: tuple[int, int] | None = None
-
-    def excludes(self, header: Header) -> bool:
-        """Return whether the kernel with this header was traced in another process."""
-        theirs = header.base_addresses
-        return bool(self.base_addresses and theirs) and theirs != self.base_addresses
-
-
-class Origin(NamedTuple):
-    """Where a grouped kernel lies, and what is known there of the raw file that it comes from."""
-
-    grouped_path: str
-    raw_path: str | None = None
-    recorded: RecordedGrouping | None = None
-    # Set if other files show that the folder was traced again.
-    later_run: LaterRun | None = None
-
-
-class TraceFile:
-    """A kernel file with its header read: what grouped and raw kernels have in common."""
-
-    # None for a draft, which lies in no trace folder yet.
-    origin: Origin | None = None
-
-    def __init__(self, name: str, text: ByteStream, row: TracerStatsRow | None = None) -> None:
-        self.name = name
-        self.text = text
-        # The tracer's statistics row.
-        self.row = row
-        # Why the container could not be read to its end.
-        self.container_error: CorruptContainerError | None = None
-        self._unread: Iterator[bytes] | None = self.guarded(text.chunks())
-        self.header, self.head = read_header(self._unread)
-
-    def guarded(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        """The chunks up to any damage, which is noted."""
-        try:
-            yield from chunks
-        except CorruptContainerError as error:
-            self.container_error = error
-
-    def _body_chunks(self) -> Iterator[bytes | memoryview]:
-        """The first pass goes on where the header ended; later ones start again."""
-        start, (unread, self._unread) = len(self.header.text), (self._unread, None)
-        if unread is None:
-            return self.guarded(self.text.chunks(start))
-        return chain([memoryview(self.head)[start:]], unread)
+    first_line: int
+    start: int
+    end: int
 
 
 class Kernel(TraceFile):
-    """`body` is None until `warps` has run to its end, and where the header is unusable."""
+    """A grouped kernel with a usable header.
 
-    body: Body | None = None
+    Plug-ins may use `name`, `header`, `warps`, `instructions` and `shapes`.
+    """
+
+    _body: Body | None = None
     # The unusual warps of an earlier scan, if they were few. A repair then need not scan again.
-    _unusual: list[Warp] | None = None
+    _unusual_warps: list[Warp] | None = None
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The layout of the instruction lines."""
+        assert self.header.layout is not None
+        return self.header.layout
+
+    @property
+    def body(self) -> Body:
+        """The totals of a complete scan. The kernel is scanned now if it has not been."""
+        if self._body is None:
+            deque(self.warps(every=False), maxlen=0)
+        assert self._body is not None
+        return self._body
+
+    @body.setter
+    def body(self, merged: Body) -> None:
+        """Take the totals of parts that other processes have scanned."""
+        self._body = merged
 
     def warps(self, every: bool = True, on_chunk: OnChunk | None = None) -> Iterator[Warp]:
-        """Scan the body. Without `every`, only the warps that are not as usual."""
-        if self._unusual is not None and not every:
-            yield from self._unusual
-        elif self.header.layout is not None and not self.header.is_raw:
-            start, line = len(self.header.text), self.header.text.count(b"\n") + 1
-            kept: list[Warp] = []
-            for warp in self.scan(self._body_chunks(), line, start, every, on_chunk):
-                if not every and len(kept) <= _MAX_KEPT:
-                    kept.append(warp)
-                yield warp
-            if not every and len(kept) <= _MAX_KEPT:
-                self._unusual = kept
+        """Scan the kernel, and yield a summary of each warp, in file order.
 
-    def scan(
-        self,
-        chunks: Iterable[bytes | memoryview],
-        line: int,
-        offset: int,
-        every: bool,
-        on_chunk: OnChunk | None = None,
-    ) -> Iterator[Warp]:
-        """Scan text that starts outside any block, at that line and offset."""
+        Without `every`, only the warps that are `unusual` are yielded. `on_chunk` is called with
+        the position in the file as the scan goes on.
+        """
+        if every:
+            yield from self._scan(True, on_chunk)
+        elif self._unusual_warps is not None:
+            yield from self._unusual_warps
+        else:
+            seen: list[Warp] = []
+            for warp in self._scan(False, on_chunk):
+                if len(seen) <= _MAX_REMEMBERED_WARPS:
+                    seen.append(warp)
+                yield warp
+            if len(seen) <= _MAX_REMEMBERED_WARPS:
+                self._unusual_warps = seen
+
+    def _scan(self, every_warp: bool, on_chunk: OnChunk | None) -> Iterator[Warp]:
         header = self.header
-        assert header.layout is not None
-        scanner = _scanner.Scanner(
-            header.layout, header.grid, header.threads, line, offset, every, SCANNER_PATH
-        )
-        more_blocks = False
-        for chunk in chunks:
-            if more_blocks := chunk is MORE_BLOCKS:
-                break
-            for fields in scanner.feed(chunk):
-                yield _warp(fields)
-            if on_chunk:
-                offset += len(chunk)
-                on_chunk(self.text.stored_position(offset))
-        last_warps, (*totals, anomalies, shapes) = scanner.finish(more_blocks)
-        yield from map(_warp, last_warps)
-        anomalies = {name: Mark(Place(*mark[:4]), *mark[4:]) for name, mark in anomalies.items()}
-        self.body = Body(*totals, anomalies, shapes)  # type: ignore[call-arg]
+        scan = Scan(header, self.layout, header.body_line, len(header.text), every_warp)
+        yield from scan.warps(self._body_chunks(on_chunk))
+        result = scan.finish()
+        yield from result.last_warps
+        self._body = result.body
 
     def shapes(
         self, wanted: Callable[[Shape], object] | None = None
     ) -> list[tuple[Shape, ShapeUse]]:
-        """Each distinct shape, in order of appearance, with its counts and first place."""
-        assert self.body is not None
-        pairs = zip(map(decode_shape, self.body.shapes), self.body.shapes.values(), strict=True)
-        return [(shape, decode_use(use)) for shape, use in pairs if not wanted or wanted(shape)]
+        """Return each distinct shape with its counts and first place, in order of appearance.
 
-    def tail_lengths(self) -> tuple[set[int], set[int]]:
-        """How many numbers end the lines without addresses, and those that list theirs."""
-        assert self.body is not None
-        shapes = list(map(decode_shape, self.body.shapes))
-        plain = {shape.numbers for shape in shapes if shape.mode == "none"}
-        return plain, {shape.numbers for shape in shapes if shape.lists_addresses}
+        With `wanted`, only the shapes for which it returns true are included.
+        """
+        packed = self.body.shapes
+        pairs = zip(map(decode_shape, packed), packed.values(), strict=True)
+        return [(shape, decode_use(use)) for shape, use in pairs if not wanted or wanted(shape)]
 
     def cache_key(self) -> Hashable | None:
         """Return the kernel's container, header and shapes, or None if it is incomplete or has
         an anomaly. The key leaves out the file's name and every count."""
-        body, text = self.body, self.text
-        if body is None or body.anomalies or body.ends_in_block or body.unfinished_warps:
+        body, text, header = self.body, self.text, self.header
+        if body.anomalies or body.ends_in_block or body.unfinished_warps:
             return None
-        if self.container_error or text.container_warning or body.blocks != self.header.blocks:
+        if text.error or text.container_warning or body.blocks != header.blocks:
             return None
         if self.row is not None and not self.agrees_with_row():
             return None
-        suffix, header = self.name.rpartition(".")[2], self.header
+        suffix = self.name.rpartition(".")[2]
         return suffix, text.container, header.launch_text, header.layout, *body.shapes
 
     def agrees_with_row(self) -> bool:
-        """Whether all the lines that the tracer counted are here. It counts an LDGSTS twice."""
-        if self.row is None or self.body is None:
+        """Return whether the kernel has all the lines that its statistics row counts."""
+        if self.row is None:
             return False
         lines = self.body.warp_instructions
         if self.row.agrees(lines):
             return True
-        pairs = self.shapes(lambda shape: shape.base == "LDGSTS")
-        return self.row.agrees(lines + sum(use.lines for _, use in pairs))
+        # The tracer writes and counts two lines for an LDGSTS, and grouping drops one.
+        dropped = sum(use.lines for _, use in self.shapes(lambda shape: shape.base == "LDGSTS"))
+        return self.row.agrees(lines + dropped)
 
     def instructions(
         self, warp: Warp, containing: bytes = b"", from_line: int = 0
     ) -> Iterator[Instruction]:
-        """The warp's instruction lines, or only those with some text in them."""
-        layout = self.header.layout
-        assert layout is not None
-        line = warp.count_line + 1
-        for offset, piece in self.text.line_chunks(warp.start, warp.end):
+        """Yield the instruction lines of a warp.
+
+        `containing` skips the lines without that text, which is much faster than parsing them.
+        `from_line` skips the lines before that line of the file.
+        """
+        span = LineSpan(warp.count_line + 1, warp.start, warp.end)
+        return self.instructions_in(warp, span, containing, from_line)
+
+    def instructions_in(
+        self, warp: Warp, span: LineSpan, containing: bytes = b"", from_line: int = 0
+    ) -> Iterator[Instruction]:
+        """Yield the instruction lines in part of a warp. See `instructions`."""
+        line = span.first_line
+        for offset, piece in self.text.line_chunks(span.start, span.end):
             if line < from_line and (after := line + piece.count(b"\n")) < from_line:
                 line = after
                 continue
@@ -203,16 +138,12 @@ class Kernel(TraceFile):
             while done < len(piece) and (at := piece.find(containing, done)) >= 0:
                 start = max(piece.rfind(b"\n", done, at) + 1, done)
                 line += piece.count(b"\n", done, start)
-                done = piece.find(b"\n", at) + 1 or len(piece)
+                newline = piece.find(b"\n", at)
+                done = newline + 1 if newline >= 0 else len(piece)
                 text = piece[start:done]
-                if line >= from_line and text.lstrip()[:1] not in b"#":
-                    yield Instruction(
-                        text, warp.place_of(line, offset + start), offset + start, layout
-                    )
-                line += text.endswith(b"\n")
+                is_blank_or_comment = text.lstrip()[:1] in (b"", b"#")
+                if line >= from_line and not is_blank_or_comment:
+                    place = warp.place_of(line, offset + start)
+                    yield Instruction(text, place, offset + start, self.layout)
+                line += text.count(b"\n")
             line += piece.count(b"\n", done)
-
-
-def _warp(fields: tuple[Any, ...]) -> Warp:
-    *summary, exits, unusual = fields
-    return Warp._make((*summary, tuple(map(Exit._make, exits)), unusual))

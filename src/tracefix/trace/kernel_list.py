@@ -18,9 +18,9 @@ _LOOSE_COPY = re.compile(
     r"[,;\t] *\"?(\d{1,20})\"? *(?:[,;\t#].*)?"
 )
 _LOOSE_KERNEL = re.compile(
-    r"(?ai)(?:[^#]*[/\\])?(kernel[^/\\]*?\.trace[gz]?(?:\.xz)?)[\"',;\s]*(?:#.*)?"
+    rf"(?ai)(?:[^#]*[/\\])?(kernel[^/\\]*?{names.SUFFIX_PATTERN})[\"',;\s]*(?:#.*)?"
 )
-_SUFFIXES = (".traceg", ".xz", ".tracez", ".trace")
+_SUFFIXES = names.EXTENSIONS + names.RAW_SUFFIXES
 
 
 class Entry(NamedTuple):

@@ -1,12 +1,17 @@
 """What the names in a trace folder mean."""
 
 import re
-from typing import Literal
 
-Container = Literal["text", "xz", "tracez"]
+from tracefix.trace.containers import CONTAINERS, ContainerName
 
-SUFFIXES: dict[Container, str] = {"text": ".traceg", "xz": ".traceg.xz", "tracez": ".tracez"}
-RAW_SUFFIXES = (".trace", ".trace.xz")
+GROUPED_SUFFIXES = tuple(container.suffix for container in CONTAINERS.values())
+RAW_SUFFIXES = tuple(filter(None, (container.raw_suffix for container in CONTAINERS.values())))
+# The endings by which a simulator chooses its reader.
+EXTENSIONS = tuple(container.extension for container in CONTAINERS.values())
+# Matches the suffix of any kernel, and one that was compressed with xz once more.
+SUFFIX_PATTERN = "(?:{})(?:\\.xz)?".format(
+    "|".join(map(re.escape, sorted(GROUPED_SUFFIXES + RAW_SUFFIXES, key=len, reverse=True)))
+)
 MAIN_LIST = "kernelslist.g"
 
 _KERNEL = re.compile(r"kernel-(\d{1,18})(?:-(ctx_0x[0-9a-f]+))?")
@@ -20,13 +25,13 @@ def stem(name: str) -> str:
     return head if dot else name.removesuffix(".xz")
 
 
-def grouped_name(name: str, container: Container) -> str:
-    return stem(name) + SUFFIXES[container]
+def grouped_name(name: str, container: ContainerName) -> str:
+    return stem(name) + CONTAINERS[container].suffix
 
 
-def container_of(name: str) -> Container:
-    """The container that a name promises."""
-    return "xz" if name.endswith(".xz") else "tracez" if name.endswith(".tracez") else "text"
+def has_kernel_suffix(name: str) -> bool:
+    """Return whether a name has ".trace" in it, as that of every raw or grouped kernel has."""
+    return ".trace" in name
 
 
 def is_raw(name: str) -> bool:
@@ -34,7 +39,7 @@ def is_raw(name: str) -> bool:
 
 
 def is_grouped(name: str) -> bool:
-    return name.endswith((".traceg", ".traceg.xz", ".tracez"))
+    return name.endswith(GROUPED_SUFFIXES)
 
 
 def number(name: str) -> int | None:
@@ -44,7 +49,8 @@ def number(name: str) -> int | None:
 
 def launch_number(name: str, position: int) -> int:
     """What `select --kernels` calls a launch: its file's number, else its place in the list."""
-    return number(name) or position + 1
+    file_number = number(name)
+    return position + 1 if file_number is None else file_number
 
 
 def context(name: str) -> str:
@@ -65,10 +71,6 @@ def is_grouped_list(name: str) -> bool:
 
 def is_raw_list(name: str) -> bool:
     return not name.endswith(".g") and _LIST.fullmatch(name) is not None
-
-
-def raw_list_name(cuda_context: str) -> str:
-    return f"kernelslist_{cuda_context}" if cuda_context else "kernelslist"
 
 
 def stats_name(cuda_context: str) -> str:

@@ -11,7 +11,8 @@ from tracefix.trace.containers import open_stream
 from tracefix.trace.digests import digest_if_readable, digest_of
 from tracefix.trace.first_block import shares_addresses
 from tracefix.trace.header import Header
-from tracefix.trace.kernel import Kernel, Origin, RecordedGrouping
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.provenance import Origin, RecordedGrouping
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.reader import read_trace_file
 
@@ -121,7 +122,7 @@ class _RawComparison:
         agrees_with_row = has_same_grid and kernel.agrees_with_row()
         if (agrees_with_row or not is_counted) and not was_replaced:
             return None
-        self._survey_raw()
+        raw.scan()
         has_crashed = kernel.row is not None and kernel.row.lines is None
         is_vouched_for = agrees_with_row or (
             has_same_addresses and has_same_grid and not has_crashed
@@ -132,15 +133,10 @@ class _RawComparison:
             return Evidence(f"{raw.name} has other lines than the file that it was grouped from")
         return self._compare_grids() or self._compare_counts() or _compare_with_row(kernel)
 
-    def _survey_raw(self) -> None:
-        if self._raw.totals is None:
-            self._raw.read()
-
     def _raw_is_as_recorded(self, recorded: RecordedGrouping) -> bool:
         """Its bytes also differ if it was only compressed, so its lines are compared too."""
         if self._raw_has_bytes_of(recorded):
             return True
-        self._survey_raw()
         totals = self._raw.totals
         return totals is not None and totals.lines_digest == recorded.lines_digest
 
@@ -178,7 +174,6 @@ class _RawComparison:
 
     def _compare_counts(self) -> Evidence | None:
         raw, totals, body = self._raw, self._raw.totals, self._kernel.body
-        assert body is not None
         fewest = most = lines = 0
         if totals:
             # `--salvage` adds an EXIT to an unfinished warp, and two lines for an absent one.

@@ -7,9 +7,10 @@ import xxhash
 
 from tracefix.trace import _scanner, limits
 from tracefix.trace.containers import stream
+from tracefix.trace.containers.stream import OnChunk
 from tracefix.trace.header import BOM
-from tracefix.trace.kernel import OnChunk, TraceFile
 from tracefix.trace.summaries import Place
+from tracefix.trace.trace_file import TraceFile, Truncation
 
 _SHORT_PREFIX, _LONG_PREFIX, _CORE_COLUMNS = 4, 11, 2
 
@@ -39,10 +40,18 @@ class RawTotals(NamedTuple):
 
 
 class RawKernel(TraceFile):
-    """`totals` is None until `read` has run, and where the header is unusable."""
+    """A kernel as the tracer writes it, with the lines of its warps interleaved."""
 
-    totals: RawTotals | None = None
+    is_raw = True
+    _totals: RawTotals | None = None
     _grouper: _scanner.Grouper | None = None
+
+    @property
+    def totals(self) -> RawTotals | None:
+        """The totals of a complete read, which is made now if need be. None if the header is
+        unusable."""
+        self.scan()
+        return self._totals
 
     @property
     def warps(self) -> int:
@@ -61,15 +70,20 @@ class RawKernel(TraceFile):
             for core in (0, _CORE_COLUMNS):
                 if seen == prefix + core + layout.lineinfo:
                     return prefix, core
-        return _LONG_PREFIX if layout.hopper else _SHORT_PREFIX, 0
+        return _LONG_PREFIX if self.header.tracer.has_clusters else _SHORT_PREFIX, 0
 
     @property
     def has_core_columns(self) -> bool:
         """Whether each line says on which core it ran, which the grouped text leaves out."""
         return self._columns[1] > 0
 
-    def read(self, memory: int = 0, spill_fd: int = -1, on_chunk: OnChunk | None = None) -> None:
-        """Survey the lines. With `memory`, also sort them for `grouped`, spilling beyond it."""
+    def scan(self, on_chunk: OnChunk | None = None) -> None:
+        """Read the lines to get `totals`, unless that has been done."""
+        if self._totals is None and self.is_readable:
+            self._feed(0, -1, (), on_chunk)
+
+    def sort(self, memory: int, spill_fd: int, on_chunk: OnChunk | None = None) -> None:
+        """Read the lines and sort them for `grouped`. What exceeds `memory` goes to the spill."""
         if self.is_readable:
             self._feed(memory, spill_fd, (), on_chunk)
 
@@ -87,23 +101,19 @@ class RawKernel(TraceFile):
             header.layout._replace(id_columns=0),
             header.grid,
             header.threads,
-            header.text.count(b"\n") + 1,
+            header.body_line,
             prefix == _LONG_PREFIX,
             core,
-            header.prefix_columns > 0,
+            header.tracer.id_columns > 0,
             memory,
             spill_fd,
             dropped,
         )
-        offset = 0
-        for chunk in self._body_chunks():
+        for chunk in self._body_chunks(on_chunk):
             self._grouper.feed(chunk)
-            if on_chunk:
-                offset += len(chunk)
-                on_chunk(self.text.stored_position(offset))
         totals = RawTotals._make(self._grouper.survey())
         header_digest = xxhash.xxh3_64_intdigest(header.text)
-        self.totals = totals._replace(lines_digest=totals.lines_digest ^ header_digest)
+        self._totals = totals._replace(lines_digest=totals.lines_digest ^ header_digest)
 
     def grouped(self) -> Iterator[bytes]:
         """The grouped text of every whole line, once."""
@@ -116,30 +126,24 @@ class RawKernel(TraceFile):
         while size := grouper.readinto(buffer):
             yield bytes(memoryview(buffer)[:size])
 
-    def truncation(self) -> tuple[str, Place] | None:
-        """The first sign that the tracer did not finish this file."""
-        if self.container_error:
-            return (
-                (str(self.container_error), Place()) if self.container_error.is_truncated else None
-            )
-        if self.header.is_truncated:
-            return "it ends inside its header" if self.head else "it is empty", Place()
-        if self.totals is None:
-            return None
-        if self.totals.ends_inside_line:
-            return "it ends inside a line", Place(self.totals.end_line)
-        why = self._why_lines_are_missing(self.totals)
-        return (why, Place(self.totals.end_line - 1)) if why else None
+    def truncation(self) -> Truncation | None:
+        """Return the first sign that the tracer did not finish this file, if there is one."""
+        totals = self.totals
+        if self.container_error or self.header.is_truncated or totals is None:
+            return self.container_or_header_truncation()
+        if totals.ends_inside_line:
+            return Truncation("it ends in the middle of a line", Place(totals.end_line))
+        reason = self._why_lines_are_missing(totals)
+        return Truncation(reason, Place(totals.end_line - 1)) if reason else None
 
     def _why_lines_are_missing(self, totals: RawTotals) -> str | None:
         row, lines = self.row, totals.lines + totals.misplaced
-        assert self.header.layout is not None
         if not lines:
             return "it has a header and nothing else"
         if row and row.agrees(lines):
             return None  # unfinished warps then come from a window, such as INSTR_END
         # The 2.0 tracer counts spin-loop lines that it does not write.
-        if row and (lost := row.lines_lost(lines)) and not self.header.layout.hopper:
+        if row and (lost := row.lines_lost(lines)) and not self.header.tracer.counts_dropped_lines:
             return f"it has {lost:,} lines fewer than the tracer's statistics row"
         # Misplaced lines explain unfinished warps well enough.
         if totals.misplaced or totals.finished_warps == self.warps:

@@ -9,45 +9,17 @@ from tracefix.trace import names
 from tracefix.trace.containers import open_stream
 from tracefix.trace.containers.stream import ByteStream
 from tracefix.trace.directory import Directory
-from tracefix.trace.kernel import Kernel, Origin, TraceFile
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.provenance import Origin
 from tracefix.trace.raw import RawKernel
+from tracefix.trace.trace_file import TraceFile, read_start
 from tracefix.trace.tracer_stats import TracerStatsRow
 
 
-def read_trace_file(
-    name: str, text: ByteStream, row: TracerStatsRow | None, origin: Origin | None = None
-) -> TraceFile:
-    kernel = Kernel(name, text, row)
-    kernel.origin = origin
-    is_raw = kernel.header.is_raw or (names.is_raw(name) and b"#BEGIN_TB" not in kernel.head)
-    return RawKernel(name, text, row) if is_raw else kernel
-
-
-def read_kernel_start(path: str) -> TraceFile | None:
-    """Return a kernel with its header and first lines read, or None if it has no usable header."""
-    try:
-        with open_stream(path) as text:
-            source = TraceFile(path, text)
-    except OSError:
-        return None
-    return source if source.header.layout else None
-
-
-def is_truncated(path: str) -> bool:
-    """Return whether a grouped kernel ends before its last block does. The file is read in full."""
-    with open_stream(path) as text:
-        kernel = Kernel(path, text)
-        for _ in kernel.warps(every=False):
-            pass
-    if kernel.header.is_truncated or (
-        kernel.container_error and kernel.container_error.is_truncated
-    ):
-        return True
-    body = kernel.body
-    return body is not None and (body.ends_in_block or body.blocks < kernel.header.blocks)
-
-
 class KernelFile(NamedTuple):
+    """A kernel file that is not open yet. It pickles, so that any worker can open it."""
+
+    # Relative to its trace folder.
     name: str
     path: str
     size: int
@@ -56,15 +28,51 @@ class KernelFile(NamedTuple):
 
 
 def kernel_file_in(folder: Directory, name: str) -> KernelFile:
+    """Return a file of a folder, with its size and its statistics row."""
     path = folder.path_of(name)
     try:
         size = os.stat(path).st_size
     except OSError:
-        size = 0  # opening it will say why
+        size = 0  # Opening the file will report the error.
     return KernelFile(name, path, size, folder.rows.get(names.stem(name)))
 
 
 @contextmanager
-def open_kernel_file(job: KernelFile) -> Iterator[TraceFile]:
-    with open_stream(job.path) as text:
-        yield read_trace_file(job.name, text, job.row, job.origin)
+def open_kernel_file(file: KernelFile) -> Iterator[TraceFile]:
+    """Open a file and read its header. See `read_trace_file`."""
+    with open_stream(file.path) as text:
+        yield read_trace_file(file.name, text, file.row, file.origin)
+
+
+def read_trace_file(
+    name: str, text: ByteStream, row: TracerStatsRow | None = None, origin: Origin | None = None
+) -> TraceFile:
+    """Read a header, and return a `RawKernel`, a `Kernel`, or, for a grouped file whose header is
+    unusable, a plain `TraceFile`."""
+    start = read_start(text)
+    if start.header.is_raw or (names.is_raw(name) and b"#BEGIN_TB" not in start.head):
+        return RawKernel(name, text, row, None, start)
+    kind = Kernel if start.header.layout else TraceFile
+    return kind(name, text, row, origin, start)
+
+
+def read_kernel_start(path: str) -> TraceFile | None:
+    """Return a kernel with its header and first lines read, or None if it has no usable header."""
+    try:
+        with open_stream(path) as text:
+            file = TraceFile(path, text)
+    except OSError:
+        return None
+    return file if file.header.layout else None
+
+
+def is_truncated(path: str) -> bool:
+    """Return whether a grouped kernel ends before its last block does. The file is read in full."""
+    with open_stream(path) as text:
+        file = read_trace_file("", text)
+        if isinstance(file, Kernel):
+            body = file.body
+            if body.ends_in_block or body.blocks < file.header.blocks:
+                return True
+    error = file.container_error
+    return file.header.is_truncated or (error is not None and error.is_truncated)

@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tracefix.trace import limits
-from tracefix.trace.containers.stream import PlainStream, complete_lines
+from tracefix.trace.containers.plain import PlainStream
+from tracefix.trace.containers.stream import complete_lines
 from tracefix.trace.files import as_text, first_bytes, open_regular
 from tracefix.trace.header import BOM
 

@@ -77,7 +77,9 @@ class UnsupportedFormat(Rule):
     def _without_lineinfo(self, kernel: Kernel) -> Iterator[Edit]:
         header, action = kernel.header, Action("removed the lineinfo column from {count} line{s}")
         yield Edit(0, len(header.text), header.with_values({"enable lineinfo": "0"}), action, 0)
-        pattern = rb"^((?:\d+ +){%d})(?!0000 ffffffff 0 REPLAY_)\d+[ \t]+" % header.prefix_columns
+        pattern = (
+            rb"^((?:\d+ +){%d})(?!0000 ffffffff 0 REPLAY_)\d+[ \t]+" % header.tracer.id_columns
+        )
         yield from substitute_all(kernel, len(header.text), pattern, rb"\1", action)
 
     def fix_warp(self, warp: Warp, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:

@@ -4,7 +4,7 @@ from tracefix.rules._shared import DROP_BROKEN, marked
 from tracefix.rules.base import Dialect, Problem, Rule
 from tracefix.simulators import opcodes
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.summaries import Shape
+from tracefix.trace.summaries import Shape, decode_shape
 
 _MARKS = {
     "address-mode": ("expected address mode 0, 1 or 2, found {}", "address-mode"),
@@ -35,7 +35,9 @@ class BadAddresses(Rule):
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         yield from marked(kernel, _MARKS, DROP_BROKEN)
         # A fork may append numbers to every line, so lines without addresses set the standard.
-        usual, listed = kernel.tail_lengths()
+        shapes = list(map(decode_shape, kernel.body.shapes))
+        usual = {shape.numbers for shape in shapes if shape.mode == "none"}
+        listed = {shape.numbers for shape in shapes if shape.lists_addresses}
         if listed <= usual or not usual or kernel.header.has_fork_fields:
             return
         for shape, use in kernel.shapes(lambda shape: shape.lists_addresses):

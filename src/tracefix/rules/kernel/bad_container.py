@@ -3,7 +3,8 @@ from collections.abc import Iterable
 from tracefix.rules._shared import DROP_BROKEN
 from tracefix.rules.base import REPAIR, Problem, RepairOptions, Rule
 from tracefix.trace.edit import Action, Edit
-from tracefix.trace.kernel import Kernel, TraceFile
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.trace_file import TraceFile
 
 
 class BadContainer(Rule):

@@ -4,10 +4,11 @@ from tracefix.rules._shared import DROP_BROKEN
 from tracefix.rules.base import Problem, Rule
 from tracefix.simulators.opcodes import GENERIC_ACCESSES
 from tracefix.trace import limits
-from tracefix.trace.containers import other_compressor
-from tracefix.trace.kernel import Kernel, TraceFile
+from tracefix.trace.containers import unsupported_compressor
+from tracefix.trace.kernel import Kernel
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
+from tracefix.trace.trace_file import TraceFile
 
 _CAUSES = {
     "": "no-version",
@@ -30,7 +31,7 @@ class BadHeader(Rule):
 
     def check_file(self, source: TraceFile) -> Iterable[Problem]:
         header = source.header
-        if header.is_truncated or other_compressor(source.head):
+        if header.is_truncated or unsupported_compressor(source.head):
             return
         for fault in header.faults:
             cause = _CAUSES.get(fault.key, "unset-value")

@@ -68,6 +68,6 @@ class BadInstruction(Rule):
         return severity == "error" and kernel.header.has_core_columns
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
-        pattern = rb"^((?:\d+ ){%d})\d+ \d+ " % kernel.header.prefix_columns
+        pattern = rb"^((?:\d+ ){%d})\d+ \d+ " % kernel.header.tracer.id_columns
         action = Action("removed the core columns from {count} line{s}")
         return substitute_all(kernel, len(kernel.header.text), pattern, rb"\1", action)

@@ -3,9 +3,10 @@ from collections.abc import Iterable
 from tracefix.rules._salvage import Salvaged
 from tracefix.rules._shared import DROP_BROKEN, GRAMMAR_MARKS, SALVAGE
 from tracefix.rules.base import Problem
-from tracefix.trace.kernel import Kernel, TraceFile
+from tracefix.trace.kernel import Kernel
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Body, Place
+from tracefix.trace.trace_file import TraceFile
 
 
 class TruncatedKernel(Salvaged):
@@ -26,7 +27,7 @@ class TruncatedKernel(Salvaged):
     )
 
     def check_file(self, source: TraceFile) -> Iterable[Problem]:
-        sign = None
+        sign: tuple[str, Place] | None = None
         if isinstance(source, RawKernel):
             sign = source.truncation()
         elif source.container_error:

@@ -3,9 +3,10 @@ from collections.abc import Iterable
 from tracefix.findings import Severity
 from tracefix.rules.base import REPAIR, Problem, RepairOptions, Rule
 from tracefix.trace import names
-from tracefix.trace.containers import other_compressor
+from tracefix.trace.containers import container_of, unsupported_compressor
 from tracefix.trace.edit import Action, Edit
-from tracefix.trace.kernel import Kernel, TraceFile
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.trace_file import TraceFile
 
 _CONTENT = {"text": "plain text", "xz": "an xz stream", "tracez": "a .tracez container"}
 
@@ -23,12 +24,12 @@ class WrongContainer(Rule):
 
     def check_file(self, source: TraceFile) -> Iterable[Problem]:
         held = source.text.container
-        if compressor := other_compressor(source.head):
+        if compressor := unsupported_compressor(source.head):
             message = f"the file is compressed with {compressor}, which no release reads: unpack it"
             yield Problem(message, cause="lying-suffix")
-        elif not isinstance(source, Kernel):
+        elif source.is_raw:
             return
-        elif held != names.container_of(source.name):
+        elif held != container_of(source.name).name:
             message = f"the file holds {_CONTENT[held]}, which its suffix does not say"
             cause = "misnamed-text" if held == "text" else "lying-suffix"
             yield _misnamed(source, message, cause)
@@ -44,7 +45,7 @@ class WrongContainer(Rule):
         yield Edit(0, 0, action=action, container=kernel.text.container)
 
 
-def _misnamed(kernel: Kernel, message: str, cause: str) -> Problem:
+def _misnamed(kernel: TraceFile, message: str, cause: str) -> Problem:
     # `repair` takes a file with a raw name for the tracer's, and groups it or leaves it.
     if names.is_raw(kernel.name):
         right = names.grouped_name(kernel.name, kernel.text.container)

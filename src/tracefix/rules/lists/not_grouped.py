@@ -6,9 +6,9 @@ from tracefix.rules.lists._rebuild import RebuildsList
 from tracefix.trace import names
 from tracefix.trace.edit import Action
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel import TraceFile
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.raw import RawKernel
+from tracefix.trace.trace_file import TraceFile
 
 
 class NotGrouped(RebuildsList):

@@ -1,16 +1,48 @@
-"""Opening a kernel by what it holds, whatever its name says, and writing each container."""
+"""The table of containers, and opening a kernel by its content, whatever its name says."""
 
 import os
 from collections.abc import Iterable
-from typing import BinaryIO
+from functools import cache
+from importlib import import_module
+from typing import BinaryIO, NamedTuple, Protocol, cast
 
-from tracefix.trace import limits
-from tracefix.trace.containers import xz
-from tracefix.trace.containers.stream import ByteStream, PlainStream
-from tracefix.trace.files import open_regular
-from tracefix.trace.names import Container, container_of
+from tracefix.trace.containers.plain import PlainStream
+from tracefix.trace.containers.stream import ByteStream
+from tracefix.trace.files import PathLike, open_regular
 
-_OTHER_COMPRESSORS = {
+# A key of `CONTAINERS`, as given to `--to`.
+ContainerName = str
+
+
+class Container(NamedTuple):
+    """A way of storing a kernel's text in a file."""
+
+    # This is also the name of the `Codec` module in this package, except for plain text.
+    name: ContainerName
+    # How messages refer to it.
+    description: str
+    # The suffix of a grouped kernel, which starts with ".trace".
+    suffix: str
+    # The end of the name, by which a simulator chooses its reader.
+    extension: str
+    # The suffix of a raw kernel, if the tracer writes this container.
+    raw_suffix: str | None
+    # Roughly how many bytes of text one stored byte holds. It only serves to share out work.
+    typical_ratio: int
+
+
+PLAIN_TEXT = Container("text", "plain text", ".traceg", ".traceg", ".trace", 1)
+CONTAINERS: dict[ContainerName, Container] = {
+    container.name: container
+    for container in (
+        PLAIN_TEXT,
+        Container("xz", "an xz stream", ".traceg.xz", ".xz", ".trace.xz", 30),
+        Container("tracez", "a .tracez container", ".tracez", ".tracez", None, 20),
+    )
+}
+_COMPRESSED = [container for container in CONTAINERS.values() if container is not PLAIN_TEXT]
+_HEAD_BYTES = 4096
+_UNSUPPORTED_COMPRESSORS = {
     b"\x1f\x8b": "gzip",
     b"\x28\xb5\x2f\xfd": "zstd",
     b"BZh": "bzip2",
@@ -18,52 +50,69 @@ _OTHER_COMPRESSORS = {
 }
 
 
-def open_stream(path: str | os.PathLike[str], promised: Container | None = None) -> ByteStream:
+class Codec(Protocol):
+    """The functions that the module of a compressed container defines."""
+
+    def is_content_of(self, fd: int, head: bytes, has_suffix: bool) -> bool:
+        """Return whether a file that starts with `head` holds this container.
+
+        `has_suffix` says that the file's name claims so, which decides a doubtful case.
+        """
+
+    def read(self, file: BinaryIO) -> ByteStream:
+        """Return the text in an open file. Closing the stream closes the file."""
+
+    def write(self, file: BinaryIO, chunks: Iterable[bytes], threads: int) -> None:
+        """Store the text, or raise EncodeError if the container cannot represent it."""
+
+
+@cache
+def _codec(name: ContainerName) -> Codec:
+    return cast(Codec, import_module(f"{__name__}.{name}"))
+
+
+def container_of(file_name: str) -> Container:
+    """Return the container that a file's name claims."""
+    for container in _COMPRESSED:
+        if file_name.endswith(container.extension):
+            return container
+    return PLAIN_TEXT
+
+
+def open_stream(path: PathLike, expected: ContainerName | None = None) -> ByteStream:
+    """Open a kernel's text. `expected` stands in for the suffix of a temporary file."""
     file = open_regular(path, buffering=0)
     try:
-        container = _sniff(file.fileno(), promised or container_of(os.fspath(path)))
-        if container == "tracez":
-            from tracefix.trace.containers.tracez import TracezStream  # zstd takes a while to load
-
-            return TracezStream(file)
-        return xz.XzStream(file) if container == "xz" else PlainStream(file)
+        name = _detect(file.fileno(), expected or container_of(os.fspath(path)).name)
+        return PlainStream(file) if name == PLAIN_TEXT.name else _codec(name).read(file)
     except BaseException:
         file.close()
         raise
 
 
-def _sniff(fd: int, promised: Container) -> Container:
-    head = os.pread(fd, 4096, 0)
-    if xz.MAGIC.startswith(head[:6]):
-        return "xz" if head else promised
-    if not head.startswith(b"-") or (b"\n#BEGIN_TB" in head and b"\0" not in head):
-        return "text"
-    if b"\n#" not in head[:-512] and len(head) == 4096:
-        head = os.pread(fd, limits.HEADER + 4096, 0)
-    # A `.tracez` has a NUL after its header, where text has a block or a raw line.
-    format_at = head.find(b"\n#")
-    rest = head[format_at + 1 :].partition(b"\n")[2].lstrip(b"\r\n") if format_at >= 0 else b""
-    if not rest:
-        return "tracez" if promised == "tracez" else "text"
-    # A crash can leave text that ends in zeros, but a `.tracez` soon has other bytes.
-    return "tracez" if rest[0] == 0 and (promised == "tracez" or any(rest[:32])) else "text"
+def _detect(fd: int, expected: ContainerName) -> ContainerName:
+    head = os.pread(fd, _HEAD_BYTES, 0)
+    if not head:
+        return expected
+    for container in _COMPRESSED:
+        if _codec(container.name).is_content_of(fd, head, container.name == expected):
+            return container.name
+    return PLAIN_TEXT.name
 
 
-def other_compressor(head: bytes) -> str | None:
-    """The name of a compressor that no simulator reads, if the file starts with its mark."""
-    return next(
-        (name for magic, name in _OTHER_COMPRESSORS.items() if head.startswith(magic)), None
-    )
+def unsupported_compressor(head: bytes) -> str | None:
+    """Return the name of a compressor that no simulator reads, if `head` has its magic number."""
+    for magic, name in _UNSUPPORTED_COMPRESSORS.items():
+        if head.startswith(magic):
+            return name
+    return None
 
 
 def write_container(
-    file: BinaryIO, container: Container, chunks: Iterable[bytes], threads: int = 1
+    file: BinaryIO, container: ContainerName, chunks: Iterable[bytes], threads: int = 1
 ) -> None:
-    if container == "tracez":
-        from tracefix.trace.containers.tracez_writer import write_tracez
-
-        write_tracez(file, chunks)
-    elif container == "xz":
-        xz.write_xz(file, chunks, threads)
-    else:
+    """Write a kernel's text in that container, with up to `threads` compressor threads."""
+    if container == PLAIN_TEXT.name:
         file.writelines(chunks)
+    else:
+        _codec(container).write(file, chunks, threads)

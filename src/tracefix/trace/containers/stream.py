@@ -1,19 +1,18 @@
 """A kernel as a stream of text, whatever holds it."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO, Self
+from typing import BinaryIO, Self, TypeVar
 
 from tracefix.trace import limits
-from tracefix.trace.names import Container
 
 # Small enough to stay in the processor's cache between the read and the scan.
 CHUNK = 256 << 10
 
 BOUNDARY = b"\n#BEGIN_TB\n"
-# Follows a part's last chunk, compared by identity, when another part goes on from there.
-MORE_BLOCKS = BOUNDARY[1:]
+# Called with how far into its file a reader has come.
+OnChunk = Callable[[int], None]
+Chunk = TypeVar("Chunk", bound=bytes | memoryview)
 
 
 class CorruptContainerError(Exception):
@@ -28,6 +27,18 @@ class EncodeError(Exception):
     """The text has something that the container cannot hold."""
 
 
+class Part:
+    """The text of some consecutive thread blocks, which can be iterated over once."""
+
+    def __init__(self, chunks: Generator[bytes, None, bool]) -> None:
+        self._chunks = chunks
+        # Whether another thread block follows. It is known once all chunks have been read.
+        self.is_followed = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        self.is_followed = yield from self._chunks
+
+
 @dataclass(eq=False)
 class _Cursor:
     position: int
@@ -39,13 +50,16 @@ class _Cursor:
 class ByteStream:
     """An empty text. Subclasses give `chunks`, on which ranges, lines and parts are built."""
 
-    container: Container = "text"
+    # The key of its container in `CONTAINERS`.
+    container = "text"
 
     def __init__(self, file: BinaryIO | None = None) -> None:
         self._file = file
         self._idle_cursors: list[_Cursor] = []
         # The first fault of the container that does not keep its text from being read.
         self.container_warning: str | None = None
+        # The error that ended a read through `until_error`.
+        self.error: CorruptContainerError | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -57,6 +71,27 @@ class ByteStream:
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
         return iter(())
+
+    def until_error(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        """Yield chunks of this text up to any corruption, which is stored in `error`."""
+        try:
+            yield from chunks
+        except CorruptContainerError as error:
+            self.error = error
+
+    def with_progress(
+        self, chunks: Iterator[Chunk], on_chunk: OnChunk | None, offset: int = 0
+    ) -> Iterator[Chunk]:
+        """Return chunks of this text that start at `offset`, and report each to `on_chunk`."""
+        return self._reporting(chunks, on_chunk, offset) if on_chunk else chunks
+
+    def _reporting(
+        self, chunks: Iterator[Chunk], on_chunk: OnChunk, offset: int
+    ) -> Iterator[Chunk]:
+        for chunk in chunks:
+            yield chunk
+            offset += len(chunk)
+            on_chunk(self.stored_position(offset))
 
     def size(self) -> int | None:
         """The length of the text, where that is known without reading it."""
@@ -70,8 +105,15 @@ class ByteStream:
         """Where `part` can divide the file into pieces of about that much text."""
         return []
 
-    def part(self, start: int, stop: int | None) -> Iterator[bytes]:
-        """From the first block at or after `start` (0: the header) to the first at `stop`."""
+    def part(self, start: int, stop: int | None) -> Part:
+        """Return the thread blocks that begin between two values from `split_points`.
+
+        The values are opaque. A `start` of 0 includes the header, and a `stop` of None the end.
+        """
+        return Part(self._part_chunks(start, stop))
+
+    def _part_chunks(self, start: int, stop: int | None) -> Generator[bytes, None, bool]:
+        """Yield the text of a part, and return whether a thread block follows it."""
         inside, position, held = start == 0, start, b""
         for chunk in self.chunks(start):
             if inside and not held and (stop is None or position + len(chunk) <= stop):
@@ -82,15 +124,14 @@ class ByteStream:
             if not inside:
                 at = data.find(BOUNDARY)
                 if stop is not None and position + max(at, 0) >= stop:
-                    return
+                    return False
                 if inside := at >= 0:
                     position, data = position + at + 1, data[at + 1 :]
             if inside and stop is not None:
                 at = data.find(BOUNDARY, max(stop - position, 0))
                 if at >= 0:
                     yield data[: at + 1]
-                    yield MORE_BLOCKS
-                    return
+                    return True
             # Hold back what may be the start of the boundary that is looked for.
             far_from_stop = inside and (stop is None or position + len(data) <= stop)
             passed = len(data) if far_from_stop else max(len(data) - len(BOUNDARY), 0)
@@ -99,6 +140,7 @@ class ByteStream:
             position, held = position + passed, data[passed:]
         if inside:
             yield held
+        return False
 
     def read(self, start: int, end: int | None = None) -> Iterator[bytes]:
         """A range of the text.
@@ -142,26 +184,6 @@ class ByteStream:
             start += len(piece)
 
 
-class PlainStream(ByteStream):
-    def __init__(self, file: BinaryIO) -> None:
-        super().__init__(file)
-        self._fd = file.fileno()
-
-    def chunks(self, start: int = 0) -> Iterator[bytes]:
-        return self.read(start)
-
-    def read(self, start: int, end: int | None = None) -> Iterator[bytes]:
-        while chunk := os.pread(self._fd, CHUNK if end is None else min(CHUNK, end - start), start):
-            start += len(chunk)
-            yield chunk
-
-    def size(self) -> int:
-        return os.fstat(self._fd).st_size
-
-    def split_points(self, part_size: int) -> list[int]:
-        return list(range(part_size, self.size() - part_size // 2, part_size))
-
-
 def skip(chunks: Iterable[bytes], count: int) -> Iterator[bytes]:
     for chunk in chunks:
         if count < len(chunk):
@@ -180,3 +202,20 @@ def complete_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
         held += chunk[end:]
     if held:
         yield bytes(held)
+
+
+def gather(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Join small pieces into chunks. The text before any corruption is still yielded."""
+    held: list[bytes] = []
+    size = 0
+    try:
+        for piece in pieces:
+            held.append(piece)
+            size += len(piece)
+            if size >= CHUNK:
+                yield b"".join(held)
+                held, size = [], 0
+    except CorruptContainerError:
+        yield b"".join(held)
+        raise
+    yield b"".join(held)

@@ -10,7 +10,8 @@ from typing import BinaryIO
 
 from tracefix.trace import limits
 from tracefix.trace.containers.stream import EncodeError, complete_lines
-from tracefix.trace.containers.tracez import BLOCK_ENTRY, COUNT, FOOTER, PAIR, WARP_ENTRY, zstd
+from tracefix.trace.containers.tracez import BLOCK_ENTRY, COUNT, FOOTER, PAIR, WARP_ENTRY
+from tracefix.trace.containers.tracez_reader import zstd
 from tracefix.trace.header import read_header
 
 FRAME_LINES = 2048
@@ -42,7 +43,7 @@ def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
     dictionary = _train(body) if len(head) >= _TRAINING_BYTES else None
     content = dictionary.dict_content if dictionary else b""
     # The last empty line belongs to the first block. The others are kept, so the text comes back.
-    file.write(header.text + b"\n" * max(header.blank_lines - 1, 0) + b"\0")
+    file.write(header.as_start_of_kernel({}) + b"\0")
     file.write(PAIR.pack(len(content), FRAME_LINES) + content)
     with SpooledTemporaryFile(4 * limits.MIB, dir=os.path.dirname(file.name)) as index:
         writer = _Writer(file, index, dictionary)

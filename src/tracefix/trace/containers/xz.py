@@ -160,7 +160,17 @@ def _explain(error: lzma.LZMAError) -> str:
     return f"the xz stream is corrupt ({error})"
 
 
-def write_xz(file: BinaryIO, chunks: Iterable[bytes], threads: int = 1) -> None:
+def is_content_of(fd: int, head: bytes, has_suffix: bool) -> bool:
+    """Return whether the file starts with the magic number of xz, or ends inside it."""
+    return MAGIC.startswith(head[: len(MAGIC)])
+
+
+def read(file: BinaryIO) -> ByteStream:
+    """Return the decompressed text."""
+    return XzStream(file)
+
+
+def write(file: BinaryIO, chunks: Iterable[bytes], threads: int) -> None:
     """Compress at the tracer's level."""
     if threads > 1:
         _write_in_parallel(file, chunks, threads)

@@ -1,0 +1,55 @@
+"""One pass of the compiled scanner over a grouped kernel, or over part of one."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from tracefix.trace import _scanner
+from tracefix.trace.header import Header, Layout
+from tracefix.trace.summaries import Body, Exit, Mark, Place, Warp
+
+# The values of `Path` in the scanner. It falls back to the portable path where it must.
+PARSE_EVERY_LINE, PORTABLE, VECTOR = range(3)
+SCANNER_PATH = VECTOR
+
+
+class ScanResult(NamedTuple):
+    """What the end of a scan gives."""
+
+    # The warps that ended with the text.
+    last_warps: list[Warp]
+    body: Body
+
+
+class Scan:
+    """Scans text that starts outside any thread block."""
+
+    def __init__(
+        self, header: Header, layout: Layout, line: int, offset: int, every_warp: bool
+    ) -> None:
+        """`line` and `offset` are those of the first byte. Without `every_warp`, the scan gives
+        only the unusual warps."""
+        self._scanner = _scanner.Scanner(
+            layout, header.grid, header.threads, line, offset, every_warp, SCANNER_PATH
+        )
+
+    def warps(self, chunks: Iterable[bytes | memoryview]) -> Iterator[Warp]:
+        """Feed the chunks, and yield each warp as it ends."""
+        for chunk in chunks:
+            yield from map(_warp, self._scanner.feed(chunk))
+
+    def to_end(self, chunks: Iterable[bytes | memoryview]) -> Iterator[Warp]:
+        """Yield the warps of a text that runs to the end of the kernel, without its totals."""
+        yield from self.warps(chunks)
+        yield from self.finish().last_warps
+
+    def finish(self, more_blocks: bool = False) -> ScanResult:
+        """End the scan. `more_blocks` says that a `#BEGIN_TB` follows, in another part."""
+        last_warps, (*totals, anomalies, shapes) = self._scanner.finish(more_blocks)
+        anomalies = {name: Mark(Place(*mark[:4]), *mark[4:]) for name, mark in anomalies.items()}
+        body = Body(*totals, anomalies, shapes)  # type: ignore[call-arg]
+        return ScanResult(list(map(_warp, last_warps)), body)
+
+
+def _warp(fields: tuple[Any, ...]) -> Warp:
+    *summary, exits, unusual = fields
+    return Warp._make((*summary, tuple(map(Exit._make, exits)), unusual))
