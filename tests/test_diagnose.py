@@ -7,7 +7,7 @@ from logs import DEADLOCK, FINISHED, LANES_LEFT, banner, excerpt, launch, run
 from rule_cases import CASES, K2, SOUND
 
 from tracefix import api
-from tracefix.simulators.symptoms import CAUSES
+from tracefix.rules.registry import CAUSES
 from traces import POST_EXIT_WARP, SOUND_WARP, folder, kernel, one_warp
 
 FAULTY = one_warp(POST_EXIT_WARP)

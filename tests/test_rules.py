@@ -7,9 +7,8 @@ import pytest
 from rule_cases import ADD, AMPERE, ASYNC_COPY, CASES, K1, SHARED_HALF, SOUND, THREE_BLOCKS, around
 
 from tracefix import api
-from tracefix.rules.registry import BUILT_IN
+from tracefix.rules.registry import BUILT_IN, CAUSES
 from tracefix.simulators.releases import RELEASES
-from tracefix.simulators.symptoms import CAUSES
 from traces import POST_EXIT_WARP, SOUND_WARP, folder, kernel, snapshot, text_of
 
 DAMAGED = [case for case in CASES if case.severity]

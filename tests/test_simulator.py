@@ -17,7 +17,8 @@ import pytest
 from rule_cases import CASES, COPY, LIST
 
 from tracefix import api
-from tracefix.simulators.symptoms import CAUSES, SEGFAULT
+from tracefix.rules.registry import CAUSES
+from tracefix.simulators.messages import SEGFAULT
 from traces import SOUND_WARP, folder, kernel
 
 COMMANDS = {

@@ -13,9 +13,8 @@ from rich.terminal_theme import MONOKAI
 from rich.text import ByteStream
 
 from tracefix.api import rules
-from tracefix.diagnosis.known_failures import OTHER_FAILURES
 from tracefix.report.text.rules import KINDS
-from tracefix.simulators.symptoms import CAUSES
+from tracefix.rules.registry import CAUSES
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "<!-- Written by tools/manual.py from the text in the source. -->"

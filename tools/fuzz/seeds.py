@@ -8,8 +8,7 @@ from pathlib import Path
 from rich_traces import rich_warp
 
 import traces
-from tracefix.diagnosis.known_failures import OTHER_FAILURES
-from tracefix.simulators.symptoms import CAUSES
+from tracefix.rules.registry import CAUSES
 from tracefix.trace.containers import write_container
 
 # The first option byte of the compiled harnesses: see `layout_from` in harness.h.

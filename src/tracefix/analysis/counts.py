@@ -1,54 +1,70 @@
 """Counting the instructions of each launch."""
 
+import os
 import sys
 from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
 
 from tracefix.analysis.periodicity import longest_repeat
-from tracefix.checker.files import check_files
-from tracefix.checker.folders import kernels_of, list_findings
+from tracefix.checker import suggest
+from tracefix.checker.file_finding import FileFinding, errors
+from tracefix.checker.files import FileCheck, check_files
+from tracefix.checker.folders import FolderFindings, kernels_to_read, with_list_findings
+from tracefix.checker.verdicts import add_verdict
 from tracefix.config.rule_config import RuleConfig
-from tracefix.config.settings import Settings
-from tracefix.findings import Finding
+from tracefix.config.settings import Settings, SettingsFinder
+from tracefix.findings import Report
 from tracefix.parallel.runner import Runner
 from tracefix.results import KernelStats, Repeat, Stats
+from tracefix.rules.policy import Policy
+from tracefix.rules.registry import names_with
 from tracefix.simulators.opcodes import INSTRUCTION_CLASSES, instruction_class
 from tracefix.trace import names
+from tracefix.trace.demangle import short_name
+from tracefix.trace.discover import Tree
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.kernel_kinds import guess_kind
 from tracefix.trace.reader import kernel_file_in
 from tracefix.trace.summaries import decode_shape, line_count_of
 
-# The errors that make a count partial or absent.
-COUNTING_SETTINGS = Settings(
-    RuleConfig(
-        selected=frozenset(
-            {"truncated-kernel", "bad-structure", "bad-instruction", "bad-addresses"}
-            | {"missing-list", "empty-list", "truncated-list", "missing-kernel", "bad-list-line"}
-        )
-    )
-)
+_COUNTING = Settings(RuleConfig(selected=frozenset(names_with(Policy.INVALIDATES_COUNTS))))
 
 
-def count_folder(folder: Folder, runner: Runner) -> tuple[dict[str, KernelStats], list[Finding]]:
-    wanted = [name for name, needed in kernels_of(folder).items() if needed]
-    results = dict(
-        check_files(
-            [(kernel_file_in(folder, name), COUNTING_SETTINGS.rule_config) for name in wanted],
-            runner,
-            describe,
-        )
-    )
-    examined = {name: results[index].findings for index, name in enumerate(wanted)}
-    findings = [
-        *list_findings(folder, COUNTING_SETTINGS, examined),
-        *(one for each in examined.values() for one in each),
-    ]
-    described = (results[index].description for index in range(len(wanted)))
-    return {each.file: each for each in described if each}, [
-        each for each in findings if each.severity == "error"
-    ]
+def count_tree(tree: Tree, root: str, finder: SettingsFinder, runner: Runner) -> Stats:
+    """Return the counts of every launch in a tree. File names are relative to `root`."""
+    report, launches = Report(), []
+    for folder in tree.folders:
+        counted, findings = _count_folder(folder, runner)
+        add_verdict(report, FolderFindings(folder, _COUNTING, findings, len(counted)), root)
+        user_kinds = finder.for_folder(folder.path).kinds
+        below_root = os.path.relpath(folder.path, root) if os.path.isdir(root) else "."
+        # Set here and not by the workers, so that launches of one kernel share the strings.
+        for kernel in counted.values():
+            kernel.short_name = short_name(kernel.name)
+            kernel.kind = guess_kind(kernel.name, user_kinds)
+            kernel.file = kernel.file if below_root == "." else f"{below_root}/{kernel.file}"
+        listed = [
+            folder.grouped_file(entry.name) for listing in folder.lists for entry in listing.kernels
+        ]
+        launches += [counted[name] for name in listed or counted if name in counted]
+    is_one_list = len(tree.folders) == 1 and len(tree.folders[0].lists) == 1
+    repeat = _find_repeat(launches) if is_one_list else None
+    return Stats(root, launches, repeat, report.findings, list(tree.notices()))
+
+
+def _count_folder(
+    folder: Folder, runner: Runner
+) -> tuple[dict[str, KernelStats], list[FileFinding]]:
+    """Return the counts by file name, and the errors that make them partial."""
+    wanted = [name for name, is_needed in kernels_to_read(folder).items() if is_needed]
+    checks = [FileCheck(kernel_file_in(folder, name), _COUNTING.rule_config) for name in wanted]
+    results = dict(zip(wanted, check_files(checks, runner, count_kernel), strict=True))
+    by_kernel = {name: result.findings for name, result in results.items()}
+    findings = errors(with_list_findings(folder, _COUNTING, by_kernel))
+    counted = {name: result.description for name, result in results.items() if result.description}
+    return counted, suggest.in_folder(findings, folder, sim=None)
 
 
 @lru_cache(maxsize=1 << 15)
@@ -56,49 +72,53 @@ def _class_of(shape_key: bytes) -> str:
     return instruction_class(decode_shape(shape_key).base)
 
 
-def describe(kernel: Kernel) -> KernelStats:
+def count_kernel(kernel: Kernel) -> KernelStats:
+    """Return the counts of a kernel that has been scanned, without its short name and kind."""
     header, body = kernel.header, kernel.body
-    assert body is not None
     mix = dict.fromkeys(INSTRUCTION_CLASSES, 0)
     for key, use in body.shapes.items():
         mix[_class_of(key)] += line_count_of(use)
     return KernelStats(
-        kernel.name,
-        header.id or names.number(kernel.name) or 0,
-        sys.intern(header.name),
-        "",
-        None,
-        header.grid,
-        header.block,
-        body.warps,
-        body.warp_instructions,
-        body.thread_instructions,
-        mix,
+        file=kernel.name,
+        id=header.id or names.number(kernel.name) or 0,
+        name=sys.intern(header.name),
+        short_name="",
+        kind=None,
+        grid=header.grid,
+        block=header.block,
+        warps=body.warps,
+        warp_instructions=body.warp_instructions,
+        thread_instructions=body.thread_instructions,
+        mix=mix,
     )
 
 
-def find_repeat(launches: list[KernelStats]) -> Repeat | None:
-    found = longest_repeat([(each.name, each.grid, each.block) for each in launches])
+def _find_repeat(launches: list[KernelStats]) -> Repeat | None:
+    found = longest_repeat([(launch.name, launch.grid, launch.block) for launch in launches])
     if found is None:
         return None
     start, length, times = found
-    first, last = (names.launch_number(launches[at].file, at) for at in (start, start + length - 1))
-    return Repeat(length, times, f"{min(first, last)}-{max(first, last)}")
+    ends = [names.launch_number(launches[at].file, at) for at in (start, start + length - 1)]
+    return Repeat(length, times, f"{min(ends)}-{max(ends)}")
 
 
-def rows_of(found: Stats, by_name: bool, top: int | None) -> list[KernelStats]:
-    """The launches in order; or, summed by name or cut to the top, the largest first."""
-    rows = found.kernels
+def summarise_launches(
+    launches: list[KernelStats], by_name: bool, top: int | None
+) -> list[KernelStats]:
+    """Return the launches in order or, if they are summed or limited, the largest first."""
+    if not (by_name or top):
+        return launches
+    rows = launches
     if by_name:
         groups: dict[str, list[KernelStats]] = {}
-        for kernel in rows:
-            groups.setdefault(kernel.name, []).append(kernel)
-        rows = list(map(_summed, groups.values()))
-    return sorted(rows, key=lambda row: -row.thread_instructions)[:top] if by_name or top else rows
+        for launch in launches:
+            groups.setdefault(launch.name, []).append(launch)
+        rows = list(map(_sum_of, groups.values()))
+    return sorted(rows, key=lambda row: -row.thread_instructions)[:top]
 
 
-def _summed(launches: list[KernelStats]) -> KernelStats:
-    """With the file, grid and block of the largest launch."""
+def _sum_of(launches: list[KernelStats]) -> KernelStats:
+    """Return the totals of some launches, with the file, grid and block of the largest."""
     mix: Counter[str] = Counter()
     for launch in launches:
         mix.update(launch.mix)

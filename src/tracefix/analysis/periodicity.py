@@ -1,4 +1,4 @@
-"""Finding the run of launches that repeats, such as a training step."""
+"""Finding the sequence of launches that repeats, such as a training step."""
 
 import re
 from collections import Counter
@@ -10,7 +10,10 @@ _CANDIDATES = 8
 
 
 def longest_repeat(items: Sequence[Hashable]) -> tuple[int, int, int] | None:
-    """Start, length and number of times, if such a run makes up a quarter of the items."""
+    """Return the start, length and repetitions of the sequence that repeats longest.
+
+    The result is None unless the repetitions make up a quarter of the items.
+    """
     numbers: dict[Hashable, int] = {}
     symbols = tuple(numbers.setdefault(item, len(numbers)) for item in items)
     best = (0, 0, 0)
@@ -26,7 +29,10 @@ def longest_repeat(items: Sequence[Hashable]) -> tuple[int, int, int] | None:
 
 
 def _likely_periods(symbols: tuple[int, ...]) -> set[int]:
-    """Trying every period would take n² steps. A stretch that recurs once a step gives it away."""
+    """Return the most common distances between equal stretches of symbols.
+
+    Trying every period would take n² steps, and a stretch that recurs once in a period reveals it.
+    """
     periods: set[int] = set()
     for length in _CONTEXTS:
         gaps: Counter[int] = Counter()

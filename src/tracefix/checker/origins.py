@@ -1,4 +1,4 @@
-"""Giving each kernel's job what `stale-kernel` compares it with."""
+"""Finding what a grouped kernel is compared with, to tell whether it is from another run."""
 
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from tracefix.trace.reader import KernelFile, kernel_file_in
 
 
 class Origins:
-    """The raw files and rows of one folder. The grouped files are there too, or in an output."""
+    """The raw files and statistics rows of one folder, and what its journals say about them."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
@@ -21,21 +21,21 @@ class Origins:
 
         return recorded_groupings(self._folder.absolute)
 
-    def job(self, name: str) -> KernelFile:
-        """Return the job for a kernel file of the folder."""
-        job = kernel_file_in(self._folder, name)
+    def kernel_file(self, name: str) -> KernelFile:
+        """Return a kernel file of the folder, with its origin."""
+        file = kernel_file_in(self._folder, name)
         raw = self._folder.raw_file(name)
         if raw is None or raw == name:
-            return job._replace(origin=Origin(job.path))
+            return file._replace(origin=Origin(file.path))
         recorded = self._groupings.get(names.stem(name))
-        return job._replace(origin=Origin(job.path, self._folder.path_of(raw), recorded))
+        return file._replace(origin=Origin(file.path, self._folder.path_of(raw), recorded))
 
-    def job_in_output(
+    def kernel_file_in_output(
         self, output: Folder, name: str, recorded: RecordedGrouping | None
     ) -> KernelFile:
-        """Return the job for a kernel that an earlier run grouped from here into an output."""
-        job, raw = kernel_file_in(output, name), self._folder.raw_file(name)
-        return job._replace(
+        """Return a kernel that an earlier command grouped from this folder into an output."""
+        file, raw = kernel_file_in(output, name), self._folder.raw_file(name)
+        return file._replace(
             row=self._folder.rows.get(names.stem(name)),
-            origin=Origin(job.path, raw and self._folder.path_of(raw), recorded),
+            origin=Origin(file.path, raw and self._folder.path_of(raw), recorded),
         )

@@ -6,8 +6,8 @@ from typing import Any
 
 from tracefix.findings import SEVERITIES
 from tracefix.rules.base import ListFix, Problem
+from tracefix.rules.registry import CAUSES
 from tracefix.simulators.releases import RELEASES
-from tracefix.simulators.symptoms import CAUSES
 from tracefix.trace.containers import CONTAINERS
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.kernel_list import Entry, KernelList

@@ -1,16 +1,31 @@
-"""What `repair` does about a finding, for both the repair and its suggestion."""
+"""What `repair` does about findings. The repair and the suggested command both decide here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import takewhile
 
-CRASH_RULES = ("truncated-kernel", "missing-kernel")
-# What a whole raw file can restore.
-REGROUPED_FOR = {"truncated-kernel", "bad-container", "missing-trywait"}
+from tracefix.checker.file_finding import FileFinding, errors
+from tracefix.rules.policy import Policy
 
 
-def crash_tail(kernels: Sequence[str], errors_of: Callable[[str], set[str]]) -> list[str]:
-    """The cut or missing kernels at a list's end. Never all of them: that would cure nothing."""
-    tail = list(
-        takewhile(lambda name: not errors_of(name).isdisjoint(CRASH_RULES), reversed(kernels))
-    )
-    return tail[::-1] if len(tail) < len(kernels) else []
+def is_fixed_by_regrouping(finding: FileFinding) -> bool:
+    """Return whether `repair` groups a kernel with this finding again, if it has a raw file."""
+    return finding.is_error and finding.has(Policy.FIXED_BY_REGROUPING)
+
+
+def differs_from_raw(findings: Iterable[FileFinding]) -> bool:
+    """Return whether a kernel is from another run than its raw file, so that grouping fixes it."""
+    return any(finding.fix for finding in errors(findings, Policy.OTHER_TRACING_RUN))
+
+
+def can_drop(dropped: int, kernels: int) -> bool:
+    """Return whether that many kernels may leave a list. An empty list would fix nothing."""
+    return dropped < kernels
+
+
+def crash_tail(kernels: Sequence[str], crashed: Collection[str]) -> list[str]:
+    """Return the kernels at the end of a list that a plain `repair` takes off it.
+
+    `crashed` are those with an error whose rule has `Policy.CRASH_SYMPTOM`.
+    """
+    tail = list(takewhile(crashed.__contains__, reversed(kernels)))
+    return tail[::-1] if can_drop(len(tail), len(kernels)) else []

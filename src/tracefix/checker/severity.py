@@ -1,14 +1,14 @@
-"""How grave a problem is, given the releases that might run the trace."""
+"""Deciding how severe a problem is, given the releases that might run the trace."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from tracefix.findings import Severity
-from tracefix.rules._shared import DROP_BROKEN, SALVAGE
-from tracefix.rules.base import REPAIR, Problem, Rule
-from tracefix.simulators.symptoms import CAUSES, Symptom
+from tracefix.rules.base import Problem, Rule, RuleKind
+from tracefix.rules.registry import CAUSES
+from tracefix.simulators.releases import RELEASES, ReleaseNames
+from tracefix.simulators.symptoms import Symptom, harmless
 
-_DEFAULT: dict[str, Severity] = {
+_SEVERITY_BY_KIND: dict[RuleKind, Severity] = {
     "damage": "error",
     "fit": "warning",
     "warning": "warning",
@@ -16,44 +16,39 @@ _DEFAULT: dict[str, Severity] = {
 }
 
 
-class Graded(NamedTuple):
+class GradedProblem(NamedTuple):
+    """A problem with its severity, and what the releases in question do about it."""
+
     problem: Problem
     severity: Severity
-    # The `--sim` under which `repair` mends it.
-    release: str | None
-    # What the user would see, and whether that may be no message at all.
-    symptom: str | None = None
-    is_quiet: bool = True
+    symptoms: tuple[Symptom, ...] = ()
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether a run may get past the problem without a message."""
+        return all(symptom.is_silent for symptom in self.symptoms)
 
 
-def grade(rule: Rule, problem: Problem, readers: Sequence[str]) -> Graded | None:
-    """None for a problem of fit that no release in question has."""
+def grade(rule: Rule, problem: Problem, readers: ReleaseNames) -> GradedProblem | None:
+    """Return a problem's severity before the settings change it.
+
+    `readers` are the releases that can read the file. The result is None for a problem of a "fit"
+    rule that affects none of them.
+    """
     sim, is_fit = rule.target.sim, rule.kind == "fit"
-    severity = problem.severity or _DEFAULT[rule.kind]
+    default = problem.severity or _SEVERITY_BY_KIND[rule.kind]
     if problem.cause is None:
-        return Graded(problem, problem.severity or ("error" if sim and is_fit else severity), sim)
-    met = _symptoms(problem.cause, problem.releases, readers if sim or is_fit else None)
-    if not met:
-        return None if is_fit else Graded(problem, "note", sim, f"{sim}: runs as it should")
-    release = sim
-    if sim:
-        severity = met[0].severity
-    elif is_fit and problem.cure in (REPAIR, SALVAGE, DROP_BROKEN):
-        # `repair` mends errors, so the cure names a release on which this is one.
-        aborting = (symptom for symptom in met if symptom.severity == "error")
-        release = next(aborting, CAUSES[problem.cause].symptoms[0]).releases[0]
-    text = " | ".join(f"{', '.join(symptom.releases)}: {symptom}" for symptom in met)
-    return Graded(problem, severity, release, text, all(symptom.may_finish for symptom in met))
+        is_unfit_for_sim = sim and is_fit and not problem.severity
+        return GradedProblem(problem, "error" if is_unfit_for_sim else default)
 
-
-def _symptoms(cause: str, *limits: Sequence[str] | None) -> list[Symptom]:
-    """Each with only those of its releases that are within all the limits."""
-    met = []
-    for symptom in CAUSES[cause].symptoms:
-        releases = tuple(
-            release
-            for release in symptom.releases
-            if all(limit is None or release in limit for limit in limits)
-        )
-        met += [symptom._replace(releases=releases)] if releases else []
-    return met
+    # Without --sim, damage is reported with what every release does about it.
+    releases = readers if sim or is_fit else tuple(RELEASES)
+    if problem.releases is not None:
+        releases = tuple(name for name in releases if name in problem.releases)
+    symptoms = tuple(CAUSES[problem.cause].symptoms_on(releases))
+    if symptoms:
+        severity = symptoms[0].severity if sim else None
+        return GradedProblem(problem, severity or default, symptoms)
+    if is_fit:
+        return None
+    return GradedProblem(problem, "note", (harmless((sim,)),) if sim else ())

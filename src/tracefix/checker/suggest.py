@@ -1,36 +1,130 @@
-"""The command that is suggested for a finding."""
+"""The one place that decides which command is suggested for a finding, and spells it out."""
 
-from tracefix.checker.repair_policy import CRASH_RULES, REGROUPED_FOR, crash_tail
-from tracefix.config.settings import Settings
-from tracefix.findings import Finding
-from tracefix.rules._shared import DROP_BROKEN
+import shlex
+from functools import lru_cache
+
+from tracefix.checker.file_finding import FileFinding, Fix
+from tracefix.checker.repair_policy import can_drop, crash_tail, is_fixed_by_regrouping
+from tracefix.checker.severity import GradedProblem
+from tracefix.findings import Severity
+from tracefix.rules._shared import DROP_BROKEN, SALVAGE
+from tracefix.rules.base import REPAIR, Rule
+from tracefix.rules.policy import Policy
+from tracefix.rules.registry import CAUSES
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 
-
-def never_drop_all(findings: list[Finding], kernels: int) -> None:
-    """That would leave nothing to simulate. `missing-kernel` sees to its own cure."""
-    read = (each for each in findings if each.rule != "missing-kernel")
-    dropping = [each for each in read if DROP_BROKEN in (each.fix or "")]
-    if len({each.file for each in dropping}) >= kernels:
-        for finding in dropping:
-            finding.fix = None
+# With more distinct flags than this, dropping the kernel is the more practical suggestion.
+_MAX_FLAGS = 32
 
 
-def point_to_plain_repair(folder: Folder, findings: list[Finding], settings: Settings) -> None:
-    """A rule sees one file, and cannot know that it ends the list or that its raw file is there."""
-    crashed = {names.stem(each.file): {each.rule} for each in findings if each.rule in CRASH_RULES}
-    tail: set[str] = set()
-    for listing in folder.lists if crashed else ():
-        entries = listing.entries if listing.kernels else folder.launches_after(listing)
-        stems = [names.stem(entry.name) for entry in entries if entry.kind == "kernel"]
-        tail.update(crash_tail(stems, lambda stem: crashed.get(stem, set())))
-    sim = settings.rule_config.target.sim
-    for finding in findings:
-        leaves = finding.rule in CRASH_RULES and names.stem(finding.file) in tail
-        regrouped = finding.rule in REGROUPED_FOR and folder.raw_file(finding.file) not in (
+def fix_for_problems(
+    rule: Rule, most_severe: list[GradedProblem], severity: Severity
+) -> Fix | None:
+    """Return one command with the flags that each of a finding's most severe problems needs.
+
+    `severity` is the finding's, after the settings have had their say.
+    """
+    first = most_severe[0]
+    if first.problem.fix is None or first.severity == "note":
+        return None
+    # `repair` fixes errors, so it does nothing about one that the settings have lowered.
+    if first.severity == "error" and severity != "error":
+        return None
+    fixes = dict.fromkeys(item.problem.fix for item in most_severe)
+    flags = tuple(filter(None, fixes)) if len(fixes) <= _MAX_FLAGS else (DROP_BROKEN,)
+    releases = (_release_to_repair_for(rule, item) for item in most_severe)
+    return Fix(flags, next(filter(None, releases), None))
+
+
+def _release_to_repair_for(rule: Rule, item: GradedProblem) -> str | None:
+    """Return the `--sim` under which `repair` acts on a problem, if it needs one."""
+    if rule.target.sim or rule.kind != "fit" or item.problem.cause is None:
+        return rule.target.sim
+    if item.problem.fix not in (REPAIR, SALVAGE, DROP_BROKEN):
+        return None  # A flag such as --relabel acts whatever the severity.
+    symptoms = (*item.symptoms, *CAUSES[item.problem.cause].symptoms)
+    return next((symptom.releases[0] for symptom in symptoms if symptom.severity == "error"), None)
+
+
+def in_folder(findings: list[FileFinding], folder: Folder, sim: str | None) -> list[FileFinding]:
+    """Return the findings, with a plain `repair` wherever the rest of the folder allows one.
+
+    A rule sees one file, so it cannot know that the file ends the list or has a raw file beside it.
+    """
+    tail = _crash_tails(findings, folder)
+
+    def needs_no_flag(finding: FileFinding) -> bool:
+        if finding.has(Policy.CRASH_SYMPTOM) and names.stem(finding.file) in tail:
+            return True
+        return is_fixed_by_regrouping(finding) and folder.raw_file(finding.file) not in (
             None,
             finding.file,
         )
-        if leaves or (regrouped and finding.severity == "error"):
-            finding.fix = "tracefix repair" + (f" --sim {sim}" if sim else "")
+
+    return [
+        finding._replace(fix=Fix(release=sim)) if needs_no_flag(finding) else finding
+        for finding in findings
+    ]
+
+
+def _crash_tails(findings: list[FileFinding], folder: Folder) -> set[str]:
+    """Return the stems of the kernels that a plain `repair` would take off the folder's lists."""
+    crashed = {
+        names.stem(finding.file) for finding in findings if finding.has(Policy.CRASH_SYMPTOM)
+    }
+    if not crashed:
+        return set()
+    tails: set[str] = set()
+    for listing in folder.lists:
+        entries = listing.entries if listing.kernels else folder.launches_after(listing)
+        stems = [names.stem(entry.name) for entry in entries if entry.kind == "kernel"]
+        tails.update(crash_tail(stems, crashed))
+    return tails
+
+
+def without_dropping_all(findings: list[FileFinding], kernels: int) -> list[FileFinding]:
+    """Return the findings without `--drop-broken`, if it would drop all of the kernels read."""
+
+    def drops_kernel(finding: FileFinding) -> bool:
+        # A missing kernel is not among those that were read, and its rule makes this test itself.
+        return (
+            finding.fix is not None
+            and DROP_BROKEN in finding.fix.flags
+            and not finding.has(Policy.ABOUT_PRESENCE)
+        )
+
+    if can_drop(len({finding.file for finding in findings if drops_kernel(finding)}), kernels):
+        return findings
+    return [
+        finding._replace(fix=None) if drops_kernel(finding) else finding for finding in findings
+    ]
+
+
+def after_repair(finding: FileFinding) -> FileFinding:
+    """Return a finding that `repair` left, without suggesting the repair that has just failed."""
+    has_failed = finding.is_error and finding.has(Policy.OTHER_TRACING_RUN)
+    return finding._replace(fix=None) if has_failed else finding
+
+
+def after_process(finding: FileFinding) -> FileFinding:
+    """Return the finding of a kernel that `process` did not list, with what `process` can do."""
+    can_salvage = finding.has(Policy.SALVAGEABLE_RAW)
+    return finding._replace(fix=Fix((SALVAGE,), command="process") if can_salvage else None)
+
+
+def after_export(finding: FileFinding) -> FileFinding:
+    """Return the finding of a kernel that could not be rewritten until it has been repaired."""
+    return finding._replace(fix=Fix())
+
+
+def for_any_release(finding: FileFinding) -> FileFinding:
+    """Return a finding without the `--sim` of its fix, for a release that was only guessed."""
+    return finding._replace(fix=finding.fix and finding.fix._replace(release=None))
+
+
+@lru_cache(maxsize=256)
+def command_line(fix: Fix, repeated_flags: tuple[str, ...]) -> str:
+    """Return the command as text, without its path."""
+    sim = ["--sim", fix.release] if fix.release else []
+    return " ".join(["tracefix", fix.command, *sim, *fix.flags, *map(shlex.quote, repeated_flags)])

@@ -1,9 +1,10 @@
-"""`check`: say whether traces will simulate, and where not."""
+"""`check`: say whether traces will simulate, and where they will not."""
 
 import os
 from typing import Unpack
 
 from tracefix.checker.folders import check_folders
+from tracefix.checker.verdicts import add_verdict
 from tracefix.config.options import CheckOptions, reject_unknown
 from tracefix.findings import Report
 from tracefix.trace.discover import default_path, find_tree
@@ -11,14 +12,25 @@ from tracefix.trace.files import PathLike
 
 
 def check(*paths: PathLike, **options: Unpack[CheckOptions]) -> Report:
-    """Check trace folders, lists, kernel files or whole trees. By default `./traces`, else `.`."""
+    """Check traces, and return a verdict for each trace folder. Nothing is written.
+
+    Args:
+        paths: Trace folders, kernel lists, kernel files, or trees of folders. The default is
+            `./traces` if that exists, and otherwise the current folder.
+        options: See `CheckOptions`.
+    """
     reject_unknown(options, CheckOptions)
     trees = {os.fspath(path): find_tree(path, nested=True) for path in paths or [default_path()]}
+    # A folder that several paths lead to is checked once.
     found = {
-        os.path.realpath(folder.path) + f"/{folder.only}": (path, folder)
-        for path, tree in trees.items()
+        (os.path.realpath(folder.path), folder.only): (root, folder)
+        for root, tree in trees.items()
         for folder in tree.folders
-    }
-    report = check_folders(list(found.values()), options)
+    }.values()
+    report = Report()
+    for (root, _), checked in zip(
+        found, check_folders([folder for _, folder in found], options), strict=True
+    ):
+        add_verdict(report, checked, root)
     report.notices += (notice for tree in trees.values() for notice in tree.notices())
     return report

@@ -9,9 +9,13 @@ from tracefix.trace.files import PathLike
 
 
 def clean(path: PathLike | None = None, *, dry_run: bool = False) -> list[Cleaned]:
-    """Delete the backups and the files set aside at or below `path`, which gives up `undo`.
+    """Delete the backups and the files set aside, after which `undo` has nothing to restore.
 
-    The result has an entry for each folder that had any. With `dry_run`, nothing is deleted.
+    The result has an entry for each folder that had any.
+
+    Args:
+        path: A trace folder, a file in one, or a tree of folders. See `check`.
+        dry_run: Report what would be deleted, and delete nothing.
     """
     root = str(root_folder(path))
     with explaining_errors(f"clean {root}", root):

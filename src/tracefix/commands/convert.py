@@ -1,40 +1,38 @@
 """`convert`: write traces in another container."""
 
+from functools import partial
 from typing import Unpack
 
+from tracefix.checker.verdicts import report_skipped_folder
 from tracefix.config.options import RunOptions, container_named, reject_unknown
-from tracefix.config.settings import BUILT_IN_ONLY
-from tracefix.export.kernels import ExportContext, export_kernels, listed_kernels, report_export
+from tracefix.export.conversion import convert_folder
+from tracefix.export.kernels import require_complete_lists
 from tracefix.parallel.runner import Runner
 from tracefix.results import Result
-from tracefix.storage.output import Destination, write_list
 from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace.containers import ContainerName
 from tracefix.trace.files import PathLike
-from tracefix.trace.folder import Folder
 
 
 def convert(
     path: PathLike | None, output: PathLike, *, to: ContainerName, **options: Unpack[RunOptions]
 ) -> Result:
-    """Write the listed kernels and their list into `output`. Each is read back and compared."""
+    """Write the listed kernels and their lists into another folder, in another container.
+
+    Each kernel is read back and compared with its source.
+
+    Args:
+        path: A trace folder, kernel list, kernel file, or tree of folders. See `check`.
+        output: The folder to write into, which must be new or empty.
+        to: The container to write.
+        options: See `RunOptions`.
+    """
     reject_unknown(options, RunOptions)
     container = container_named(to)
-    output_plan = OutputPlan("convert", path, output, resume_key=container)
-    folders = output_plan.folders()
+    plan = OutputPlan("convert", path, output, resume_key=repr(container))
+    folders = plan.folders()
     for folder in folders:
-        listed_kernels(folder)
-
-    with Runner(options, [folder.absolute for folder in folders]) as runner:
-
-        def convert_folder(folder: Folder, destination: Destination) -> None:
-            assert destination.staging is not None
-            export = ExportContext(BUILT_IN_ONLY.rule_config, destination.staging, container)
-            results = export_kernels(folder, listed_kernels(folder), export, runner, destination)
-            destination.copy_statistics(folder)
-            new_names = {name: each.name for name, each in results.items() if each.name}
-            for listing in folder.lists:
-                write_list(listing, listing.renamed(new_names), [], folder, destination)
-            report_export(folder, results, destination, output_plan.root, BUILT_IN_ONLY)
-
-        return output_plan.run(folders, convert_folder)
+        require_complete_lists(folder)
+    with Runner([folder.absolute for folder in folders], **options) as runner:
+        job = partial(convert_folder, container=container, runner=runner, root=plan.root)
+        return plan.run(folders, job, report_skipped_folder)

@@ -1,17 +1,16 @@
-"""`process`: group raw traces, in place of upstream's `post-traces-processing`."""
+"""`process`: group raw traces, as upstream's `post-traces-processing` does."""
 
 from functools import cache
 from typing import Unpack
 
+from tracefix.checker.verdicts import report_skipped_folder
 from tracefix.config.options import RunOptions, container_named, reject_unknown
-from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.errors import TracefixError
-from tracefix.parallel.memory import DEFAULT_MEMORY, MemoryBudget
+from tracefix.parallel.memory import DEFAULT_MEMORY
 from tracefix.parallel.runner import Runner
-from tracefix.repair.process import FolderProcessor
-from tracefix.repair.workspace import RepairContext
+from tracefix.repair.context import GroupingLimits
+from tracefix.repair.process import FolderProcessor, ProcessOptions
 from tracefix.results import Result
-from tracefix.rules.base import RepairOptions
 from tracefix.storage.groupings import recorded_groupings
 from tracefix.storage.output import Destination
 from tracefix.storage.output_plan import OutputPlan
@@ -32,38 +31,41 @@ def process(
     check_space: bool = True,
     **options: Unpack[RunOptions],
 ) -> Result:
-    """Group the raw kernels of a folder, a raw list or a tree, and list those that are whole.
+    """Group raw kernels, and list those that are complete.
 
     The result's findings are those of the kernels that were left off the list.
+
+    Args:
+        path: A trace folder, raw list, raw kernel, or tree of folders. See `check`.
+        output: The folder to write into. By default the kernels go beside their raw files.
+        to: The container to write. By default it is that of each raw file.
+        salvage: Also group truncated kernels, and make them run.
+        delete_raw: Delete each raw file once its grouped kernel is proven to hold all of it.
+        memory: The memory for grouping, across all jobs, in bytes or as in "2G".
+        tmp: The folder in which grouping spills what exceeds `memory`.
+        check_space: Refuse to start if the disk clearly has no room.
+        options: See `RunOptions`.
     """
     reject_unknown(options, RunOptions)
-    budget, output_plan = (
-        MemoryBudget.of(memory, tmp, check_space),
-        OutputPlan("process", path, output),
-    )
-    folders = [
-        folder for folder in output_plan.folders() if folder.kernel_files or folder.raw_lists
-    ]
-    if not folders and output_plan.is_one_folder:
+    limits = GroupingLimits.from_arguments(memory, tmp, check_space)
+    plan = OutputPlan("process", path, output)
+    folders = [folder for folder in plan.folders() if folder.kernel_files or folder.raw_lists]
+    if not folders and plan.is_one_folder:
         raise TracefixError(
-            f"{output_plan.root}: there are no raw traces here (kernel-N.trace, kernelslist)"
+            f"{plan.root}: there are no raw traces here (kernel-N.trace, kernelslist)"
         )
-    order = RepairContext(
-        BUILT_IN_ONLY.rule_config,
-        RepairOptions(salvage=salvage),
-        grouping_only=True,
-        container=to and container_named(to),
-        verify_raw=delete_raw,
+    process_options = ProcessOptions(
+        container_named(to) if to else None, salvage, delete_raw, limits
     )
-    with Runner(options, [folder.absolute for folder in folders], budget.max_jobs) as runner:
-        # An output tree has one journal for all its folders, so that is read only once.
-        read_groupings = cache(recorded_groupings)
+    # An output tree has one journal for all its folders, so that is read only once.
+    read_groupings = cache(recorded_groupings)
+    paths = [folder.absolute for folder in folders]
+
+    with Runner(paths, max_jobs=limits.memory.max_sorters, **options) as runner:
 
         def process_folder(folder: Folder, destination: Destination) -> None:
             transaction = destination.transaction
             in_output = read_groupings(transaction.folder) if transaction and output else {}
-            FolderProcessor(folder, destination, output_plan.root, in_output).run(
-                order, budget, runner
-            )
+            FolderProcessor(folder, destination, plan.root, in_output).run(process_options, runner)
 
-        return output_plan.run(folders, process_folder)
+        return plan.run(folders, process_folder, report_skipped_folder)

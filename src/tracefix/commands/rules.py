@@ -1,36 +1,48 @@
 """`rules`: list and explain the rules."""
 
 import os
+import textwrap
 from collections.abc import Sequence
 
 from tracefix.config.located_value import LocatedValue
+from tracefix.config.options import as_strings
 from tracefix.results import RuleText
+from tracefix.rules.base import Rule
+from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.registry import rule_classes
-from tracefix.simulators.symptoms import CAUSES
+from tracefix.simulators.releases import RELEASES
 from tracefix.trace.files import PathLike
 
 
-def rules(name: str | None = None, *, plugins: Sequence[PathLike] = ()) -> list[RuleText]:
-    """Every rule, or the one named."""
-    classes = rule_classes(tuple(map(os.path.abspath, plugins)))
-    wanted = (
-        sorted(classes) if name is None else [LocatedValue(name, "RULE").one_of(classes, "a rule")]
-    )
-    return [
-        RuleText(
-            rule.name,
-            rule.kind,
-            rule.summary(),
-            rule.explanation(),
-            rule.repair,
-            _symptoms(rule.name),
-        )
-        for rule in map(classes.__getitem__, wanted)
-    ]
+def rules(
+    name: str | None = None, *, plugins: Sequence[PathLike] | PathLike = ()
+) -> list[RuleText]:
+    """Return the text of every rule, in alphabetical order, or of one rule.
+
+    Args:
+        name: The name of the one rule to explain.
+        plugins: Python files with further rules.
+    """
+    classes = rule_classes(tuple(map(os.path.abspath, as_strings(plugins))))
+    if name is not None:
+        return [_text_of(classes[LocatedValue(name, "RULE").one_of(classes, "a rule")])]
+    return [_text_of(classes[name]) for name in sorted(classes)]
 
 
-def _symptoms(rule: str) -> list[str]:
-    symptoms = (
-        symptom for cause in CAUSES.values() if cause.rule == rule for symptom in cause.symptoms
+def _text_of(rule: type[Rule]) -> RuleText:
+    symptoms: list[str] = []
+    example = ""
+    if issubclass(rule, BuiltInRule):
+        symptoms = [
+            str(symptom) for cause in rule.causes for symptom in cause.symptoms_on(RELEASES)
+        ]
+        example = textwrap.dedent(rule.example).strip()
+    return RuleText(
+        name=rule.name,
+        kind=rule.kind,
+        summary=rule.summary(),
+        explanation=rule.explanation(),
+        repair=rule.repair,
+        symptoms=list(dict.fromkeys(symptoms)),
+        example=example,
     )
-    return list(dict.fromkeys(f"{', '.join(symptom.releases)}: {symptom}" for symptom in symptoms))

@@ -1,14 +1,13 @@
-"""`show`: a warp around a line."""
+"""`show`: look at the lines of one warp."""
 
 import os
 
-from tracefix.analysis.warp_view import find_warp, view_warp
+from tracefix.analysis.warp_view import find_warp, require_warps, view_warp
 from tracefix.errors import TracefixError
 from tracefix.results import WarpView
 from tracefix.trace.containers import open_stream
 from tracefix.trace.containers.stream import CorruptContainerError
 from tracefix.trace.files import PathLike
-from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import read_trace_file
 
 
@@ -20,22 +19,23 @@ def show(
     warp: int | None = None,
     context: int = 10,
 ) -> WarpView:
-    """The warp at that line, or that block and warp; else the first unusual one, or the first."""
+    """Return part of one warp of a grouped kernel.
+
+    Without `line`, `block` or `warp`, it is the first unusual warp, or else the first warp.
+
+    Args:
+        file: The kernel file, in any container.
+        line: A line of the file. The view is of its warp, and is centred on it.
+        block: The id of the warp's thread block.
+        warp: The warp's id within its thread block.
+        context: The number of lines to give on each side.
+    """
     name = os.fspath(file)
     if line is not None and (block, warp) != (None, None):
-        raise TracefixError("give either a line, or a block and warp")
+        raise TracefixError("give either a line, or a block and a warp, but not both")
     try:
         with open_stream(name) as text:
-            kernel = read_trace_file(name, text, None)
-            if not (kernel.is_raw or isinstance(kernel, Kernel)):
-                faults = (fault.message for fault in kernel.header.faults)
-                reason = kernel.container_error or next(faults, "its header is unusable")
-                raise TracefixError(f"{name} has no warps: {reason}")
-            if not isinstance(kernel, Kernel):
-                raise TracefixError(
-                    f"{name} is a raw trace, whose warps are interleaved: run tracefix process "
-                    "first"
-                )
+            kernel = require_warps(read_trace_file(name, text))
             return view_warp(kernel, find_warp(kernel, line, block, warp), line, context)
     except OSError as error:
         raise TracefixError(f"{name}: {error.strerror}") from error

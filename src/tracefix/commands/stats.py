@@ -1,48 +1,41 @@
-"""`stats`: what is in a folder, and what it will cost."""
+"""`stats`: say what is in a folder, and what it will cost to simulate."""
 
 import os
+from dataclasses import replace
 from typing import Unpack
 
-from tracefix.analysis.counts import COUNTING_SETTINGS, count_folder, find_repeat
-from tracefix.checker.folders import add_verdict
-from tracefix.checker.suggest import point_to_plain_repair
+from tracefix.analysis.counts import count_tree, summarise_launches
 from tracefix.config.options import RunOptions, reject_unknown
 from tracefix.config.settings import SettingsFinder
-from tracefix.findings import Report
+from tracefix.errors import TracefixError
 from tracefix.parallel.runner import Runner
 from tracefix.results import Stats
-from tracefix.trace.demangle import short_name
 from tracefix.trace.discover import default_path, find_tree
 from tracefix.trace.files import PathLike
-from tracefix.trace.kernel_kinds import guess_kind
 
 
 def stats(
-    path: PathLike | None = None, *, config: PathLike | None = None, **options: Unpack[RunOptions]
+    path: PathLike | None = None,
+    *,
+    by_name: bool = False,
+    top: int | None = None,
+    config: PathLike | None = None,
+    **options: Unpack[RunOptions],
 ) -> Stats:
-    """Count the instructions of every launch."""
+    """Count the instructions of every launch.
+
+    Args:
+        path: A trace folder, kernel list, kernel file, or tree of folders. See `check`.
+        by_name: Give one entry for all launches of a kernel, the largest first.
+        top: Give only this many entries, the largest first.
+        config: The settings file, whose `kinds` name the kinds of kernels.
+        options: See `RunOptions`.
+    """
     reject_unknown(options, RunOptions)
+    if top is not None and top < 1:
+        raise TracefixError("--top must be 1 or more")
     root = os.fspath(default_path() if path is None else path)
     tree, finder = find_tree(root), SettingsFinder({"config": config})
-    folders = tree.folders
-    report, launches = Report(), []
-    with Runner(options, [folder.absolute for folder in folders]) as runner:
-        for folder in folders:
-            counted, findings = count_folder(folder, runner)
-            point_to_plain_repair(folder, findings, COUNTING_SETTINGS)
-            add_verdict(report, folder, root, COUNTING_SETTINGS, findings, len(counted), {})
-            own_kinds = finder.for_folder(folder.path).kinds
-            prefix = os.path.relpath(folder.path, root) if os.path.isdir(root) else "."
-            for kernel in counted.values():
-                kernel.short_name, kernel.kind = (
-                    short_name(kernel.name),
-                    guess_kind(kernel.name, own_kinds),
-                )
-                kernel.file = kernel.file if prefix == "." else f"{prefix}/{kernel.file}"
-            listed = [
-                folder.grouped_file(entry.name) for each in folder.lists for entry in each.kernels
-            ]
-            launches += [counted[name] for name in listed or counted if name in counted]
-    one_list = len(folders) == 1 and len(folders[0].lists) == 1
-    repeat = find_repeat(launches) if one_list else None
-    return Stats(root, launches, repeat, report.findings, list(tree.notices()))
+    with Runner([folder.absolute for folder in tree.folders], **options) as runner:
+        counted = count_tree(tree, root, finder, runner)
+    return replace(counted, kernels=summarise_launches(counted.kernels, by_name, top))

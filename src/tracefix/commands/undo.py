@@ -17,11 +17,15 @@ from tracefix.trace.files import PathLike
 def undo(
     path: PathLike | None = None, *, last: bool = False, dry_run: bool = False
 ) -> list[Undone]:
-    """Take each trace folder at or below `path` back by its own last writing command.
+    """Take each trace folder back by its own last writing command, and return what was done.
 
-    With `last`, only the most recent command is undone, in all the folders that it wrote in. With
-    `dry_run`, nothing is changed. The result is empty if there is nothing to undo. If any folder
-    cannot be undone safely, TracefixError is raised and no folder is changed.
+    The result is empty if there is nothing to undo. If any folder cannot be undone safely,
+    TracefixError is raised and no folder is changed.
+
+    Args:
+        path: A trace folder, a file in one, or a tree of folders. See `check`.
+        last: Undo only the most recent command, in all the folders that it wrote in.
+        dry_run: Report what would be undone, and change nothing.
     """
     root = root_folder(path)
     with explaining_errors(f"undo in {root}", str(root)):
@@ -31,7 +35,7 @@ def undo(
             steps, key=lambda step: time_of(step.journal) if step.journal else (), reverse=True
         )
     positions = {step.folder: position for position, step in enumerate(steps)}
-    return sorted(undo_steps(newest_first, dry_run), key=lambda each: positions[each.folder])
+    return sorted(undo_steps(newest_first, dry_run), key=lambda undone: positions[undone.folder])
 
 
 def history(path: PathLike | None = None) -> list[RecordedCommand]:

@@ -10,6 +10,8 @@ from tracefix.simulators.releases import Fork
 
 @dataclass
 class FileSettings:
+    """One field for each key of the file. Names of rules and releases are not yet checked."""
+
     sim: LocatedValue | None = None
     gpu_config: list[Path] = field(default_factory=list)
     select: list[LocatedValue] = field(default_factory=list)
@@ -18,4 +20,5 @@ class FileSettings:
     strict: bool = False
     plugins: list[Path] = field(default_factory=list)
     fork: Fork = field(default_factory=Fork)
+    # Pairs of a pattern for kernel names and the kind that it stands for.
     kinds: list[tuple[str, str]] = field(default_factory=list)

@@ -5,22 +5,36 @@ from dataclasses import dataclass
 
 from tracefix.errors import TracefixError
 
+_MAX_QUOTED = 80
+_MAX_LISTED_CHOICES = 9
+
 
 @dataclass(frozen=True)
 class LocatedValue:
-    """A value, with where it was given."""
+    """A word from a flag or from a settings file."""
 
     text: str
+    # The flag, or the file and line.
     place: str
 
     def one_of(self, choices: Collection[str], noun: str) -> str:
-        from difflib import get_close_matches
+        """Return the choice that the value names in any letter case, or raise TracefixError.
 
+        `noun` says what the choices are, such as "a rule".
+        """
         text = self.text.lower()
         if text in choices:
             return text
-        nearest = get_close_matches(text[:80], choices, 1, 0)[0]
-        known = f" (one of {', '.join(choices)})" if len(choices) < 10 else ""
-        raise TracefixError(
-            f"{self.place}: '{self.text[:80]}' is not {noun}{known}; did you mean '{nearest}'?"
-        )
+        from difflib import get_close_matches  # It is slow to load.
+
+        message = f"{self.place}: '{self.text[:_MAX_QUOTED]}' is not {noun}"
+        if len(choices) <= _MAX_LISTED_CHOICES:
+            message += f" (one of {', '.join(choices)})"
+        if near := get_close_matches(text[:_MAX_QUOTED], choices, n=1):
+            message += f"; did you mean '{near[0]}'?"
+        raise TracefixError(message)
+
+    def split(self) -> list["LocatedValue"]:
+        """Return the values between the commas in this one."""
+        parts = (part.strip() for part in self.text.split(","))
+        return [LocatedValue(part, self.place) for part in parts if part]

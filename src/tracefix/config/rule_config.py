@@ -3,29 +3,42 @@
 from dataclasses import dataclass, field, replace
 
 from tracefix.findings import Severity
-from tracefix.rules.registry import BUILT_IN
+from tracefix.rules.base import Rule
+from tracefix.rules.registry import BUILT_IN, rule_classes
 from tracefix.simulators.target import Target
 
 
 @dataclass(frozen=True)
 class RuleConfig:
-    """Which rules to apply, and for what. It pickles, so that any worker can build the engine."""
+    """Everything from which an engine is built. It pickles, so that any worker can build one."""
 
     target: Target = field(default_factory=Target)
+    # The absolute paths of plug-in files.
     plugins: tuple[str, ...] = ()
-    # None stands for all.
+    # None stands for all rules.
     selected: frozenset[str] | None = None
     ignored: frozenset[str] = frozenset()
+    # The severities that the settings give to rules, by name.
     severities: tuple[tuple[str, Severity], ...] = ()
-    # Changes with the plug-ins' files, so that an engine is not reused after one was edited.
+    # The plug-in files' modification times, so that an engine is not reused after an edit.
     plugin_times: tuple[int, ...] = ()
 
+    def rule_classes(self) -> dict[str, type[Rule]]:
+        """Return every rule that is loaded, on or off, by name."""
+        return rule_classes(self.plugins, self.plugin_times)
+
+    def is_on(self, name: str) -> bool:
+        """Return whether the rule is selected and not ignored."""
+        return (self.selected is None or name in self.selected) and name not in self.ignored
+
     def for_verification(self) -> "RuleConfig":
-        """Return this profile with every built-in rule on, at its default severity."""
+        """Return this configuration with every built-in rule on, at its default severity."""
         built_in = frozenset(rule.name for rule in BUILT_IN)
         return replace(
             self,
             selected=self.selected and self.selected | built_in,
             ignored=self.ignored - built_in,
-            severities=tuple(each for each in self.severities if each[0] not in built_in),
+            severities=tuple(
+                (name, level) for name, level in self.severities if name not in built_in
+            ),
         )

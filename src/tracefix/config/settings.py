@@ -1,31 +1,38 @@
-"""Joining a folder's settings file with the flags, which win."""
+"""Combining a folder's settings file with the flags, which take precedence."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tracefix.config.file_settings import FileSettings
 from tracefix.config.located_value import LocatedValue
-from tracefix.config.options import CheckOptions
+from tracefix.config.options import CheckOptions, as_strings
 from tracefix.config.rule_config import RuleConfig
 from tracefix.errors import TracefixError
-from tracefix.rules.registry import ABSENT_FILES, BUILT_IN, rule_classes
+from tracefix.rules.policy import Policy
+from tracefix.rules.registry import BUILT_IN, names_with, rule_classes
 from tracefix.simulators.gpu_config import read_gpu_config
 from tracefix.simulators.releases import RELEASES
 from tracefix.simulators.target import Target
+from tracefix.trace.files import PathLike
 
 FILE_NAMES = ("tracefix.yaml", "tracefix.yml")
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The settings that apply to one trace folder."""
+
     rule_config: RuleConfig
     strict: bool = False
-    # Name patterns and their kinds, for `stats`.
+    # Pairs of a pattern for kernel names and the kind that it stands for.
     kinds: tuple[tuple[str, str], ...] = ()
+    # The settings file that was used.
     file: str | None = None
     notices: tuple[str, ...] = ()
+    # The flags, with their values, that a later command needs to get the same rules.
+    repeated_flags: tuple[str, ...] = ()
 
 
 # For the commands whose work is the same whatever the settings and plug-ins say.
@@ -33,103 +40,138 @@ BUILT_IN_ONLY = Settings(RuleConfig(selected=frozenset(rule.name for rule in BUI
 
 
 class SettingsFinder:
+    """Finds each folder's settings, and reads each settings file only once."""
+
     def __init__(self, options: CheckOptions) -> None:
         self._options = options
         self._by_file: dict[Path | None, Settings] = {}
 
     def for_folder(self, folder: Path) -> Settings:
+        """Return the settings from the file that was named, or else from the nearest one."""
         named = self._options.get("config")
-        file = Path(named) if named is not None else _found_above(folder)
+        file = Path(named) if named is not None else _nearest_file(folder)
         if file not in self._by_file:
-            self._by_file[file] = _resolve(file, named is not None, self._options)
+            self._by_file[file] = _Resolver(file, self._options).settings()
         return self._by_file[file]
 
 
-def _found_above(folder: Path) -> Path | None:
+def _nearest_file(folder: Path) -> Path | None:
     start = Path(os.path.abspath(folder))
     candidates = (parent / name for parent in (start, *start.parents) for name in FILE_NAMES)
     return next((path for path in candidates if os.path.exists(path)), None)
 
 
-def _resolve(file: Path | None, named: bool, options: CheckOptions) -> Settings:
-    stored, notices = FileSettings(), []
-    if file is not None:
-        from tracefix.config.yaml_file import read_settings  # PyYAML takes a while to load
+class _Resolver:
+    """Combines one settings file, if there is one, with the flags."""
 
-        stored = read_settings(file)
-    if not named and (restored := _keep_absent_files_errors(stored)):
-        notices.append(
-            f"{file} was found and not named, so it cannot turn off or lower "
-            f"{', '.join(restored)}: name it with --config for that"
+    def __init__(self, file: Path | None, options: CheckOptions) -> None:
+        self._file, self._options = file, options
+        # Trace folders are downloaded from strangers, so a file that was only found gets less say.
+        self._is_trusted = options.get("config") is not None
+        self._notices: list[str] = []
+        self._stored = FileSettings()
+        if file is not None:
+            from tracefix.config.yaml_file import read_settings  # PyYAML is slow to load.
+
+            self._stored = read_settings(file)
+
+    def settings(self) -> Settings:
+        if not self._is_trusted:
+            self._restore_protected_rules()
+        rule_config, strict = self._rule_config(), self._options.get("strict")
+        return Settings(
+            rule_config,
+            strict=self._stored.strict if strict is None else strict,
+            kinds=tuple(self._stored.kinds),
+            file=str(self._file) if self._file else None,
+            notices=tuple(self._notices),
+            repeated_flags=tuple(self._repeated_flags()),
         )
-    # Trace folders are downloaded from strangers, so settings that were merely found load no code.
-    unloaded = bool(stored.plugins) and not named
-    if unloaded:
-        notices.append(
-            f"the plug-ins in {file} were not loaded: name that file with --config to trust it"
+
+    def _restore_protected_rules(self) -> None:
+        stored, protected = self._stored, names_with(Policy.PROTECTED)
+        lowered = [rule for rule, level in stored.severity if level != "error"]
+        weakened = {rule.text.lower() for rule in [*stored.ignore, *lowered]}
+        stored.ignore = [rule for rule in stored.ignore if rule.text.lower() not in protected]
+        stored.severity = [
+            (rule, level) for rule, level in stored.severity if rule.text.lower() not in protected
+        ]
+        if restored := [name for name in protected if name in weakened]:
+            self._notices.append(
+                f"{self._file} was found automatically, so it cannot turn off or lower "
+                f"{', '.join(restored)}. To allow that, name the file with --config"
+            )
+
+    def _rule_config(self) -> RuleConfig:
+        plugins = self._plugins()
+        try:
+            plugin_times = tuple(os.stat(path).st_mtime_ns for path in plugins)
+        except OSError as error:
+            raise TracefixError(f"{error.filename}: {error.strerror}") from error
+        known = rule_classes(plugins, plugin_times)
+
+        selected = _flag_rules(self._options.get("select", ()), "--select", known)
+        ignored = _flag_rules(self._options.get("ignore", ()), "--ignore", known)
+        if not ignored:
+            ignored = self._stored_rules(self._stored.ignore, known) - selected
+        if not selected:
+            selected = self._stored_rules(self._stored.select, known)
+            if selected and not self._is_trusted:
+                selected |= set(names_with(Policy.PROTECTED))
+        severities = tuple(
+            (name, level)
+            for rule, level in self._stored.severity
+            for name in self._stored_rules([rule], known)
         )
-    wanted = [*([] if unloaded else stored.plugins), *options.get("plugins", ())]
-    plugins = tuple(dict.fromkeys(map(os.path.abspath, wanted)))
-    try:
-        times = tuple(os.stat(path).st_mtime_ns for path in plugins)
-    except OSError as error:
-        raise TracefixError(f"{error.filename}: {error.strerror}") from error
-    known = rule_classes(plugins, times)
-
-    def rules(words: Iterable[LocatedValue]) -> frozenset[str]:
-        return frozenset(word.one_of(known, "a rule") for word in words)
-
-    def stored_rules(words: Iterable[LocatedValue]) -> frozenset[str]:
-        return rules(word for word in words if not unloaded or word.text.lower() in known)
-
-    selected = rules(_words(options.get("select", ()), "--select"))
-    ignored = (
-        rules(_words(options.get("ignore", ()), "--ignore"))
-        or stored_rules(stored.ignore) - selected
-    )
-    sim = LocatedValue(str(options["sim"]), "--sim") if options.get("sim") else stored.sim
-    gpu_files = [Path(path) for path in options.get("gpu_config", ())] or stored.gpu_config
-    gpu = read_gpu_config(gpu_files) if gpu_files else None
-    if gpu and gpu.units is None:
-        notices.append(
-            f"there is no trace.config beside {gpu_files[0]}, so execution units were not checked"
+        return RuleConfig(
+            target=self._target(),
+            plugins=plugins,
+            selected=selected or None,
+            ignored=ignored,
+            severities=severities,
+            plugin_times=plugin_times,
         )
-    severities = tuple(
-        (name, level) for word, level in stored.severity for name in stored_rules([word])
-    )
-    if not selected:
-        selected = stored_rules(stored.select)
-        if selected and not named:
-            selected |= {rule.name for rule in ABSENT_FILES}
-    rule_config = RuleConfig(
-        Target(sim.one_of(RELEASES, "a release") if sim else None, stored.fork, gpu),
-        plugins,
-        selected or None,
-        ignored,
-        severities,
-        times,
-    )
-    strict = options.get("strict")
-    return Settings(
-        rule_config,
-        stored.strict if strict is None else strict,
-        tuple(stored.kinds),
-        str(file) if file else None,
-        tuple(notices),
-    )
+
+    def _plugins(self) -> tuple[str, ...]:
+        paths: list[PathLike] = []
+        if self._is_trusted:
+            paths += self._stored.plugins
+        elif self._stored.plugins:
+            self._notices.append(
+                f"the plug-ins in {self._file} were not loaded. "
+                "If you trust that file, name it with --config"
+            )
+        paths += as_strings(self._options.get("plugins", ()))
+        return tuple(dict.fromkeys(map(os.path.abspath, paths)))
+
+    def _stored_rules(self, values: list[LocatedValue], known: Collection[str]) -> frozenset[str]:
+        if self._stored.plugins and not self._is_trusted:
+            # An unknown name may be that of a rule in a plug-in that was not loaded.
+            values = [value for value in values if value.text.lower() in known]
+        return frozenset(value.one_of(known, "a rule") for value in values)
+
+    def _target(self) -> Target:
+        flag = self._options.get("sim")
+        sim = LocatedValue(str(flag), "--sim") if flag else self._stored.sim
+        gpu_files = (
+            list(map(Path, as_strings(self._options.get("gpu_config", ()))))
+            or self._stored.gpu_config
+        )
+        gpu = read_gpu_config(gpu_files) if gpu_files else None
+        if gpu and gpu.units is None:
+            self._notices.append(
+                f"there is no trace.config beside {gpu_files[0]}, "
+                "so execution units were not checked"
+            )
+        return Target(sim.one_of(RELEASES, "a release") if sim else None, self._stored.fork, gpu)
+
+    def _repeated_flags(self) -> Iterator[str]:
+        for path in as_strings(self._options.get("plugins", ())):
+            yield from ("--plugin", path)
+        if config := self._options.get("config"):
+            yield from ("--config", os.fspath(config))
 
 
-def _keep_absent_files_errors(stored: FileSettings) -> list[str]:
-    """Change the settings so that absent files stay errors, and return the rules that they had
-    turned off or lowered by name."""
-    protected = [rule.name for rule in ABSENT_FILES]
-    lowered = [word for word, level in stored.severity if level != "error"]
-    named = {word.text.lower() for word in [*stored.ignore, *lowered]}
-    stored.ignore = [word for word in stored.ignore if word.text.lower() not in protected]
-    stored.severity = [each for each in stored.severity if each[0].text.lower() not in protected]
-    return [name for name in protected if name in named]
-
-
-def _words(values: Iterable[str], flag: str) -> list[LocatedValue]:
-    parts = (part.strip() for value in values for part in value.split(","))
-    return [LocatedValue(part, flag) for part in parts if part]
+def _flag_rules(values: Sequence[str], flag: str, known: Collection[str]) -> frozenset[str]:
+    parts = (part for value in as_strings(values) for part in LocatedValue(value, flag).split())
+    return frozenset(part.one_of(known, "a rule") for part in parts)

@@ -12,18 +12,19 @@ from tracefix.config.file_settings import FileSettings
 from tracefix.config.located_value import LocatedValue
 from tracefix.errors import TracefixError
 from tracefix.findings import SEVERITIES, Severity
-from tracefix.simulators.releases import RELEASES, Fork
+from tracefix.simulators.releases import RELEASES, Fork, known_binary_versions
 from tracefix.trace import limits
 from tracefix.trace.files import read_small
 
 _KEYS = ("sim", "gpu-config", "select", "ignore", "severity", "strict", "plugins", "fork", "kinds")
 _FORK_KEYS = ("opcodes", "binary-versions", "max-sources", "max-destinations")
-_TRUTH = {"true": True, "false": False, "yes": True, "no": False}
-_TABLES = [str(version) for version in RELEASES["2.0"].binary_versions]
+_BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
+_TABLES = [str(version) for version in known_binary_versions(RELEASES.values())]
 _MAX_PATTERNS = 10_000
 
 
 def read_settings(path: Path) -> FileSettings:
+    """Read a settings file, or raise with the line and the cause of its first fault."""
     try:
         return parse_settings(path, read_small(path, limits.SETTINGS_BYTES))
     except OSError as error:
@@ -31,6 +32,7 @@ def read_settings(path: Path) -> FileSettings:
 
 
 def parse_settings(path: Path, data: bytes) -> FileSettings:
+    """Parse the content of a settings file. Paths in it are relative to `path`."""
     try:
         root = yaml.compose(data, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
@@ -52,20 +54,22 @@ class _Reader:
         for key, node in self._known_pairs(root, _KEYS):
             match key:
                 case "sim":
-                    settings.sim = self._word(node)
+                    settings.sim = self._value(node)
                 case "gpu-config":
                     settings.gpu_config = self._paths(node)
                 case "select":
-                    settings.select = self._words(node)
+                    settings.select = self._values(node)
                 case "ignore":
-                    settings.ignore = self._words(node)
+                    settings.ignore = self._values(node)
                 case "severity":
                     settings.severity = [
-                        (rule, cast(Severity, self._word(level).one_of(SEVERITIES, "a severity")))
+                        (rule, cast(Severity, self._value(level).one_of(SEVERITIES, "a severity")))
                         for rule, level in self._pairs(node)
                     ]
                 case "strict":
-                    settings.strict = _TRUTH[self._word(node).one_of(_TRUTH, "a truth value")]
+                    settings.strict = _BOOLEANS[
+                        self._value(node).one_of(_BOOLEANS, "true or false")
+                    ]
                 case "plugins":
                     settings.plugins = self._paths(node)
                 case "fork":
@@ -77,18 +81,19 @@ class _Reader:
     def _fork(self, root: yaml.Node) -> Fork:
         nodes = dict(self._known_pairs(root, _FORK_KEYS))
         opcodes = (
-            self._like(word, r"\w+", "a base opcode, such as F2FP")
-            for word in self._words(nodes.get("opcodes"))
+            self._matching(value, r"\w+", "a base opcode, such as F2FP")
+            for value in self._values(nodes.get("opcodes"))
         )
         versions = tuple(
             (
                 self._number(version),
-                int(self._word(table).one_of(_TABLES, "a binary version that has a table")),
+                int(self._value(table).one_of(_TABLES, "a binary version that has a table")),
             )
             for version, table in self._pairs(nodes.get("binary-versions"))
         )
         sources, destinations = (
-            self._number(self._word(nodes[key])) if key in nodes else None for key in _FORK_KEYS[2:]
+            self._number(self._value(nodes[key])) if key in nodes else None
+            for key in _FORK_KEYS[2:]
         )
         return Fork(
             frozenset(opcode.upper() for opcode in opcodes), versions, sources, destinations
@@ -97,7 +102,7 @@ class _Reader:
     def _kinds(self, root: yaml.Node) -> list[tuple[str, str]]:
         kinds = []
         for kind, patterns in self._pairs(root):
-            kinds += [(word.text, kind.text) for word in self._words(patterns)]
+            kinds += [(value.text, kind.text) for value in self._values(patterns)]
             if len(kinds) > _MAX_PATTERNS:
                 raise TracefixError(
                     f"{kind.place}: more patterns than the limit of {_MAX_PATTERNS:,}"
@@ -107,34 +112,34 @@ class _Reader:
     def _place(self, node: yaml.Node) -> str:
         return f"{self._path}:{node.start_mark.line + 1}"
 
-    def _word(self, node: yaml.Node) -> LocatedValue:
+    def _value(self, node: yaml.Node) -> LocatedValue:
         if not isinstance(node, yaml.ScalarNode):
             raise TracefixError(f"{self._place(node)}: expected one value here")
         return LocatedValue(node.value.strip(), self._place(node))
 
-    def _words(self, node: yaml.Node | None) -> list[LocatedValue]:
-        """A list, or one line of values with commas between."""
+    def _values(self, node: yaml.Node | None) -> list[LocatedValue]:
+        """Return the items of a list, or of one line with commas between the values."""
         if node is None or isinstance(node, yaml.SequenceNode):
-            return [self._word(item) for item in (node.value if node else ())]
-        word = self._word(node)
-        return [
-            LocatedValue(part.strip(), word.place) for part in word.text.split(",") if part.strip()
-        ]
+            return [self._value(item) for item in (node.value if node else ())]
+        return self._value(node).split()
 
     def _paths(self, node: yaml.Node) -> list[Path]:
-        paths = (self._like(word, r"[^\x00\ud800-\udfff]+", "a path") for word in self._words(node))
+        paths = (
+            self._matching(value, r"[^\x00\ud800-\udfff]+", "a path")
+            for value in self._values(node)
+        )
         return [self._path.parent / os.path.expanduser(path) for path in paths]
 
-    def _like(self, word: LocatedValue, pattern: str, noun: str) -> str:
-        if not re.fullmatch(pattern, word.text):
-            raise TracefixError(f"{word.place}: '{word.text[:80]}' is not {noun}")
-        return word.text
+    def _matching(self, value: LocatedValue, pattern: str, noun: str) -> str:
+        if not re.fullmatch(pattern, value.text):
+            raise TracefixError(f"{value.place}: '{value.text[:80]}' is not {noun}")
+        return value.text
 
-    def _number(self, word: LocatedValue) -> int:
-        return int(self._like(word, r"[1-9][0-9]{0,3}", "a number from 1 to 9999"))
+    def _number(self, value: LocatedValue) -> int:
+        return int(self._matching(value, r"[1-9][0-9]{0,3}", "a number from 1 to 9999"))
 
     def _pairs(self, node: yaml.Node | None) -> Iterator[tuple[LocatedValue, yaml.Node]]:
-        """A key with nothing after it counts as left out."""
+        """Yield the keys and values of a mapping. A key without a value counts as left out."""
         if node is None or node.tag.endswith(":null"):
             return
         if not isinstance(node, yaml.MappingNode):
@@ -144,7 +149,7 @@ class _Reader:
             )
         seen = set()
         for key_node, value in node.value:
-            key = self._word(key_node)
+            key = self._value(key_node)
             if (spelling := key.text.lower().replace("_", "-")) in seen:
                 raise TracefixError(f"{key.place}: '{key.text[:80]}' is given twice")
             seen.add(spelling)

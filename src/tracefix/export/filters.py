@@ -1,57 +1,59 @@
 """Choosing the launches that `select` keeps."""
 
 import re
-from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
 from typing import NamedTuple
 
 from tracefix.config.settings import Settings
 from tracefix.errors import TracefixError
-from tracefix.export.kernels import (
-    listed_kernels,
-)
+from tracefix.export.kernels import listed_launches
 from tracefix.trace import names
 from tracefix.trace.demangle import demangle, short_name
 from tracefix.trace.folder import Folder
+from tracefix.trace.header import Dims
 from tracefix.trace.kernel_kinds import guess_kind
-from tracefix.trace.kernel_list import KernelList, kernel_entry
 from tracefix.trace.reader import kernel_file_in, open_kernel_file
 
-_RANGE = re.compile(r"(\d{1,18})(?: *(-) *(\d{1,18})?)?")
+_RANGE = re.compile(r"(?P<low>\d{1,18})(?: *(?P<dash>-) *(?P<high>\d{1,18})?)?")
 
 
 class ListedLaunch(NamedTuple):
-    """A line of the list, with what its kernel's header says."""
+    """A kernel line of the list, with what its header says if that has been read."""
 
     file: str
     name: str = ""
-    grid: tuple[int, int, int] = (0, 0, 0)
-    block: tuple[int, int, int] = (0, 0, 0)
-    stands_for: int = 1
+    grid: Dims = (0, 0, 0)
+    block: Dims = (0, 0, 0)
+    # How many launches it stands for.
+    launches: int = 1
 
 
 @dataclass(frozen=True)
 class Filters:
-    kernels: str | None
-    names: tuple[str, ...]
-    excluded: tuple[str, ...]
-    unique: bool
-    blocks: int | None
+    """The flags of `select` that say what to keep."""
 
+    kernels: str | None = None
+    names: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+    unique: bool = False
+    blocks: int | None = None
 
-# The resume key of `select` has this name in it.
-Filters.__qualname__ = "_Filters"
+    def resume_key(self, reproduce: str | None) -> str:
+        """Return `OutputPlan.resume_key`, in the words that release 1.0.0 stored."""
+        return (
+            f"(_Filters(kernels={self.kernels!r}, names={self.names!r}, "
+            f"excluded={self.excluded!r}, unique={self.unique!r}, blocks={self.blocks!r}), "
+            f"{reproduce!r})"
+        )
 
 
 def choose_launches(
     folder: Folder, filters: Filters, settings: Settings
 ) -> dict[int, ListedLaunch]:
-    """By position among the list's kernels."""
-    launches = dict(enumerate(map(ListedLaunch, listed_kernels(folder))))
+    """Return the launches that pass every filter, by their position among the list's kernels."""
+    launches = dict(enumerate(map(ListedLaunch, listed_launches(folder))))
     if filters.kernels is not None:
-        launches = _numbered(launches, filters.kernels)
+        launches = _in_ranges(launches, filters.kernels)
     if filters.names or filters.excluded or filters.unique or filters.blocks:
         launches = {position: _with_header(folder, launch) for position, launch in launches.items()}
     present = {launch.name for launch in launches.values()}
@@ -60,50 +62,49 @@ def choose_launches(
     launches = {position: launch for position, launch in launches.items() if launch.name in wanted}
     if not launches:
         raise TracefixError("--exclude leaves no kernel")
-    return _one_of_each(launches) if filters.unique else launches
+    return _first_of_each_shape(launches) if filters.unique else launches
 
 
-def _numbered(launches: dict[int, ListedLaunch], ranges: str) -> dict[int, ListedLaunch]:
+def _in_ranges(launches: dict[int, ListedLaunch], ranges: str) -> dict[int, ListedLaunch]:
     numbers = {
         position: names.launch_number(launch.file, position)
         for position, launch in launches.items()
     }
+    lowest, highest = min(numbers.values()), max(numbers.values())
     kept: set[int] = set()
     for part in map(str.strip, ranges.split(",")):
         match = _RANGE.fullmatch(part)
-        if not match or int(match[3] or match[1]) < int(match[1]):
+        if not match or int(match["high"] or match["low"]) < int(match["low"]):
             raise TracefixError(
                 f"--kernels: '{part}' is not a number or a rising range, as in 1-20,31"
             )
-        low = int(match[1])
-        high = int(match[3]) if match[3] else max(numbers.values()) if match[2] else low
+        low = high = int(match["low"])
+        if match["dash"]:
+            high = int(match["high"] or highest)
         within = [position for position, number in numbers.items() if low <= number <= high]
         if not within:
-            span = f"{min(numbers.values())} to {max(numbers.values())}"
             raise TracefixError(
-                f"--kernels: the list has no kernel {part}; its numbers run from {span}"
+                f"--kernels: the list has no kernel {part}; "
+                f"its numbers run from {lowest} to {highest}"
             )
         kept.update(within)
     return {position: launches[position] for position in sorted(kept)}
 
 
 def _with_header(folder: Folder, launch: ListedLaunch) -> ListedLaunch:
-    # One that cannot be read is reported when it is to be written.
-    with (
-        suppress(OSError),
-        open_kernel_file(
-            kernel_file_in(folder, folder.grouped_file(launch.file) or launch.file)
-        ) as source,
-    ):
-        return launch._replace(
-            name=source.header.name, grid=source.header.grid, block=source.header.block
-        )
-    return launch
+    file = kernel_file_in(folder, folder.grouped_file(launch.file) or launch.file)
+    try:
+        with open_kernel_file(file) as kernel:
+            header = kernel.header
+    except OSError:
+        return launch  # The error is reported when the kernel is to be written.
+    return launch._replace(name=header.name, grid=header.grid, block=header.block)
 
 
 def _matching(
     patterns: tuple[str, ...], present: set[str], settings: Settings, flag: str
 ) -> set[str]:
+    """Return the kernel names that match any pattern, and raise for a pattern that matches none."""
     matched: set[str] = set()
     for pattern in patterns:
         try:
@@ -128,31 +129,12 @@ def _matching(
     return matched
 
 
-def _one_of_each(launches: dict[int, ListedLaunch]) -> dict[int, ListedLaunch]:
-    def shape(launch: ListedLaunch) -> object:
-        return (launch.name or launch.file, launch.grid, launch.block)
-
-    counts = Counter(map(shape, launches.values()))
+def _first_of_each_shape(launches: dict[int, ListedLaunch]) -> dict[int, ListedLaunch]:
+    positions_by_shape: dict[tuple[str, Dims, Dims], list[int]] = {}
+    for position, launch in launches.items():
+        shape = (launch.name or launch.file, launch.grid, launch.block)
+        positions_by_shape.setdefault(shape, []).append(position)
     return {
-        position: launch._replace(stands_for=times)
-        for position, launch in launches.items()
-        if (times := counts.pop(shape(launch), 0))
+        positions[0]: launches[positions[0]]._replace(launches=len(positions))
+        for positions in positions_by_shape.values()
     }
-
-
-def selected_list(
-    folder: Folder, kept: dict[int, ListedLaunch], written: dict[str, str]
-) -> KernelList:
-    """Any copy before a kept kernel may have filled what it reads, so all of those stay."""
-    listing = (
-        folder.lists[0]
-        if folder.lists
-        else KernelList(names.MAIN_LIST, [kernel_entry(folder.only or "")])
-    )
-    positions = count()
-    entries = (
-        entry.rewritten(written.get(entry.name, entry.name))
-        for entry in listing.entries
-        if entry.kind == "copy" or (entry.kind == "kernel" and next(positions) in kept)
-    )
-    return listing.with_entries(entries).without_trailing_memcpys()

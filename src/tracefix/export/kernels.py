@@ -1,250 +1,236 @@
-"""The task of `select` and `convert`: write a kernel, or its first blocks, into another folder."""
+"""Writing kernels into another folder: unchanged, in another container, or with fewer blocks."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, zip_longest
+from typing import NamedTuple
 
 import xxhash
 
+from tracefix.checker import suggest
 from tracefix.checker.engine import engine_for
-from tracefix.checker.files import check_batch, unreadable
-from tracefix.checker.folders import add_verdict, errors_notice, stale_findings
+from tracefix.checker.file_finding import FileFinding, errors
+from tracefix.checker.files import check_file
+from tracefix.checker.folders import FolderFindings
 from tracefix.checker.origins import Origins
+from tracefix.checker.verdicts import add_verdict, notice_of_errors
 from tracefix.config.rule_config import RuleConfig
 from tracefix.config.settings import Settings
+from tracefix.display import plural
 from tracefix.errors import TracefixError
+from tracefix.export.round_trip import describe_difference
 from tracefix.export.subset import first_blocks
-from tracefix.findings import Finding
 from tracefix.parallel.runner import Runner, Task, batches, estimated_bytes, progress_meter
-from tracefix.repair.kernel import KernelResult
 from tracefix.results import Change
-from tracefix.storage.output import Destination
-from tracefix.storage.staging import InputFile, copy_to_temp_file, stage, write_temp_file
+from tracefix.rules.compat.unsupported_format import UnsupportedFormat
+from tracefix.rules.lists.missing_kernel import MissingKernel
+from tracefix.rules.lists.unsafe_name import UnsafeName
+from tracefix.rules.policy import Policy
+from tracefix.storage.output import Destination, conversion_change, journal_reasons
+from tracefix.storage.staging import InputFile, Staged, copy_to_temp_file, stage, write_temp_file
 from tracefix.trace import names
 from tracefix.trace.containers import ContainerName, open_stream, write_container
-from tracefix.trace.containers.stream import (
-    ByteStream,
-    CorruptContainerError,
-    EncodeError,
-    OnChunk,
-    complete_lines,
-)
+from tracefix.trace.containers.stream import CorruptContainerError, EncodeError, OnChunk
 from tracefix.trace.digests import digest_of_chunks
-from tracefix.trace.files import as_text, open_regular
+from tracefix.trace.files import open_regular
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import KernelFile, open_kernel_file
+from tracefix.trace.trace_file import TraceFile
 
 _SCALED = "results are those of part of the kernel: scale them by weights.csv"
+# Compressing text takes about this many times as long as checking it.
+_CONVERSION_COST = 16
 
 
 @dataclass(frozen=True)
 class ExportContext:
+    """What holds for every kernel that is written."""
+
     rule_config: RuleConfig
     staging: str
+    # None keeps each kernel's container, or all of its thread blocks.
     container: ContainerName | None = None
     blocks: int | None = None
-    threads: int = 1
+    compressor_threads: int = 1
 
 
-def listed_kernels(folder: Folder) -> list[str]:
-    """Once for each launch."""
-    if folder.only and folder.is_single_kernel:
-        return [folder.only]
+class Exported(NamedTuple):
+    """What became of one kernel."""
+
+    # Its name in the output. None if it could not be written.
+    name: str | None
+    findings: list[FileFinding]
+    changes: Sequence[Change] = ()
+    staged: Staged | None = None
+    # Why it was copied unchanged, if it should have been rewritten.
+    refusal: str | None = None
+
+
+class _Rewritten(NamedTuple):
+    name: str
+    temp_path: str
+    changes: list[Change]
+
+
+def require_complete_lists(folder: Folder) -> None:
+    """Raise unless each list of the folder can be read to its end, and names a kernel."""
     for listing in folder.lists:
         if listing.fragment or not listing.kernels:
-            state = listing.fault or (
-                "is cut short" if listing.fragment else "is missing or names no kernel"
+            state = "is truncated" if listing.fragment else "is missing or names no kernel"
+            raise TracefixError(
+                f"{folder.path / listing.name} {listing.fault or state}: run tracefix check first"
             )
-            raise TracefixError(f"{folder.path / listing.name} {state}: run tracefix check first")
+
+
+def listed_launches(folder: Folder) -> list[str]:
+    """Return the kernel file of each launch, in order. One file may be launched several times."""
+    if folder.only and folder.is_single_kernel:
+        return [folder.only]
+    require_complete_lists(folder)
     return [entry.name for listing in folder.lists for entry in listing.kernels]
 
 
 def export_kernels(
     folder: Folder,
     listed: Iterable[str],
-    export: ExportContext,
+    context: ExportContext,
     runner: Runner,
     destination: Destination,
-) -> dict[str, KernelResult]:
-    """By listed name. A result has no name of its own if its kernel could not be written."""
+) -> dict[str, Exported]:
+    """Write the kernels, and return their results by the name that the list gives."""
     origins = Origins(folder)
-    jobs = {name: origins.job(folder.grouped_file(name) or name) for name in listed}
-    results: dict[str, KernelResult] = {}
-    for job in jobs.values():
-        if not folder.has(job.name):
-            results[job.name] = KernelResult(
-                None, [Finding("missing-kernel", "error", job.name, "listed, but not there")]
+    files = {name: origins.kernel_file(folder.grouped_file(name) or name) for name in listed}
+    results: dict[str, Exported] = {}
+    for file in files.values():
+        if not folder.has(file.name):
+            message = "the list names this file, but it does not exist"
+            results[file.name] = Exported(
+                None, [FileFinding.error(MissingKernel, file.name, message)]
             )
-        elif not destination.allows(job.name):
+        elif not destination.allows(file.name):
             message = "the name leads outside the output folder, so the kernel is not written"
-            results[job.name] = KernelResult(
-                None, [Finding("unsafe-name", "error", job.name, message)]
-            )
-    allowed = [job for job in dict.fromkeys(jobs.values()) if job.name not in results]
-    # Where one kernel is most of the work, the compressor gets the cores.
-    if any(2 * job.size > total for total in [sum(job.size for job in allowed)] for job in allowed):
-        export = replace(export, threads=runner.cores)
-    work_sizes = [
-        estimated_bytes(job.name, job.size) * (16 if export.container else 1) for job in allowed
-    ]
-    tasks = [
-        Task(export_all, (batch, export), sum(job.size for job in batch), work_bytes)
-        for batch, work_bytes in batches(allowed, work_sizes, runner.jobs)
-    ]
-    for task, answers in runner.run(tasks):
-        destination.commit(answer.staged for answer in answers if answer.staged)
-        results |= {
-            job.name: answer for job, answer in zip(task.arguments[0], answers, strict=True)
-        }
-    for job in allowed:
-        if name := results[job.name].name:
+            results[file.name] = Exported(None, [FileFinding.error(UnsafeName, file.name, message)])
+
+    writable = [file for file in dict.fromkeys(files.values()) if file.name not in results]
+    for task, batch in runner.run(_tasks(writable, context, runner)):
+        destination.commit(result.staged for result in batch if result.staged)
+        results |= {file.name: result for file, result in zip(task.tag, batch, strict=True)}
+    for file in writable:
+        if name := results[file.name].name:
             destination.record_write(name)
-        destination.record_changes(results[job.name].changes)
-    return {name: results[job.name] for name, job in jobs.items()}
+        destination.record_changes(results[file.name].changes)
+    return {name: results[file.name] for name, file in files.items()}
 
 
-def export_all(jobs: list[KernelFile], export: ExportContext) -> list[KernelResult]:
-    return [_export(job, export) for job in jobs]
+def _tasks(
+    files: list[KernelFile], context: ExportContext, runner: Runner
+) -> list[Task[list[Exported]]]:
+    sizes = [file.size for file in files]
+    # If one kernel is most of the work, its compressor gets the cores.
+    if 2 * max(sizes, default=0) > sum(sizes):
+        context = replace(context, compressor_threads=runner.cores)
+    cost = _CONVERSION_COST if context.container else 1
+    estimates = [estimated_bytes(file.name, file.size) * cost for file in files]
+    return [
+        Task(export_batch, (batch, context), sum(file.size for file in batch), work_bytes, batch)
+        for batch, work_bytes in batches(files, estimates, runner.jobs)
+    ]
 
 
-def _export(job: KernelFile, export: ExportContext) -> KernelResult:
+def export_batch(files: list[KernelFile], context: ExportContext) -> list[Exported]:
+    """Write and check some kernels, as one task."""
+    return [_export(file, context) for file in files]
+
+
+def _export(file: KernelFile, context: ExportContext) -> Exported:
     try:
-        read_as = os.stat(job.path)
-        open_regular(job.path).close()
+        status = os.stat(file.path)
+        open_regular(file.path).close()
     except OSError as error:
-        return KernelResult(None, [unreadable(engine_for(export.rule_config), job, error)])
-    refusals: list[str] = []
-    rewritten = None
-    with open_kernel_file(job) as source, progress_meter(job.size) as on_chunk:
+        return Exported(None, [engine_for(context.rule_config).unreadable_kernel(file, error)])
+
+    rewritten = refusal = None
+    with open_kernel_file(file) as kernel, progress_meter(file.size) as on_chunk:
         try:
-            if not isinstance(source, Kernel) or source.header.layout is None:
-                raise EncodeError("it is not a grouped kernel with a readable header")
-            rewritten = _rewritten(source, export, on_chunk)
+            rewritten = _rewrite(kernel, context, on_chunk)
         except (CorruptContainerError, EncodeError) as error:
-            refusals = (
-                [f"copied as it is, since {error}"] if export.container or export.blocks else []
-            )
-    name, temp_file, changes = rewritten or (
-        job.name,
-        copy_to_temp_file(export.staging, job.path),
+            if context.container or context.blocks:
+                refusal = f"it was copied unchanged, because {error}"
+    name, temp_path, changes = rewritten or (
+        file.name,
+        copy_to_temp_file(context.staging, file.path),
         [],
     )
-    written = KernelFile(name, temp_file, 0, None)
-    if not export.blocks:
-        written = written._replace(row=job.row, origin=job.origin)
-    findings = check_batch([written], export.rule_config, None)[0].findings
-    staged = stage(name, temp_file, [change.what for change in changes] or ["copied"], job.path)
-    staged = staged.kernel_from(InputFile.read(job.path, read_as, None if rewritten else staged))
-    return KernelResult(name, findings, changes, staged, refusals)
+
+    written = KernelFile(name, temp_path, 0, None)
+    if not context.blocks:
+        written = written._replace(row=file.row, origin=file.origin)
+    findings = check_file(written, context.rule_config).findings
+    staged = stage(name, temp_path, journal_reasons(changes), like=file.path)
+    staged = staged.kernel_from(InputFile.read(file.path, status, None if rewritten else staged))
+    return Exported(name, findings, changes, staged, refusal)
 
 
-def _rewritten(
-    kernel: Kernel, export: ExportContext, on_chunk: OnChunk | None
-) -> tuple[str, str, list[Change]] | None:
-    """The new name, the draft and the changes; or None if a copy will do."""
-    container = export.container or kernel.text.container
-    name = names.grouped_name(kernel.name, container) if export.container else kernel.name
-    changes = []
-    if export.blocks and export.blocks < kernel.header.blocks:
-        chunks = first_blocks(kernel, export.blocks)
-        template = (
-            f"cut {{count}} kernel{{s}} to the first {export.blocks:,} "
-            f"block{'s' * (export.blocks > 1)}"
-        )
-        changes.append(
-            Change(
-                "select",
-                name,
-                template,
-                share=export.blocks / kernel.header.blocks,
-                accuracy=_SCALED,
-            )
-        )
+def _rewrite(
+    kernel: TraceFile, context: ExportContext, on_chunk: OnChunk | None
+) -> _Rewritten | None:
+    """Write a kernel as the context asks. Return None if a copy of the file will do."""
+    if not isinstance(kernel, Kernel):
+        raise EncodeError("it is not a grouped kernel with a readable header")
+    container = context.container or kernel.text.container
+    name = names.grouped_name(kernel.name, container) if context.container else kernel.name
+    if context.blocks and context.blocks < kernel.header.blocks:
+        chunks = first_blocks(kernel, context.blocks)
+        template = f"shortened {{count}} kernel{{s}} to the first {plural(context.blocks, 'block')}"
+        share = context.blocks / kernel.header.blocks
+        changes = [Change("select", name, template, share=share, accuracy=_SCALED)]
     elif (name, container) != (kernel.name, kernel.text.container):
-        chunks = _reported(kernel.text, on_chunk)
-        changes.append(Change("convert", name, f"wrote {{count}} kernel{{s}} as {container}"))
+        chunks = kernel.text.with_progress(kernel.text.chunks(), on_chunk)
+        changes = [conversion_change(name, container)]
     else:
         return None
+
     digest = xxhash.xxh3_128()
 
-    def hashed() -> Iterator[bytes]:
+    def hashed_chunks() -> Iterator[bytes]:
         for chunk in chunks:
             digest.update(chunk)
             yield chunk
 
-    temp_file = write_temp_file(
-        export.staging, lambda file: write_container(file, container, hashed(), export.threads)
+    threads = context.compressor_threads
+    path = write_temp_file(
+        context.staging, lambda file: write_container(file, container, hashed_chunks(), threads)
     )
-    with open_stream(temp_file, container) as back:
-        if export.container and digest_of_chunks(back.chunks()) != digest.hexdigest():
-            changes.append(Change("convert", name, _what_is_lost(kernel.text, back)))
-    return name, temp_file, changes
-
-
-def _reported(text: ByteStream, on_chunk: OnChunk | None) -> Iterator[bytes]:
-    offset = 0
-    for chunk in text.chunks():
-        offset += len(chunk)
-        if on_chunk:
-            on_chunk(text.stored_position(offset))
-        yield chunk
-
-
-def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    return chain.from_iterable(piece.splitlines(keepends=True) for piece in complete_lines(chunks))
-
-
-def _what_is_lost(source: ByteStream, back: ByteStream) -> str:
-    """A `.tracez` has no text between instruction lines: that comes back in the usual layout."""
-    pairs = zip_longest(_lines(source.chunks()), _lines(back.chunks()), fillvalue=b"")
-    old, new = next(((old, new) for old, new in pairs if old != new), (b"", b""))
-    if old.startswith(b"cluster") or new.startswith(b"cluster"):
-        lost = (
-            "cluster lines that are all zero come back only under a header of the 2.0 tracer, "
-            "and then always"
-        )
-    elif not old.strip() or not new.strip():
-        lost = "the empty lines between markers come back as upstream lays them out"
-    else:
-        lost = (
-            f"'{as_text(old[:40]).rstrip()}' comes back as '{as_text(new[:40]).rstrip()}', with a "
-            "newline"
-        )
-    return f"the text of {{count}} kernel{{s}} will not come back byte for byte: {lost}"
+    with open_stream(path, container) as read_back:
+        if context.container and digest_of_chunks(read_back.chunks()) != digest.hexdigest():
+            changes.append(Change("convert", name, describe_difference(kernel.text, read_back)))
+    return _Rewritten(name, path, changes)
 
 
 def report_export(
     folder: Folder,
-    results: dict[str, KernelResult],
+    results: dict[str, Exported],
     destination: Destination,
-    root: str,
     settings: Settings,
+    root: str,
 ) -> None:
-    """What kept kernels from being written as asked. Faults that they had anyway get one notice."""
+    """Report what kept kernels from being written as asked. Other errors get only a notice."""
     findings = [
-        finding for each in results.values() if each.name is None for finding in each.findings
+        finding for result in results.values() if result.name is None for finding in result.findings
     ]
     findings += [
-        Finding("unsupported-format", "error", name, refusal, fix="tracefix repair")
-        for name, each in results.items()
-        for refusal in each.refusals
+        suggest.after_export(FileFinding.error(UnsupportedFormat, name, result.refusal))
+        for name, result in results.items()
+        if result.refusal
     ]
-    # The output has no raw files, so a later check could not tell.
-    findings += stale_findings(finding for each in results.values() for finding in each.findings)
-    report, written = (
-        destination.result.report,
-        [each.findings for each in results.values() if each.name],
-    )
-    report.notices += errors_notice(written)
-    # Findings are about the source's files; without any, the verdict is the output's.
+    # The output has no raw files, so a later check could not tell that a kernel is stale.
+    for result in results.values():
+        findings += errors(result.findings, Policy.OTHER_TRACING_RUN)
+    written = [result.findings for result in results.values() if result.name]
+    destination.add_notices(notice_of_errors(written))
+    # Findings are about the source's files. Without any, the verdict is the output's.
+    reported = folder if findings else Folder(destination.path)
     add_verdict(
-        report,
-        folder if findings else Folder(destination.path),
-        root,
-        settings,
-        findings,
-        len(written),
-        {},
+        destination.result.report, FolderFindings(reported, settings, findings, len(written)), root
     )

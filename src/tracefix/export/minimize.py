@@ -1,24 +1,22 @@
-"""`select --reproduce`: the smallest folder that still has a finding, fit for a bug report."""
+"""`select --reproduce`: writing the smallest folder that still has a finding, for a bug report."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from tracefix.checker.files import check_batch
-from tracefix.checker.folders import check_folders, errors_in
+from tracefix.checker.file_finding import FileFinding, error_rules
+from tracefix.checker.files import check_file
+from tracefix.checker.folders import check_folders
 from tracefix.config.located_value import LocatedValue
 from tracefix.config.options import CheckOptions
-from tracefix.config.rule_config import RuleConfig
 from tracefix.config.settings import SettingsFinder
 from tracefix.errors import TracefixError
-from tracefix.export import subset
-from tracefix.findings import Finding
-from tracefix.results import Change, Result
-from tracefix.rules.registry import rule_classes
+from tracefix.export.subset import block_alone, first_blocks, lines_around, warp_alone
+from tracefix.results import Change
+from tracefix.rules.policy import Policy
 from tracefix.storage.output import Destination, lists_as_read
-from tracefix.storage.output_plan import OutputPlan
 from tracefix.storage.staging import InputFile, copy_to_temp_file, stage, write_temp_file
 from tracefix.trace import limits, names
 from tracefix.trace.containers import write_container
@@ -27,147 +25,152 @@ from tracefix.trace.files import read_small
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import KernelFile, kernel_file_in, open_kernel_file
+from tracefix.trace.trace_file import TraceFile
 
-_KERNELS_TRIED = 5
-# A real warp convinces more than an excerpt, so one of this length is kept whole.
-_LONG_WARP = 300
+_MAX_KERNELS_TRIED = 5
+# A real warp is more convincing than an excerpt, so one of up to this many lines is not shortened.
+_MAX_FULL_WARP_LINES = 300
 
 
-class _Draft(NamedTuple):
+class _Reproducer(NamedTuple):
+    """A temporary kernel that has the finding."""
+
     name: str
     path: str
-    # Whether it has no error but the one to reproduce.
-    is_alone: bool
     size: int
-    what: str
+    has_other_errors: bool
+    # How much of the original it has, in words.
+    extent: str
 
 
-def write_reproducer(
-    rule: str, folder: Folder, output_plan: OutputPlan, options: CheckOptions
-) -> Result:
-    rule_config = SettingsFinder(options).for_folder(folder.path).rule_config
-    rule = LocatedValue(rule, "--reproduce").one_of(
-        rule_classes(rule_config.plugins, rule_config.plugin_times), "a rule"
-    )
-    report = check_folders([(output_plan.root, folder)], options)
-    findings = [finding for finding in report.findings if finding.rule == rule]
-    if not findings:
-        raise TracefixError(f"--reproduce: {folder.target} has no {rule} finding")
-    lists = {listing.name for listing in folder.lists if listing.exists}
-    in_list = next((each for each in findings if each.file in lists and each.line), None)
-    in_kernels = [
-        each
-        for each in findings
-        if ".trace" in each.file and "/" not in each.file and folder.has(each.file)
-    ]
-    if not (in_list or in_kernels):
-        raise TracefixError(
-            f"--reproduce: {rule} is about the folder as a whole, which cannot be cut down"
+class Minimizer:
+    """Finds one rule's findings in a folder, and writes a reproducer for one of them."""
+
+    def __init__(self, rule: str, folder: Folder, options: CheckOptions) -> None:
+        """Check the folder now, so that nothing is written if there is nothing to reproduce."""
+        self._rule_config = SettingsFinder(options).for_folder(folder.path).rule_config
+        self._rule = LocatedValue(rule, "--reproduce").one_of(
+            self._rule_config.rule_classes(), "a rule"
         )
+        (checked,) = check_folders([folder], options)
+        findings = [finding for finding in checked.findings if finding.rule == self._rule]
+        if not findings:
+            raise TracefixError(f"--reproduce: {folder.target} has no {self._rule} finding")
+        lists = {listing.name for listing in folder.lists if listing.exists}
+        self._in_lists = [
+            finding for finding in findings if finding.file in lists and finding.place.line
+        ]
+        self._in_kernels = [
+            finding
+            for finding in findings
+            if names.has_kernel_suffix(finding.file) and finding.file in folder.files
+        ]
+        if not (self._in_lists or self._in_kernels):
+            raise TracefixError(
+                f"--reproduce: {self._rule} is about the whole folder, "
+                "so no smaller folder can reproduce it"
+            )
 
-    def write(folder: Folder, destination: Destination) -> None:
+    def write(self, folder: Folder, destination: Destination) -> None:
+        """Write the reproducer and its list."""
         assert destination.staging is not None
-        if in_kernels:
-            in_kernels.sort(
-                key=lambda each: (each.severity != "error", kernel_file_in(folder, each.file).size)
-            )
-            tried = (
-                _smallest(
-                    kernel_file_in(folder, each.file), each, rule_config, destination.staging or ""
-                )
-                for each in in_kernels[:_KERNELS_TRIED]
-            )
-            temp_file = min(tried, key=lambda each: (not each.is_alone, each.size))
-            listing = os.fsencode(temp_file.name) + b"\n"
+        if self._in_kernels:
+            kernel = self._reproduce_in_kernel(folder, destination.staging)
+            listing = os.fsencode(kernel.name) + b"\n"
         else:
-            assert in_list is not None
-            temp_file, listing = _for_list(folder, in_list, rule_config, destination.staging)
-        destination.record_write(temp_file.name)
-        why, source = [f"reproduces {rule}"], InputFile.read(folder.path_of(temp_file.name))
-        destination.commit([stage(temp_file.name, temp_file.path, why).kernel_from(source)])
+            kernel, listing = self._reproduce_in_list(folder, destination.staging)
+        destination.record_write(kernel.name)
+        why, source = [f"reproduces {self._rule}"], InputFile.read(folder.path_of(kernel.name))
+        destination.commit([stage(kernel.name, kernel.path, why).kernel_from(source)])
         destination.write(names.MAIN_LIST, listing, why, lists_as_read(folder))
-        destination.record_changes(
-            [
-                Change(
-                    "select",
-                    temp_file.name,
-                    f"reproduced {rule} with {temp_file.what}, in "
-                    f"{temp_file.size + len(listing):,} bytes",
-                )
-            ]
+        size = kernel.size + len(listing)
+        what = f"reproduced {self._rule} with {kernel.extent}, in {size:,} bytes"
+        destination.record_changes([Change("select", kernel.name, what)])
+
+    def _reproduce_in_kernel(self, folder: Folder, staging: str) -> _Reproducer:
+        files = {finding.file: kernel_file_in(folder, finding.file) for finding in self._in_kernels}
+        findings = sorted(
+            self._in_kernels, key=lambda finding: (not finding.is_error, files[finding.file].size)
+        )
+        reproducers = (
+            self._smallest(files[finding.file], finding, staging)
+            for finding in findings[:_MAX_KERNELS_TRIED]
+        )
+        return min(
+            reproducers, key=lambda reproducer: (reproducer.has_other_errors, reproducer.size)
         )
 
-    return output_plan.run([folder], write)
+    def _reproduce_in_list(self, folder: Folder, staging: str) -> tuple[_Reproducer, bytes]:
+        """Return a small valid kernel, and a list with its line and the faulty line as it is."""
+        finding = self._in_lists[0]
+        faulty_line = finding.place.line or 1
+        listing = next(listing for listing in folder.lists if listing.name == finding.file)
+        present = [entry for entry in listing.kernels if entry.name in folder.files]
+        if not present:
+            raise TracefixError(f"--reproduce: {listing.name} names no kernel that exists")
+        entry = next((entry for entry in present if (entry.line or 0) >= faulty_line), present[-1])
+        lines = read_small(folder.path_of(listing.name), limits.LIST_BYTES).splitlines(
+            keepends=True
+        )
+        kept = sorted({entry.line or 1, min(faulty_line, len(lines))})
+        kernel = self._smallest(kernel_file_in(folder, entry.name), None, staging)
+        kernel = kernel._replace(extent=f"one line of the list and {kernel.extent}")
+        return kernel, b"".join(lines[number - 1] for number in kept)
+
+    def _smallest(self, file: KernelFile, finding: FileFinding | None, staging: str) -> _Reproducer:
+        """Return the smallest piece of a kernel that has the finding, if possible no other error.
+
+        Without a finding, it is the smallest valid piece.
+        """
+        with_other_errors = []
+        with open_kernel_file(file) as kernel, suppress(CorruptContainerError, EncodeError):
+            for extent, chunks in _pieces(kernel, finding):
+                write = partial(write_container, container=kernel.text.container, chunks=chunks)
+                piece = self._checked(file.name, write_temp_file(staging, write), extent, finding)
+                if piece and not piece.has_other_errors:
+                    return piece
+                with_other_errors += [piece] if piece else []
+        if with_other_errors:
+            return with_other_errors[0]
+        path = copy_to_temp_file(staging, file.path)
+        copy = self._checked(file.name, path, "one kernel", finding)
+        return copy or _Reproducer(file.name, path, file.size, True, "one kernel")
+
+    def _checked(
+        self, name: str, path: str, extent: str, finding: FileFinding | None
+    ) -> _Reproducer | None:
+        """Return a temporary file as a reproducer, or None if it has lost the finding."""
+        found = check_file(KernelFile(name, path, 0, None), self._rule_config).findings
+        other_errors = error_rules(found)
+        if finding:
+            if not any(
+                (other.rule, other.severity) == (finding.rule, finding.severity) for other in found
+            ):
+                return None
+            other_errors.discard(finding.rule)
+        return _Reproducer(name, path, os.path.getsize(path), bool(other_errors), extent)
 
 
-def _candidates(
-    kernel: Kernel, finding: Finding | None
-) -> Iterator[tuple[str, Callable[[], Iterator[bytes]]]]:
-    """From the smallest up."""
-    line = (finding and finding.line) or 0
-    # A fault at a block's end comes after the last of its warps.
-    block = finding.block if finding and finding.rule in ("warp-id", "bad-structure") else None
-    warps = (
-        each for each in kernel.warps() if each.last_line >= line or (block and each.block == block)
-    )
-    if (warp := next(warps, None)) is None:
+def _pieces(
+    kernel: TraceFile, finding: FileFinding | None
+) -> Iterator[tuple[str, Iterator[bytes]]]:
+    """Yield the extent and the text of pieces around a finding, from the smallest up."""
+    if not isinstance(kernel, Kernel):
         return
-    if warp.found > _LONG_WARP:
-        yield (
-            "part of one warp",
-            partial(subset.lines_around, kernel, warp, max(line, warp.count_line + 1)),
-        )
-    yield "one warp", partial(subset.warp_alone, kernel, warp)
-    yield "one block", partial(subset.block_of, kernel, warp)
+    line, block = 0, None
+    if finding:
+        line = finding.place.line or 0
+        # A fault at the end of a thread block comes after the last of its warps.
+        block = finding.place.block if finding.has(Policy.REPORTED_AT_BLOCK_END) else None
+    warps = (
+        warp for warp in kernel.warps() if warp.last_line >= line or (block and warp.block == block)
+    )
+    warp = next(warps, None)
+    if warp is None:
+        return
+    if warp.found > _MAX_FULL_WARP_LINES:
+        yield "part of one warp", lines_around(kernel, warp, max(line, warp.count_line + 1))
+    yield "one warp", warp_alone(kernel, warp)
+    yield "one block", block_alone(kernel, warp)
     if kernel.header.blocks > 1:
-        yield "one block", partial(subset.first_blocks, kernel, 1)
-
-
-def _smallest(
-    job: KernelFile, finding: Finding | None, rule_config: RuleConfig, staging: str
-) -> _Draft:
-    """With no finding, the smallest sound piece."""
-    wanted = {finding.rule} if finding else set()
-
-    def judged(name: str, path: str, what: str) -> _Draft | None:
-        found = check_batch([KernelFile(name, path, 0, None)], rule_config, None)[0].findings
-        if finding and (finding.rule, finding.severity) not in {
-            (each.rule, each.severity) for each in found
-        }:
-            return None
-        return _Draft(name, path, errors_in(found) <= wanted, os.path.getsize(path), what)
-
-    workspace = []
-    with open_kernel_file(job) as kernel, suppress(CorruptContainerError, EncodeError):
-        for what, chunks in _candidates(kernel, finding) if isinstance(kernel, Kernel) else ():
-            path = write_temp_file(
-                staging, partial(write_container, container=kernel.text.container, chunks=chunks())
-            )
-            if temp_file := judged(job.name, path, what):
-                if temp_file.is_alone:
-                    return temp_file
-                workspace.append(temp_file)
-    if workspace:
-        return workspace[0]
-    path = copy_to_temp_file(staging, job.path)
-    return judged(job.name, path, "one kernel") or _Draft(
-        job.name, path, False, job.size, "one kernel"
-    )
-
-
-def _for_list(
-    folder: Folder, finding: Finding, rule_config: RuleConfig, staging: str
-) -> tuple[_Draft, bytes]:
-    """The guilty line as it is, and a piece of one kernel to go with it."""
-    listing = next(each for each in folder.lists if each.name == finding.file)
-    lines = read_small(folder.path_of(listing.name), limits.LIST_BYTES).splitlines(keepends=True)
-    present = [entry for entry in listing.kernels if entry.name in folder.files]
-    if not present:
-        raise TracefixError(f"--reproduce: {listing.name} names no kernel that is there")
-    later = [entry for entry in present if (entry.line or 0) >= (finding.line or 0)]
-    entry = later[0] if later else present[-1]
-    kept = sorted({entry.line or 1, min(finding.line or 1, len(lines))})
-    temp_file = _smallest(kernel_file_in(folder, entry.name), None, rule_config, staging)
-    return temp_file._replace(what=f"one line of the list and {temp_file.what}"), b"".join(
-        lines[at - 1] for at in kept
-    )
+        yield "one block", first_blocks(kernel, 1)

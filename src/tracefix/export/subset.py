@@ -1,4 +1,4 @@
-"""Smaller kernels, made of part of a kernel's text."""
+"""Making a smaller kernel from part of a kernel's text."""
 
 import re
 from collections.abc import Iterator
@@ -11,65 +11,66 @@ from tracefix.trace.summaries import Warp
 
 _END = re.compile(rb"(?m)^[ \t]*#END_TB.*\n")
 _BLOCK_ID = re.compile(rb"(?m)^([ \t]*thread[ \t]+block[ \t]+=[ \t]*)[\d, ]+")
-_AROUND = 8
+_CONTEXT_LINES = 8
+_CLUSTER_FIELDS = 7
 
 
 def first_blocks(kernel: Kernel, blocks: int) -> Iterator[bytes]:
-    """The rest of the file is not read. Release 2.0 uses block ids, so they are renumbered."""
+    """Yield a kernel with only the first thread blocks. The rest of the file is not read."""
     yield kernel.header.with_values({"grid dim": f"({blocks},1,1)"})
-    numbers, left = count(), blocks
+    numbers, blocks_left = count(), blocks
     for _, piece in kernel.text.line_chunks(len(kernel.header.text)):
         for end in _END.finditer(piece):
-            if not (left := left - 1):
+            blocks_left -= 1
+            if not blocks_left:
                 piece = piece[: end.end()]
                 break
+        # Release 2.0 uses block ids, so they must be those of the new grid.
         yield _BLOCK_ID.sub(lambda match: b"%b%d,0,0" % (match[1], next(numbers)), piece)
-        if not left:
+        if not blocks_left:
             return
 
 
-def _front(kernel: Kernel, warp: Warp, values: dict[str, str]) -> bytes:
-    header = kernel.header
-    text = header.with_values({"grid dim": "(1,1,1)", **values}) + b"\n" * max(
-        header.blank_lines - 1, 0
+def block_alone(kernel: Kernel, warp: Warp) -> Iterator[bytes]:
+    """Yield a kernel with only the thread block of this warp."""
+    start = warp.block_offset
+    scan = Scan(kernel.header, kernel.layout, line=0, offset=start, every_warp=True)
+    warps = list(
+        takewhile(lambda other: other.block_offset == start, scan.to_end(kernel.text.chunks(start)))
     )
-    return text + markers.begin_block((0, 0, 0), warp.cluster and (0,) * 7)
-
-
-def block_of(kernel: Kernel, warp: Warp) -> Iterator[bytes]:
-    """The warp's block, as the only one."""
-    chunks = kernel.text.chunks(warp.block_offset)
-    warps = Scan(kernel.header, kernel.layout, 0, warp.block_offset, True).to_end(chunks)
-    spans = [
-        (each.offset, each.end)
-        for each in takewhile(lambda each: each.block_offset == warp.block_offset, warps)
-    ]
-    yield _front(kernel, warp, {}) + b"\n"
-    yield from kernel.text.read(spans[0][0], spans[-1][1])
+    yield _start_of_only_block(kernel, warp, {}) + b"\n"
+    yield from kernel.text.read(warps[0].offset, warps[-1].end)
     yield markers.END_BLOCK
 
 
-def _as_only_warp(kernel: Kernel, warp: Warp, declared: int) -> bytes:
-    return _front(
-        kernel, warp, {"block dim": f"({warp.lanes.bit_count()},1,1)"}
-    ) + markers.begin_warp(0, declared)
-
-
 def warp_alone(kernel: Kernel, warp: Warp) -> Iterator[bytes]:
-    yield _as_only_warp(kernel, warp, warp.declared)
+    """Yield a kernel with only this warp."""
+    yield _start_of_only_warp(kernel, warp, warp.declared)
     yield from kernel.text.read(warp.start, warp.end)
     yield markers.END_BLOCK
 
 
 def lines_around(kernel: Kernel, warp: Warp, line: int) -> Iterator[bytes]:
-    """Of a long warp, the lines around one, with the EXITs and the lines before each."""
-    centres = sorted({line, warp.last_line, *(each.line for each in warp.exits)})
+    """Yield a kernel with only the lines of a warp that are near one line, an EXIT or its end."""
+    centres = sorted({line, warp.last_line, *(exit_line.line for exit_line in warp.exits)})
     kept: dict[int, bytes] = {}
     for centre in centres:
-        for each in kernel.instructions(warp, from_line=centre - _AROUND):
-            if (number := each.place.line or 0) > centre + _AROUND:
+        for instruction in kernel.instructions(warp, from_line=centre - _CONTEXT_LINES):
+            number = instruction.place.line or 0
+            if number > centre + _CONTEXT_LINES:
                 break
-            kept[number] = each.text
-    yield _as_only_warp(kernel, warp, max(len(kept) + warp.declared - warp.found, 0))
+            kept[number] = instruction.text
+    # A wrong `insts` stays wrong by the same amount, since it may be the fault to reproduce.
+    yield _start_of_only_warp(kernel, warp, max(len(kept) + warp.declared - warp.found, 0))
     yield from kept.values()
     yield markers.END_BLOCK
+
+
+def _start_of_only_block(kernel: Kernel, warp: Warp, values: dict[str, str]) -> bytes:
+    header = kernel.header.as_start_of_kernel({"grid dim": "(1,1,1)", **values})
+    return header + markers.begin_block((0, 0, 0), (0,) * _CLUSTER_FIELDS if warp.cluster else None)
+
+
+def _start_of_only_warp(kernel: Kernel, warp: Warp, declared: int) -> bytes:
+    values = {"block dim": f"({warp.lanes.bit_count()},1,1)"}
+    return _start_of_only_block(kernel, warp, values) + markers.begin_warp(0, declared)

@@ -1,46 +1,49 @@
-"""Sharing out memory among the workers that group, and seeing that the disk has room."""
+"""Sharing `--memory` among the workers that sort raw kernels."""
 
-import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from tracefix.config.options import parse_size
-from tracefix.errors import TracefixError
 from tracefix.parallel.runner import Runner
-from tracefix.repair.workspace import RepairContext
-from tracefix.trace.files import PathLike
-from tracefix.trace.limits import MIB
+from tracefix.trace import limits
 
 DEFAULT_MEMORY = "512M"
-# What the interpreter, a worker process and a compressor take besides the sorter.
-_COMMAND, _WORKER, _COMPRESSOR = 48 * MIB, 24 * MIB, 16 * MIB
-_SMALLEST_SHARE = 96 * MIB
-_COMPRESSOR_THREAD = 32 * MIB
+# What the command's own process, a worker process and a compressor need besides the sorter.
+_COMMAND_BYTES = 48 * limits.MIB
+_WORKER_BYTES = 24 * limits.MIB
+_COMPRESSOR_BYTES = 16 * limits.MIB
+_COMPRESSOR_THREAD_BYTES = 32 * limits.MIB
+# With less than this for each worker, fewer workers are faster.
+_MIN_SHARE_BYTES = 96 * limits.MIB
+
+
+class MemoryShare(NamedTuple):
+    """What the task for one kernel may use."""
+
+    sort_bytes: int
+    compressor_threads: int
 
 
 @dataclass(frozen=True)
 class MemoryBudget:
-    """`--memory`, `--tmp` and `--no-space-check`."""
+    """The memory that all workers together may use for grouping."""
 
-    memory: int
-    tmp: str | None
-    check_space: bool
-
-    @classmethod
-    def of(cls, memory: int | str, tmp: PathLike | None, check_space: bool) -> "MemoryBudget":
-        if tmp is not None and not (os.path.isdir(tmp) and os.access(tmp, os.W_OK | os.X_OK)):
-            raise TracefixError(f"--tmp {tmp}: not a folder that can be written")
-        return cls(parse_size(memory), None if tmp is None else os.path.abspath(tmp), check_space)
+    total_bytes: int
 
     @property
-    def max_jobs(self) -> int:
-        return max((self.memory - _COMMAND) // _SMALLEST_SHARE, 1)
+    def max_sorters(self) -> int:
+        """How many kernels may be sorted at once."""
+        return max((self.total_bytes - _COMMAND_BYTES) // _MIN_SHARE_BYTES, 1)
 
-    def applied_to(self, order: RepairContext, runner: Runner, kernels: int) -> RepairContext:
-        jobs = 1 if runner.is_remote else min(runner.jobs, kernels or 1)
-        share = (self.memory - _COMMAND) // jobs - _COMPRESSOR - (_WORKER if jobs > 1 else 0)
-        threads = (
-            max(min(runner.cores, share // (4 * _COMPRESSOR_THREAD)), 1) if kernels == 1 else 1
-        )
-        share -= _COMPRESSOR_THREAD * threads if threads > 1 else 0
-        memory = max(share, min(self.memory // 4, _COMPRESSOR))
-        return replace(order, memory=memory, tmp=self.tmp, compressor_threads=threads)
+    def share(self, runner: Runner, kernels: int) -> MemoryShare:
+        """Return each task's share. On a cluster, each worker has the whole budget."""
+        sorters = 1 if runner.is_remote else min(runner.jobs, self.max_sorters, kernels or 1)
+        share = (self.total_bytes - _COMMAND_BYTES) // sorters - _COMPRESSOR_BYTES
+        if sorters > 1:
+            share -= _WORKER_BYTES
+        threads = 1
+        if kernels == 1:
+            # The other cores are idle, so the compressor may use them and a quarter of the memory.
+            threads = max(min(runner.cores, share // (4 * _COMPRESSOR_THREAD_BYTES)), 1)
+        if threads > 1:
+            share -= _COMPRESSOR_THREAD_BYTES * threads
+        return MemoryShare(max(share, min(self.total_bytes // 4, _COMPRESSOR_BYTES)), threads)

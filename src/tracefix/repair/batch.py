@@ -1,80 +1,117 @@
-"""What `repair` and `process` share: handing out kernels, and committing what comes back."""
+"""Handing a folder's kernels to the workers, and committing what comes back."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-from tracefix.checker.files import check_batch
-from tracefix.checker.folders import errors_in
+from tracefix.checker.file_finding import errors
+from tracefix.checker.files import check_file
 from tracefix.checker.origins import Origins
 from tracefix.parallel.runner import Runner, Task, batches, estimated_bytes
-from tracefix.repair.kernel import KernelInputs, KernelResult, mend_all
-from tracefix.repair.workspace import RepairContext
+from tracefix.repair.context import KernelInputs, KernelResult, RepairContext
+from tracefix.repair.kernel import repair_batch
 from tracefix.storage.output import Destination
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.reader import kernel_file_in
 
+OnCommit = Callable[[KernelInputs, KernelResult], None]
+
 
 def wanted_kernels(folder: Folder, lists: Iterable[KernelList]) -> list[str]:
-    """The one that the user named, or else each listed one, once."""
+    """Return the kernel that the user named, or else each listed kernel once."""
     if folder.only and folder.is_single_kernel:
         return [folder.only]
     return list(dict.fromkeys(entry.name for listing in lists for entry in listing.kernels))
 
 
-def assign(folder: Folder, origins: Origins, name: str, copy: bool) -> KernelInputs | None:
-    """None if the folder has nothing of that kernel."""
+def inputs_for(folder: Folder, origins: Origins, name: str, must_copy: bool) -> KernelInputs | None:
+    """Return the files of a listed kernel, or None if the folder has none."""
     grouped, raw = folder.grouped_file(name), folder.raw_file(name)
     if grouped is None and raw is None:
         return None
     return KernelInputs(
         name,
-        origins.job(grouped) if grouped else None,
-        kernel_file_in(folder, raw) if raw else None,
-        copy,
+        grouped=origins.kernel_file(grouped) if grouped else None,
+        raw=kernel_file_in(folder, raw) if raw else None,
+        must_copy=must_copy,
     )
 
 
-def mend_kernels(
-    assignments: list[KernelInputs],
-    order: RepairContext,
-    runner: Runner,
-    destination: Destination,
-    committed: Callable[[KernelInputs, KernelResult], None] | None = None,
-) -> dict[str, KernelResult]:
-    """Each batch is committed as it comes back, so that an interrupted run keeps its work."""
-    results: dict[str, KernelResult] = {}
-    for work in assignments:
-        if not destination.allows(work.name):
-            results[work.name] = _only_checked(work, order, destination)
-    allowed = [work for work in assignments if work.name not in results]
-    for task, answers in runner.run(list(_tasks(allowed, order, runner.jobs))):
-        destination.commit(answer.staged for answer in answers if answer.staged)
-        for work, answer in zip(task.arguments[0], answers, strict=True):
-            results[work.name] = answer
-            if committed:
-                committed(work, answer)
-    for work in assignments:
-        answer = results[work.name]
-        would_write = order.staging is None and (answer.changes or work.copy)
-        if answer.name and (answer.staged or would_write):
-            destination.record_write(answer.name)
-        destination.record_changes(answer.changes)
-        destination.result.report.notices += answer.refusals
-    return {work.name: results[work.name] for work in assignments}
+class BatchRepair:
+    """Repairs the kernels of one folder.
 
+    Each batch is committed as it comes back, so that an interrupted run keeps its work.
+    """
 
-def _only_checked(
-    work: KernelInputs, order: RepairContext, destination: Destination
-) -> KernelResult:
-    findings = check_batch([work.main], order.rule_config, None)[0].findings
-    refusal = f"{work.name} lies outside {destination.path}, so it is not written"
-    refusals = [refusal] if errors_in(findings) or work.copy else []
-    return KernelResult(work.name if work.grouped else None, findings, refusals=refusals)
+    def __init__(
+        self,
+        context: RepairContext,
+        runner: Runner,
+        destination: Destination,
+        on_commit: OnCommit | None = None,
+    ) -> None:
+        self._context, self._runner, self._destination = context, runner, destination
+        self._on_commit = on_commit
+        self._results: dict[str, KernelResult] = {}
 
+    def run(self, kernels: list[KernelInputs], max_sorters: int) -> dict[str, KernelResult]:
+        """Return each kernel's result by its listed name, with at most that many sorts at once."""
+        for inputs in kernels:
+            if not self._destination.allows(inputs.name):
+                self._results[inputs.name] = self._only_check(inputs)
 
-def _tasks(
-    assignments: list[KernelInputs], order: RepairContext, jobs: int
-) -> Iterator[Task[list[KernelResult]]]:
-    work_sizes = [estimated_bytes(work.main.name, work.main.size) for work in assignments]
-    for batch, work_bytes in batches(assignments, work_sizes, jobs):
-        yield Task(mend_all, (batch, order), sum(work.main.size for work in batch), work_bytes)
+        is_limited = self._runner.jobs > max_sorters and not self._runner.is_remote
+        if is_limited:
+            # Most kernels that have a grouped file need no sort, so those get every core.
+            grouped = [inputs for inputs in self._unfinished(kernels) if inputs.grouped]
+            self._run_tasks(grouped, replace(self._context, may_sort=False))
+        self._run_tasks(
+            self._unfinished(kernels), self._context, max_sorters if is_limited else None
+        )
+
+        for inputs in kernels:
+            self._record(inputs, self._results[inputs.name])
+        return {inputs.name: self._results[inputs.name] for inputs in kernels}
+
+    def _unfinished(self, kernels: list[KernelInputs]) -> list[KernelInputs]:
+        return [inputs for inputs in kernels if inputs.name not in self._results]
+
+    def _run_tasks(
+        self, kernels: list[KernelInputs], context: RepairContext, max_running: int | None = None
+    ) -> None:
+        sizes = [estimated_bytes(inputs.main.name, inputs.main.size) for inputs in kernels]
+        tasks = [
+            Task(
+                repair_batch,
+                (batch, context),
+                sum(inputs.main.size for inputs in batch),
+                work_bytes,
+                batch,
+            )
+            for batch, work_bytes in batches(kernels, sizes, max_running or self._runner.jobs)
+        ]
+        for task, results in self._runner.run(tasks, max_running):
+            self._destination.commit(
+                result.staged for result in results if result and result.staged
+            )
+            for inputs, result in zip(task.tag, results, strict=True):
+                if result is not None:
+                    self._results[inputs.name] = result
+                    if self._on_commit:
+                        self._on_commit(inputs, result)
+
+    def _only_check(self, inputs: KernelInputs) -> KernelResult:
+        findings = check_file(inputs.main, self._context.rule_config).findings
+        notices = []
+        if errors(findings) or inputs.must_copy:
+            notices.append(
+                f"{inputs.name} is outside {self._destination.path}, so it is not written"
+            )
+        return KernelResult(inputs.name if inputs.grouped else None, findings, notices=notices)
+
+    def _record(self, inputs: KernelInputs, result: KernelResult) -> None:
+        would_write = self._context.staging is None and (result.changes or inputs.must_copy)
+        if result.name and (result.staged or would_write):
+            self._destination.record_write(result.name)
+        self._destination.record_changes(result.changes)
+        self._destination.add_notices(result.notices)

@@ -1,58 +1,66 @@
-"""Refusing to group when the disk clearly has no room."""
+"""Refusing to start grouping when the disk clearly has no room."""
 
 import os
 import shutil
 
 from tracefix.errors import TracefixError
-from tracefix.repair.kernel import KernelInputs
-from tracefix.repair.workspace import RepairContext
-from tracefix.trace.containers import container_of, open_stream
-from tracefix.trace.limits import MIB
+from tracefix.repair.context import KernelInputs, RepairContext
+from tracefix.storage.paths import TEMP_FILES
+from tracefix.trace import limits
+from tracefix.trace.containers import PLAIN_TEXT, container_of, open_stream
+from tracefix.trace.folder import BACKUPS
 from tracefix.trace.reader import KernelFile
 
-# Grouped text is at least this much of the raw, whose lines are longer by their ids.
-_LEAST_SHARE = 0.55
+# Grouped text is at least this fraction of the raw text, whose lines are longer by their ids.
+_MIN_GROUPED_FRACTION = 0.55
+# Below this size, a compressed file is not opened to ask how much text it holds.
+_MIN_MEASURED_BYTES = limits.MIB // 16
 
 
-def refuse_without_room(
-    assignments: list[KernelInputs], order: RepairContext, frees_raw: bool = False
+def require_disk_space(
+    kernels: list[KernelInputs], context: RepairContext, frees_raw: bool = False
 ) -> None:
-    """Only where the disk clearly cannot hold the grouped kernels, or the spill of the largest."""
-    raws = [work.raw for work in assignments if work.raw and not work.grouped]
-    if order.staging is None or not raws:
+    """Raise if the disk clearly cannot hold the grouped kernels, or the spill of the largest.
+
+    `frees_raw` says that each raw file is deleted once it has been grouped.
+    """
+    raw_files = [inputs.raw for inputs in kernels if inputs.raw and not inputs.grouped]
+    if context.staging is None or not raw_files:
         return
-    texts = [int(_text_size(job) * _LEAST_SHARE) for job in raws]
-    plain = [
+    sizes = [int(_text_size(file) * _MIN_GROUPED_FRACTION) for file in raw_files]
+    uncompressed = [
         size
-        for job, size in zip(raws, texts, strict=True)
-        if (order.container or container_of(job.name).name) == "text"
+        for file, size in zip(raw_files, sizes, strict=True)
+        if (context.container or container_of(file.name).name) == PLAIN_TEXT.name
     ]
-    spill = max(texts) if max(texts) > order.memory else 0
-    needs: dict[int, tuple[str, int]] = {}
-    for place, size in (
-        (order.staging, max(plain, default=0) if frees_raw else sum(plain)),
-        (order.tmp or order.staging, spill),
-    ):
-        device = os.stat(place).st_dev
-        needs[device] = place, needs.get(device, (place, 0))[1] + size
-    for place, size in needs.values():
-        usage = shutil.disk_usage(place)
-        # Some network and FUSE file systems report a size of zero.
-        if usage.total and size > usage.free:
-            raise TracefixError(
-                f"not started: grouping needs at least {size / MIB:,.0f} MiB in "
-                f"{place.removesuffix('/.tracefix/tmp')}, "
-                f"which has {usage.free / MIB:,.0f} MiB free. Use -o or --tmp for another disk, or "
-                "process --to xz. If the file system compresses or misreports its space, use "
-                "--no-space-check"
-            )
+    output_bytes = max(uncompressed, default=0) if frees_raw else sum(uncompressed)
+    spill_bytes = max(sizes) if max(sizes) > context.memory.sort_bytes else 0
+    spill_folder = context.tmp or context.staging
+    if os.stat(spill_folder).st_dev == os.stat(context.staging).st_dev:
+        _require(spill_folder, output_bytes + spill_bytes)
+    else:
+        _require(context.staging, output_bytes)
+        _require(spill_folder, spill_bytes)
 
 
-def _text_size(job: KernelFile) -> int:
-    if job.size < MIB // 16 or not job.name.endswith(".xz"):
-        return job.size
+def _require(folder: str, size: int) -> None:
+    usage = shutil.disk_usage(folder)
+    # Some network and FUSE file systems report a size of zero.
+    if usage.total and size > usage.free:
+        raise TracefixError(
+            f"not started: grouping needs at least {size / limits.MIB:,.0f} MiB "
+            f"in {folder.removesuffix(f'/{BACKUPS}/{TEMP_FILES}')}, "
+            f"which has {usage.free / limits.MIB:,.0f} MiB free. "
+            "Use -o or --tmp for another disk, or process --to xz. "
+            "If the file system compresses or misreports its space, use --no-space-check"
+        )
+
+
+def _text_size(file: KernelFile) -> int:
+    if file.size < _MIN_MEASURED_BYTES or container_of(file.name) == PLAIN_TEXT:
+        return file.size
     try:
-        with open_stream(job.path) as text:
-            return text.size() or job.size
+        with open_stream(file.path) as text:
+            return text.size() or file.size
     except OSError:
         return 0

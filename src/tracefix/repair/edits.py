@@ -1,14 +1,22 @@
-"""A text with edits applied, and an account of what they cost."""
+"""A kernel's text with edits applied, and a count of what the edits change."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from tracefix.results import Change
-from tracefix.trace.containers import ContainerName, stream
-from tracefix.trace.containers.stream import ByteStream, skip
+from tracefix.trace.containers import ContainerName
+from tracefix.trace.containers.stream import ByteStream, gather, skip
 from tracefix.trace.edit import Action, Edit
 
-# Each edit with the name of the rule that proposed it.
-Edits = Iterator[tuple[str, Edit]]
+
+class RuleEdit(NamedTuple):
+    """An edit, with the name of the rule that proposed it."""
+
+    rule: str
+    edit: Edit
+
+
+Edits = Iterator[RuleEdit]
 
 
 class OverlappingEditsError(Exception):
@@ -16,21 +24,31 @@ class OverlappingEditsError(Exception):
 
 
 class EditedStream(ByteStream):
-    """Nothing is stored: each reading asks `edits` for them again."""
+    """A text with edits applied as it is read. Neither the edits nor the result are stored."""
 
     def __init__(
-        self, source: ByteStream, edits: Callable[[], Edits], container: ContainerName
+        self,
+        source: ByteStream,
+        container: ContainerName,
+        first_edits: Edits,
+        make_edits: Callable[[], Edits],
     ) -> None:
+        """The first reading uses `first_edits`, and each later one calls `make_edits`."""
         super().__init__()
         self.container = container
-        self._source, self._edits = source, edits
+        self._source, self._make_edits = source, make_edits
+        self._first_edits: Edits | None = first_edits
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
-        return skip(_gathered(self._pieces()), start)
+        """Yield the edited text from an offset on."""
+        return skip(gather(self._pieces()), start)
 
     def _pieces(self) -> Iterator[bytes]:
+        edits = self._first_edits or self._make_edits()
+        self._first_edits = None
+        # None once an edit has replaced everything up to the end.
         position: int | None = 0
-        for rule, edit in self._edits():
+        for rule, edit in edits:
             if position is None or not position <= edit.start <= (edit.end or edit.start):
                 raise OverlappingEditsError(f"the edits of {rule} overlap or are out of order")
             if edit.start > position:
@@ -41,16 +59,6 @@ class EditedStream(ByteStream):
             yield from self._source.read(position)
 
 
-def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    held, size = [], 0
-    for piece in pieces:
-        held.append(piece)
-        if (size := size + len(piece)) >= stream.CHUNK:
-            yield b"".join(held)
-            held, size = [], 0
-    yield b"".join(held)
-
-
 class ChangeCounter:
     """Adds up one file's edits by rule and action."""
 
@@ -59,10 +67,11 @@ class ChangeCounter:
         self._changes: dict[tuple[str, Action], Change] = {}
 
     def counting(self, edits: Edits) -> Edits:
-        for rule, edit in edits:
-            if edit.action.what:
-                self._add(rule, edit)
-            yield rule, edit
+        """Yield the edits, and count each one whose action has words."""
+        for rule_edit in edits:
+            if rule_edit.edit.action.what:
+                self._add(*rule_edit)
+            yield rule_edit
 
     def _add(self, rule: str, edit: Edit) -> None:
         change = self._changes.get((rule, edit.action))
@@ -77,4 +86,5 @@ class ChangeCounter:
 
     @property
     def changes(self) -> list[Change]:
+        """The totals so far, in order of first appearance."""
         return list(self._changes.values())

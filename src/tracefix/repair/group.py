@@ -1,20 +1,22 @@
-"""Grouping one kernel from its raw file: whether to, and whether the raw file is then spare."""
+"""Grouping one kernel from its raw file, and finding out whether that file is then redundant."""
 
 import os
 from collections.abc import Iterator
 from tempfile import TemporaryFile
+from typing import NamedTuple
 
-from tracefix.checker.files import unreadable
-from tracefix.checker.folders import differs_from_raw, errors_in, stale_findings
-from tracefix.checker.repair_policy import REGROUPED_FOR
+from tracefix.checker.file_finding import FileFinding, error_rules, errors
+from tracefix.checker.repair_policy import differs_from_raw, is_fixed_by_regrouping
 from tracefix.parallel.runner import progress_meter
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.results import Change
-from tracefix.rules._shared import GRAMMAR_MARKS
+from tracefix.rules._shared import has_syntax_errors
 from tracefix.rules.kernel.stale_kernel import StaleKernel
+from tracefix.rules.lists.not_grouped import NotGrouped
+from tracefix.rules.policy import Policy
 from tracefix.storage.staging import DISK_FULL, sync
 from tracefix.trace import names
-from tracefix.trace.containers import open_stream
+from tracefix.trace.containers import ContainerName, open_stream
 from tracefix.trace.containers.stream import ByteStream, EncodeError
 from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.kernel import Kernel
@@ -27,151 +29,204 @@ _REPLACED = "replaced {count} kernel{s} that may be from an earlier tracing run"
 _EDITS_DROPPED = "earlier repairs and edits of those kernels are not carried over"
 
 
-class RawGrouper:
-    def __init__(self, raw: KernelFile, workspace: Workspace) -> None:
-        self._job, self._drafts, self._order = raw, workspace, workspace.order
-        # The grouped file holds all that the raw one does.
-        self.raw_is_redundant = False
-        # Of the raw file, once it has been read.
-        self.lines_digest: int | None = None
+class SortDeferredError(Exception):
+    """The kernel has to be sorted, and must wait for a task that has the memory for it."""
 
-    def is_needed(self, found: Revision) -> bool:
-        """Return whether to group the kernel although there is a grouped file."""
-        is_damaged = not REGROUPED_FOR.isdisjoint(errors_in(found.findings))
-        return (
-            not isinstance(found.source, Kernel) or is_damaged or differs_from_raw(found.findings)
+
+class Grouped(NamedTuple):
+    """The revision that the fixes start from, and the file that it was made from."""
+
+    # It is still raw if it cannot be grouped, and in a dry run.
+    revision: Revision
+    source: KernelFile
+    is_from_raw: bool = False
+    raw_is_redundant: bool = False
+    # `RawTotals.lines_digest`, if it was grouped.
+    lines_digest: int | None = None
+
+
+def needs_regrouping(existing: Revision) -> bool:
+    """Return whether to group a kernel from its raw file although it has a grouped one."""
+    return (
+        not isinstance(existing.file, Kernel)
+        or any(map(is_fixed_by_regrouping, existing.findings))
+        or differs_from_raw(existing.findings)
+    )
+
+
+class RawGrouper:
+    """Reads and sorts one raw file."""
+
+    def __init__(self, file: KernelFile, workspace: Workspace) -> None:
+        self._file, self._workspace, self._context = file, workspace, workspace.context
+
+    def group(self) -> Grouped:
+        """Return the grouped kernel or, if there can be none, the raw one with its findings."""
+        raw, findings = self._read()
+        ungrouped = Revision(raw, findings, [])
+        grouped = self._write(raw, findings, raw.text.container, fallback=ungrouped)
+        return grouped or Grouped(ungrouped, self._file, is_from_raw=True)
+
+    def regroup(self, existing: Revision) -> Grouped | None:
+        """Return the kernel as grouped again, or None if the existing one should stay."""
+        raw, findings = self._read()
+        container = existing.file.text.container
+        if not _is_of_earlier_run(existing, raw):
+            return self._write(raw, findings, container, fallback=existing)
+        # A kernel of an earlier run must not take the place of one that this run lacks.
+        stale = errors(existing.findings, Policy.OTHER_TRACING_RUN)
+        ungrouped = Revision(raw, [*findings, *stale], [])
+        grouped = self._write(raw, findings, container, fallback=ungrouped, replaces_stale=True)
+        return grouped or Grouped(ungrouped, self._file, is_from_raw=True)
+
+    def reproduces(self, kernel: TraceFile, path: str) -> bool:
+        """Return whether grouping loses nothing and gives this kernel. If so, sync its file."""
+        raw, _ = self._read()
+        if not (_loses_nothing(raw) and _is_parsable(kernel)):
+            return False
+        if digest_of_chunks(self._grouped_text(raw)) != digest_of_chunks(kernel.text.chunks()):
+            return False
+        sync(path)
+        sync(os.path.dirname(path))
+        return True
+
+    def _write(
+        self,
+        raw: RawKernel,
+        findings: list[FileFinding],
+        container: ContainerName,
+        fallback: Revision,
+        replaces_stale: bool = False,
+    ) -> Grouped | None:
+        """Write the grouped kernel. Return None if it would be no better than `fallback`."""
+        totals = raw.totals
+        if totals is None or not (
+            _is_complete(raw) or self._is_worth_salvaging(totals, findings, fallback)
+        ):
+            return None
+        container = self._context.container or container
+        name = names.grouped_name(self._file.name, container)
+        changes = _changes(name, totals)
+        if replaces_stale:
+            changes.append(Change(StaleKernel.name, name, _REPLACED, accuracy=_EDITS_DROPPED))
+        if self._context.staging is None:
+            return Grouped(Revision(raw, [], changes), self._file, is_from_raw=True)
+        try:
+            written = self._workspace.write(
+                name, container, self._grouped_text(raw), self._file.row
+            )
+        except EncodeError as error:
+            self._workspace.add_notice(
+                f"{self._file.name} cannot be written as {container}: {error}"
+            )
+            return None
+        if error_rules(written.findings, Policy.MAY_SURVIVE_REGROUPING) & error_rules(
+            fallback.findings
+        ):
+            return None
+        return Grouped(
+            written._replace(changes=changes),
+            self._file,
+            is_from_raw=True,
+            raw_is_redundant=_loses_nothing(raw) and _is_parsable(written.file),
+            lines_digest=totals.lines_digest,
         )
 
-    def grouped(self, found: Revision | None) -> Revision:
-        """The kernel as grouped now. Failing that, the one found, or the raw with its findings."""
-        read = self._read()
-        raw, kept = read.source, found or read
-        container = self._order.container or kept.source.text.container
-        is_replacing = found is not None and _is_of_earlier_run(found, raw)
-        if found and is_replacing:
-            # A kernel of an earlier run must not stand in for one that this run lacks.
-            kept = read._replace(findings=[*read.findings, *stale_findings(found.findings)])
-        if not isinstance(raw, RawKernel) or raw.totals is None:
-            return kept
-        if not _is_whole(read) and not self._is_worth_salvaging(read, raw.totals, kept):
-            return kept
-        self.lines_digest = raw.totals.lines_digest
-        name = names.grouped_name(self._job.name, container)
-        changes = _changes(name, raw.totals)
-        if is_replacing:
-            changes.append(Change(StaleKernel.name, name, _REPLACED, accuracy=_EDITS_DROPPED))
-        if self._order.staging is None:
-            return Revision(raw, [], changes)
-        try:
-            version = self._drafts.write(name, container, self._grouped_text(raw), self._job.row)
-        except EncodeError as error:
-            self._drafts.refuse(f"{self._job.name} cannot be written as {container}: {error}")
-            return kept
-        if "missing-trywait" in errors_in(version.findings) & errors_in(kept.findings):
-            return kept  # the raw file has no more waits than the grouped one
-        self.raw_is_redundant = _loses_nothing(read) and _is_readable(version.source)
-        return version._replace(changes=changes)
-
-    def compare(self, kernel: TraceFile, path: str) -> None:
-        """An earlier run's output may be the only copy if it is what grouping gives now."""
-        read = self._read()
-        if isinstance(read.source, RawKernel) and _loses_nothing(read) and _is_readable(kernel):
-            now = digest_of_chunks(self._grouped_text(read.source))
-            self.raw_is_redundant = now == digest_of_chunks(kernel.text.chunks())
-        if self.raw_is_redundant:
-            sync(path)
-            sync(os.path.dirname(path))
+    def _is_worth_salvaging(
+        self, totals: RawTotals, findings: list[FileFinding], fallback: Revision
+    ) -> bool:
+        """Return whether `--salvage` would get more lines from an incomplete raw file."""
+        if not self._context.options.salvage or errors(findings, Policy.CONTAINER_FAULT):
+            return False
+        kept = fallback.file.body.warp_instructions if isinstance(fallback.file, Kernel) else 0
+        return totals.lines > kept
 
     def _grouped_text(self, raw: RawKernel) -> Iterator[bytes]:
         if raw.totals and raw.totals.orphans:
-            raw.drop_orphan_waits(self._order.memory, self._spill_file())
+            raw.drop_orphan_waits(self._context.memory.sort_bytes, self._spill_file())
         return raw.grouped()
 
-    def _is_worth_salvaging(self, read: Revision, totals: RawTotals, kept: Revision) -> bool:
-        body = kept.source.body if isinstance(kept.source, Kernel) else None
-        return (
-            self._order.options.salvage
-            and "bad-container" not in errors_in(read.findings)
-            and totals.lines > (body.warp_instructions if body else 0)
+    def _read(self) -> tuple[RawKernel, list[FileFinding]]:
+        """Read and check the raw file, and sort it unless that would be wasted."""
+        file, context, engine = self._file, self._context, self._workspace.engine
+        if context.staging is not None and not context.may_sort:
+            raise SortDeferredError
+        # A file whose statistics row is unfinished is most likely truncated, so it is read first.
+        is_doubtful = (
+            file.row is not None and file.row.lines is None and not context.options.salvage
         )
-
-    def _read(self) -> Revision:
-        job, order, engine = self._job, self._order, self._drafts.engine
-        # Sorting a file that the tracer never finished would most likely be wasted.
-        doubtful = job.row is not None and job.row.lines is None and not order.options.salvage
+        spill_error = None
         try:
-            text = self._drafts.stack.enter_context(open_stream(job.path))
-            raw = RawKernel(job.name, text, job.row)
-            if doubtful or order.staging is None:
-                self._survey(raw)
-            failure = None
-            if order.staging is not None and not (doubtful and raw.truncation()):
-                failure = self._sort(raw)
+            text = self._workspace.open_files.enter_context(open_stream(file.path))
+            raw = RawKernel(file.name, text, file.row)
+            if is_doubtful or context.staging is None:
+                self._scan(raw)
+            if context.staging is not None and not (is_doubtful and raw.truncation()):
+                spill_error = self._sort(raw)
         except OSError as error:
-            return Revision(RawKernel(job.name, ByteStream()), [unreadable(engine, job, error)], [])
-        if failure:
-            raise OSError(failure.errno, failure.strerror, order.tmp) from failure
-        return Revision(raw, engine.check(raw), [])
+            return RawKernel(file.name, ByteStream()), [engine.unreadable_kernel(file, error)]
+        if spill_error:
+            raise OSError(spill_error.errno, spill_error.strerror, context.tmp) from spill_error
+        return raw, engine.check(raw)
 
-    def _survey(self, raw: RawKernel) -> None:
-        with progress_meter(self._job.size) as on_chunk:
+    def _scan(self, raw: RawKernel) -> None:
+        with progress_meter(self._file.size) as on_chunk:
             raw.scan(on_chunk)
 
     def _sort(self, raw: RawKernel) -> OSError | None:
-        """An error of the raw file is raised; one of the spill, which is fatal, is returned."""
+        """Sort the lines. An error of the raw file is raised, and one of the spill is returned."""
         try:
-            with progress_meter(self._job.size) as on_chunk:
-                raw.sort(self._order.memory, self._spill_file(), on_chunk)
+            with progress_meter(self._file.size) as on_chunk:
+                raw.sort(self._context.memory.sort_bytes, self._spill_file(), on_chunk)
         except OSError as error:
             if error.errno not in DISK_FULL:
-                self._survey(raw)
+                self._scan(raw)  # This needs no spill, so it fails only if the raw file does.
             return error
         return None
 
     def _spill_file(self) -> int:
-        """It has no name, so nothing is left behind however the command ends."""
-        place = self._order.tmp or self._order.staging
-        return self._drafts.stack.enter_context(TemporaryFile(dir=place)).fileno()
+        """Return a file that has no name, so that nothing is left however the command ends."""
+        folder = self._context.tmp or self._context.staging
+        return self._workspace.open_files.enter_context(TemporaryFile(dir=folder)).fileno()
 
 
 def _changes(name: str, totals: RawTotals) -> list[Change]:
-    changes = [Change("not-grouped", name, "grouped {count} raw kernel{s}")]
-    if left_out := totals.misplaced + totals.ends_inside_line:
-        template = "left out {count} raw line{s} that had no place or no end"
-        changes.append(Change("not-grouped", name, template, left_out, removed=left_out))
+    changes = [Change(NotGrouped.name, name, "grouped {count} raw kernel{s}")]
+    if skipped := totals.misplaced + (1 if totals.ends_inside_line else 0):
+        template = "skipped {count} unparsable or truncated raw line{s}"
+        changes.append(Change(NotGrouped.name, name, template, skipped, removed=skipped))
     if totals.orphans:
         template = "dropped the waits on {count} mbarrier{s} that nothing in the kernel arrives at"
-        changes.append(Change("not-grouped", name, template, len(totals.orphans)))
+        changes.append(Change(NotGrouped.name, name, template, len(totals.orphans)))
     return changes
 
 
-def _is_whole(raw: Revision) -> bool:
-    """Any sign of a cut or a stray line takes the place of this finding."""
-    return any(finding.rule == "not-grouped" for finding in raw.findings)
+def _is_complete(raw: RawKernel) -> bool:
+    """Return whether the tracer finished a raw file, and each of its lines belongs to a warp."""
+    if raw.totals is None or raw.totals.misplaced or raw.truncation():
+        return False
+    return not (raw.container_error or raw.text.container_warning)
 
 
-def _loses_nothing(raw: Revision) -> bool:
+def _loses_nothing(raw: RawKernel) -> bool:
     """Return whether the grouped text has all of a raw file but what is dropped by design: the
     first line of each LDGSTS pair, and the waits that nothing could end."""
-    source = raw.source
-    if not (isinstance(source, RawKernel) and source.totals and _is_whole(raw)):
+    if raw.totals is None or not _is_complete(raw):
         return False
-    return not (source.has_core_columns or source.totals.comments)
+    return not (raw.has_core_columns or raw.totals.comments)
 
 
-def _is_of_earlier_run(found: Revision, raw: TraceFile) -> bool:
-    """A truncated kernel gets no other finding, so its header is compared here."""
-    kernel = found.source
-    if "truncated-kernel" not in errors_in(found.findings):
-        return differs_from_raw(found.findings)
+def _is_of_earlier_run(existing: Revision, raw: RawKernel) -> bool:
+    """Return whether a grouped kernel is from an earlier tracing run than its raw file."""
+    kernel = existing.file
+    if not errors(existing.findings, Policy.TRUNCATION):
+        return differs_from_raw(existing.findings)
+    # A truncated kernel gets no other finding, so its header is compared here.
     if kernel.origin and kernel.origin.later_run:
         return True
     has_headers = kernel.header.layout and raw.header.layout
     return bool(has_headers and launch_difference(kernel.header, raw.header))
 
 
-def _is_readable(source: TraceFile) -> bool:
-    body = source.body if isinstance(source, Kernel) else None
-    return (
-        body is not None and not source.container_error and GRAMMAR_MARKS.isdisjoint(body.anomalies)
-    )
+def _is_parsable(file: TraceFile) -> bool:
+    return isinstance(file, Kernel) and not has_syntax_errors(file) and not file.container_error

@@ -1,302 +1,214 @@
-"""The task of `repair` and `process`: group one kernel if need be, mend it, and stage it."""
+"""Repairing one kernel, in five stages: load, group, convert, apply fixes, verify and stage.
+
+`process` takes the same path, with `RepairContext.salvage_only`. Nothing here changes the trace
+folder: the result is a temporary file, which the command's own process commits.
+"""
 
 import os
-from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
-from itertools import chain
-from typing import NamedTuple
 
-from tracefix.checker.files import named, unreadable
-from tracefix.checker.folders import stale_findings
-from tracefix.checker.plugins import PluginFailure
+from tracefix.checker.file_finding import FileFinding, errors, with_kernel_name
 from tracefix.errors import TracefixError
-from tracefix.findings import Finding
 from tracefix.parallel.runner import progress_meter
-from tracefix.repair.edits import ChangeCounter, EditedStream, Edits, OverlappingEditsError
-from tracefix.repair.group import RawGrouper
-from tracefix.repair.planner import Planner
-from tracefix.repair.workspace import RepairContext, Revision, Workspace
-from tracefix.results import Change
-from tracefix.rules._salvage import Salvaged
-from tracefix.rules.base import RefusedError
-from tracefix.rules.plugin_error import PluginError
+from tracefix.repair.context import KernelInputs, KernelResult, RepairContext
+from tracefix.repair.fixes import apply_fixes, verified
+from tracefix.repair.group import Grouped, RawGrouper, SortDeferredError, needs_regrouping
+from tracefix.repair.workspace import Revision, Workspace
+from tracefix.rules.policy import Policy
+from tracefix.storage.output import conversion_change, journal_reasons
 from tracefix.storage.staging import InputFile, Staged, copy_to_temp_file, stage
 from tracefix.trace import names
-from tracefix.trace.containers import ContainerName, open_stream
+from tracefix.trace.containers import open_stream
 from tracefix.trace.containers.stream import CorruptContainerError, EncodeError
 from tracefix.trace.digests import digest_of, digest_of_chunks
-from tracefix.trace.kernel import Kernel
-from tracefix.trace.raw import RawKernel
-from tracefix.trace.reader import KernelFile, open_kernel_file, read_trace_file
+from tracefix.trace.reader import open_kernel_file
+from tracefix.trace.trace_file import TraceFile
 
 
-class KernelInputs(NamedTuple):
-    # As the list has it.
-    name: str
-    grouped: KernelFile | None
-    raw: KernelFile | None
-    # The grouped file is not in the folder that is written, so it goes there even if sound.
-    copy: bool = False
-
-    @property
-    def main(self) -> KernelFile:
-        job = self.grouped or self.raw
-        assert job is not None
-        return job
-
-
-@dataclass
-class KernelResult:
-    # The name that the list should give. None if there is no grouped file.
-    name: str | None
-    findings: list[Finding]
-    changes: list[Change] = field(default_factory=list)
-    staged: Staged | None = None
-    # What was asked for and not done, and why.
-    refusals: list[str] = field(default_factory=list)
-    # The grouped file holds all that the raw one does.
-    raw_is_redundant: bool = False
-
-
-def mend_all(assignments: list[KernelInputs], order: RepairContext) -> list[KernelResult]:
-    for place in filter(None, (order.staging, order.tmp)):
-        if not os.path.isdir(place):
+def repair_batch(batch: list[KernelInputs], context: RepairContext) -> list[KernelResult | None]:
+    """Repair some kernels, as one task. One that must wait for memory to sort in gives None."""
+    for folder in filter(None, (context.staging, context.tmp)):
+        if not os.path.isdir(folder):
             raise TracefixError(
-                f"{os.uname().nodename} cannot see {place}: it must be on a shared file system"
+                f"{os.uname().nodename} cannot see {folder}: it must be on a shared file system"
             )
-    results = []
-    for work in assignments:
-        with ExitStack() as stack:
-            results.append(_mend(work, Workspace(order, stack)))
+    results: list[KernelResult | None] = []
+    for inputs in batch:
+        try:
+            with ExitStack() as open_files:
+                results.append(_KernelRepair(inputs, Workspace(context, open_files)).run())
+        except SortDeferredError:
+            results.append(None)
     return results
 
 
-def _mend(work: KernelInputs, workspace: Workspace) -> KernelResult:
-    # A raw file that is only a dangling link is no reason to give up on the grouped one.
-    if work.grouped and work.raw and not os.access(work.raw.path, os.R_OK):
-        work = work._replace(raw=None)
-    try:
-        read_as = {job.path: os.stat(job.path) for job in (work.grouped, work.raw) if job}
-        found = work.grouped and _found(work.grouped, workspace)
-    except OSError as error:
-        finding = unreadable(workspace.engine, work.main, error)
-        return KernelResult(work.grouped and work.grouped.name, [finding])
-    grouped, origin, raw_is_redundant, lines_digest = _grouped(work, found, workspace)
-    if grouped.source.is_raw:
-        planned = grouped.changes[0].file if grouped.changes else None
-        findings = named(grouped.findings, grouped.source)
-        workspace.remove_all_but(grouped._replace(temp_file=None))
-        return KernelResult(planned, findings, grouped.changes, refusals=workspace.refusals)
-    if grouped is found:
-        grouped = _in_container(grouped, workspace)
-    mended = _mended(grouped, workspace)
-    if found and _would_replace_another(work, found, mended):
-        workspace.refuse(
-            f"{found.source.name} was left as it is: it would become {mended.source.name}, which "
-            "is there already with other content"
-        )
-        mended = found
-    is_as_grouped = mended is grouped
-    workspace.remove_all_but(mended)
-    staged = _staged(work, mended, workspace.order)
-    if found and staged and origin is work.raw and _changes_nothing(work, staged):
-        os.unlink(staged.path)
-        # The kernel is what its raw file gives, whatever had been suspected.
-        stale = stale_findings(found.findings)
-        mended = found._replace(findings=[each for each in found.findings if each not in stale])
-        staged = None
-    if staged:
-        copy = None if mended.temp_file else staged
-        source = InputFile.read(origin.path, read_as[origin.path], copy)
-        staged = staged.kernel_from(source._replace(lines_digest=lines_digest))
-    findings = mended.findings
-    if found and origin is not work.raw and not stale_findings(findings):
-        # A draft is compared with no raw file or row, but it is as stale as its source.
-        findings = [*stale_findings(found.findings), *findings]
-    if not stale_findings(findings):
-        _tell_of_earlier_raw_file(work.main, mended, workspace)
-    return KernelResult(
-        mended.source.name,
-        named(findings, mended.source),
-        mended.changes,
-        staged,
-        workspace.refusals,
-        raw_is_redundant and is_as_grouped,
-    )
+class _KernelRepair:
+    def __init__(self, inputs: KernelInputs, workspace: Workspace) -> None:
+        # A raw file that is only a broken link is no reason to give up on the grouped one.
+        if inputs.grouped and inputs.raw and not os.access(inputs.raw.path, os.R_OK):
+            inputs = inputs._replace(raw=None)
+        self._inputs, self._workspace, self._context = inputs, workspace, workspace.context
+        # Taken before the files are read, so that the commit notices any change since.
+        self._status_by_path: dict[str, os.stat_result] = {}
 
-
-def _tell_of_earlier_raw_file(job: KernelFile, version: Revision, workspace: Workspace) -> None:
-    later_run = job.origin and job.origin.later_run
-    if later_run and later_run.excludes(version.source.header):
-        workspace.refuse(
-            f"{version.source.name} stays listed because the raw list names it, but its raw file "
-            "has the base addresses of an earlier tracing run. Was the later run copied in full?"
-        )
-
-
-def _found(job: KernelFile, workspace: Workspace) -> Revision | None:
-    """None if the file is raw, whatever its name says."""
-    source = workspace.stack.enter_context(open_kernel_file(job))
-    if isinstance(source, RawKernel):
-        return None
-    with progress_meter(job.size) as on_chunk:
-        return Revision(source, workspace.engine.check(source, on_chunk), [])
-
-
-class _Grouped(NamedTuple):
-    """The version to repair, and the file that it comes from."""
-
-    version: Revision
-    origin: KernelFile
-    raw_is_redundant: bool = False
-    # Set if that file is raw.
-    lines_digest: int | None = None
-
-
-def _grouped(work: KernelInputs, found: Revision | None, workspace: Workspace) -> _Grouped:
-    if found is None:
-        grouping = RawGrouper(work.main, workspace)
-        version = grouping.grouped(None)
-        is_spare = grouping.raw_is_redundant and not work.grouped
-        return _Grouped(version, work.main, is_spare, grouping.lines_digest)
-    if work.raw is None:
-        return _Grouped(found, work.main)
-    grouping = RawGrouper(work.raw, workspace)
-    version = grouping.grouped(found) if grouping.is_needed(found) else found
-    if version is not found:
-        return _Grouped(version, work.raw, grouping.raw_is_redundant, grouping.lines_digest)
-    if workspace.order.verify_raw:
-        grouping.compare(found.source, work.main.path)
-    return _Grouped(found, work.main, grouping.raw_is_redundant)
-
-
-def _in_container(found: Revision, workspace: Workspace) -> Revision:
-    """From the grouped file and not the raw, so that earlier repairs are kept."""
-    kernel, container = found.source, workspace.order.container
-    if (
-        container in (None, kernel.text.container)
-        or kernel.container_error
-        or not workspace.order.staging
-    ):
-        return found
-    assert container is not None
-    name = names.grouped_name(kernel.name, container)
-    try:
-        written = workspace.write(name, container, kernel.text.chunks(), kernel.row)
-    except EncodeError as error:
-        workspace.refuse(f"{kernel.name} cannot be written as {container}: {error}")
-        return found
-    return written._replace(
-        changes=[Change("convert", name, f"wrote {{count}} kernel{{s}} as {container}")]
-    )
-
-
-def _would_replace_another(work: KernelInputs, found: Revision, mended: Revision) -> bool:
-    """Under its new name there may be a file that somebody has edited."""
-    path = work.main.path.removesuffix(work.main.name) + mended.source.name
-    if work.copy or path == work.main.path or not os.path.lexists(path):
-        return False
-    try:
-        with open_stream(path) as text:
-            theirs = digest_of_chunks(text.chunks())
-        return all(
-            theirs != digest_of_chunks(each.source.text.chunks()) for each in (mended, found)
-        )
-    except (OSError, CorruptContainerError):
-        return True
-
-
-def _mended(start: Revision, workspace: Workspace) -> Revision:
-    order, name = workspace.order, start.source.name
-    rules = workspace.engine.repairing_rules
-    allowed = (rule for rule in rules if isinstance(rule, Salvaged) or not order.grouping_only)
-    planner, versions = Planner(allowed, order.options), [start]
-    try:
-        while later := _next_pass(versions[-1], planner, workspace):
-            versions.append(later)
-    except PluginFailure as failure:
-        finding = Finding(PluginError.name, "error", name, str(failure))
-        return start._replace(findings=[*start.findings, finding])
-    except (EncodeError, OverlappingEditsError) as error:
-        workspace.refuse(f"{name} was left as it is: {error}")
-        return start
-    if worse := ", ".join(sorted(_new_errors(versions, workspace))):
-        workspace.refuse(f"{name} was left as it is, since the repair would leave {worse}")
-        return start
-    return versions[-1]
-
-
-def _new_errors(versions: list[Revision], workspace: Workspace) -> set[str]:
-    """Return the rules whose errors a repair would add, given the kernel after each pass."""
-    if len(versions) == 1:
-        return set()
-    before, after = workspace.error_counts(versions[0]), workspace.error_counts(versions[-1])
-    if "truncated-kernel" in before:
-        if incomplete := after.keys() & {"truncated-kernel", "bad-structure", "inst-count"}:
-            return incomplete
-        # Truncation hides every other error, so compare with the first complete version.
-        later = map(workspace.error_counts, versions[1:])
-        before = next(counts for counts in later if "truncated-kernel" not in counts)
-    about_fit = {rule.name for rule in workspace.engine.repairing_rules if rule.kind == "fit"}
-    return {name for name in after if name not in before or after[name] > before[name]} - about_fit
-
-
-def _next_pass(version: Revision, planner: Planner, workspace: Workspace) -> Revision | None:
-    kernel = version.source
-    if not isinstance(kernel, Kernel):
-        return None
-    for make_edits in planner.passes(kernel, version.findings):
-        edits = make_edits()
+    def run(self) -> KernelResult:
         try:
-            first = next(edits, None)
-        except RefusedError as refusal:
-            workspace.refuse(f"{kernel.name}: {refusal}")
-            continue
-        if first:
-            return _applied(
-                version, first[1].container, chain([first], edits), make_edits, workspace
+            existing = self._load()
+        except OSError as error:
+            return self._result_if_unreadable(error)
+        grouped = self._group(existing)
+        if grouped.revision.file.is_raw:
+            return self._result_if_still_raw(grouped.revision)
+        converted = self._convert(grouped)
+        revisions = apply_fixes(converted, self._workspace)
+        return self._verify_and_stage(existing, grouped, revisions)
+
+    def _load(self) -> Revision | None:
+        """Check the grouped file. Return None if there is none, or if its content is raw."""
+        grouped, raw = self._inputs.grouped, self._inputs.raw
+        self._status_by_path = {file.path: os.stat(file.path) for file in (grouped, raw) if file}
+        if grouped is None:
+            return None
+        file = self._workspace.open_files.enter_context(open_kernel_file(grouped))
+        if file.is_raw:
+            return None
+        with progress_meter(grouped.size) as on_chunk:
+            return Revision(file, self._workspace.engine.check(file, on_chunk), [])
+
+    def _group(self, existing: Revision | None) -> Grouped:
+        """Group the raw file if there is no grouped kernel, or if that is the way to fix it."""
+        inputs = self._inputs
+        if existing is None:
+            grouped = RawGrouper(inputs.main, self._workspace).group()
+            # If the raw text had a grouped file's name, any raw file beside it was not read.
+            return grouped._replace(raw_is_redundant=False) if inputs.grouped else grouped
+        if inputs.raw is None:
+            return Grouped(existing, inputs.main)
+        grouper = RawGrouper(inputs.raw, self._workspace)
+        if needs_regrouping(existing) and (regrouped := grouper.regroup(existing)):
+            return regrouped
+        is_redundant = self._context.verify_raw and grouper.reproduces(
+            existing.file, inputs.main.path
+        )
+        return Grouped(existing, inputs.main, raw_is_redundant=is_redundant)
+
+    def _convert(self, grouped: Grouped) -> Revision:
+        """Write an existing kernel in the container that was asked for.
+
+        It is made from the grouped file and not from the raw one, so that earlier repairs are kept.
+        """
+        revision, container = grouped.revision, self._context.container
+        file = revision.file
+        if grouped.is_from_raw or container is None or container == file.text.container:
+            return revision
+        if file.container_error or not self._context.staging:
+            return revision
+        name = names.grouped_name(file.name, container)
+        try:
+            written = self._workspace.write(name, container, file.text.chunks(), file.row)
+        except EncodeError as error:
+            self._workspace.add_notice(f"{file.name} cannot be written as {container}: {error}")
+            return revision
+        return written._replace(changes=[conversion_change(name, container)])
+
+    def _verify_and_stage(
+        self, existing: Revision | None, grouped: Grouped, revisions: list[Revision]
+    ) -> KernelResult:
+        """Keep the last revision if it does no harm, and make it ready for the commit."""
+        revisions = verified(revisions, self._workspace)
+        final = revisions[-1]
+        raw_is_redundant = grouped.raw_is_redundant and len(revisions) == 1
+        if existing and self._would_replace_another_file(existing, final):
+            self._workspace.add_notice(
+                f"{existing.file.name} was not changed: it would become {final.file.name}, "
+                "which already exists with other content"
             )
-    return None
+            final, raw_is_redundant = existing, False
+
+        self._workspace.remove_temp_files(keep=final.temp_path)
+        staged = self._stage(final)
+        if existing and staged and grouped.is_from_raw and self._equals_input(staged):
+            os.unlink(staged.path)
+            # The kernel is what its raw file gives, so it is not from another run after all.
+            cleared = [finding for finding in existing.findings if not _is_stale([finding])]
+            final, staged = existing._replace(findings=cleared), None
+        if staged:
+            staged = self._with_source(staged, grouped, is_plain_copy=final.temp_path is None)
+
+        findings = final.findings
+        if existing and not grouped.is_from_raw and not _is_stale(findings):
+            # A temporary file is compared with no raw file, but it is as stale as its source.
+            findings = [*errors(existing.findings, Policy.OTHER_TRACING_RUN), *findings]
+        if not _is_stale(findings):
+            self._warn_of_earlier_raw_file(final.file)
+        return KernelResult(
+            name=final.file.name,
+            findings=with_kernel_name(findings, final.file),
+            changes=final.changes,
+            staged=staged,
+            notices=self._workspace.notices,
+            raw_is_redundant=raw_is_redundant,
+        )
+
+    def _result_if_unreadable(self, error: OSError) -> KernelResult:
+        grouped = self._inputs.grouped
+        finding = self._workspace.engine.unreadable_kernel(self._inputs.main, error)
+        return KernelResult(grouped.name if grouped else None, [finding])
+
+    def _result_if_still_raw(self, raw: Revision) -> KernelResult:
+        """Return the result of a kernel that cannot be grouped, or that a dry run would group."""
+        self._workspace.remove_temp_files()
+        return KernelResult(
+            name=raw.changes[0].file if raw.changes else None,
+            findings=with_kernel_name(raw.findings, raw.file),
+            changes=raw.changes,
+            notices=self._workspace.notices,
+        )
+
+    def _would_replace_another_file(self, existing: Revision, final: Revision) -> bool:
+        """Return whether the kernel's new name belongs to a file that someone may have edited."""
+        main = self._inputs.main
+        path = main.path.removesuffix(main.name) + final.file.name
+        if self._inputs.must_copy or path == main.path or not os.path.lexists(path):
+            return False
+        try:
+            with open_stream(path) as text:
+                theirs = digest_of_chunks(text.chunks())
+            ours = (digest_of_chunks(revision.file.text.chunks()) for revision in (final, existing))
+            return theirs not in ours
+        except (OSError, CorruptContainerError):
+            return True
+
+    def _stage(self, final: Revision) -> Staged | None:
+        """Sync the revision's file, or a copy for an output. Return None if there is neither."""
+        inputs, path = self._inputs, final.temp_path
+        if path is None and self._context.staging and inputs.grouped and inputs.must_copy:
+            path = copy_to_temp_file(self._context.staging, inputs.grouped.path)
+        if path is None:
+            return None
+        return stage(final.file.name, path, journal_reasons(final.changes), like=inputs.main.path)
+
+    def _equals_input(self, staged: Staged) -> bool:
+        """Return whether grouping again gave the very file that is already there."""
+        main = self._inputs.main
+        is_alike = (staged.name, os.path.getsize(staged.path)) == (main.name, main.size)
+        return is_alike and not self._inputs.must_copy and staged.digest == digest_of(main.path)
+
+    def _with_source(self, staged: Staged, grouped: Grouped, is_plain_copy: bool) -> Staged:
+        """Return the staged file with the digest of its source, which `undo` needs as proof."""
+        path = grouped.source.path
+        source = InputFile.read(path, self._status_by_path[path], staged if is_plain_copy else None)
+        return staged.kernel_from(source._replace(lines_digest=grouped.lines_digest))
+
+    def _warn_of_earlier_raw_file(self, file: TraceFile) -> None:
+        origin = self._inputs.main.origin
+        if origin and origin.later_run and origin.later_run.excludes(file.header):
+            self._workspace.add_notice(
+                f"{file.name} stays listed because the raw list names it, "
+                "but its raw file has the base addresses of an earlier tracing run. "
+                "Was the later run copied in full?"
+            )
 
 
-def _applied(
-    version: Revision,
-    container: ContainerName | None,
-    edits: Edits,
-    again: Callable[[], Edits],
-    workspace: Workspace,
-) -> Revision:
-    before = version.source
-    name = names.grouped_name(before.name, container) if container else before.name
-    ledger = ChangeCounter(name)
-    # Only the first reading is counted.
-    counted = [ledger.counting(edits)]
-    text = EditedStream(
-        before.text,
-        lambda: counted.pop() if counted else again(),
-        container or before.text.container,
-    )
-    if workspace.order.staging is None:
-        source = read_trace_file(name, text, before.row)
-        later = Revision(source, workspace.engine.check(source), [])
-    else:
-        later = workspace.write(name, text.container, text.chunks(), before.row)
-    return later._replace(changes=version.changes + ledger.changes)
-
-
-def _changes_nothing(work: KernelInputs, staged: Staged) -> bool:
-    """As when a kernel that cannot be mended is grouped from its raw file once more."""
-    there = work.main
-    is_alike = (staged.name, os.path.getsize(staged.path)) == (there.name, there.size)
-    return is_alike and not work.copy and staged.digest == digest_of(there.path)
-
-
-def _staged(work: KernelInputs, version: Revision, order: RepairContext) -> Staged | None:
-    temp_file = version.temp_file
-    if temp_file is None and order.staging and work.grouped and work.copy:
-        temp_file = copy_to_temp_file(order.staging, work.grouped.path)
-    if temp_file is None:
-        return None
-    why = [f"{change.rule}: {change.what}" for change in version.changes] or ["copied"]
-    return stage(version.source.name, temp_file, why, like=work.main.path)
+def _is_stale(findings: list[FileFinding]) -> bool:
+    return bool(errors(findings, Policy.OTHER_TRACING_RUN))

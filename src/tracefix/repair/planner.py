@@ -1,97 +1,113 @@
 """Choosing the next pass of edits over a kernel.
 
-A pass streams the kernel once and is checked once. A fix of the whole text has a pass to itself.
-The fixes of unusual warps share one, and in each warp the first that has edits makes them.
+A pass streams the kernel once and is checked once. A `fix_kernel` has a pass to itself, and so has
+a `fix_warp` that wants every warp. The fixes of unusual warps share a pass, in which each warp is
+changed by the first rule that has edits for it.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 
-from tracefix.checker.plugins import guarded
-from tracefix.findings import Finding, Severity
-from tracefix.repair.edits import Edits
-from tracefix.rules.base import RepairOptions, Rule
-from tracefix.rules.registry import is_plugin, overrides
+from tracefix.checker.file_finding import FileFinding
+from tracefix.checker.plugins import blaming, guarded_hook
+from tracefix.findings import Severity
+from tracefix.repair.edits import Edits, RuleEdit
+from tracefix.rules.base import RepairOptions, Rule, overrides
+from tracefix.rules.policy import Policy
+from tracefix.rules.registry import is_plugin
 from tracefix.trace import markers
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp
 
-_MAX_TRIES = 3
-_EDITS_HELD = 4096
-_RECOUNT = Action("")
+# A fix may need another pass for what its first one uncovered, but a faulty one must come to an
+# end. Whatever is left then is reported as an error of the repaired kernel.
+_MAX_KERNEL_PASSES = 3
+_MAX_HELD_EDITS = 4096
+_UNREPORTED = Action("")
 
 
 class Planner:
-    """For one kernel. It remembers what has been tried, so that passes come to an end."""
+    """Proposes the passes for one kernel, and remembers what has been tried."""
 
     def __init__(self, rules: Iterable[Rule], options: RepairOptions) -> None:
-        self._rules, self._options = list(rules), options
-        self._tries: Counter[tuple[str, str]] = Counter()
-
-    def wanted(self, kernel: Kernel, findings: list[Finding]) -> list[Rule]:
-        severities = {finding.rule: finding.severity for finding in findings}
-        rules = self._rules
-        if kernel.container_error or "truncated-kernel" in severities:
-            rules = [rule for rule in rules if rule.stands_alone]
-        return [
-            rule
-            for rule in rules
-            if (overrides(rule, "fix_kernel") or overrides(rule, "fix_warp")) and kernel.body
-            if self._wants(rule, severities, kernel)
+        self._rules = [
+            rule for rule in rules if overrides(rule, "fix_kernel") or overrides(rule, "fix_warp")
         ]
+        self._options = options
+        self._tries: Counter[Hashable] = Counter()
 
-    def _wants(self, rule: Rule, severities: dict[str, Severity], kernel: Kernel) -> bool:
-        def ask() -> Iterator[bool]:
-            yield bool(rule.wants_fix(severities.get(rule.name), kernel, self._options))
-
-        return next(guarded(rule, ask, bool)() if is_plugin(rule) else ask())
-
-    def passes(self, kernel: Kernel, findings: list[Finding]) -> Iterator[Callable[[], Edits]]:
-        """The passes that might be made next, in order. The caller takes the first with edits."""
-        wanted = self.wanted(kernel, findings)
-        sharing = [rule for rule in wanted if overrides(rule, "fix_warp") and not rule.every_warp]
+    def passes(self, kernel: Kernel, findings: list[FileFinding]) -> Iterator[Callable[[], Edits]]:
+        """Yield the passes that might come next. The caller takes the first that has edits."""
+        wanted = self._wanted_rules(kernel, findings)
+        sharing = list(filter(_shares_warp_pass, wanted))
         for rule in wanted:
-            if overrides(rule, "fix_kernel") and self._may_try(rule.name, "kernel", _MAX_TRIES):
+            if overrides(rule, "fix_kernel") and self._may_try(
+                (rule.name, "kernel"), _MAX_KERNEL_PASSES
+            ):
                 yield partial(self._kernel_edits, rule, kernel)
-            if sharing[:1] == [rule] and self._may_try("", "warps", _MAX_TRIES):
-                yield partial(self._warp_edits, sharing, kernel)
+            if sharing and rule is sharing[0]:
+                # One warp may need each of the sharing rules in turn.
+                if self._may_try("shared", sum(map(_shares_warp_pass, self._rules))):
+                    yield partial(self._warp_edits, sharing, kernel)
             elif (
                 overrides(rule, "fix_warp")
                 and rule.every_warp
-                and self._may_try(rule.name, "warps", 1)
+                and self._may_try((rule.name, "warps"), 1)
             ):
                 yield partial(self._warp_edits, [rule], kernel)
 
-    def _may_try(self, rule: str, scope: str, most: int) -> bool:
-        self._tries[rule, scope] += 1
-        return self._tries[rule, scope] <= most
+    def _wanted_rules(self, kernel: Kernel, findings: list[FileFinding]) -> list[Rule]:
+        severities = {finding.rule: finding.severity for finding in findings}
+        is_incomplete = kernel.container_error or any(
+            finding.has(Policy.TRUNCATION) for finding in findings
+        )
+        return [
+            rule
+            for rule in self._rules
+            if (rule.stands_alone or not is_incomplete)
+            and self._wants_fix(rule, severities.get(rule.name), kernel)
+        ]
+
+    def _wants_fix(self, rule: Rule, severity: Severity | None, kernel: Kernel) -> bool:
+        if not is_plugin(rule):
+            return rule.wants_fix(severity, kernel, self._options)
+        with blaming(rule):
+            return bool(rule.wants_fix(severity, kernel, self._options))
+
+    def _may_try(self, key: Hashable, max_tries: int) -> bool:
+        self._tries[key] += 1
+        return self._tries[key] <= max_tries
 
     def _kernel_edits(self, rule: Rule, kernel: Kernel) -> Edits:
-        return ((rule.name, edit) for edit in _hook(rule, rule.fix_kernel)(kernel, self._options))
+        for edit in guarded_hook(rule, "fix_kernel", Edit)(kernel, self._options):
+            yield RuleEdit(rule.name, edit)
 
     def _warp_edits(self, rules: list[Rule], kernel: Kernel) -> Edits:
-        fixes = [(rule.name, _hook(rule, rule.fix_warp)) for rule in rules]
-        for warp in kernel.warps(rules[0].every_warp):
+        fixes = [(rule.name, guarded_hook(rule, "fix_warp", Edit)) for rule in rules]
+        for warp in kernel.warps(every=rules[0].every_warp):
             for name, fix in fixes:
-                edits = _recounted(warp, partial(fix, warp, kernel, self._options))
+                edits = _with_new_count(warp, partial(fix, warp, kernel, self._options))
                 if first := next(edits, None):
-                    yield from ((name, edit) for edit in chain([first], edits))
+                    yield from (RuleEdit(name, edit) for edit in chain([first], edits))
                     break
 
 
-def _hook(rule: Rule, fix: Callable[..., Iterable[Edit]]) -> Callable[..., Iterable[Edit]]:
-    return guarded(rule, fix, Edit) if is_plugin(rule) else fix
+def _shares_warp_pass(rule: Rule) -> bool:
+    return overrides(rule, "fix_warp") and not rule.every_warp
 
 
-def _recounted(warp: Warp, fix: Callable[[], Iterable[Edit]]) -> Iterator[Edit]:
-    """The edits, after a new `insts` if they change the number of lines. A warp is never held
-    whole, so where there are many, the fix is asked once to count and once to write."""
+def _with_new_count(warp: Warp, fix: Callable[[], Iterable[Edit]]) -> Iterator[Edit]:
+    """Yield a fix's edits, after a new `insts` line if they change the number of lines.
+
+    A warp is never held in memory, so a fix with many edits is called once to count them and once
+    to write them.
+    """
     edits = iter(fix())
-    held = list(islice(edits, _EDITS_HELD))
-    growth = sum(edit.invented - edit.removed for edit in chain(held, edits))
-    if growth:
-        yield Edit(warp.count_offset, warp.start, markers.count_line(warp.found + growth), _RECOUNT)
-    yield from held if len(held) < _EDITS_HELD else fix()
+    held = list(islice(edits, _MAX_HELD_EDITS))
+    if growth := sum(edit.invented - edit.removed for edit in chain(held, edits)):
+        count_line = markers.count_line(warp.found + growth)
+        yield Edit(warp.count_offset, warp.start, count_line, _UNREPORTED)
+    yield from held if len(held) < _MAX_HELD_EDITS else fix()

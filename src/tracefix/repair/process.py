@@ -1,35 +1,60 @@
-"""Grouping and listing the raw kernels of one folder."""
+"""The workflow of `process` for one folder: group its raw kernels, and list the complete ones."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from tracefix.checker.folders import add_verdict, errors_in, errors_notice
+from tracefix.checker import suggest
+from tracefix.checker.file_finding import FileFinding, errors
+from tracefix.checker.folders import FolderFindings
 from tracefix.checker.origins import Origins
+from tracefix.checker.verdicts import add_verdict, notice_of_errors
 from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.display import plural
-from tracefix.findings import Finding
-from tracefix.parallel.memory import MemoryBudget
 from tracefix.parallel.runner import Runner
-from tracefix.repair.batch import assign, mend_kernels, wanted_kernels
-from tracefix.repair.disk_space import refuse_without_room
-from tracefix.repair.kernel import KernelInputs, KernelResult
+from tracefix.repair.batch import BatchRepair, inputs_for, wanted_kernels
+from tracefix.repair.context import GroupingLimits, KernelInputs, KernelResult, RepairContext
+from tracefix.repair.disk_space import require_disk_space
 from tracefix.repair.process_lists import ListPlan, plan_lists
 from tracefix.repair.raw_deletion import RawDeletion
 from tracefix.repair.retraced import later_runs, with_later_runs
-from tracefix.repair.workspace import RepairContext
 from tracefix.results import Change
+from tracefix.rules.base import RepairOptions
 from tracefix.rules.lists._rebuild import rebuild_caveat
+from tracefix.rules.lists.bad_list_line import BadListLine
+from tracefix.rules.lists.empty_list import EmptyList
+from tracefix.rules.lists.missing_kernel import MissingKernel
 from tracefix.rules.lists.several_runs import describe_other_runs
+from tracefix.rules.policy import Policy
 from tracefix.storage.lock import refuse_if_being_written
-from tracefix.storage.output import Destination, write_list
+from tracefix.storage.output import Destination
 from tracefix.trace import names
+from tracefix.trace.containers import ContainerName
 from tracefix.trace.folder import Folder
+from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.provenance import RecordedGrouping
 
-_SALVAGEABLE = {"truncated-kernel", "block-id", "bad-instruction"}
-_UNUSABLE = {"truncated-kernel", "bad-container", "unreadable-file", "stale-kernel"}
+
+@dataclass(frozen=True)
+class ProcessOptions:
+    """The arguments of one `process`."""
+
+    container: ContainerName | None
+    salvage: bool
+    delete_raw: bool
+    limits: GroupingLimits
+
+
+class _Plan(NamedTuple):
+    lists: list[ListPlan]
+    # The kernels on those lists, and the files of those that have any.
+    wanted: list[str]
+    kernels: list[KernelInputs]
 
 
 class FolderProcessor:
+    """Groups one folder into its destination."""
+
     def __init__(
         self,
         folder: Folder,
@@ -37,151 +62,171 @@ class FolderProcessor:
         root: str,
         groupings_in_output: dict[str, RecordedGrouping],
     ) -> None:
+        """`root` is the folder that the user gave. An output has its own journal of groupings."""
         self._folder, self._destination, self._root = folder, destination, root
         self._target = Folder(destination.path) if destination.is_copy else folder
-        self._report = destination.result.report
         self._origins, self._groupings_in_output = Origins(folder), groupings_in_output
 
-    def run(self, order: RepairContext, budget: MemoryBudget, runner: Runner) -> None:
+    def run(self, options: ProcessOptions, runner: Runner) -> None:
+        """Group the folder, and add what was done to the destination's result."""
         if self._destination.is_copy:
             refuse_if_being_written(self._folder.absolute)
-        plans, wanted, work = self._plan()
+        plan = self._plan()
         # An output that has no list yet would take its kernels from the source's.
-        lists = [plan.before for plan in plans if plan.before.kernels] or self._folder.lists
-        self._folder.retraced = later_runs(self._folder, lists, work, order.rule_config, runner)
+        lists = [
+            list_plan.before for list_plan in plan.lists if list_plan.before.kernels
+        ] or self._folder.lists
+        self._folder.retraced = later_runs(
+            self._folder, lists, plan.kernels, BUILT_IN_ONLY.rule_config, runner
+        )
         if self._folder.retraced:
-            plans, wanted, work = self._plan()
-        order = replace(order, staging=self._destination.staging)
-        order = budget.applied_to(order, runner, len(work))
-        if budget.check_space:
-            refuse_without_room(work, order, order.verify_raw and not self._destination.is_copy)
-        mended = self._group(work, order, runner)
-        left_off = {name: why for name in wanted if (why := _why_left_off(name, mended.get(name)))}
+            plan = self._plan()
+
+        results = self._group(plan.kernels, options, runner)
+        left_off = {
+            name: why for name in plan.wanted if (why := _why_left_off(name, results.get(name)))
+        }
         # An output that keeps the earlier run's list keeps that run's statistics too.
-        if len(left_off) < len(wanted) or not self._folder.retraced:
+        if len(left_off) < len(plan.wanted) or not self._folder.retraced:
             self._destination.copy_statistics(self._folder)
-        new_names = {name: each.name for name, each in mended.items() if each.name}
-        for plan in plans:
-            self._write(plan._replace(complete=plan.complete.without(left_off).renamed(new_names)))
-        self._add_verdict(wanted, left_off)
-        self._tell_of_unlisted(wanted)
-        self._tell_of_other_runs()
-        self._tell_of([each for name, each in mended.items() if name not in left_off])
+        new_names = {name: result.name for name, result in results.items() if result.name}
+        for list_plan in plan.lists:
+            self._write_list(list_plan, list_plan.complete.without(left_off).renamed(new_names))
 
-    def _plan(self) -> tuple[list[ListPlan], list[str], list[KernelInputs]]:
-        """Return the lists to write, their kernels, and the work on those that have a file."""
-        plans = plan_lists(self._folder, self._target)
-        wanted = wanted_kernels(self._folder, (plan.complete for plan in plans))
-        work = with_later_runs(filter(None, map(self._assign, wanted)), self._folder.retraced)
-        return plans, wanted, work
+        self._add_verdict(plan.wanted, left_off)
+        listed = [result for name, result in results.items() if name not in left_off]
+        self._destination.add_notices(self._notices(plan.wanted, listed))
 
-    def _assign(self, name: str) -> KernelInputs | None:
-        work = assign(self._folder, self._origins, name, self._destination.is_copy)
+    def _plan(self) -> _Plan:
+        lists = plan_lists(self._folder, self._target)
+        wanted = wanted_kernels(self._folder, (list_plan.complete for list_plan in lists))
+        kernels = with_later_runs(
+            filter(None, map(self._inputs_for, wanted)), self._folder.retraced
+        )
+        return _Plan(lists, wanted, kernels)
+
+    def _inputs_for(self, name: str) -> KernelInputs | None:
+        inputs = inputs_for(self._folder, self._origins, name, self._destination.is_copy)
         if self._destination.is_copy and (done := self._target.grouped_file(name)):
             recorded = self._groupings_in_output.get(self._destination.prefix + names.stem(done))
-            job = self._origins.job_in_output(self._target, done, recorded)
-            return KernelInputs(name, job, work and work.raw)
-        return work
+            grouped = self._origins.kernel_file_in_output(self._target, done, recorded)
+            return KernelInputs(name, grouped, inputs.raw if inputs else None)
+        return inputs
 
     def _group(
-        self, work: list[KernelInputs], order: RepairContext, runner: Runner
+        self, kernels: list[KernelInputs], options: ProcessOptions, runner: Runner
     ) -> dict[str, KernelResult]:
-        destination = self._destination
-        if not order.verify_raw or not any(each.raw for each in work):
-            return mend_kernels(work, order, runner, destination)
+        destination, memory = self._destination, options.limits.memory
+        context = RepairContext(
+            rule_config=BUILT_IN_ONLY.rule_config,
+            options=RepairOptions(salvage=options.salvage),
+            staging=destination.staging,
+            memory=memory.share(runner, len(kernels)),
+            tmp=options.limits.tmp,
+            container=options.container,
+            salvage_only=True,
+            verify_raw=options.delete_raw,
+        )
+        if options.limits.check_space:
+            require_disk_space(
+                kernels, context, frees_raw=options.delete_raw and not destination.is_copy
+            )
+        if not (options.delete_raw and any(inputs.raw for inputs in kernels)):
+            return BatchRepair(context, runner, destination).run(kernels, memory.max_sorters)
+
         destination.require_writable()
-        deletion = RawDeletion(self._folder, self._root, work)
-        mended = mend_kernels(work, order, runner, destination, deletion.delete_if_spare)
+        deletion = RawDeletion(self._folder, self._root, kernels)
+        batch = BatchRepair(context, runner, destination, on_commit=deletion.delete_if_redundant)
+        results = batch.run(kernels, memory.max_sorters)
         destination.record_changes(deletion.changes)
-        if deletion.kept:
-            self._report.notices.append(
-                "raw files kept, since they are truncated or hold more than their output, such as "
-                f"core columns: {deletion.kept:,}"
-            )
-        return mended
+        destination.add_notices(deletion.notices())
+        return results
 
-    def _write(self, plan: ListPlan) -> None:
-        after = plan.complete
-        accuracy = "" if plan.has_all_memcpys else rebuild_caveat(self._folder, after.context)
-        if count := len(after.kernels):
-            what = "listed {count} kernel{s}"
-            change = Change("process", after.name, what, count, accuracy=accuracy)
+    def _write_list(self, plan: ListPlan, listing: KernelList) -> None:
+        if listing.kernels:
+            caveat = "" if plan.has_all_memcpys else rebuild_caveat(self._folder, listing.context)
+            change = Change(
+                "process",
+                listing.name,
+                "listed {count} kernel{s}",
+                len(listing.kernels),
+                accuracy=caveat,
+            )
+            # `plan.before` was read in the output itself, so it needs no copying.
             in_target = replace(self._destination, is_copy=False)
-            write_list(plan.before, after, [change], self._target, in_target, self._folder)
-        elif plan.before.kernels and after.context in self._folder.retraced:
-            self._report.notices.append(
-                f"{self._target.path / after.name} still lists the earlier tracing run, because "
-                "the later one has no complete kernel"
+            in_target.write_list(plan.before, listing, [change], self._target, self._folder)
+        elif plan.before.kernels and listing.context in self._folder.retraced:
+            notice = (
+                f"{self._target.path / listing.name} still lists the earlier tracing run, "
+                "because the later one has no complete kernel"
             )
+            self._destination.add_notices([notice])
 
-    def _add_verdict(self, wanted: list[str], left_off: dict[str, list[Finding]]) -> None:
+    def _add_verdict(self, wanted: list[str], left_off: dict[str, list[FileFinding]]) -> None:
         folder = self._folder
-        is_named = folder.only and not folder.is_single_kernel
-        read = [folder.named_list] if is_named else list(folder.raw_lists.values())
+        is_list_named = folder.only and not folder.is_single_kernel
+        read = [folder.named_list] if is_list_named else list(folder.raw_lists.values())
         findings = [finding for why in left_off.values() for finding in why]
         findings += (
-            Finding("bad-list-line", "error", each.name, f"the file {each.fault}")
-            for each in read
-            if each.fault
+            FileFinding.error(BadListLine, listing.name, f"the file {listing.fault}")
+            for listing in read
+            if listing.fault
         )
         if not wanted and not findings:
-            name = min((each.name for each in read), default=names.MAIN_LIST)
-            findings.append(Finding("empty-list", "error", name, "the raw list names no kernel"))
-        listed = len(wanted) - len(left_off)
-        add_verdict(
-            self._report,
+            name = min((listing.name for listing in read), default=names.MAIN_LIST)
+            findings.append(FileFinding.error(EmptyList, name, "the raw list names no kernel"))
+        # Findings are about the source's files. Without any, the verdict is the output's.
+        checked = FolderFindings(
             folder if findings else self._target,
-            self._root,
             BUILT_IN_ONLY,
-            findings,
-            listed,
-            {},
+            list(map(suggest.after_process, findings)),
+            kernels=len(wanted) - len(left_off),
         )
-        for finding in findings:
-            finding.fix = "tracefix process --salvage" if finding.rule in _SALVAGEABLE else None
+        add_verdict(self._destination.result.report, checked, self._root)
 
-    def _tell_of_unlisted(self, wanted: list[str]) -> None:
-        """The raw list may have been shortened on purpose, or cut at the end of a line."""
+    def _notices(self, wanted: list[str], listed: list[KernelResult]) -> Iterator[str]:
+        yield from self._notice_of_unlisted(wanted)
+        yield from self._notice_of_other_runs()
+        if skipped := sum(not result.changes and not result.staged for result in listed):
+            yield f"already grouped and complete: {skipped:,} of {plural(len(listed), 'kernel')}"
+        yield from notice_of_errors(result.findings for result in listed)
+
+    def _notice_of_unlisted(self, wanted: list[str]) -> Iterator[str]:
+        """The raw list may have been shortened on purpose, or truncated at the end of a line."""
+        if self._folder.only:
+            return
         stems = set(map(names.stem, wanted))
-        files = () if self._folder.only else self._folder.kernel_files
-        left = [name for name in files if names.is_raw(name) and names.stem(name) not in stems]
-        if left and self._folder.retraced:
-            self._report.notices.append(
-                f"not part of the later tracing run, so not listed: {plural(len(left), 'kernel')}, "
-                f"from {left[0]} on"
+        raw_files = filter(names.is_raw, self._folder.kernel_files)
+        unlisted = [name for name in raw_files if names.stem(name) not in stems]
+        if unlisted and self._folder.retraced:
+            yield (
+                "not part of the later tracing run, so not listed: "
+                f"{plural(len(unlisted), 'kernel')}, starting with {unlisted[0]}"
             )
-        elif left:
-            self._report.notices.append(
-                f"not on the raw list, so not grouped: {plural(len(left), 'raw kernel')}, from "
-                f"{left[0]} on. Without that list, every one would be"
+        elif unlisted:
+            yield (
+                "not in the raw list, so not grouped: "
+                f"{plural(len(unlisted), 'raw kernel')}, starting with {unlisted[0]}. "
+                "To group every raw file, move the raw list away"
             )
 
-    def _tell_of_other_runs(self) -> None:
+    def _notice_of_other_runs(self) -> Iterator[str]:
         written = Folder(self._destination.path)
-        for listing in written.grouped_lists if len(written.stats_files) > 1 else ():
+        if len(written.stats_files) < 2:
+            return
+        for listing in written.grouped_lists:
             if listing.name == names.MAIN_LIST and (runs := describe_other_runs(listing, written)):
-                self._report.notices.append(f"{written.path}: {runs}")
-
-    def _tell_of(self, listed: list[KernelResult]) -> None:
-        if skipped := sum(not each.changes and not each.staged for each in listed):
-            self._report.notices.append(
-                f"already grouped and whole: {skipped:,} of {len(listed):,} kernels"
-            )
-        self._report.notices += errors_notice(each.findings for each in listed)
+                yield f"{written.path}: {runs}"
 
 
-def _why_left_off(name: str, mended: KernelResult | None) -> list[Finding]:
-    if mended is None:
-        raw_name = names.stem(name) + ".trace"
-        return [
-            Finding(
-                "missing-kernel",
-                "error",
-                raw_name,
-                "the tracer listed this kernel, but its file is not there",
-            )
-        ]
-    errors = [finding for finding in mended.findings if finding.severity == "error"]
-    if mended.name is not None and _UNUSABLE.isdisjoint(errors_in(errors)):
+def _why_left_off(name: str, result: KernelResult | None) -> list[FileFinding]:
+    """Return the errors that keep a kernel off the list, if any."""
+    if result is None:
+        message = "the tracer listed this kernel, but its file does not exist"
+        return [FileFinding.error(MissingKernel, names.stem(name) + ".trace", message)]
+    if result.name is not None and not errors(result.findings, Policy.BLOCKS_LISTING):
         return []
-    return [replace(each, message=f"{each.message}; it is left off the list") for each in errors]
+    return [
+        finding._replace(message=f"{finding.message}; it is left off the list")
+        for finding in errors(result.findings)
+    ]

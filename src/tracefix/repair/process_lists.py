@@ -1,4 +1,4 @@
-"""The lists that `process` is to write, before it is known which kernels are whole."""
+"""The lists that `process` will write, before it is known which kernels are complete."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,19 +10,22 @@ from tracefix.trace.kernel_list import Entry, KernelList
 
 
 class ListPlan(NamedTuple):
-    # As it is in the destination, and with every launch.
+    """The list of one CUDA context."""
+
+    # The list as it is in the destination.
     before: KernelList
+    # The list with every launch.
     complete: KernelList
     has_all_memcpys: bool
 
 
 def plan_lists(folder: Folder, target: Folder) -> list[ListPlan]:
-    """One for each context. `target` is the folder that is written, which may be the same."""
-    there = {listing.name: listing for listing in target.grouped_lists if not listing.fault}
+    """Return a plan for each context. `target` is the folder to write, which may be `folder`."""
+    existing = {listing.name: listing for listing in target.grouped_lists if not listing.fault}
     plans = []
     for context, name in _list_names(folder).items():
-        before = replace(there.get(name, KernelList(name, exists=False)), context=context)
-        # Where the raw list is gone, the source's grouped one may still have the copies.
+        before = replace(existing.get(name, KernelList(name, exists=False)), context=context)
+        # If the raw list is gone, the source's grouped list may still have the memcpys.
         known = before if before.kernels else folder.lists_by_context.get(context, before)
         entries, has_all_memcpys = _launches(folder, target, known)
         complete = replace(before, entries=entries, exists=True, fragment=None)
@@ -31,7 +34,7 @@ def plan_lists(folder: Folder, target: Folder) -> list[ListPlan]:
 
 
 def _list_names(folder: Folder) -> dict[str, str]:
-    """By context."""
+    """Return the name of the grouped list for each CUDA context that the user asked for."""
     if folder.is_single_kernel:
         return {}
     found = {context: listing.name for context, listing in folder.lists_by_context.items()}
@@ -45,6 +48,7 @@ def _list_names(folder: Folder) -> dict[str, str]:
 
 
 def _launches(folder: Folder, target: Folder, listing: KernelList) -> tuple[list[Entry], bool]:
+    """Return the lines of a context's complete list, and whether it has all the memcpys."""
     if folder.only and not names.is_raw_list(folder.only) and not folder.named_list.fragment:
         named = folder.named_list
         if named.context in folder.retraced and (fix := list_of_later_run(named, folder)):
@@ -59,7 +63,7 @@ def _launches(folder: Folder, target: Folder, listing: KernelList) -> tuple[list
         return [*listed, *folder.launches_after(listing)], not listing.fragment
     if target is folder:
         return entries, False
-    # Kernels that an earlier run grouped into the output, and whose raw files it deleted.
+    # An earlier command may have grouped kernels into the output, and deleted their raw files.
     stems = {names.stem(entry.name) for entry in entries}
     grouped, _ = target.launches(listing.context)
     if earlier := [entry for entry in grouped if names.stem(entry.name) not in stems]:

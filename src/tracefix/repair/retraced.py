@@ -8,12 +8,14 @@ import os
 from collections.abc import Iterable
 
 from tracefix.checker.engine import engine_for
-from tracefix.checker.files import check_files
-from tracefix.checker.folders import differs_from_raw, stale_findings
+from tracefix.checker.file_finding import errors
+from tracefix.checker.files import FileCheck, check_files
+from tracefix.checker.repair_policy import differs_from_raw
 from tracefix.config.rule_config import RuleConfig
 from tracefix.parallel.runner import Runner
-from tracefix.repair.kernel import KernelInputs
-from tracefix.rules.kernel.stale_kernel import StaleKernel
+from tracefix.repair.context import KernelInputs
+from tracefix.rules.policy import Policy
+from tracefix.rules.registry import policy_of
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
@@ -24,57 +26,55 @@ from tracefix.trace.reader import KernelFile, read_kernel_start
 def later_runs(
     folder: Folder,
     lists: list[KernelList],
-    work: list[KernelInputs],
+    kernels: list[KernelInputs],
     rule_config: RuleConfig,
     runner: Runner,
 ) -> dict[str, LaterRun]:
     """Return the CUDA contexts whose grouped list or kernels are older than the tracer's files."""
     engine = engine_for(rule_config)
-    rule = engine.rules.get(StaleKernel.name)
-    if rule is None or folder.is_single_kernel:
+    rules = [rule for rule in engine.rules.values() if Policy.OTHER_TRACING_RUN in policy_of(rule)]
+    if not rules or folder.is_single_kernel:
         return {}
     runs = {
         listing.context: LaterRun()
         for listing in lists
-        if stale_findings(engine.check_list(listing, folder, rule))
+        for rule in rules
+        if errors(engine.check_list(listing, folder, rule), Policy.OTHER_TRACING_RUN)
     }
     # A stale kernel that an earlier command took off the list has been dealt with.
     listed = {names.stem(entry.name) for listing in lists for entry in listing.kernels}
     candidates = [
-        (each.grouped, each.raw)
-        for each in work
-        if each.grouped and each.raw and not _raw_is_untouched(each.grouped)
-        if names.stem(each.name) in listed or not listed
+        (inputs.grouped, inputs.raw)
+        for inputs in kernels
+        if inputs.grouped and inputs.raw and not _raw_is_untouched(inputs.grouped)
+        if names.stem(inputs.name) in listed or not listed
     ]
-    stale = [
-        index
-        for index, examined in check_files([(job, rule_config) for job, _ in candidates], runner)
-        if differs_from_raw(examined.findings)
-    ]
-    for index in sorted(stale):
-        _, raw = candidates[index]
+    results = check_files([FileCheck(grouped, rule_config) for grouped, _ in candidates], runner)
+    for (_, raw), result in zip(candidates, results, strict=True):
         context = names.context(raw.name)
-        if context not in runs or runs[context].base_addresses is None:
+        is_known = context in runs and runs[context].base_addresses is not None
+        if differs_from_raw(result.findings) and not is_known:
             start = read_kernel_start(raw.path)
             runs[context] = LaterRun(True, start.header.base_addresses if start else None)
     return runs
 
 
-def _raw_is_untouched(job: KernelFile) -> bool:
+def _raw_is_untouched(grouped: KernelFile) -> bool:
     """Return whether the raw file has not changed since it was grouped, without reading it."""
-    origin = job.origin
+    origin = grouped.origin
     if not (origin and origin.raw_path and origin.recorded and os.path.exists(origin.raw_path)):
         return False
     return origin.recorded.is_untouched(os.stat(origin.raw_path))
 
 
-def with_later_runs(work: Iterable[KernelInputs], runs: dict[str, LaterRun]) -> list[KernelInputs]:
-    """Return the assignments, with each grouped kernel told of a later run in its context."""
-
-    def told(each: KernelInputs) -> KernelInputs:
-        job = each.grouped
-        if not (job and job.origin and (run := runs.get(names.context(job.name)))):
-            return each
-        return each._replace(grouped=job._replace(origin=job.origin._replace(later_run=run)))
-
-    return list(map(told, work))
+def with_later_runs(
+    kernels: Iterable[KernelInputs], runs: dict[str, LaterRun]
+) -> list[KernelInputs]:
+    """Return the kernels, with any later run of its context in each grouped file's origin."""
+    marked = []
+    for inputs in kernels:
+        file = inputs.grouped
+        if file and file.origin and (run := runs.get(names.context(file.name))):
+            file = file._replace(origin=file.origin._replace(later_run=run))
+        marked.append(inputs._replace(grouped=file))
+    return marked

@@ -1,17 +1,14 @@
-"""The stages that one kernel goes through while it is grouped and mended."""
+"""The open files and temporary files of one kernel while it is repaired."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from tracefix.checker.engine import engine_for
-from tracefix.config.rule_config import RuleConfig
-from tracefix.findings import Finding
+from tracefix.checker.file_finding import FileFinding
+from tracefix.repair.context import RepairContext
 from tracefix.results import Change
-from tracefix.rules.base import RepairOptions
 from tracefix.storage.staging import write_temp_file
 from tracefix.trace.containers import ContainerName, open_stream, write_container
 from tracefix.trace.reader import read_trace_file
@@ -19,41 +16,25 @@ from tracefix.trace.trace_file import TraceFile
 from tracefix.trace.tracer_stats import TracerStatsRow
 
 
-@dataclass(frozen=True)
-class RepairContext:
-    """What holds for every kernel of a folder."""
-
-    rule_config: RuleConfig
-    options: RepairOptions
-    # None in a dry run, which writes nothing.
-    staging: str | None = None
-    # For sorting one raw kernel, and where to spill beyond it.
-    memory: int = 0
-    tmp: str | None = None
-    # `process`: group, and mend nothing but what `--salvage` does.
-    grouping_only: bool = False
-    container: ContainerName | None = None
-    verify_raw: bool = False
-    compressor_threads: int = 1
-
-
 class Revision(NamedTuple):
-    """The kernel as found, as grouped, or after a pass."""
+    """A kernel as it was loaded, or as it is after a stage or a pass."""
 
-    source: TraceFile
-    findings: list[Finding]
+    file: TraceFile
+    findings: list[FileFinding]
+    # Everything that has been done to it so far.
     changes: list[Change]
-    temp_file: str | None = None
+    # None if it is an input, or a dry run has not written it.
+    temp_path: str | None = None
 
 
 class Workspace:
-    """One kernel's open files and drafts, and what could not be done to it."""
+    """Writes and checks the revisions of one kernel, and collects its notices."""
 
-    def __init__(self, order: RepairContext, stack: ExitStack) -> None:
-        self.order, self.stack = order, stack
-        self.engine = engine_for(order.rule_config)
-        self.refusals: list[str] = []
-        self._paths: list[str] = []
+    def __init__(self, context: RepairContext, open_files: ExitStack) -> None:
+        self.context, self.open_files = context, open_files
+        self.engine = engine_for(context.rule_config)
+        self.notices: list[str] = []
+        self._temp_paths: list[str] = []
 
     def write(
         self,
@@ -62,27 +43,24 @@ class Workspace:
         chunks: Iterable[bytes],
         row: TracerStatsRow | None,
     ) -> Revision:
-        """Write a draft, and check it as it is on disk."""
-        staging, threads = self.order.staging, self.order.compressor_threads
+        """Write a temporary file, and check it as it is on disk."""
+        staging, threads = self.context.staging, self.context.memory.compressor_threads
         assert staging is not None
         path = write_temp_file(
             staging, lambda file: write_container(file, container, chunks, threads)
         )
-        self._paths.append(path)
-        source = read_trace_file(name, self.stack.enter_context(open_stream(path, container)), row)
-        return Revision(source, self.engine.check(source), [], path)
+        self._temp_paths.append(path)
+        text = self.open_files.enter_context(open_stream(path, container))
+        written = read_trace_file(name, text, row)
+        return Revision(written, self.engine.check(written), [], path)
 
-    def error_counts(self, version: Revision) -> Counter[str]:
-        """Return how often each rule finds an error, whatever the user's settings turn off."""
-        verifier = engine_for(self.order.rule_config.for_verification())
-        findings = version.findings if verifier is self.engine else verifier.check(version.source)
-        return Counter({each.rule: each.count for each in findings if each.severity == "error"})
+    def add_notice(self, notice: str) -> None:
+        """Add a notice, unless an earlier pass has added it."""
+        if notice not in self.notices:
+            self.notices.append(notice)
 
-    def refuse(self, why: str) -> None:
-        if why not in self.refusals:
-            self.refusals.append(why)
-
-    def remove_all_but(self, kept: Revision) -> None:
-        for path in self._paths:
-            if path != kept.temp_file:
+    def remove_temp_files(self, keep: str | None = None) -> None:
+        """Delete the temporary files, except for one."""
+        for path in self._temp_paths:
+            if path != keep:
                 os.unlink(path)

@@ -1,147 +1,160 @@
-"""`--salvage`: keep every whole line, and rebuild what a simulator needs around them."""
+"""`--salvage`: keep every complete line, and rebuild what a simulator needs around them."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from tracefix.findings import Severity
-from tracefix.rules._shared import GRAMMAR_MARKS, body_of
-from tracefix.rules.base import RepairOptions, Rule
+from tracefix.rules._shared import has_syntax_errors, ids_of
+from tracefix.rules.base import RepairOptions
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
 from tracefix.trace import markers
 from tracefix.trace.edit import Action, Edit
-from tracefix.trace.header import Header
+from tracefix.trace.header import Dims, Header
 from tracefix.trace.instruction import synthetic_line
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp
 
 _PARTIAL = "results from this kernel are partial"
-ADDED_EXIT = Action("added an EXIT to {count} warp{s}", _PARTIAL)
-ADDED_WARP = Action("filled {count} empty warp{s} with a NOP and an EXIT", _PARTIAL)
-DROPPED_LINE = Action("dropped {count} broken line{s}", _PARTIAL)
-DROPPED_WARP = Action("dropped {count} repeated or out-of-range warp{s}", _PARTIAL)
-CLIPPED = Action("took lanes that do not exist out of {count} line{s}")
-_MARKERS = Action("")
-_PC_STEP = 16
+_ADDED_EXIT = Action("added an EXIT to {count} warp{s}", _PARTIAL)
+_ADDED_WARP = Action("filled {count} empty warp{s} with a NOP and an EXIT", _PARTIAL)
+_DROPPED_LINE = Action("dropped {count} unparsable line{s}", _PARTIAL)
+_DROPPED_WARP = Action("dropped {count} repeated or out-of-range warp{s}", _PARTIAL)
+_REMOVED_LANES = Action("removed nonexistent lanes from the active mask of {count} line{s}")
+# An action without words is not reported.
+_UNREPORTED = Action("")
+_INSTRUCTION_BYTES = 16
+_UNRELIABLE_BLOCK_IDS = {"block-outside", "block-repeated", "no-block-id", "marker", "outside"}
 
 
-class Salvaged(Rule):
-    """A rule whose cure is `--salvage`."""
+class SalvagedRule(BuiltInRule):
+    """A rule whose fix is `--salvage`."""
 
     every_warp = False
 
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
-        """Broken lines are dropped only from a cut kernel: elsewhere they may be worth mending."""
-        body = kernel.body
-        if not (options.salvage and severity and body and body.filled_blocks):
+        """Return whether the kernel has something to salvage, and nothing better can be done."""
+        if not (options.salvage and severity and kernel.body.filled_blocks):
             return False
-        return self.stands_alone or GRAMMAR_MARKS.isdisjoint(body.anomalies)
+        # Unparsable lines are dropped only from a truncated kernel. Elsewhere the user may be able
+        # to correct them.
+        return Policy.TRUNCATION in self.policy or not has_syntax_errors(kernel)
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
+        """Yield the edits that rebuild the kernel."""
         return _Rebuilder(kernel).edits()
 
 
 def added_exit(kernel: Kernel, warp: Warp, lanes: int) -> Edit:
-    """With exactly the lanes still alive: any other aborts releases up to 1.3."""
-    ids = (*(warp.block or (0, 0, 0)), warp.id or 0)
-    line = synthetic_line(kernel.header, ids, warp.last_pc + _PC_STEP, lanes, "EXIT")
-    return Edit(warp.end, warp.end, line, ADDED_EXIT, invented=1)
+    """Return the edit that ends a warp with an EXIT.
+
+    `lanes` must be exactly those that have not exited, or releases up to 1.3 abort.
+    """
+    pc = warp.last_pc + _INSTRUCTION_BYTES
+    line = synthetic_line(kernel.header, ids_of(warp), pc, lanes, "EXIT")
+    return Edit(warp.end, warp.end, line, _ADDED_EXIT, invented=1)
 
 
-def _stand_in(header: Header, block: tuple[int, int, int], warp: int) -> bytes:
-    """A lone EXIT deadlocks dev25, so a NOP that no lane runs comes first."""
+def _placeholder_warp(header: Header, block: Dims, warp: int) -> bytes:
+    """Return a warp that only exits. A lone EXIT deadlocks dev25, so a zero-mask NOP is first."""
     lanes = (1 << min(header.threads - 32 * warp, 32)) - 1
     return (
         markers.begin_warp(warp, 2)
         + synthetic_line(header, (*block, warp), 0, 0, "NOP")
-        + synthetic_line(header, (*block, warp), _PC_STEP, lanes, "EXIT")
+        + synthetic_line(header, (*block, warp), _INSTRUCTION_BYTES, lanes, "EXIT")
     )
 
 
 class _Rebuilder:
-    """Instruction lines stay where they are, and all text between them is written anew."""
+    """Leaves instruction lines where they are, and rewrites all the text between them."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self._kernel, self._header, body = kernel, kernel.header, body_of(kernel)
-        self._blocks = body.filled_blocks
-        shrinks = self._blocks != self._header.blocks
-        self._grid = (self._blocks, 1, 1) if shrinks else self._header.grid
+        self._kernel, self._header = kernel, kernel.header
+        self._blocks = kernel.body.filled_blocks
+        is_resized = self._blocks != self._header.blocks
+        self._grid = (self._blocks, 1, 1) if is_resized else self._header.grid
         # Release 2.0 uses block ids, so they must be those of the grid.
-        self._renumbers = shrinks or not body.anomalies.keys().isdisjoint(
-            {"block-outside", "block-repeated", "no-block-id", "marker", "outside"}
-        )
+        self._renumbers = is_resized or not _UNRELIABLE_BLOCK_IDS.isdisjoint(kernel.body.anomalies)
+        # Where the last instruction line that was kept ends.
         self._kept_to = len(self._header.text)
-        self._whole_warps = 0
+        self._complete_warps = 0
 
     def edits(self) -> Iterator[Edit]:
-        header = self._header
-        text = header.text
-        if self._grid != header.grid:
-            text = header.with_values({"grid dim": f"({self._blocks},1,1)"})
-        yield Edit(0, self._kept_to, text + b"\n" * max(header.blank_lines - 1, 0), _MARKERS)
-        position = 0
+        values = {}
+        if self._grid != self._header.grid:
+            values["grid dim"] = f"({self._blocks},1,1)"
+        yield Edit(0, self._kept_to, self._header.as_start_of_kernel(values), _UNREPORTED)
+        blocks_written = 0
         for _, warps in groupby(self._kernel.warps(), key=lambda warp: warp.block_offset):
             kept_to = self._kept_to
-            yield from self._block(warps, position)
-            position += self._kept_to != kept_to
-        yield Edit(self._kept_to, None, b"", self._summary(), share=min(self._share, 1.0))
+            yield from self._block(warps, blocks_written)
+            if self._kept_to != kept_to:
+                blocks_written += 1
+        share = self._blocks / self._header.blocks
+        yield Edit(self._kept_to, None, b"", self._summary(share), share=min(share, 1.0))
 
-    @property
-    def _share(self) -> float:
-        return self._blocks / self._header.blocks
+    def _summary(self, share: float) -> Action:
+        warps = self._blocks * self._header.warps_per_block
+        kept = f"{self._blocks:,} of {self._header.blocks:,} thread blocks ({share:.1%})"
+        if share > 1:
+            kept = f"all {self._blocks:,} thread blocks, more than the grid had"
+        text = f"kept {kept}, in which {self._complete_warps:,} of {warps:,} warps are complete"
+        if self._renumbers:
+            text += "; renumbered the blocks"
+        return Action(text, _PARTIAL if share < 1 or self._complete_warps < warps else "")
 
-    def _summary(self) -> Action:
-        blocks, warps = self._header.blocks, self._blocks * self._header.warps_per_block
-        kept = f"{self._blocks:,} of {blocks:,} blocks ({self._share:.1%})"
-        kept = f"all {self._blocks:,} blocks, more than the grid had" if self._share > 1 else kept
-        text = f"kept {kept}, in which {self._whole_warps:,} of {warps:,} warps are whole"
-        text += "; renumbered the blocks" if self._renumbers else ""
-        return Action(text, _PARTIAL if self._share < 1 or self._whole_warps < warps else "")
-
-    def _insert(self, text: bytes, action: Action = _MARKERS, invented: int = 0) -> Edit:
+    def _insert(self, text: bytes, action: Action = _UNREPORTED, invented: int = 0) -> Edit:
         return Edit(self._kept_to, self._kept_to, text, action, invented=invented)
 
     def _block(self, warps: Iterable[Warp], position: int) -> Iterator[Edit]:
-        block: tuple[int, int, int] | None = None
+        """Yield the edits for one thread block. One without a usable warp is left out."""
+        block: Dims | None = None
         unwritten = dict.fromkeys(range(self._header.warps_per_block))
+        # Empty warps wait until the block is known to have a line.
         empty: list[int] = []
-
-        def fill(ids: Iterable[int]) -> Iterator[Edit]:
-            assert block is not None
-            for number in ids:
-                del unwritten[number]
-                yield self._insert(_stand_in(self._header, block, number), ADDED_WARP, 2)
-
         for warp in warps:
             if warp.surplus or warp.id is None:
-                yield self._insert(b"", DROPPED_WARP)._replace(removed=warp.found)
+                yield self._insert(b"", _DROPPED_WARP)._replace(removed=warp.found)
             elif not warp.last_opcode:
                 empty.append(warp.id)
             else:
                 if block is None:
                     block = markers.block_at(position, self._grid)
-                    block = block if self._renumbers else warp.block or block
+                    if warp.block and not self._renumbers:
+                        block = warp.block
                     yield self._insert(markers.begin_block(block, warp.cluster))
-                yield from fill(empty)
+                yield from self._placeholders(block, empty)
+                for number in (*empty, warp.id):
+                    del unwritten[number]
                 empty.clear()
-                del unwritten[warp.id]
                 yield from self._warp(warp, warp.id)
         if block is not None:
-            yield from fill(list(unwritten))
+            yield from self._placeholders(block, unwritten)
             yield self._insert(markers.END_BLOCK)
 
+    def _placeholders(self, block: Dims, warps: Iterable[int]) -> Iterator[Edit]:
+        for number in warps:
+            text = _placeholder_warp(self._header, block, number)
+            yield self._insert(text, _ADDED_WARP, invented=2)
+
     def _warp(self, warp: Warp, number: int) -> Iterator[Edit]:
-        kernel, alive, count = self._kernel, warp.lanes & ~warp.exited, warp.found
+        kernel, live_lanes = self._kernel, warp.lanes & ~warp.exited
+        count = warp.found
         if warp.damaged:
             count = sum(line.is_valid for line in kernel.instructions(warp))
-        yield Edit(
-            self._kept_to, warp.start, markers.begin_warp(number, count + bool(alive)), _MARKERS
-        )
+        if live_lanes:
+            count += 1
+        yield Edit(self._kept_to, warp.start, markers.begin_warp(number, count), _UNREPORTED)
         if warp.damaged or warp.seen & ~warp.lanes:
             for line in kernel.instructions(warp):
                 if not line.is_valid:
-                    yield Edit.removing(line, DROPPED_LINE)
+                    yield Edit.removing(line, _DROPPED_LINE)
                 elif line.mask & ~warp.lanes:
-                    yield Edit.replacing(line, line.with_mask(line.mask & warp.lanes), CLIPPED)
-        if alive:
-            yield added_exit(kernel, warp, alive)
-        self._whole_warps += not alive
+                    yield Edit.replacing(
+                        line, line.with_mask(line.mask & warp.lanes), _REMOVED_LANES
+                    )
+        if live_lanes:
+            yield added_exit(kernel, warp, live_lanes)
+        else:
+            self._complete_warps += 1
         self._kept_to = warp.end

@@ -1,11 +1,17 @@
-from tracefix.rules.base import Rule
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
 
 
-class PluginError(Rule):
-    """A plug-in's rule raised an exception, or gave an invalid result.
+class PluginError(BuiltInRule):
+    """A plug-in's rule raised an exception, or returned an invalid result.
 
-    What it would have found is unknown, so the folder is not called clean. This rule cannot be
-    turned off or lowered.
+    What the rule would have found is unknown, so the folder is not reported as ok. The engine
+    reports this rule itself, and no setting can turn it off or lower it.
     """
 
     name = "plugin-error"
+    example = """
+        def check_warp(self, warp, kernel):
+            yield "idle warp"                     <- not a Problem
+    """
+    policy = Policy.MANDATORY

@@ -1,33 +1,30 @@
 """Loading the rules of plug-ins, from entry points and from files."""
 
 import importlib.util
-import os
 import re
 import sys
 from collections.abc import Iterable
 from functools import cache
+from importlib.metadata import entry_points
 from types import ModuleType
+from typing import get_args
 
 from tracefix.errors import TracefixError
-from tracefix.rules.base import Rule
+from tracefix.rules.base import Rule, RuleKind
 
-ENTRY_POINTS = "tracefix.rules"
-_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+ENTRY_POINT_GROUP = "tracefix.rules"
+_RULE_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 
 def load_rules(files: Iterable[str]) -> list[type[Rule]]:
-    """The rules of installed plug-ins, then those of these files."""
-    return [*_installed(), *(rule for path in files for rule in _from_file(path))]
+    """Return the rules of the installed plug-ins, and then those of these files."""
+    return [*_installed_rules(), *(rule for path in files for rule in _rules_in_file(path))]
 
 
 @cache
-def _installed() -> list[type[Rule]]:
-    if not _may_be_installed():
-        return []
-    from importlib.metadata import entry_points
-
+def _installed_rules() -> list[type[Rule]]:
     rules = []
-    for entry in sorted(entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name):
+    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
         try:
             loaded = entry.load()
         except (Exception, SystemExit) as error:
@@ -38,23 +35,11 @@ def _installed() -> list[type[Rule]]:
     return rules
 
 
-def _may_be_installed() -> bool:
-    """importlib.metadata takes longer than checking a small folder, so look before loading it."""
-    for folder in filter(os.path.isdir, (path or "." for path in sys.path)):
-        for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():
-            listing = f"{folder}/{name}/entry_points.txt"
-            if name.endswith("-info") and os.access(listing, os.R_OK):
-                with open(listing, "rb") as file:
-                    if ENTRY_POINTS.encode() in file.read():
-                        return True
-    return False
-
-
-def _from_file(path: str) -> list[type[Rule]]:
+def _rules_in_file(path: str) -> list[type[Rule]]:
     name = f"tracefix_plugin_{len(sys.modules)}"
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
-        raise TracefixError(f"{path}: a plug-in is a Python file")
+        raise TracefixError(f"{path}: a plug-in must be a Python file whose name ends in .py")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
         spec.loader.exec_module(module)
@@ -66,6 +51,7 @@ def _from_file(path: str) -> list[type[Rule]]:
 
 
 def _rules_of(loaded: object, origin: str) -> list[type[Rule]]:
+    """Return the rule that was loaded, or the rules that a loaded module has."""
     members = vars(loaded).values() if isinstance(loaded, ModuleType) else [loaded]
     rules = [
         member
@@ -78,15 +64,12 @@ def _rules_of(loaded: object, origin: str) -> list[type[Rule]]:
             f"the plug-in {origin} has no subclass of tracefix.api.Rule with a name"
         )
     for rule in rules:
-        if not _NAME.fullmatch(str(rule.name)) or rule.kind not in (
-            "damage",
-            "fit",
-            "warning",
-            "note",
-        ):
+        if not _RULE_NAME.fullmatch(str(rule.name)):
             raise TracefixError(
-                f"the plug-in {origin}: a rule's name is lower-case words joined by hyphens, and "
-                "its "
-                "kind is damage, fit, warning or note"
+                f"the plug-in {origin}: a rule's name must be lower-case words joined by hyphens"
+            )
+        if rule.kind not in get_args(RuleKind):
+            raise TracefixError(
+                f"the plug-in {origin}: a rule's kind must be damage, fit, warning or note"
             )
     return rules

@@ -1,121 +1,139 @@
-"""Our rules, listed by hand so that nothing registers by surprise."""
+"""The list of rules. It is written by hand, so that nothing is registered by surprise."""
 
 from functools import lru_cache
+from importlib import import_module
 
 from tracefix.errors import TracefixError
 from tracefix.rules.base import Rule
-from tracefix.rules.compat.barrier_id import BarrierId
-from tracefix.rules.compat.depbar_range import DepbarRange
-from tracefix.rules.compat.does_not_fit import DoesNotFit
-from tracefix.rules.compat.doubled_ldgsts import DoubledLdgsts
-from tracefix.rules.compat.lone_exit import LoneExit
-from tracefix.rules.compat.misaligned_access import MisalignedAccess
-from tracefix.rules.compat.missing_trywait import MissingTrywait
-from tracefix.rules.compat.too_many_operands import TooManyOperands
-from tracefix.rules.compat.unknown_opcode import UnknownOpcode
-from tracefix.rules.compat.unsupported_arch import UnsupportedArch
-from tracefix.rules.compat.unsupported_format import UnsupportedFormat
-from tracefix.rules.compat.unsupported_variant import UnsupportedVariant
-from tracefix.rules.kernel.bad_addresses import BadAddresses
-from tracefix.rules.kernel.bad_container import BadContainer
-from tracefix.rules.kernel.bad_header import BadHeader
-from tracefix.rules.kernel.bad_instruction import BadInstruction
-from tracefix.rules.kernel.bad_structure import BadStructure
-from tracefix.rules.kernel.block_count import BlockCount
-from tracefix.rules.kernel.block_id import BlockId
-from tracefix.rules.kernel.implausible_header import ImplausibleHeader
-from tracefix.rules.kernel.inst_count import InstCount
-from tracefix.rules.kernel.lane_range import LaneRange
-from tracefix.rules.kernel.line_endings import LineEndings
-from tracefix.rules.kernel.missing_exit import MissingExit
-from tracefix.rules.kernel.null_address import NullAddress
-from tracefix.rules.kernel.post_exit import PostExit
-from tracefix.rules.kernel.stale_kernel import StaleKernel
-from tracefix.rules.kernel.stats_mismatch import StatsMismatch
-from tracefix.rules.kernel.truncated_kernel import TruncatedKernel
-from tracefix.rules.kernel.unreadable_file import UnreadableFile
-from tracefix.rules.kernel.warp_id import WarpId
-from tracefix.rules.kernel.wrong_container import WrongContainer
-from tracefix.rules.kernel.zero_mask_exit import ZeroMaskExit
-from tracefix.rules.lists.bad_list_line import BadListLine
-from tracefix.rules.lists.bad_memcpy import BadMemcpy
-from tracefix.rules.lists.empty_list import EmptyList
-from tracefix.rules.lists.huge_memcpy import HugeMemcpy
-from tracefix.rules.lists.lost_kernel import LostKernel
-from tracefix.rules.lists.missing_kernel import MissingKernel
-from tracefix.rules.lists.missing_list import MissingList
-from tracefix.rules.lists.not_grouped import NotGrouped
-from tracefix.rules.lists.several_runs import SeveralRuns
-from tracefix.rules.lists.trailing_memcpy import TrailingMemcpy
-from tracefix.rules.lists.truncated_list import TruncatedList
-from tracefix.rules.lists.unaligned_memcpy import UnalignedMemcpy
-from tracefix.rules.lists.unlisted_kernel import UnlistedKernel
-from tracefix.rules.lists.unsafe_name import UnsafeName
-from tracefix.rules.plugin_error import PluginError
+from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.plugin_loading import load_rules
+from tracefix.rules.policy import Policy
+from tracefix.simulators.symptoms import Cause
 
-# Repairs are made in this order: the file, its text, its warps, and last what a release needs.
-BUILT_IN: tuple[type[Rule], ...] = (
-    *(UnreadableFile, BadContainer, TruncatedKernel, WrongContainer, LineEndings),
-    *(BadHeader, ImplausibleHeader, BadStructure, BadInstruction, BadAddresses, NullAddress),
-    *(MissingExit, BlockCount, BlockId, WarpId, LaneRange),
-    *(PostExit, ZeroMaskExit, InstCount, StatsMismatch),
-    *(StaleKernel, SeveralRuns, LostKernel),
-    *(BadListLine, BadMemcpy, MissingList, EmptyList, TruncatedList, NotGrouped),
-    *(MissingKernel, UnlistedKernel, UnsafeName, UnalignedMemcpy, HugeMemcpy, TrailingMemcpy),
-    *(UnsupportedFormat, DoubledLdgsts, UnknownOpcode, UnsupportedArch, UnsupportedVariant),
-    *(TooManyOperands, MisalignedAccess, BarrierId, DepbarRange, MissingTrywait, LoneExit),
-    *(DoesNotFit, PluginError),
+# The module of each built-in rule. Fixes are applied in this order, phase by phase.
+_MODULES_BY_PHASE = {
+    "container": [
+        "kernel.unreadable_file",
+        "kernel.bad_container",
+        "kernel.truncated_kernel",
+        "kernel.wrong_container",
+    ],
+    "text": [
+        "kernel.line_endings",
+        "kernel.bad_header",
+        "kernel.implausible_header",
+        "kernel.bad_structure",
+        "kernel.bad_instruction",
+        "kernel.bad_addresses",
+        "kernel.null_address",
+    ],
+    "structure": [
+        "kernel.missing_exit",
+        "kernel.block_count",
+        "kernel.block_id",
+        "kernel.warp_id",
+        "kernel.lane_range",
+    ],
+    "warps": [
+        "kernel.post_exit",
+        "kernel.zero_mask_exit",
+        "kernel.inst_count",
+        "kernel.stats_mismatch",
+    ],
+    "tracing runs": [
+        "kernel.stale_kernel",
+        "lists.several_runs",
+        "lists.lost_kernel",
+    ],
+    "lists": [
+        "lists.bad_list_line",
+        "lists.bad_memcpy",
+        "lists.missing_list",
+        "lists.empty_list",
+        "lists.truncated_list",
+        "lists.not_grouped",
+        "lists.missing_kernel",
+        "lists.unlisted_kernel",
+        "lists.unsafe_name",
+        "lists.unaligned_memcpy",
+        "lists.huge_memcpy",
+        "lists.trailing_memcpy",
+    ],
+    "compatibility": [
+        "compat.unsupported_format",
+        "compat.doubled_ldgsts",
+        "compat.unknown_opcode",
+        "compat.unsupported_arch",
+        "compat.unsupported_variant",
+        "compat.too_many_operands",
+        "compat.misaligned_access",
+        "compat.barrier_id",
+        "compat.depbar_range",
+        "compat.missing_trywait",
+        "compat.lone_exit",
+        "compat.does_not_fit",
+    ],
+    "plug-ins": [
+        "plugin_error",
+    ],
+}
+# Release 1.0.0 had these names for some causes, and a plug-in's `Problem` may still give them.
+_FORMER_CAUSE_NAMES = {
+    "cut": "truncated-text",
+    "cut-xz": "truncated-xz",
+    "cut-tracez": "truncated-tracez",
+    "cut-raw": "truncated-raw",
+    "cut-word": "truncated-keyword",
+    "cut-copy": "truncated-memcpy",
+    "cut-list": "truncated-name",
+    "copy-fields": "memcpy-fields",
+    "copy-numbers": "memcpy-numbers",
+    "huge-copy": "endless-memcpy",
+    "trailing-copy": "final-memcpy",
+    "concurrent-copy": "concurrent-memcpy",
+    "only-copies": "only-memcpys",
+}
+
+
+def _rule_in(module: str) -> type[BuiltInRule]:
+    """Return the rule that a module defines. The class of `post_exit` is `PostExit`."""
+    class_name = module.rpartition(".")[2].title().replace("_", "")
+    rule: type[BuiltInRule] = getattr(import_module(f"tracefix.rules.{module}"), class_name)
+    return rule
+
+
+BUILT_IN: tuple[type[BuiltInRule], ...] = tuple(
+    _rule_in(module) for modules in _MODULES_BY_PHASE.values() for module in modules
 )
-
-# Settings can neither turn these off nor lower their severity.
-MANDATORY: tuple[type[Rule], ...] = (UnreadableFile, PluginError)
-
-# The errors which say that a file, or the end of one, is not there to be checked.
-ABSENT_FILES: tuple[type[Rule], ...] = (
-    MissingList,
-    EmptyList,
-    TruncatedList,
-    MissingKernel,
-    TruncatedKernel,
-)
-
-# If one of these finds nothing in a kernel, it finds nothing in any other kernel with the same
-# `Kernel.cache_key`, and is not called for it. A rule that is not named here is always called.
-CACHEABLE: tuple[type[Rule], ...] = (
-    BadContainer,
-    TruncatedKernel,
-    WrongContainer,
-    LineEndings,
-    BadHeader,
-    ImplausibleHeader,
-    BadStructure,
-    BadInstruction,
-    BadAddresses,
-    MissingExit,
-    BlockCount,
-    BlockId,
-    WarpId,
-    StatsMismatch,
-    NotGrouped,
-    UnsupportedFormat,
-    UnsupportedArch,
-    DoesNotFit,
-)
+_CAUSES = {cause.name: cause for rule in BUILT_IN for cause in rule.causes}
+CAUSES: dict[str, Cause] = _CAUSES | {
+    former: _CAUSES[name] for former, name in _FORMER_CAUSE_NAMES.items()
+}
 
 
 @lru_cache(maxsize=8)
-def rule_classes(plugins: tuple[str, ...], times: tuple[int, ...] = ()) -> dict[str, type[Rule]]:
+def rule_classes(plugins: tuple[str, ...], versions: tuple[int, ...] = ()) -> dict[str, type[Rule]]:
+    """Return the built-in rules, the installed ones and those in these files, by name.
+
+    `versions` are the files' modification times, so that an edited plug-in is loaded again.
+    """
     classes: dict[str, type[Rule]] = {}
     for rule in (*BUILT_IN, *load_rules(plugins)):
         if classes.setdefault(rule.name, rule) is not rule:
-            raise TracefixError(f"a plug-in's rule is named {rule.name}, and so is another rule")
+            raise TracefixError(f"two rules are named {rule.name}: rename the plug-in's")
     return classes
 
 
-def overrides(rule: Rule, hook: str) -> bool:
-    return getattr(type(rule), hook) is not getattr(Rule, hook)
-
-
 def is_plugin(rule: Rule) -> bool:
+    """Return whether a rule comes from a plug-in."""
     return type(rule) not in BUILT_IN
+
+
+def policy_of(rule: Rule) -> Policy:
+    """Return a rule's policy."""
+    return rule.policy if isinstance(rule, BuiltInRule) else Policy.NONE
+
+
+def names_with(policy: Policy) -> list[str]:
+    """Return the names of the rules that have this policy."""
+    return [rule.name for rule in BUILT_IN if rule.policy & policy]

@@ -1,1 +1,1 @@
-"""What each Accel-Sim release accepts, as data; its configuration files and its logs."""
+"""What each Accel-Sim release accepts and prints, its configuration files, and its logs."""

@@ -25,6 +25,8 @@ _NUMBERS = re.compile(r"(\d{1,10})(?:[,:](\d{1,10})(?:,.*)?)?")
 
 @dataclass(frozen=True)
 class GpuConfig:
+    """The resources of one SM, and the settings on which some kernels fail."""
+
     threads: int
     registers: int
     shared_memory: int
@@ -36,7 +38,11 @@ class GpuConfig:
 
 
 def read_gpu_config(paths: Sequence[Path]) -> GpuConfig:
-    """A folder stands for its `gpgpusim.config`. One file brings the `trace.config` beside it."""
+    """Read the configuration files that the user named.
+
+    A folder stands for its `gpgpusim.config`. A single file is read together with the
+    `trace.config` beside it.
+    """
     files = [path / "gpgpusim.config" if os.path.isdir(path) else path for path in paths]
     beside = files[0].with_name("trace.config")
     if len(files) == 1 and os.path.exists(beside):
@@ -49,6 +55,7 @@ def read_gpu_config(paths: Sequence[Path]) -> GpuConfig:
 
 
 def parse_gpu_config(files: Sequence[tuple[str, bytes]]) -> GpuConfig:
+    """Parse configuration files, given as names and contents. A later option wins."""
     given = {
         option: (value, f"{name}:{line}")
         for name, data in files
@@ -72,22 +79,22 @@ def parse_gpu_config(files: Sequence[tuple[str, bytes]]) -> GpuConfig:
     for unit in range(1, _MAX_UNITS + 1):
         enabled, count = numbers(f"-specialized_unit_{unit}")
         if not enabled:
-            break  # as the simulator does
+            break  # The simulator ignores the units after the first disabled one.
         units.append(count)
     has_trace_config = any(option.startswith(("-trace_opcode", "-specialized")) for option in given)
     return GpuConfig(
-        numbers("-gpgpu_shader_core_pipeline")[0],
-        numbers("-gpgpu_shader_registers")[0],
-        numbers("-gpgpu_shmem_size")[0],
-        bool(numbers("-gpgpu_ignore_resources_limitation")[0]),
-        bool(numbers("-gpgpu_concurrent_kernel_sm")[0]),
-        numbers("-trace_opcode_latency_initiation_sp")[1],
-        tuple(units) if has_trace_config else None,
+        threads=numbers("-gpgpu_shader_core_pipeline")[0],
+        registers=numbers("-gpgpu_shader_registers")[0],
+        shared_memory=numbers("-gpgpu_shmem_size")[0],
+        ignores_resources=bool(numbers("-gpgpu_ignore_resources_limitation")[0]),
+        concurrent_kernels=bool(numbers("-gpgpu_concurrent_kernel_sm")[0]),
+        single_precision_interval=numbers("-trace_opcode_latency_initiation_sp")[1],
+        units=tuple(units) if has_trace_config else None,
     )
 
 
 def _options(name: str, data: bytes) -> Iterator[tuple[int, str, str]]:
-    """Words pair up across lines, and a later option replaces an earlier one."""
+    """Yield the line, name and value of each option. A value may be on the next line."""
     if b"\0" in data:
         raise TracefixError(f"{name}: not a configuration: it is UTF-16 or binary")
     option = ""

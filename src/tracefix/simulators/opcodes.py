@@ -1,8 +1,8 @@
-"""The table of opcodes: who knows each, and what it needs.
+"""The table of opcodes: which releases know each one, and what it needs.
 
-In opcodes.tsv a release's column lists the binary versions whose table has the opcode. `units`
-pairs a specialised execution unit with the binary versions that send the opcode there; those for
-90 are assumed to be as for 86.
+In opcodes.tsv, a release's column lists the binary versions whose table has the opcode. `units`
+pairs a specialised execution unit with the binary versions that send the opcode there. Those for 90
+are assumed to be the same as for 86.
 """
 
 import re
@@ -14,10 +14,9 @@ GLOBAL_ACCESSES = frozenset(["LDG", "STG", "ATOM", "ATOMG", "RED", "REDG"])
 GENERIC_ACCESSES = frozenset(["LD", "ST"])
 LOCAL_ACCESSES = frozenset(["LDL", "STL"])
 GLOBAL_ATOMICS = frozenset(["ATOM", "ATOMG", "RED", "REDG"])
-STORES = GLOBAL_ATOMICS | {
-    *("ST", "STG", "STS", "STL", "STAS", "STSM", "ATOMS"),
-    *("SUST", "SURED", "SUATOM", "UTMASTG", "UTMAREDG"),
-}
+_PLAIN_STORES = frozenset(["ST", "STG", "STS", "STL", "STAS", "STSM", "ATOMS"])
+_SURFACE_AND_TMA_STORES = frozenset(["SUST", "SURED", "SUATOM", "UTMASTG", "UTMAREDG"])
+STORES = GLOBAL_ATOMICS | _PLAIN_STORES | _SURFACE_AND_TMA_STORES
 # Issued twice as fast as single precision.
 HALF_PRECISION = frozenset(
     ["HADD2", "HADD2_32I", "HFMA2", "HFMA2_32I", "HMUL2_32I", "HSET2", "HSETP2"]
@@ -41,13 +40,18 @@ INSTRUCTION_CLASSES = tuple(_CLASSES)
 
 @cache
 def instruction_class(base: str) -> str:
+    """Return the class of a base opcode in the instruction mix."""
     return next(name for name, pattern in _CLASSES.items() if re.fullmatch(pattern, base))
 
 
 class Opcode(NamedTuple):
+    """One row of opcodes.tsv."""
+
+    # The binary versions whose table has it, by the column of a release.
     versions: dict[str, frozenset[int]]
-    # required, tma, some, unmodelled or no
+    # See `address_need`.
     addresses: str
+    # The specialised unit that executes it, by binary version.
     units: dict[int, int]
 
 
@@ -73,8 +77,14 @@ def _opcode(base: str) -> Opcode:
 
 
 def opcode(base: str) -> Opcode | None:
+    """Return the row of a base opcode, or None if no release knows it."""
     return _opcode(base) if base in _rows() else None
 
 
 def address_need(base: str) -> str:
+    """Return whether the simulator expects addresses on a line with this base opcode.
+
+    The answer is "required", "tma" (in the TMA form), "some" (for some variants), "unmodelled" (it
+    has them, but no memory model uses them) or "no".
+    """
     return _rows()[base]["addresses"] if base in _rows() else "no"

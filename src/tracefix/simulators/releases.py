@@ -1,14 +1,20 @@
-"""The releases, and how a fork extends one."""
+"""The table of Accel-Sim releases, and how a fork extends one."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from tracefix.simulators.opcodes import opcode
+from tracefix.trace.containers import ContainerName
 
-_UP_TO_AMPERE = {version: version for version in (35, 60, 61, 70, 75, 80, 86)}
+# What a kernel's lines may have that the first release cannot read.
+LineFeature = Literal["lineinfo", "cluster-lines", "replay-markers", "special-registers"]
 
 
 @dataclass(frozen=True)
 class Fork:
+    """What the user's fork accepts beyond the release that it is based on."""
+
     opcodes: frozenset[str] = frozenset()
     # Each further binary version, and the one whose opcode table it uses.
     binary_versions: tuple[tuple[int, int], ...] = ()
@@ -18,38 +24,114 @@ class Fork:
 
 @dataclass(frozen=True)
 class Release:
+    """What one release of the simulator can read and decode."""
+
+    # As given to `--sim`.
     name: str
-    # Its column in opcodes.tsv.
-    opcode_table: str
     # Upstream's commits, as a simulator prints them in its build string.
     commits: tuple[str, ...]
-    binary_versions: dict[int, int] = field(default_factory=_UP_TO_AMPERE.copy)
-    max_sources: int = 4
-    max_destinations: int = 1
-    own_opcodes: frozenset[str] = frozenset()
+    # Its column in opcodes.tsv.
+    opcode_column: str
+    # Each binary version that it accepts, and the one whose opcode table that uses.
+    binary_versions: Mapping[int, int]
+    containers: frozenset[ContainerName]
+    line_features: frozenset[LineFeature]
+    max_sources: int
+    max_destinations: int
+    fork_opcodes: frozenset[str] = frozenset()
+
+    def reads(self, feature: ContainerName | LineFeature) -> bool:
+        """Return whether the release can read this container or feature of a line."""
+        return feature in self.containers or feature in self.line_features
 
     def knows(self, base: str, binary_version: int) -> bool:
+        """Return whether the release can decode a base opcode in a kernel of that version."""
+        if base in self.fork_opcodes:
+            return True
         entry, table = opcode(base), self.binary_versions.get(binary_version)
-        return base in self.own_opcodes or bool(
-            entry and table in entry.versions[self.opcode_table]
-        )
+        return entry is not None and table in entry.versions.get(self.opcode_column, ())
 
     def extended(self, fork: Fork) -> "Release":
+        """Return the release with what a fork adds to it."""
         return replace(
             self,
-            binary_versions=self.binary_versions | dict(fork.binary_versions),
+            binary_versions={**self.binary_versions, **dict(fork.binary_versions)},
             max_sources=fork.max_sources or self.max_sources,
             max_destinations=fork.max_destinations or self.max_destinations,
-            own_opcodes=fork.opcodes,
+            fork_opcodes=fork.opcodes,
         )
 
 
-RELEASES = {
-    release.name: release
-    for release in (
-        Release("1.2", "1.2", ("2260456",)),
-        Release("1.3", "1.3", ("c5296df", "73f9fac")),
-        Release("dev25", "1.3", ("d1697c7",)),
-        Release("2.0", "2.0", ("6465301",), _UP_TO_AMPERE | {90: 90}),
+_UP_TO_AMPERE = {version: version for version in (35, 60, 61, 70, 75, 80, 86)}
+
+# Oldest first.
+RELEASES: dict[str, Release] = {
+    "1.2": Release(
+        "1.2",
+        commits=("2260456",),
+        opcode_column="1.2",
+        binary_versions=_UP_TO_AMPERE,
+        containers=frozenset({"text"}),
+        line_features=frozenset(),
+        max_sources=4,
+        max_destinations=1,
     )
 }
+
+
+def _add_release(name: str, commits: tuple[str, ...], **changes: Any) -> None:
+    """Add a release that is like the one before it, except for the fields in `changes`."""
+    previous = list(RELEASES.values())[-1]
+    RELEASES[name] = replace(previous, name=name, commits=commits, **changes)
+
+
+_add_release(
+    "1.3",
+    commits=("c5296df", "73f9fac"),
+    opcode_column="1.3",
+    containers=frozenset({"text", "xz"}),
+    line_features=frozenset({"lineinfo"}),
+)
+_add_release("dev25", commits=("d1697c7",))
+_add_release(
+    "2.0",
+    commits=("6465301",),
+    opcode_column="2.0",
+    binary_versions=_UP_TO_AMPERE | {90: 90},
+    containers=frozenset({"text", "xz", "tracez"}),
+    line_features=frozenset({"lineinfo", "cluster-lines", "replay-markers", "special-registers"}),
+)
+
+# The names of some releases, oldest first.
+ReleaseNames = tuple[str, ...]
+ALL_RELEASES: ReleaseNames = tuple(RELEASES)
+
+
+def since(first: str) -> ReleaseNames:
+    """Return this release and all later ones, so that a new release behaves as its predecessor."""
+    return ALL_RELEASES[ALL_RELEASES.index(first) :]
+
+
+def before(release: str) -> ReleaseNames:
+    """Return the releases that are older than this one."""
+    return ALL_RELEASES[: ALL_RELEASES.index(release)]
+
+
+def between(first: str, *, before: str) -> ReleaseNames:
+    """Return `first` and the later releases that are older than `before`."""
+    return ALL_RELEASES[ALL_RELEASES.index(first) : ALL_RELEASES.index(before)]
+
+
+def reading(feature: ContainerName | LineFeature) -> ReleaseNames:
+    """Return the releases that can read this container or feature of a line."""
+    return tuple(name for name in ALL_RELEASES if RELEASES[name].reads(feature))
+
+
+def not_reading(feature: ContainerName | LineFeature) -> ReleaseNames:
+    """Return the releases that cannot read this container or feature of a line."""
+    return tuple(name for name in ALL_RELEASES if not RELEASES[name].reads(feature))
+
+
+def known_binary_versions(releases: Iterable[Release]) -> list[int]:
+    """Return the binary versions that any of these releases accepts, in order."""
+    return sorted({version for release in releases for version in release.binary_versions})

@@ -4,14 +4,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from tracefix.simulators.gpu_config import GpuConfig
-from tracefix.simulators.releases import RELEASES, Fork, Release
-from tracefix.simulators.symptoms import symptom_on
+from tracefix.simulators.releases import RELEASES, Fork, LineFeature, Release
+from tracefix.trace.containers import ContainerName
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.trace_file import TraceFile
 
 
 @dataclass(frozen=True)
 class Target:
+    """A release, with the user's fork and GPU configuration."""
+
     # None stands for any release that reads the trace.
     sim: str | None = None
     fork: Fork = field(default_factory=Fork)
@@ -23,30 +25,25 @@ class Target:
         chosen = [RELEASES[self.sim]] if self.sim else RELEASES.values()
         return [release.extended(self.fork) for release in chosen]
 
-    def trips_on(self, cause: str) -> bool:
-        return any(symptom_on(cause, release.name) for release in self.releases)
+    def all_read(self, feature: ContainerName | LineFeature) -> bool:
+        """Return whether each of `releases` can read this container or feature of a line."""
+        return all(release.reads(feature) for release in self.releases)
 
-    def readers(self, kernel: TraceFile) -> list[Release]:
-        """The releases that read this kernel. If none does, those that come nearest."""
-        causes = format_causes(kernel)
-        fitting = [
-            release
-            for release in self.releases
-            if not any(symptom_on(cause, release.name) for cause in causes)
-        ]
-        version = kernel.header.binary_version
-        return (
-            [each for each in fitting if version in each.binary_versions]
-            or fitting
-            or self.releases
-        )
+    def readers(self, file: TraceFile) -> list[Release]:
+        """Return the releases that can read this kernel or, if none can, the nearest ones."""
+        features = [file.text.container, *layout_features(file)]
+        readers = [release for release in self.releases if all(map(release.reads, features))]
+        version = file.header.binary_version
+        decoders = [release for release in readers if version in release.binary_versions]
+        return decoders or readers or self.releases
 
 
-def format_causes(kernel: TraceFile) -> list[str]:
-    """What a whole file has that some release cannot read."""
-    causes: list[str] = [] if kernel.text.container == "text" else [kernel.text.container]
-    if kernel.header.layout and kernel.header.layout.lineinfo:
-        causes.append("lineinfo")
-    if isinstance(kernel, Kernel) and "cluster" in kernel.body.anomalies:
-        causes.append("cluster-lines")
-    return causes
+def layout_features(file: TraceFile) -> list[LineFeature]:
+    """Return the features that all lines or all thread blocks of a kernel have."""
+    features: list[LineFeature] = []
+    if isinstance(file, Kernel):
+        if file.layout.lineinfo:
+            features.append("lineinfo")
+        if "cluster" in file.body.anomalies:
+            features.append("cluster-lines")
+    return features

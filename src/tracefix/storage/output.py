@@ -1,8 +1,8 @@
-"""Where a writing command puts each folder's result: in place, under `-o DIR`, or nowhere."""
+"""Writing one folder's results: in place, under `-o DIR`, or nowhere in a dry run."""
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tracefix.errors import TracefixError
@@ -10,8 +10,116 @@ from tracefix.results import Change, Result
 from tracefix.storage.paths import leads_inside
 from tracefix.storage.staging import InputFile, Staged, copy_to_temp_file, stage, write_temp_file
 from tracefix.storage.transaction import Transaction, changed_meanwhile
+from tracefix.trace.containers import ContainerName
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList, parse_list
+
+
+@dataclass
+class Destination:
+    """Where the results for one trace folder go, and the `Result` that records them."""
+
+    path: Path
+    result: Result
+    # None if nothing is written, as in a dry run.
+    transaction: Transaction | None
+    # What comes before a file's name to make it relative to the transaction's folder.
+    prefix: str = ""
+    # Whether this is another folder than the source, so that unchanged files go there too.
+    is_copy: bool = False
+    # Why nothing may be written here. Empty if writing is allowed.
+    refusal: str = ""
+
+    @property
+    def staging(self) -> str | None:
+        """The folder for temporary files, or None if nothing is written."""
+        return self.transaction.staging if self.transaction else None
+
+    def allows(self, name: str) -> bool:
+        """Return whether a name from a list stays inside the folder."""
+        return "/" not in name or leads_inside(str(self.path), name)
+
+    def require_writable(self) -> None:
+        """Raise if nothing may be written here."""
+        if self.refusal:
+            raise TracefixError(self.refusal)
+
+    def record_write(self, name: str) -> None:
+        """Add a file to the result. A read-only folder is refused only now that it matters."""
+        self.require_writable()
+        self.result.written.append(str(self.path / name))
+
+    def record_changes(self, changes: Iterable[Change]) -> None:
+        """Add changes to the result."""
+        folder = str(self.path)
+        self.result.changes += (replace(change, folder=folder) for change in changes)
+
+    def add_notices(self, notices: Iterable[str]) -> None:
+        """Add notices to the result's report."""
+        self.result.report.notices += notices
+
+    def commit(self, files: Iterable[Staged]) -> None:
+        """Put staged files in place, through the transaction."""
+        if self.transaction and self.staging:
+            self.transaction.commit([file._replace(name=self.prefix + file.name) for file in files])
+
+    def write(
+        self,
+        name: str,
+        data: bytes,
+        why: list[str],
+        sources: Sequence[InputFile],
+        like: str | None = None,
+    ) -> None:
+        """Write a small file that is made from `sources`, with the mode and owner of `like`."""
+        self.record_write(name)
+        if staging := self.staging:
+            path = write_temp_file(staging, lambda file: file.write(data))
+            self.commit([stage(name, path, why, like)._replace(sources=tuple(sources))])
+
+    def copy_statistics(self, folder: Folder) -> None:
+        """Copy the tracer's statistics files, if this is an output."""
+        if not self.is_copy:
+            return
+        for name in folder.stats_files:
+            if os.path.isfile(path := folder.path_of(name)) and os.access(path, os.R_OK):
+                self.record_write(name)
+                if staging := self.staging:
+                    sources = (InputFile.read(path),)
+                    staged = stage(name, copy_to_temp_file(staging, path), journal_reasons([]))
+                    self.commit([staged._replace(sources=sources)])
+
+    def write_list(
+        self,
+        before: KernelList,
+        after: KernelList,
+        changes: list[Change],
+        folder: Folder,
+        raw_folder: Folder | None = None,
+    ) -> KernelList:
+        """Write a list if it has changed or is not here yet, and return the list as it now is.
+
+        `before` was read in `folder`. The raw lists are there too, unless `raw_folder` is given.
+        """
+        is_unchanged = _is_stored_as(before, after)
+        is_of_use = after.exists and (after.kernels or before.exists)
+        if before.fault or not is_of_use or (is_unchanged and not self.is_copy):
+            return before
+        if not is_unchanged:
+            self.record_changes(changes)
+        raw_folder = raw_folder or folder
+        sources = list_as_read(folder, before)
+        if raw_list := raw_folder.raw_lists.get(after.context):
+            sources += list_as_read(raw_folder, raw_list)
+        like = folder.path_of(before.name) if before.exists and not self.is_copy else None
+        data = after.to_bytes()
+        self.write(after.name, data, journal_reasons(changes), sources, like)
+        return parse_list(after.name, data)
+
+
+def journal_reasons(changes: list[Change]) -> list[str]:
+    """Return what the journal says about why a file was written."""
+    return [f"{change.rule}: {change.what}" for change in changes] or ["copied"]
 
 
 def list_as_read(folder: Folder, listing: KernelList) -> list[InputFile]:
@@ -27,98 +135,15 @@ def list_as_read(folder: Folder, listing: KernelList) -> list[InputFile]:
 
 
 def lists_as_read(folder: Folder) -> list[InputFile]:
+    """Return the files of all of a folder's lists. See `list_as_read`."""
     return [file for listing in folder.lists for file in list_as_read(folder, listing)]
 
 
-@dataclass
-class Destination:
-    path: Path
-    result: Result
-    # None in a dry run.
-    transaction: Transaction | None
-    # Of names here, within the transaction's folder.
-    prefix: str = ""
-    is_copy: bool = False
-    # Why nothing may be written here.
-    refusal: str = ""
-
-    @property
-    def staging(self) -> str | None:
-        return self.transaction.staging if self.transaction else None
-
-    def allows(self, name: str) -> bool:
-        return "/" not in name or leads_inside(str(self.path), name)
-
-    def require_writable(self) -> None:
-        if self.refusal:
-            raise TracefixError(self.refusal)
-
-    def record_write(self, name: str) -> None:
-        """Note that a file is written. A read-only folder is refused only now."""
-        self.require_writable()
-        self.result.written.append(str(self.path / name))
-
-    def commit(self, files: Iterable[Staged]) -> None:
-        if self.transaction and self.staging:
-            self.transaction.commit([file._replace(name=self.prefix + file.name) for file in files])
-
-    def write(
-        self,
-        name: str,
-        data: bytes,
-        why: list[str],
-        sources: Sequence[InputFile],
-        like: str | None = None,
-    ) -> None:
-        """Write a small file that is made from the sources, and from the kernels' names."""
-        self.record_write(name)
-        if staging := self.staging:
-            temp_file = write_temp_file(staging, lambda file: file.write(data))
-            self.commit([stage(name, temp_file, why, like)._replace(sources=tuple(sources))])
-
-    def copy_statistics(self, folder: Folder) -> None:
-        for name in folder.stats_files if self.is_copy else ():
-            if os.path.isfile(path := folder.path_of(name)) and os.access(path, os.R_OK):
-                self.record_write(name)
-                if staging := self.staging:
-                    sources = (InputFile.read(path),)
-                    staged = stage(name, copy_to_temp_file(staging, path), ["copied"])
-                    self.commit([staged._replace(sources=sources)])
-
-    def record_changes(self, changes: Iterable[Change]) -> None:
-        for change in changes:
-            change.folder = str(self.path)
-            self.result.changes.append(change)
+def _is_stored_as(on_disk: KernelList, wanted: KernelList) -> bool:
+    is_clean = on_disk.exists and not on_disk.fragment and on_disk == on_disk.normalised()
+    return is_clean and on_disk.to_bytes() == wanted.to_bytes()
 
 
-def write_list(
-    before: KernelList,
-    after: KernelList,
-    changes: list[Change],
-    folder: Folder,
-    destination: Destination,
-    raw_source: Folder | None = None,
-) -> KernelList:
-    """Write a list if it differs, or if the destination lacks it. Returns the list as it now is.
-
-    `before` was read in `folder`. The raw lists are there too, or else in `raw_source`.
-    """
-    same = _reads_as(before, after)
-    is_of_use = after.exists and (after.kernels or before.exists)
-    if before.fault or not is_of_use or (same and not destination.is_copy):
-        return before
-    if not same:
-        destination.record_changes(changes)
-    why = [f"{change.rule}: {change.what}" for change in changes] or ["copied"]
-    like = folder.path_of(before.name) if before.exists and not destination.is_copy else None
-    data = after.to_bytes()
-    sources = list_as_read(folder, before)
-    if raw_list := (raw_source or folder).raw_lists.get(after.context):
-        sources += list_as_read(raw_source or folder, raw_list)
-    destination.write(after.name, data, why, sources, like)
-    return parse_list(after.name, data)
-
-
-def _reads_as(on_disk: KernelList, wanted: KernelList) -> bool:
-    is_plain = on_disk.exists and not on_disk.fragment and on_disk == on_disk.normalised()
-    return is_plain and on_disk.to_bytes() == wanted.to_bytes()
+def conversion_change(name: str, container: ContainerName) -> Change:
+    """Return the change that reports a kernel's new container."""
+    return Change("convert", name, f"wrote {{count}} kernel{{s}} as {container}")

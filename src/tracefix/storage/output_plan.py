@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from tracefix.checker.folders import add_verdict, list_findings
-from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.errors import TracefixError
+from tracefix.findings import Report
 from tracefix.results import Result
 from tracefix.storage.journal import Run
 from tracefix.storage.output import Destination
@@ -20,30 +19,35 @@ from tracefix.trace.discover import Tree, default_path, find_tree, has_list_or_k
 from tracefix.trace.files import PathLike
 from tracefix.trace.folder import Folder
 
-_Job = Callable[[Folder, Destination], None]
+FolderJob = Callable[[Folder, Destination], None]
+ReportSkipped = Callable[[Folder, "OutputPlan", Report], None]
 
 
 @dataclass(frozen=True)
 class OutputPlan:
+    """One run of a writing command: what it reads, and where and how it writes."""
+
     command: str
     path: PathLike | None
+    # None to write in place.
     output: PathLike | None = None
     dry_run: bool = False
     backup: bool = True
-    # What makes this the same command again, if the output must be empty. See `Transaction`.
-    resume_key: object = None
+    # The command's flags as text. If given, the output must be empty, or hold an interrupted run
+    # with the same sources and flags. It is stored, so its wording must never change.
+    resume_key: str | None = None
     run_id: str = field(default_factory=lambda: os.urandom(16).hex())
 
     @property
     def root(self) -> str:
-        """The folder that was given, or that holds the file that was given."""
+        """The folder that was given, or the one that holds the file that was given."""
         path = Path(default_path() if self.path is None else self.path)
         return str(path if path.is_dir() else path.parent)
 
     @cached_property
     def _tree(self) -> Tree:
         if self.path is not None and not self.dry_run and not os.path.lexists(self.path):
-            recover(self.root)
+            recover(self.root)  # A killed command may have moved the file away.
         tree, output = find_tree(self.path), self.output
         if output is not None and not is_below(self.root, output):
             # An output inside the tree may hold this command's unfinished work.
@@ -57,50 +61,44 @@ class OutputPlan:
 
     @property
     def is_one_folder(self) -> bool:
+        """Whether the path is a trace folder or a file in one, and not a tree."""
         return [str(folder.path) for folder in self._tree.folders] == [self.root]
 
-    def run(self, folders: list[Folder], job: _Job) -> Result:
-        """Run the job on these folders, and report on the others that the tree has."""
+    def run(self, folders: list[Folder], job: FolderJob, report_skipped: ReportSkipped) -> Result:
+        """Run the job on these folders, and call `report_skipped` for the tree's others."""
         result = Result(dry_run=self.dry_run)
         if self.output is not None and folders:
             self._run_into(os.fspath(self.output), folders, job, result)
         else:
             # A folder that is only linked into the tree may be refused, so those come last.
-            for folder in sorted(folders, key=lambda each: not is_below(each.path, self.root)):
+            for folder in sorted(folders, key=lambda folder: not is_below(folder.path, self.root)):
                 self._run_in_place(folder, job, result)
         done = {folder.path for folder in folders}
         for folder in self._tree.folders:
             if folder.path not in done:
-                self._report_passed_over(folder, result)
+                report_skipped(folder, self, result.report)
         result.report.notices += self._tree.notices()
         return result
 
-    def _report_passed_over(self, folder: Folder, result: Result) -> None:
-        findings = list_findings(folder, BUILT_IN_ONLY, {})
-        if any(finding.severity == "error" for finding in findings):
-            add_verdict(result.report, folder, self.root, BUILT_IN_ONLY, findings, 0, {})
-        else:
-            result.report.notices.append(f"{folder.path} has nothing to {self.command}")
-
-    def _run_in_place(self, folder: Folder, job: _Job, result: Result) -> None:
+    def _run_in_place(self, folder: Folder, job: FolderJob, result: Result) -> None:
         place = str(folder.path)
         if self.dry_run:
             job(folder, Destination(folder.path, result, None))
         elif not is_below(place, self.root):
             refusal = (
-                f"{place} is a link out of {self.root}, and is not written through: name it "
-                "itself, or use -o DIR"
+                f"{place} is a link out of {self.root}, and tracefix does not write through it. "
+                "Name that folder itself, or use -o DIR"
             )
             job(folder, Destination(folder.path, result, None, refusal=refusal))
         else:
-            before = len(result.written)
+            written_before = len(result.written)
             with Transaction(place, Run(self.command, self.run_id), self.backup) as transaction:
                 refusal = transaction.refusal
-                job(_again(folder), Destination(folder.path, result, transaction, refusal=refusal))
-            if len(result.written) > before and transaction.is_undoable:
+                job(_rescan(folder), Destination(folder.path, result, transaction, refusal=refusal))
+            if len(result.written) > written_before and transaction.is_undoable:
                 result.undoable.append(place)
 
-    def _run_into(self, output: str, folders: list[Folder], job: _Job, result: Result) -> None:
+    def _run_into(self, output: str, folders: list[Folder], job: FolderJob, result: Result) -> None:
         with nullcontext() if self.dry_run else self._transaction(output, folders) as transaction:
             is_new = transaction is not None and not transaction.has_run_before()
             for folder in folders:
@@ -109,25 +107,25 @@ class OutputPlan:
                 is_copy = os.path.realpath(path) != os.path.realpath(folder.path)
                 if is_copy and is_new:
                     _refuse_other_traces(path)
-                job(_again(folder), Destination(path, result, transaction, prefix, is_copy))
+                job(_rescan(folder), Destination(path, result, transaction, prefix, is_copy))
 
     def _transaction(self, output: str, folders: list[Folder]) -> Transaction:
-        fresh = self.resume_key is not None
-        sources = [each.target for each in folders] if fresh else [self.root]
-        key = repr(([os.path.realpath(source) for source in sources], self.resume_key))
+        must_be_fresh = self.resume_key is not None
+        sources = [folder.target for folder in folders] if must_be_fresh else [self.root]
+        key = f"({list(map(os.path.realpath, sources))!r}, {self.resume_key})"
         run = Run(self.command, self.run_id, digest_of_chunks([key.encode()]))
-        return Transaction(output, run, fresh=fresh)
+        return Transaction(output, run, fresh=must_be_fresh)
 
 
-def _again(folder: Folder) -> Folder:
-    """Listed anew, now that no other writer can be at work."""
+def _rescan(folder: Folder) -> Folder:
+    """Return the folder listed again, now that the lock keeps other writers out."""
     return Folder(folder.path, folder.only)
 
 
 def _refuse_other_traces(path: Path) -> None:
-    """They have the same names, so they would pass for an earlier run's work."""
-    there = Folder(path)
-    if there.kernel_files or there.grouped_lists or there.raw_lists:
+    """Raise if an output has traces. They have the same names, so they would pass for ours."""
+    existing = Folder(path)
+    if existing.kernel_files or existing.grouped_lists or existing.raw_lists:
         raise TracefixError(
             f"{path} is not empty, and holds other traces: name another folder for the output"
         )

@@ -1,92 +1,122 @@
 from collections.abc import Iterable
+from functools import partial
 
 from tracefix.findings import Severity
-from tracefix.rules._shared import DROP_BROKEN, fix_lines, release_names
-from tracefix.rules.base import Dialect, Problem, RepairOptions, Rule
+from tracefix.rules._shared import (
+    DROP_BROKEN,
+    DROP_BROKEN_TEXT,
+    fix_lines,
+    is_replay_marker,
+    release_names,
+)
+from tracefix.rules.base import Dialect, Problem, RepairOptions
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.simulators import messages
 from tracefix.simulators.opcodes import address_need, instruction_class, opcode
+from tracefix.simulators.releases import ALL_RELEASES, Release, before, since
+from tracefix.simulators.symptoms import Cause, fails, harmless
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Shape, Warp
 
-# Stand-ins of about the same cost. LDGSTS as LDS has no destination, so it would go uncounted.
+# Replacements of about the same cost. An LDGSTS has no destination, and the simulator does not
+# count an LDS without one, so STS replaces it.
 _SUBSTITUTES = {"F2FP": "F2F", "LDGSTS": "STS", "I2FP": "I2F", "F2IP": "F2I"}
-_CLASS_SUBSTITUTES = {"float": "FADD", "integer": "IADD", "move": "MOV"}
+_SUBSTITUTES_BY_CLASS = {"float": "FADD", "integer": "IADD", "move": "MOV"}
+_NO_MEMORY_SPACE = "generate_mem_accesses(): " + messages.assertion("0")
 
 
-class UnknownOpcode(Rule):
+class UnknownOpcode(BuiltInRule):
     """An opcode is not in the release's table for this binary version, or has no memory model.
 
-    `F2FP` and `LDGSTS` on release 1.2 are the usual ones. If your fork knows the opcode, say so
+    The usual ones are `F2FP` and `LDGSTS` on release 1.2. If your fork knows the opcode, say so
     under `fork` in the settings.
     """
 
     name = "unknown-opcode"
     kind = "fit"
-    repair = "`--substitute OLD=NEW` replaces an opcode; or `--drop-broken`."
+    example = """
+        0010 ffffffff 1 R2 F2FP.PACK_AB 2 R1 R3 0 <- unknown to release 1.2
+    """
+    repair = f"`--substitute OLD=NEW` replaces an opcode. {DROP_BROKEN_TEXT}"
+    causes = (
+        Cause("opcode", fails(ALL_RELEASES, *messages.UNDEFINED_INSTRUCTION)),
+        Cause("unmodelled", fails(ALL_RELEASES, _NO_MEMORY_SPACE)),
+        Cause("ldgsts", fails(before("1.3"), _NO_MEMORY_SPACE), harmless(since("1.3"))),
+    )
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
-        if shape.base.startswith("REPLAY_"):
+        base, version = shape.base, dialect.binary_version
+        if is_replay_marker(base):
             return
-        version, releases = dialect.binary_version, self.target.releases
-        # Without a table for this version, only an opcode that nobody knows stands out.
+        # If a release has no table for this version, only an opcode that none knows stands out.
         lacking = [
-            each
-            for each in releases
-            if not each.knows(shape.base, version)
-            and (version in each.binary_versions or opcode(shape.base) is None)
+            release
+            for release in self.target.releases
+            if not release.knows(base, version)
+            and (version in release.binary_versions or opcode(base) is None)
         ]
-        problem = Problem("", cure=_cure(shape), subject=shape.base)
         if lacking:
-            message = f"{shape.base} is not in the opcode table for binary version {version}"
-            yield problem._replace(message=message, cause="opcode", releases=release_names(lacking))
-        modelling = [
-            each
-            for each in releases
-            if each.knows(shape.base, version) and shape.base not in each.own_opcodes
-        ]
-        if shape.active and (shape.base == "LDGSTS" or address_need(shape.base) == "unmodelled"):
-            cause = "ldgsts" if shape.base == "LDGSTS" else "unmodelled"
-            message = f"{shape.base} has no memory model"
-            yield problem._replace(message=message, cause=cause, releases=release_names(modelling))
+            message = f"{base} is not in the opcode table for binary version {version}"
+            yield _problem(shape, message, "opcode", lacking)
+        if shape.active and (base == "LDGSTS" or address_need(base) == "unmodelled"):
+            decoding = [
+                release
+                for release in self.target.releases
+                if release.knows(base, version) and base not in release.fork_opcodes
+            ]
+            cause = "ldgsts" if base == "LDGSTS" else "unmodelled"
+            yield _problem(shape, f"the simulator has no memory model for {base}", cause, decoding)
 
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
-        return kernel.body is not None and any(
-            _substituted(shape.opcode, options)
-            for shape, _ in (kernel.shapes() if options.substitute else ())
+        return bool(options.substitute) and any(
+            _substitution_for(shape.opcode, options) for shape, _ in kernel.shapes()
         )
 
     def fix_warp(self, warp: Warp, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
-        def fix(line: Instruction) -> Edit | None:
-            if not (found := _substituted(line.opcode, options)):
-                return None
-            old, new = found
-            accuracy = f"those lines get the latency, execution unit and memory behaviour of {new}"
-            action = Action(f"replaced {old} with {new} on {{count}} line{{s}}", accuracy)
-            return Edit.replacing(
-                line, line.with_opcode(new + line.opcode.removeprefix(old)), action
-            )
-
-        only = options.substitute[0][0].encode() if len(options.substitute) == 1 else b""
-        return fix_lines(warp, kernel, only, fix)
+        # With one substitution, the lines without that opcode need not be parsed.
+        containing = options.substitute[0][0].encode() if len(options.substitute) == 1 else b""
+        return fix_lines(warp, kernel, partial(_substitute, options=options), containing)
 
 
-def _cure(shape: Shape) -> str:
-    """Only the user can say what should stand in for an access, a branch or a tensor operation."""
-    stand_in = _SUBSTITUTES.get(shape.base)
-    if not stand_in and shape.mode == "none":
-        stand_in = _CLASS_SUBSTITUTES.get(instruction_class(shape.base))
-    return f"--substitute {shape.base}={stand_in}" if stand_in else DROP_BROKEN
+def substitution_action(old: str, new: str) -> Action:
+    """Return how the report words the replacement of one opcode with another."""
+    return Action(
+        f"replaced {old} with {new} on {{count}} line{{s}}",
+        f"those lines get the latency, execution unit and memory behaviour of {new}",
+    )
 
 
-def _substituted(text: str, options: RepairOptions) -> tuple[str, str] | None:
-    """OLD is a base opcode, with as many of its modifiers as the user gave. The rest are kept."""
+def _problem(shape: Shape, message: str, cause: str, releases: list[Release]) -> Problem:
+    # Only the user can say what should replace a memory access, a branch or a tensor operation.
+    substitute = _SUBSTITUTES.get(shape.base)
+    if not substitute and shape.mode == "none":
+        substitute = _SUBSTITUTES_BY_CLASS.get(instruction_class(shape.base))
+    fix = f"--substitute {shape.base}={substitute}" if substitute else DROP_BROKEN
+    return Problem(
+        message, fix=fix, cause=cause, releases=release_names(releases), subject=shape.base
+    )
+
+
+def _substitute(line: Instruction, options: RepairOptions) -> Edit | None:
+    substitution = _substitution_for(line.opcode, options)
+    if substitution is None:
+        return None
+    old, new = substitution
+    text = line.with_opcode(new + line.opcode.removeprefix(old))
+    return Edit.replacing(line, text, substitution_action(old, new))
+
+
+def _substitution_for(full_opcode: str, options: RepairOptions) -> tuple[str, str] | None:
+    """Return the pair whose OLD is the opcode's base, with as many modifiers as the user gave."""
     for old, new in options.substitute:
-        # Where NEW only adds modifiers, a line that has them already is left alone.
-        if _starts_with(text, old) and not (_starts_with(new, old) and _starts_with(text, new)):
+        # If NEW only adds modifiers, a line that already has them is left alone.
+        is_done = _starts_with(new, old) and _starts_with(full_opcode, new)
+        if _starts_with(full_opcode, old) and not is_done:
             return old, new
     return None
 
 
-def _starts_with(text: str, front: str) -> bool:
-    return f"{text}.".startswith(f"{front}.")
+def _starts_with(full_opcode: str, prefix: str) -> bool:
+    return f"{full_opcode}.".startswith(f"{prefix}.")

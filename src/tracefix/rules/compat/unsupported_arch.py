@@ -1,74 +1,95 @@
 from collections.abc import Iterable
 
 from tracefix.findings import Severity
-from tracefix.rules._shared import release_names
-from tracefix.rules.base import Problem, RefusedError, RepairOptions, Rule
+from tracefix.rules._shared import is_replay_marker, release_names
+from tracefix.rules.base import Problem, RefusedError, RepairOptions
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
+from tracefix.simulators.releases import ALL_RELEASES
+from tracefix.simulators.symptoms import SKIPS_THE_REST, Cause, fails
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Place
 
+_MAX_NAMED_OPCODES = 8
 
-class UnsupportedArch(Rule):
+
+class UnsupportedArch(BuiltInRule):
     """The release has no opcode table for the kernel's binary version.
 
-    No release accepts 72, 87, 89, 100 or 120, and only 2.0 accepts 90. The simulator stops at
-    that kernel with exit status 0. A version that no GPU has means that the tracer's query of the
+    No release accepts 72, 87, 89, 100 or 120, and only 2.0 accepts 90. The simulator stops at that
+    kernel with exit status 0. If the number is not a valid SM version, the tracer's query of the
     driver failed: see `implausible-header`.
     """
 
     name = "unsupported-arch"
     kind = "fit"
-    repair = "`--relabel N` changes the binary version, only if every opcode is in N's table."
+    example = """
+        -binary version = 89
+    """
+    repair = "`--relabel N` changes the binary version, but only if every opcode is in N's table."
+    causes = (
+        Cause(
+            "binary-version",
+            fails(ALL_RELEASES, messages.UNSUPPORTED_VERSION, remark=SKIPS_THE_REST),
+        ),
+    )
+    policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        version = kernel.header.binary_version
-        lacking = [each for each in self.target.releases if version not in each.binary_versions]
-        if not lacking or any(fault.key == "binary version" for fault in kernel.header.faults):
+        header, version = kernel.header, kernel.header.binary_version
+        lacking = [
+            release for release in self.target.releases if version not in release.binary_versions
+        ]
+        if not lacking or any(fault.key == "binary version" for fault in header.faults):
             return
-        tables = lacking[-1].binary_versions
-        nearest = max((known for known in tables if known < version), default=min(tables))
-        message = f"binary version {version} has no opcode table"
-        if not kernel.header.has_valid_binary_version:
-            nearest = max(tables)
+        supported = lacking[-1].binary_versions
+        if header.has_valid_binary_version:
+            nearest = max((known for known in supported if known < version), default=min(supported))
+            message = f"the simulator has no opcode table for binary version {version}"
+        else:
+            nearest = max(supported)
             message = (
-                f"binary version {version} is no GPU's: the tracer left it uninitialised, and "
-                "then 'shmem' and 'nregs' are not to be trusted either"
+                f"binary version {version} is not a valid SM version. "
+                "The tracer left it uninitialised, so 'shmem' and 'nregs' cannot be trusted either"
             )
-        if unknown := self._unknown(kernel, nearest):
-            message += f"; the table of {nearest} lacks {', '.join(unknown[:8])}"
+        if unknown := self._unknown_opcodes(kernel, nearest):
+            message += f"; the table for {nearest} lacks {unknown}"
         yield Problem(
             message,
-            Place(kernel.header.line_of("binary version")),
-            cure=None if unknown else f"--relabel {nearest}",
+            Place(header.line_of("binary version")),
+            fix=None if unknown else f"--relabel {nearest}",
             cause="binary-version",
             releases=release_names(lacking),
         )
 
-    def _unknown(self, kernel: Kernel, version: int) -> list[str]:
-        """The opcodes that no release with a table for that version knows."""
-        readers = [each for each in self.target.releases if version in each.binary_versions]
-        # Replay markers are for `unsupported-format` to remove.
-        bases = {shape.base for shape, _ in kernel.shapes() if "REPLAY_" not in shape.base}
-        return sorted(
-            base for base in bases if not any(each.knows(base, version) for each in readers)
-        )
-
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
-        return kernel.body is not None and options.relabel not in (
-            None,
-            kernel.header.binary_version,
-        )
+        return options.relabel not in (None, kernel.header.binary_version)
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         old, new = kernel.header.binary_version, options.relabel or 0
-        if unknown := self._unknown(kernel, new):
+        if unknown := self._unknown_opcodes(kernel, new):
             raise RefusedError(
-                f"not relabelled, since the table of {new} lacks {', '.join(unknown[:8])}"
+                f"it was not relabelled, because the table for {new} lacks {unknown}"
             )
         action = Action(
             f"relabelled binary version {old} as {new}",
-            f"instructions are timed as on sm_{new}, so what sm_{old} does differently is not "
-            "modelled",
+            f"instructions are timed as on sm_{new}, so differences of sm_{old} are not modelled",
         )
         text = kernel.header.with_values({"binary version": str(new)})
         yield Edit(0, len(kernel.header.text), text, action)
+
+    def _unknown_opcodes(self, kernel: Kernel, version: int) -> str:
+        """Return the kernel's opcodes that are in no table for that version, ready to print."""
+        releases = [
+            release for release in self.target.releases if version in release.binary_versions
+        ]
+        # `unsupported-format` removes replay markers.
+        bases = {shape.base for shape, _ in kernel.shapes() if not is_replay_marker(shape.base)}
+        unknown = [
+            base
+            for base in sorted(bases)
+            if not any(release.knows(base, version) for release in releases)
+        ]
+        return ", ".join(unknown[:_MAX_NAMED_OPCODES])

@@ -1,106 +1,186 @@
+import re
 from collections.abc import Iterable, Iterator
 
-from tracefix.rules._shared import body_of, fix_lines, substitute_all
-from tracefix.rules.base import REPAIR, Dialect, Problem, RepairOptions, Rule
+from tracefix.rules._shared import fix_lines, is_replay_marker, substitute_in_body
+from tracefix.rules.base import REPAIR, Dialect, Problem, RepairOptions
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
 from tracefix.simulators.opcodes import address_need
-from tracefix.simulators.target import format_causes
+from tracefix.simulators.releases import before, not_reading, reading, since
+from tracefix.simulators.symptoms import (
+    CANNOT_READ_TRACEZ,
+    CANNOT_READ_XZ,
+    WRONG_RESULTS,
+    Cause,
+    fails,
+    harmless,
+    may_fail,
+    silently,
+)
+from tracefix.simulators.target import layout_features
+from tracefix.trace.containers import CONTAINERS
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Place, Shape, Warp
+from tracefix.trace.tracers import tracer_of
 
-_WHOLE_FILE = {
-    "xz": "the file is compressed with xz",
-    "tracez": "the file is a .tracez",
-    "lineinfo": "the lines have the lineinfo column",
-    "cluster-lines": "the blocks have the 'cluster' lines of release 2.0",
-}
-_RETRACE = ": trace again with the 2.0 tracer"
-_MARKERS = Action(
-    "removed {count} replay marker{s}", "a spin loop runs as often as it was recorded"
+_CAUSE_BY_CONTAINER = {"xz": "xz", "tracez": "tracez"}
+_TRACE_AGAIN = "trace again with the 2.0 tracer"
+_REMOVED_MARKERS = Action(
+    "removed {count} replay marker{s}", "a spin loop runs as many times as it was recorded"
 )
-_REGISTERS = Action("removed the UR and predicate operands of {count} line{s}")
+_REMOVED_REGISTERS = Action("removed the UR and predicate operands of {count} line{s}")
+_REMOVED_LINEINFO = Action("removed the lineinfo column from {count} line{s}")
+_CLUSTER_LINE = re.compile(rb"(?m)^cluster .*\n")
 
 
-class UnsupportedFormat(Rule):
+class UnsupportedFormat(BuiltInRule):
     """The release cannot read this container or this layout of lines.
 
     Release 1.2 reads neither xz nor the lineinfo column. `.tracez`, `cluster` lines, replay markers
-    and `UR` operands need 2.0. And 2.0 needs its own tracer for Hopper's instructions: register
-    values for `SYNCS`, the commit flag for GMMA, and the TMA form.
+    and `UR` operands need release 2.0. That release in turn needs its own tracer for Hopper's
+    instructions: register values for `SYNCS`, the commit flag for GMMA, and the TMA addresses.
     """
 
     name = "unsupported-format"
     kind = "fit"
+    example = """
+        cluster id = 0,0,0                        <- only release 2.0 reads this
+        0010 ffffffff 1 R2 IADD3 2 UR4 R1 0       <- and UR4
+    """
     repair = (
-        "With `--sim`, makes the changes that lose nothing that release would read: another "
-        "container, and no lineinfo column, cluster lines, replay markers or `UR` operands."
+        "With `--sim`, makes the changes that lose nothing that the release would read: it changes "
+        "the container, and removes the lineinfo column, cluster lines, replay markers and `UR` "
+        "operands."
     )
+    causes = (
+        Cause("xz", CANNOT_READ_XZ, harmless(reading("xz"))),
+        Cause("tracez", *CANNOT_READ_TRACEZ, harmless(reading("tracez"))),
+        Cause(
+            "lineinfo",
+            fails(
+                not_reading("lineinfo"),
+                messages.TOO_MANY_SOURCES,
+                messages.TOO_MANY_DESTINATIONS,
+                messages.SEGFAULT,
+            ),
+            harmless(reading("lineinfo")),
+        ),
+        Cause(
+            "cluster-lines",
+            fails(not_reading("cluster-lines"), messages.OUT_OF_RANGE),
+            harmless(reading("cluster-lines")),
+        ),
+        Cause(
+            "replay-marker",
+            fails(not_reading("replay-markers"), *messages.UNDEFINED_INSTRUCTION),
+            harmless(reading("replay-markers")),
+        ),
+        Cause(
+            "marker-without-line",
+            harmless(not_reading("replay-markers")),
+            silently(reading("replay-markers"), "misreads the marker"),
+        ),
+        Cause(
+            "special-register",
+            silently(not_reading("special-registers"), WRONG_RESULTS),
+            harmless(reading("special-registers")),
+        ),
+        Cause(
+            "old-hopper-line",
+            harmless(before("2.0")),
+            may_fail(since("2.0"), messages.UNSUPPORTED_ADDRESS_MODE, otherwise=WRONG_RESULTS),
+        ),
+        Cause(
+            "no-values",
+            harmless(before("2.0")),
+            fails(since("2.0"), "require register value tracing"),
+        ),
+    )
+    policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        for cause in format_causes(kernel):
-            at = Place(kernel.header.line_of("enable lineinfo") if cause == "lineinfo" else None)
-            at = body_of(kernel).anomalies["cluster"].place if cause == "cluster-lines" else at
-            yield Problem(_WHOLE_FILE[cause], at, cure=REPAIR, cause=cause)
+        container, features = CONTAINERS[kernel.text.container], layout_features(kernel)
+        if not all(release.reads(container.name) for release in self.target.readers(kernel)):
+            message = f"the file is {container.description}, which the simulator cannot read"
+            yield Problem(message, fix=REPAIR, cause=_CAUSE_BY_CONTAINER.get(container.name))
+        if "lineinfo" in features:
+            place = Place(kernel.header.line_of("enable lineinfo"))
+            yield Problem("the lines have the lineinfo column", place, fix=REPAIR, cause="lineinfo")
+        if "cluster-lines" in features:
+            message = "the thread blocks have the 'cluster' lines of release 2.0"
+            place = kernel.body.anomalies["cluster"].place
+            yield Problem(message, place, fix=REPAIR, cause="cluster-lines")
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
-        if shape.base.startswith("REPLAY_"):
-            yield Problem("a replay marker", cure=REPAIR, cause="replay-marker")
+        if is_replay_marker(shape.base):
+            yield Problem("this line is a replay marker", fix=REPAIR, cause="replay-marker")
             if dialect.lineinfo:
-                message = "a replay marker, which lacks the lineinfo column of the other lines"
-                yield Problem(message, cure=REPAIR, cause="marker-without-line")
+                message = "this replay marker lacks the lineinfo column that the other lines have"
+                yield Problem(message, fix=REPAIR, cause="marker-without-line")
         if shape.special_registers:
             message = f"{shape.opcode} has a UR or predicate operand"
-            yield Problem(message, cure=REPAIR, cause="special-register")
+            yield Problem(message, fix=REPAIR, cause="special-register")
         if shape.base == "SYNCS" and not (shape.has_values and shape.sources):
-            yield Problem(f"{shape.opcode} has no register values{_RETRACE}", cause="no-values")
-        elif not dialect.hopper and ("GMMA" in shape.base or address_need(shape.base) == "tma"):
-            message = f"{shape.opcode} is in the layout from before 2.0{_RETRACE}"
+            message = f"{shape.opcode} has no register values: {_TRACE_AGAIN}"
+            yield Problem(message, cause="no-values")
+        elif _lacks_hopper_operands(shape, dialect):
+            message = f"{shape.opcode} lacks the fields that release 2.0 needs: {_TRACE_AGAIN}"
             yield Problem(message, cause="old-hopper-line", subject=shape.base)
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
-        causes = [cause for cause in format_causes(kernel) if self.target.trips_on(cause)]
-        header = kernel.header
-        if "xz" in causes or "tracez" in causes:
-            plain = self.target.trips_on("xz")
-            action = Action(f"wrote {{count}} kernel{{s}} as {'plain text' if plain else 'xz'}")
-            yield Edit(0, 0, action=action, container="text" if plain else "xz")
-        misread_markers = self.target.trips_on(
-            "marker-without-line"
-        ) and "lineinfo" in format_causes(kernel)
-        if "lineinfo" in causes or (misread_markers and kernel.shapes(_is_marker)):
-            yield from self._without_lineinfo(kernel)
-        elif "cluster-lines" in causes:
+        if not self.target.all_read(kernel.text.container):
+            # The table starts with plain text, so this is a compressed container if one will do.
+            container = CONTAINERS[list(filter(self.target.all_read, CONTAINERS))[-1]]
+            action = Action(f"wrote {{count}} kernel{{s}} as {container.description}")
+            yield Edit(0, 0, action=action, container=container.name)
+        # Two substitutions cannot share a pass, so cluster lines may wait for the next one.
+        if self._must_remove_lineinfo(kernel):
+            yield from _remove_lineinfo(kernel)
+        elif "cluster-lines" in layout_features(kernel) and not self.target.all_read(
+            "cluster-lines"
+        ):
             action = Action("removed {count} cluster line{s}")
-            yield from substitute_all(kernel, len(header.text), rb"^cluster .*\n", b"", action)
-
-    def _without_lineinfo(self, kernel: Kernel) -> Iterator[Edit]:
-        header, action = kernel.header, Action("removed the lineinfo column from {count} line{s}")
-        yield Edit(0, len(header.text), header.with_values({"enable lineinfo": "0"}), action, 0)
-        pattern = (
-            rb"^((?:\d+ +){%d})(?!0000 ffffffff 0 REPLAY_)\d+[ \t]+" % header.tracer.id_columns
-        )
-        yield from substitute_all(kernel, len(header.text), pattern, rb"\1", action)
+            yield from substitute_in_body(kernel, _CLUSTER_LINE, b"", action)
 
     def fix_warp(self, warp: Warp, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
-        if not self.target.trips_on("special-register"):
+        if self.target.all_read("special-registers"):
             return ()
-        return fix_lines(warp, kernel, b"", _for_older_release)
+        return fix_lines(warp, kernel, _for_older_release)
+
+    def _must_remove_lineinfo(self, kernel: Kernel) -> bool:
+        if not kernel.layout.lineinfo:
+            return False
+        if not self.target.all_read("lineinfo"):
+            return True
+        reads_markers = any(release.reads("replay-markers") for release in self.target.releases)
+        return reads_markers and bool(kernel.shapes(lambda shape: is_replay_marker(shape.base)))
 
 
-def _is_marker(shape: Shape) -> bool:
-    return shape.base.startswith("REPLAY_")
+def _lacks_hopper_operands(shape: Shape, dialect: Dialect) -> bool:
+    needs_them = "GMMA" in shape.base or address_need(shape.base) == "tma"
+    return needs_them and not tracer_of(dialect.tracer_version, dialect.hopper).has_hopper_operands
+
+
+def _remove_lineinfo(kernel: Kernel) -> Iterator[Edit]:
+    header = kernel.header
+    text = header.with_values({"enable lineinfo": "0"})
+    yield Edit(0, len(header.text), text, _REMOVED_LINEINFO, times=0)
+    column = rb"(?m)^((?:\d+ +){%d})(?!0000 ffffffff 0 REPLAY_)\d+[ \t]+" % header.tracer.id_columns
+    yield from substitute_in_body(kernel, re.compile(column), rb"\1", _REMOVED_LINEINFO)
 
 
 def _for_older_release(line: Instruction) -> Edit | None:
+    """Return the edit that removes a replay marker, or a line's UR and predicate operands."""
+    # Most lines have none of these, and need not be parsed.
     if b" U" not in line.text and b" P" not in line.text and b"REPLAY_" not in line.text:
         return None
-    if line.base.startswith("REPLAY_"):
-        return Edit.removing(line, _MARKERS)
-    destinations, sources = (
-        [register for register in registers if register[0] == "R"]
-        for registers in (line.destinations, line.sources)
-    )
+    if is_replay_marker(line.base):
+        return Edit.removing(line, _REMOVED_MARKERS)
+    destinations = [register for register in line.destinations if register.startswith("R")]
+    sources = [register for register in line.sources if register.startswith("R")]
     if (destinations, sources) == (line.destinations, line.sources):
         return None
-    return Edit.replacing(line, line.with_registers(destinations, sources), _REGISTERS)
+    return Edit.replacing(line, line.with_registers(destinations, sources), _REMOVED_REGISTERS)

@@ -1,48 +1,77 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from tracefix.rules.base import Dialect, Problem, Rule
+from tracefix.rules.base import Dialect, Problem
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
+from tracefix.simulators.releases import before, since
+from tracefix.simulators.symptoms import Cause, fails, harmless
 from tracefix.trace.summaries import Shape
 
-_SYNCS = re.compile(r"SYNCS\.(EXCH\.64|ARRIVE.*|PHASECHK\.TRANS64(\.TRYWAIT)?)")
-_ARRIVE = re.compile(r"SYNCS\.ARRIVE\.TRANS64(\.RED)?|.*(ART0|A1T0|A0TR|A0TX|A0T1).*")
-_GMMA_SIZE = re.compile(r"\w+\.\d+x(\d+)x\d+(\..*)?")
-_SMALL_GMMA = (8, 16, 24, 32, 40, 56)
+_MODELLED_SYNCS = re.compile(r"SYNCS\.(EXCH\.64|ARRIVE.*|PHASECHK\.TRANS64(\.TRYWAIT)?)")
+_MODELLED_ARRIVAL = re.compile(r"SYNCS\.ARRIVE\.TRANS64(\.RED)?|.*(ART0|A1T0|A0TR|A0TX|A0T1).*")
+_ARRIVAL_WITHOUT_OPERAND = re.compile("A1T0|A0T1|A0TX")
+_LDGSTS_ARRIVALS = ("ARRIVES.LDGSTSBAR.64.TRANSCNT", "ARRIVES.LDGSTSBAR.64.ARVCNT")
+_GMMA_N = re.compile(r"\w+\.\d+x(\d+)x\d+(\..*)?")
+# Every N from 64 on is modelled.
+_MODELLED_SMALL_N = (8, 16, 24, 32, 40, 56)
 
 
-class UnsupportedVariant(Rule):
-    """Release 2.0 knows the opcode, but not this form of it.
+def _cause(name: str, *printed: str) -> Cause:
+    # Older releases do not know these opcodes at all, which other rules report.
+    return Cause(name, harmless(before("2.0")), fails(since("2.0"), *printed))
+
+
+class UnsupportedVariant(BuiltInRule):
+    """Release 2.0 knows the opcode, but not this variant of it.
 
     It models some forms of `SYNCS` and some sizes of the GMMA instructions, and stops at the rest.
     """
 
     name = "unsupported-variant"
     kind = "fit"
-    repair = "`--substitute OLD=NEW` replaces an opcode with its modifiers."
+    example = """
+        0100 ffffffff 1 R24 HGMMA.64x48x16.F32 ... <- N = 48 is not modelled
+    """
+    repair = "`--substitute OLD=NEW` replaces an opcode together with its modifiers."
+    causes = (
+        _cause("syncs-form", "Unsupported SYNCS instruction"),
+        _cause("arrive-form", "Unsupported SYNCS ARRIVE variant"),
+        _cause("syncs-operand", messages.SEGFAULT),
+        _cause("unmirrored", "pending-thread-count lower 20 bits do not mirror"),
+        _cause("gmma-shape", "Failed to extract M, N, K values", "Unsupported GMMA N size"),
+    )
+    policy = Policy.UNSUPPORTED_INPUT
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
-        for cause, message in _variant_faults(shape):
-            yield Problem(f"{shape.opcode} {message}", cause=cause, subject=shape.opcode)
+        if shape.base == "SYNCS":
+            yield from _check_syncs(shape)
+        elif shape.opcode.startswith(_LDGSTS_ARRIVALS):
+            if shape.mode == "none":
+                yield _problem(shape, "has no addresses", "syncs-operand")
+        elif "GMMA" in shape.base:
+            size = _GMMA_N.fullmatch(shape.opcode)
+            if not size or (int(size[1]) < 64 and int(size[1]) not in _MODELLED_SMALL_N):
+                yield _problem(shape, "has a size that is not modelled", "gmma-shape")
 
 
-def _variant_faults(shape: Shape) -> Iterator[tuple[str, str]]:
-    opcode = shape.opcode
-    if shape.base == "SYNCS":
-        needs_second = "EXCH" in opcode or (
-            "ARRIVE" in opcode and not re.search("A1T0|A0T1|A0TX", opcode)
+def _check_syncs(shape: Shape) -> Iterator[Problem]:
+    is_arrival = "ARRIVE" in shape.opcode
+    needs_second_source = "EXCH" in shape.opcode or (
+        is_arrival and not _ARRIVAL_WITHOUT_OPERAND.search(shape.opcode)
+    )
+    if not _MODELLED_SYNCS.fullmatch(shape.opcode):
+        yield _problem(shape, "is a form of SYNCS that is not modelled", "syncs-form")
+    elif is_arrival and not _MODELLED_ARRIVAL.fullmatch(shape.opcode):
+        yield _problem(shape, "is a form of arrival that is not modelled", "arrive-form")
+    elif shape.has_values and shape.active and needs_second_source and shape.sources < 2:
+        yield _problem(shape, "lacks its second source register", "syncs-operand")
+    elif shape.unmirrored:
+        yield _problem(
+            shape, "has a value whose two copies of the thread count differ", "unmirrored"
         )
-        if not _SYNCS.fullmatch(opcode):
-            yield "syncs-form", "is a form of SYNCS that is not modelled"
-        elif "ARRIVE" in opcode and not _ARRIVE.fullmatch(opcode):
-            yield "arrive-form", "is a form of arrival that is not modelled"
-        elif shape.has_values and shape.active and needs_second and shape.sources < 2:
-            yield "syncs-operand", "lacks its second source"
-        elif shape.unmirrored:
-            yield "unmirrored", "has a value whose two copies of the thread count differ"
-    elif opcode.startswith(("ARRIVES.LDGSTSBAR.64.TRANSCNT", "ARRIVES.LDGSTSBAR.64.ARVCNT")):
-        if shape.mode == "none":
-            yield "syncs-operand", "has no addresses"
-    elif "GMMA" in shape.base:
-        size = _GMMA_SIZE.fullmatch(opcode)
-        if not size or (int(size[1]) < 64 and int(size[1]) not in _SMALL_GMMA):
-            yield "gmma-shape", "has a size that is not modelled"
+
+
+def _problem(shape: Shape, predicate: str, cause: str) -> Problem:
+    return Problem(f"{shape.opcode} {predicate}", cause=cause, subject=shape.opcode)

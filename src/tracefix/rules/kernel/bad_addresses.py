@@ -1,55 +1,79 @@
 from collections.abc import Iterable
 
-from tracefix.rules._shared import DROP_BROKEN, marked
-from tracefix.rules.base import Dialect, Problem, Rule
-from tracefix.simulators import opcodes
+from tracefix.rules._shared import DROP_BROKEN, DROP_BROKEN_TEXT, Wording, problems_from_anomalies
+from tracefix.rules.base import Dialect, Problem
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
+from tracefix.simulators.opcodes import address_need
+from tracefix.simulators.releases import ALL_RELEASES, before, since
+from tracefix.simulators.symptoms import Cause, fails, silently
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Shape, decode_shape
+from tracefix.trace.tracers import Tracer, tracer_of
 
-_MARKS = {
-    "address-mode": ("expected address mode 0, 1 or 2, found {}", "address-mode"),
-    "address": ("the addresses do not match the mask and the mode, at {}", "address-count"),
-    "tma": ("the TMA form breaks off at {}", "address-mode"),
+# The scanner finds these in line.c, as it parses a line's addresses.
+_WORDINGS = {
+    "address-mode": Wording("expected address mode 0, 1 or 2, found {}", "address-mode"),
+    "address": Wording(
+        "the addresses do not match the active mask and the address mode, at {}", "address-count"
+    ),
+    "tma": Wording("the TMA address fields are invalid at {}", "address-mode"),
 }
-_OLD_TRACER = "; tracers up to the 1.2 tag wrote the addresses of lanes that were predicated off"
 
 
-class BadAddresses(Rule):
-    """A memory instruction's addresses do not fit its mask, or it has none.
+class BadAddresses(BuiltInRule):
+    """A memory instruction's addresses do not match its active mask, or it has none.
 
-    The simulator takes missing steps for 0 and says nothing. Tracers up to the 1.2 tag listed
-    the addresses of lanes that the predicate had turned off; in a trace of version 3 or older,
-    surplus addresses and a stride over a mask with gaps are therefore a warning.
+    The simulator takes a missing address delta to be 0, without a message. Tracers up to the 1.2
+    tag also wrote the addresses of lanes that the predicate had turned off. In a trace of version 3
+    or older, extra addresses and a stride over a mask with gaps are therefore only a warning.
     """
 
     name = "bad-addresses"
-    repair = "`--drop-broken` takes the kernel off the list."
+    example = """
+        0010 0000000f 1 R2 LDG.E 1 R4 4 2 0x7f0000001000 4    <- 4 lanes, 2 addresses
+    """
+    repair = DROP_BROKEN_TEXT
+    causes = (
+        Cause(
+            "address-mode",
+            silently(before("2.0"), "runs, with address 0 for every lane of the line"),
+            fails(since("2.0"), messages.UNSUPPORTED_ADDRESS_MODE),
+        ),
+        Cause("address-count", silently(ALL_RELEASES, "runs, with wrong addresses")),
+        Cause("no-addresses", fails(ALL_RELEASES, messages.assertion("data_size > 0"))),
+    )
+    policy = Policy.CACHEABLE | Policy.INVALIDATES_COUNTS
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
-        if shape.mode == "none" and opcodes.address_need(shape.base) == "required":
-            message = f"{shape.opcode} has width 0 and no addresses"
-            yield Problem(message, cure=DROP_BROKEN, cause="no-addresses")
+        if shape.mode == "none" and address_need(shape.base) == "required":
+            message = f"{shape.opcode} has memory width 0 and no addresses"
+            yield Problem(message, fix=DROP_BROKEN, cause="no-addresses")
         elif shape.gapped:
-            yield _mismatch("a stride cannot describe a mask with gaps", dialect.tracer_version)
+            tracer = tracer_of(dialect.tracer_version, dialect.hopper)
+            yield _mismatch("a stride cannot describe an active mask with gaps", tracer)
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        yield from marked(kernel, _MARKS, DROP_BROKEN)
-        # A fork may append numbers to every line, so lines without addresses set the standard.
+        yield from problems_from_anomalies(kernel, _WORDINGS, DROP_BROKEN)
+        # A fork may append numbers to every line, so the lines without addresses show how many
+        # numbers should follow the last address.
         shapes = list(map(decode_shape, kernel.body.shapes))
-        usual = {shape.numbers for shape in shapes if shape.mode == "none"}
-        listed = {shape.numbers for shape in shapes if shape.lists_addresses}
-        if listed <= usual or not usual or kernel.header.has_fork_fields:
+        expected = {shape.numbers for shape in shapes if shape.mode == "none"}
+        found = {shape.numbers for shape in shapes if shape.lists_addresses}
+        if found <= expected or not expected or kernel.header.has_fork_fields:
             return
         for shape, use in kernel.shapes(lambda shape: shape.lists_addresses):
-            if shape.numbers not in usual:
-                more = "more" if shape.numbers > max(usual) else "fewer"
-                problem = _mismatch(
-                    f"{more} addresses than the mask has lanes", kernel.header.tracer_version
+            if shape.numbers not in expected:
+                more = "more" if shape.numbers > max(expected) else "fewer"
+                message = f"the line has {more} addresses than active lanes"
+                yield _mismatch(message, kernel.header.tracer)._replace(
+                    at=use.place, times=use.lines
                 )
-                yield problem._replace(at=use.place, times=use.lines)
 
 
-def _mismatch(message: str, tracer_version: int) -> Problem:
-    if tracer_version <= 3:
-        return Problem(message + _OLD_TRACER, severity="warning")
-    return Problem(message, cure=DROP_BROKEN, cause="address-count")
+def _mismatch(message: str, tracer: Tracer) -> Problem:
+    if tracer.may_write_inactive_addresses:
+        message += "; tracers up to the 1.2 tag also wrote the addresses of inactive lanes"
+        return Problem(message, severity="warning")
+    return Problem(message, fix=DROP_BROKEN, cause="address-count")

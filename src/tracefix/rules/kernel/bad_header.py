@@ -1,8 +1,13 @@
 from collections.abc import Iterable
 
-from tracefix.rules._shared import DROP_BROKEN
-from tracefix.rules.base import Problem, Rule
+from tracefix.rules._shared import DROP_BROKEN, DROP_BROKEN_TEXT
+from tracefix.rules.base import Problem
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
 from tracefix.simulators.opcodes import GENERIC_ACCESSES
+from tracefix.simulators.releases import ALL_RELEASES, before, since
+from tracefix.simulators.symptoms import SKIPS_THE_REST, Cause, fails, hangs, may_fail, silently
 from tracefix.trace import limits
 from tracefix.trace.containers import unsupported_compressor
 from tracefix.trace.kernel import Kernel
@@ -10,8 +15,7 @@ from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
 from tracefix.trace.trace_file import TraceFile
 
-_CAUSES = {
-    "": "no-version",
+_CAUSE_BY_KEY = {
     "binary version": "no-version",
     "block dim": "empty-block",
     "grid dim": "empty-grid",
@@ -19,33 +23,56 @@ _CAUSES = {
 }
 
 
-class BadHeader(Rule):
-    """The header lacks a key that the simulator needs, has a wrong value, or is no header at all.
+class BadHeader(BuiltInRule):
+    """The header lacks a key that the simulator needs, has an invalid value, or is not a header.
 
-    The simulator leaves what is missing uninitialised. Without a readable grid, block, tracer
-    version and format line the rest of the file cannot be checked.
+    The simulator leaves a missing value uninitialised. Without a readable grid, block, tracer
+    version and format line, the rest of the file cannot be checked.
     """
 
     name = "bad-header"
-    repair = "`--drop-broken` takes the kernel off the list."
+    example = """
+        -grid dim = (0,1,1)                       <- no thread blocks
+        -shmem = lots                             <- not a number
+    """
+    repair = DROP_BROKEN_TEXT
+    causes = (
+        Cause(
+            "unset-value",
+            may_fail(
+                ALL_RELEASES,
+                messages.TOO_FEW_RESOURCES,
+                otherwise="runs with an uninitialised value",
+            ),
+        ),
+        Cause(
+            "no-version", fails(ALL_RELEASES, messages.UNSUPPORTED_VERSION, remark=SKIPS_THE_REST)
+        ),
+        Cause("empty-block", fails(ALL_RELEASES, messages.FLOATING_POINT_EXCEPTION)),
+        Cause("empty-grid", hangs(before("1.3")), silently(since("1.3"), "simulates nothing")),
+        Cause("no-format-line", fails(ALL_RELEASES, messages.OUTSIDE_THREAD_BLOCK)),
+    )
+    policy = Policy.CACHEABLE
 
     def check_file(self, source: TraceFile) -> Iterable[Problem]:
         header = source.header
+        # Other rules explain these better.
         if header.is_truncated or unsupported_compressor(source.head):
             return
         for fault in header.faults:
-            cause = _CAUSES.get(fault.key, "unset-value")
-            cause = cause if fault.key or not header.layout else "unset-value"
-            yield Problem(fault.message, Place(fault.line), cure=DROP_BROKEN, cause=cause)
-        if isinstance(source, RawKernel) and header.layout and not source.is_readable:
+            cause = _CAUSE_BY_KEY.get(fault.key, "unset-value")
+            if not fault.key and not header.layout:
+                cause = "no-version"  # The simulator finds no key at all.
+            yield Problem(fault.message, Place(fault.line), fix=DROP_BROKEN, cause=cause)
+
+    def check_raw(self, raw: RawKernel) -> Iterable[Problem]:
+        if raw.header.layout and not raw.is_readable:
             message = f"the grid has more warps than the limit of {limits.RAW_WARPS:,}"
-            yield Problem(message, Place(header.line_of("grid dim")), cure=DROP_BROKEN)
+            yield Problem(message, Place(raw.header.line_of("grid dim")), fix=DROP_BROKEN)
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        layout = kernel.header.layout
-        if layout and not (layout.shared_base and layout.local_base):
-            for _, use in kernel.shapes(
-                lambda shape: shape.base in GENERIC_ACCESSES and shape.active
-            ):
-                message = "the header lacks a base address, so this generic access counts as shared"
-                yield Problem(message, use.place, use.lines, severity="warning")
+        if kernel.header.base_addresses:
+            return
+        message = "the header lacks a base address, so this generic access is simulated as shared"
+        for _, use in kernel.shapes(lambda shape: shape.base in GENERIC_ACCESSES and shape.active):
+            yield Problem(message, use.place, use.lines, severity="warning")

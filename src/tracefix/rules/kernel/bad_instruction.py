@@ -1,73 +1,115 @@
+import re
 from collections.abc import Iterable
 
 from tracefix.findings import Severity
-from tracefix.rules._shared import DROP_BROKEN, SALVAGE, body_of, marked, substitute_all
-from tracefix.rules.base import REPAIR, Problem, RepairOptions, Rule
+from tracefix.rules._shared import (
+    DROP_BROKEN,
+    DROP_BROKEN_TEXT,
+    SALVAGE,
+    Wording,
+    problems_from_anomalies,
+    substitute_in_body,
+)
+from tracefix.rules.base import REPAIR, Problem, RepairOptions
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
+from tracefix.simulators.releases import ALL_RELEASES, before, since
+from tracefix.simulators.symptoms import WRONG_RESULTS, Cause, fails, harmless, may_fail, silently
 from tracefix.trace import limits
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
 
-_INSTRUCTION = {
-    "column": ("expected a decimal column before the pc, found {}", "shifted"),
-    "pc": ("expected a pc of 4 or more hex digits, found {}", "shifted"),
-    "mask": ("expected a mask of 8 hex digits, found {}", "shifted"),
-    "operand-count": ("expected a number of registers, found {}", "shifted"),
-    "register": ("expected a register, found {}", "bad-register"),
-    "opcode": ("expected an opcode, found {}", "shifted"),
-    "commit": ("expected the commit flag of a GMMA, found {}", "shifted"),
-    "width": ("expected a memory width, found {}", "shifted"),
-    "immediate": ("expected an immediate, found {}", None),
-    "values": ("expected a group of 1 or 32 register values, found {}", "bad-values"),
-    "surplus": ("the line ends in bytes that are not text: {}", None),
-    "joined": ("a second instruction follows on this line: a newline is lost", "joined-lines"),
-    "long-line": (f"the line is longer than the limit of {limits.LINE >> 20} MiB", None),
-    "too-varied": (
-        f"more than {limits.SHAPES:,} distinct forms of instruction: past the limit",
-        None,
+# The scanner finds these in line.c, as it parses each line.
+_WORDINGS = {
+    "column": Wording("expected a decimal column before the PC, found {}", "shifted"),
+    "pc": Wording("expected a PC of 4 or more hex digits, found {}", "shifted"),
+    "mask": Wording("expected an active mask of 8 hex digits, found {}", "shifted"),
+    "operand-count": Wording("expected a number of registers, found {}", "shifted"),
+    "register": Wording("expected a register, found {}", "bad-register"),
+    "opcode": Wording("expected an opcode, found {}", "shifted"),
+    "commit": Wording("expected the commit flag of a GMMA, found {}", "shifted"),
+    "width": Wording("expected a memory width, found {}", "shifted"),
+    "immediate": Wording("expected an immediate, found {}"),
+    "values": Wording("expected a group of 1 or 32 register values, found {}", "bad-values"),
+    "surplus": Wording("the line ends in bytes that are not text: {}"),
+    "joined": Wording("two instructions are on this line, so a newline is missing", "joined-lines"),
+    "long-line": Wording(f"the line is longer than the limit of {limits.LINE >> 20} MiB"),
+    "too-varied": Wording(
+        f"the kernel has more distinct instruction forms than the limit of {limits.SHAPES:,}"
     ),
 }
 
 
-class BadInstruction(Rule):
-    """A line is not an instruction in this kernel's layout.
+class BadInstruction(BuiltInRule):
+    """A line is not a valid instruction in this kernel's layout.
 
-    Every token is checked. When every line is wrong the columns are shifted: by the two that
-    `TOOL_TRACE_CORE=1` adds, which no simulator reads, or by a header whose tracer version or
-    `enable lineinfo` is not that of the lines. Tokens that a fork appends are accepted.
+    Every token is checked, and tokens that a fork appends are accepted. If every line is invalid,
+    the columns are shifted: either by the two that `TOOL_TRACE_CORE=1` adds, which no simulator
+    reads, or because the header's tracer version or `enable lineinfo` does not match the lines.
     """
 
     name = "bad-instruction"
-    repair = "Removes the `TOOL_TRACE_CORE` columns. Otherwise `--drop-broken`."
+    example = """
+        0010 ffffffff 1 X2 MOV 0 0                <- X2 is not a register
+    """
+    repair = f"Removes the `TOOL_TRACE_CORE` columns. Otherwise {DROP_BROKEN_TEXT}"
+    causes = (
+        Cause("joined-lines", fails(ALL_RELEASES, messages.SEGFAULT, messages.LANES_STILL_ACTIVE)),
+        Cause(
+            "shifted",
+            may_fail(
+                ALL_RELEASES,
+                messages.TOO_MANY_SOURCES,
+                messages.TOO_MANY_DESTINATIONS,
+                messages.SEGFAULT,
+                otherwise=WRONG_RESULTS,
+            ),
+        ),
+        Cause(
+            "bad-register",
+            silently(before("2.0"), WRONG_RESULTS),
+            fails(since("2.0"), messages.INVALID_ARGUMENT),
+        ),
+        Cause(
+            "bad-values",
+            harmless(before("2.0")),
+            fails(since("2.0"), "Invalid number of distinct values"),
+        ),
+    )
+    policy = Policy.CACHEABLE | Policy.INVALIDATES_COUNTS | Policy.SALVAGEABLE_RAW
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        header, body = kernel.header, body_of(kernel)
+        header, body = kernel.header, kernel.body
         if header.has_core_columns and body.shapes:
-            message = "the lines start with the two columns of TOOL_TRACE_CORE=1"
-            first = kernel.shapes()[0][1].place
-            yield Problem(message, first, body.warp_instructions, REPAIR, cause="shifted")
-        assert header.layout is not None
-        expected = header.layout.id_columns + header.layout.lineinfo
-        for problem in marked(kernel, _INSTRUCTION, DROP_BROKEN):
-            if not body.warp_instructions and header.columns_seen not in (None, expected):
+            _, first_use = kernel.shapes()[0]
+            message = "each line starts with the two extra columns of TOOL_TRACE_CORE=1"
+            yield Problem(
+                message, first_use.place, body.warp_instructions, fix=REPAIR, cause="shifted"
+            )
+        expected = kernel.layout.id_columns + (1 if kernel.layout.lineinfo else 0)
+        is_shifted = not body.warp_instructions and header.columns_seen not in (None, expected)
+        for problem in problems_from_anomalies(kernel, _WORDINGS, DROP_BROKEN):
+            if is_shifted:
                 problem = problem._replace(
-                    message=f"the lines have {header.columns_seen} columns before the pc, but the "
-                    f"header's tracer version and lineinfo announce {expected}"
+                    message=f"the lines have {header.columns_seen} columns before the PC, "
+                    f"but the header's tracer version and lineinfo setting require {expected}"
                 )
             yield problem
 
     def check_raw(self, raw: RawKernel) -> Iterable[Problem]:
-        if raw.totals and raw.totals.unreadable[0]:
+        if raw.totals:
             times, line = raw.totals.unreadable
-            yield Problem(
-                "this raw line does not start with its block and warp", Place(line), times, SALVAGE
-            )
+            if times:
+                message = "this raw line does not start with its thread block and warp ids"
+                yield Problem(message, Place(line), times, fix=SALVAGE)
 
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
         return severity == "error" and kernel.header.has_core_columns
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
-        pattern = rb"^((?:\d+ ){%d})\d+ \d+ " % kernel.header.tracer.id_columns
-        action = Action("removed the core columns from {count} line{s}")
-        return substitute_all(kernel, len(kernel.header.text), pattern, rb"\1", action)
+        pattern = re.compile(rb"(?m)^((?:\d+ ){%d})\d+ \d+ " % kernel.header.tracer.id_columns)
+        action = Action("removed the TOOL_TRACE_CORE columns from {count} line{s}")
+        return substitute_in_body(kernel, pattern, rb"\1", action)

@@ -1,34 +1,43 @@
 from collections.abc import Iterable
 
 from tracefix.display import plural
-from tracefix.rules._salvage import Salvaged
-from tracefix.rules._shared import (
-    SALVAGE,
-    STRUCTURE_MARKS,
-    body_of,
-)
+from tracefix.rules._salvage import SalvagedRule
+from tracefix.rules._shared import DROP_BROKEN_TEXT, SALVAGE, has_structure_errors
 from tracefix.rules.base import Problem
+from tracefix.rules.policy import Policy
+from tracefix.simulators.releases import ALL_RELEASES
+from tracefix.simulators.symptoms import MISSING_WARP, Cause, silently
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Place
 
 
-class BlockCount(Salvaged):
-    """The file has fewer or more blocks than its grid.
+class BlockCount(SalvagedRule):
+    """The file has fewer or more thread blocks than its grid.
 
-    The simulator reads as many blocks as the grid has, in file order. Blocks that are missing only
-    from the end are `truncated-kernel`.
+    The simulator reads as many thread blocks as the grid has, in file order. If blocks are missing
+    only from the end, `truncated-kernel` reports it.
     """
 
     name = "block-count"
-    repair = "`--salvage` sets the grid to the blocks that are there; or `--drop-broken`."
+    example = """
+        -grid dim = (3,1,1)
+        thread block = 0,0,0
+        thread block = 2,0,0                      <- block 1 is missing
+    """
+    repair = f"`--salvage` sets the grid to the thread blocks that are there. {DROP_BROKEN_TEXT}"
+    causes = (
+        Cause("lacking-blocks", *MISSING_WARP),
+        Cause("extra-blocks", silently(ALL_RELEASES, "never reads the last thread blocks")),
+    )
+    policy = Policy.CACHEABLE
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        header, body = kernel.header, body_of(kernel)
-        if body.blocks != header.blocks and STRUCTURE_MARKS.isdisjoint(body.anomalies):
+        declared, found = kernel.header.blocks, kernel.body.blocks
+        if found != declared and not has_structure_errors(kernel):
             yield Problem(
-                f"the grid has {plural(header.blocks, 'block')} and the file has {body.blocks:,}",
-                Place(header.line_of("grid dim")),
-                abs(body.blocks - header.blocks),
-                SALVAGE,
-                cause="extra-blocks" if body.blocks > header.blocks else "lacking-blocks",
+                f"the grid has {plural(declared, 'thread block')}, but the file has {found:,}",
+                Place(kernel.header.line_of("grid dim")),
+                abs(found - declared),
+                fix=SALVAGE,
+                cause="extra-blocks" if found > declared else "lacking-blocks",
             )

@@ -1,43 +1,64 @@
 from collections.abc import Iterable
 
-from tracefix.rules._salvage import Salvaged
-from tracefix.rules._shared import (
-    SALVAGE,
-    body_of,
-    marked,
-)
+from tracefix.rules._salvage import SalvagedRule
+from tracefix.rules._shared import SALVAGE, Wording, problems_from_anomalies
 from tracefix.rules.base import Problem
+from tracefix.rules.policy import Policy
+from tracefix.simulators.releases import before, since
+from tracefix.simulators.symptoms import (
+    CANNOT_READ_RAW,
+    RUNS_CORRECTLY,
+    WRONG_RESULTS,
+    Cause,
+    silently,
+)
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
 
-_BLOCK_IDS = {
-    "block-outside": ("this block's id lies outside the grid", "block-id"),
-    "block-repeated": ("this block's id has occurred before", "block-id"),
+# The scanner finds these in scanner.c, at each `thread block` line.
+_WORDINGS = {
+    "block-outside": Wording("this thread block's id is outside the grid", "block-id"),
+    "block-repeated": Wording("an earlier thread block has the same id", "block-id"),
 }
 
 
-class BlockId(Salvaged):
-    """Block ids repeat, or lie outside the grid.
+class BlockId(SalvagedRule):
+    """Thread block ids repeat, or are outside the grid.
 
-    Releases before 2.0 only print them, so there this is a warning. In a raw file such an id
-    corrupts the memory of upstream's post-processor, and is an error.
+    Releases before 2.0 only print the ids, so for them this is a warning. In a raw file it is an
+    error, because such an id corrupts the memory of upstream's post-processor.
     """
 
     name = "block-id"
     kind = "warning"
-    repair = "`--salvage` renumbers the blocks, and leaves such raw lines out."
+    example = """
+        -grid dim = (2,1,1)
+        thread block = 0,0,0
+        thread block = 0,0,0
+    """
+    repair = "`--salvage` renumbers the thread blocks, and skips raw lines with such an id."
+    causes = (
+        Cause(
+            "block-id",
+            silently(before("2.0"), RUNS_CORRECTLY, "warning"),
+            silently(since("2.0"), WRONG_RESULTS),
+        ),
+        Cause("raw-id", *CANNOT_READ_RAW),
+    )
+    policy = Policy.CACHEABLE | Policy.SALVAGEABLE_RAW
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        # Surplus blocks cannot all have good ids, and are one fault.
-        if body_of(kernel).blocks > kernel.header.blocks:
+        # Extra thread blocks cannot all have valid ids, and `block-count` reports them.
+        if kernel.body.blocks > kernel.header.blocks:
             return ()
-        return marked(kernel, _BLOCK_IDS, SALVAGE)
+        return problems_from_anomalies(kernel, _WORDINGS, SALVAGE)
 
     def check_raw(self, raw: RawKernel) -> Iterable[Problem]:
-        if raw.totals and raw.totals.out_of_range[0]:
+        if raw.totals:
             times, line = raw.totals.out_of_range
-            message = (
-                "this raw line's block or warp id is out of range for the header's grid and block"
-            )
-            yield Problem(message, Place(line), times, SALVAGE, "error", "raw-id")
+            if times:
+                message = "this raw line's thread block or warp id is out of range for the header"
+                yield Problem(
+                    message, Place(line), times, fix=SALVAGE, severity="error", cause="raw-id"
+                )

@@ -1,37 +1,58 @@
 from collections.abc import Iterable
 
 from tracefix.display import plural
-from tracefix.rules._shared import (
-    SALVAGE,
-)
-from tracefix.rules.base import REPAIR, Problem, RepairOptions, Rule
+from tracefix.rules._shared import SALVAGE
+from tracefix.rules.base import REPAIR, Problem, RepairOptions
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
+from tracefix.simulators.releases import ALL_RELEASES
+from tracefix.simulators.symptoms import Cause, fails
 from tracefix.trace import markers
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp
 
-RECOUNTED = Action("recounted 'insts' in {count} warp{s}")
+_RECOUNTED = Action("corrected 'insts' in {count} warp{s}")
 
 
-class InstCount(Rule):
-    """A warp's `insts` differs from the lines that follow.
+class InstCount(BuiltInRule):
+    """A warp's `insts` line does not match the number of instructions that follow.
 
-    This is what deleting lines by hand leaves. It counts warps.
+    Deleting lines by hand causes this. The count is of warps.
     """
 
     name = "inst-count"
+    example = """
+        insts = 3                                 <- two lines follow
+        0000 ffffffff 1 R1 MOV 0 0
+        0020 ffffffff 0 EXIT 0 0
+    """
+    repair = "Corrects the count, if all of the warp's lines are valid and all of its lanes exit."
+    causes = (
+        Cause("extra-lines", fails(ALL_RELEASES, messages.OUT_OF_RANGE)),
+        Cause("lacking-lines", fails(ALL_RELEASES, messages.SEGFAULT, messages.LANES_STILL_ACTIVE)),
+    )
     every_warp = False
-    repair = "Recounts, if the warp's lines are readable and its lanes all exit."
+    policy = Policy.STRUCTURAL
 
     def check_warp(self, warp: Warp, kernel: Kernel) -> Iterable[Problem]:
-        if warp.found != warp.declared and not warp.damaged:
+        if _is_miscounted(warp):
             yield Problem(
-                f"'insts' says {warp.declared:,} and the warp has {plural(warp.found, 'line')}",
+                f"'insts' is {warp.declared:,}, but the warp has {plural(warp.found, 'line')}",
                 warp.place_of(warp.count_line, warp.count_offset),
-                cure=SALVAGE if warp.lanes & ~warp.exited else REPAIR,
+                fix=REPAIR if _all_lanes_exit(warp) else SALVAGE,
                 cause="extra-lines" if warp.found > warp.declared else "lacking-lines",
             )
 
     def fix_warp(self, warp: Warp, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
-        if any(problem.cure == REPAIR for problem in self.check_warp(warp, kernel)):
-            yield Edit(warp.count_offset, warp.start, markers.count_line(warp.found), RECOUNTED)
+        if _is_miscounted(warp) and _all_lanes_exit(warp):
+            yield Edit(warp.count_offset, warp.start, markers.count_line(warp.found), _RECOUNTED)
+
+
+def _is_miscounted(warp: Warp) -> bool:
+    return warp.found != warp.declared and not warp.damaged
+
+
+def _all_lanes_exit(warp: Warp) -> bool:
+    return not warp.lanes & ~warp.exited

@@ -1,8 +1,20 @@
 import re
 from collections.abc import Iterable
 
-from tracefix.rules._shared import STRUCTURE_MARKS, body_of, marked
-from tracefix.rules.base import REPAIR, ListFix, Problem, RepairOptions, Rule
+from tracefix.rules._shared import Wording, has_structure_errors, problems_from_anomalies
+from tracefix.rules.base import REPAIR, ListFix, Problem, RepairOptions
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
+from tracefix.simulators.releases import ALL_RELEASES, before, since
+from tracefix.simulators.symptoms import (
+    UNUSABLE_FILE_NAME,
+    Cause,
+    fails,
+    harmless,
+    may_fail,
+    silently,
+)
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.folder import Folder
 from tracefix.trace.header import BOM
@@ -10,60 +22,93 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.summaries import Place
 
-NORMALISED = Action("normalised the line ends")
-
+_NORMALISED = Action("normalised the line endings")
 _CRLF = "lines end in CR LF, as Windows saves them"
 _BOM = "the file starts with a byte-order mark"
-_MARKS = {
-    "crlf": (_CRLF, "some-crlf"),
-    "stray": (
-        "a comment or a line of blanks, which the simulator takes for an instruction",
-        "stray-line",
+# The scanner finds these wherever it splits lines.
+_WORDINGS = {
+    "crlf": Wording(_CRLF, "some-crlf"),
+    "stray": Wording(
+        "the simulator would take this comment or line of spaces for an instruction", "stray-line"
     ),
-    "no-newline": ("the last line has no newline", "no-final-newline"),
+    "no-newline": Wording("the last line has no newline", "no-final-newline"),
 }
 _COMMENT = re.compile(rb"(?m)^[ \t]*#(?!(?:BEGIN|END)_TB(?:[ \t]|$)).*\n")
 _BLANKS = re.compile(rb"(?m)^[ \t]+\n")
 
 
-class LineEndings(Rule):
-    """CR LF line ends, a byte-order mark, no final newline, or comments and blanks among the lines.
+class LineEndings(BuiltInRule):
+    """A file has CR LF line endings, a byte-order mark, no final newline, or comment lines.
 
-    An editor leaves these. The simulator trims nothing and knows no comments in a kernel. In a
-    list a byte-order mark makes it skip the first line.
+    Editors leave these. The simulator does not trim lines, and has no comments in a kernel, so it
+    also fails on a line of spaces. In a kernel list, a byte-order mark makes it skip the first
+    line.
     """
 
     name = "line-endings"
-    repair = "Normalises the line ends, and removes the mark, the comments and the lines of blanks."
+    example = """
+        0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f0000001000 4
+        # look here                               <- read as an instruction
+    """
+    repair = "Normalises the line endings, and removes the mark, comments and lines of spaces."
+    causes = (
+        Cause("crlf", fails(ALL_RELEASES, messages.OUTSIDE_THREAD_BLOCK, messages.OUT_OF_RANGE)),
+        Cause(
+            "some-crlf",
+            may_fail(
+                ALL_RELEASES,
+                messages.OUTSIDE_THREAD_BLOCK,
+                messages.OUT_OF_RANGE,
+                otherwise="runs, if only instruction lines end that way",
+            ),
+        ),
+        Cause("marked-kernel", silently(ALL_RELEASES, "runs, and loses the kernel's name")),
+        Cause("marked-list", silently(ALL_RELEASES, "skips the first line without an error")),
+        Cause(
+            "stray-line", fails(ALL_RELEASES, messages.OUT_OF_RANGE, messages.OUTSIDE_THREAD_BLOCK)
+        ),
+        Cause(
+            "no-final-newline",
+            harmless(before("1.3")),
+            fails(since("1.3"), messages.NO_FINAL_NEWLINE),
+        ),
+        Cause("crlf-list", *UNUSABLE_FILE_NAME),
+    )
+    policy = Policy.CACHEABLE
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        text = kernel.header.text
-        if text.startswith(BOM):
-            yield Problem(_BOM, Place(1, 0), cure=REPAIR, cause="marked-kernel")
-        if times := text.count(b"\r\n"):
-            line = text.count(b"\n", 0, text.index(b"\r\n")) + 1
-            yield Problem(_CRLF, Place(line), times, REPAIR, cause="crlf")
-        # A misspelt marker looks like a comment, and is for bad-structure to report.
-        broken = not STRUCTURE_MARKS.isdisjoint(body_of(kernel).anomalies)
-        for problem in marked(kernel, _MARKS, REPAIR):
-            if not (broken and problem.cause == "stray-line"):
+        header = kernel.header.text
+        if header.startswith(BOM):
+            yield Problem(_BOM, Place(1, 0), fix=REPAIR, cause="marked-kernel")
+        if times := header.count(b"\r\n"):
+            line = header.count(b"\n", 0, header.index(b"\r\n")) + 1
+            yield Problem(_CRLF, Place(line), times, fix=REPAIR, cause="crlf")
+        for problem in problems_from_anomalies(kernel, _WORDINGS, REPAIR):
+            if problem.cause != "stray-line" or _has_comments(kernel):
                 yield problem
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
-        header, anomalies = kernel.header.text, body_of(kernel).anomalies
-        yield Edit(0, len(header), header.removeprefix(BOM).replace(b"\r\n", b"\n"), NORMALISED)
-        drop_strays = "stray" in anomalies and STRUCTURE_MARKS.isdisjoint(anomalies)
+        header, has_comments = kernel.header.text, _has_comments(kernel)
+        # The later edits are whole chunks, so the first one carries the count.
+        faulty_lines = sum(problem.times for problem in self.check_kernel(kernel))
+        text = header.removeprefix(BOM).replace(b"\r\n", b"\n")
+        yield Edit(0, len(header), text, _NORMALISED, times=faulty_lines)
         for offset, piece in kernel.text.line_chunks(len(header)):
             text = (piece if piece.endswith(b"\n") else piece + b"\n").replace(b"\r\n", b"\n")
-            if drop_strays:
+            if has_comments:
                 text = _BLANKS.sub(b"", _COMMENT.sub(b"", text))
-            yield Edit(offset, offset + len(piece), text, NORMALISED)
+            yield Edit(offset, offset + len(piece), text, _NORMALISED, times=0)
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         if listing.has_bom:
-            yield Problem(_BOM, Place(1), cure=REPAIR, cause="marked-list")
+            yield Problem(_BOM, Place(1), fix=REPAIR, cause="marked-list")
         if listing.cr_line:
-            yield Problem(_CRLF, Place(listing.cr_line), cure=REPAIR, cause="crlf-list")
+            yield Problem(_CRLF, Place(listing.cr_line), fix=REPAIR, cause="crlf-list")
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix:
-        return ListFix(listing.normalised(), NORMALISED)
+        return ListFix(listing.normalised(), _NORMALISED)
+
+
+def _has_comments(kernel: Kernel) -> bool:
+    """Return whether there are stray lines that cannot be misspelt markers, which look alike."""
+    return "stray" in kernel.body.anomalies and not has_structure_errors(kernel)

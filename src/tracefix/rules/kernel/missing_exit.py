@@ -1,48 +1,76 @@
 from collections.abc import Iterable
 
-from tracefix.rules._salvage import Salvaged
+from tracefix.rules._salvage import SalvagedRule
 from tracefix.rules._shared import (
     DROP_BROKEN,
-    GRAMMAR_MARKS,
     SALVAGE,
-    body_of,
     ends_at_barrier,
+    has_syntax_errors,
     lane_names,
+    last_line_of,
 )
 from tracefix.rules.base import Problem
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
+from tracefix.simulators.releases import before, since
+from tracefix.simulators.symptoms import (
+    FINISHES_EARLY,
+    MISSING_WARP,
+    STUCK_AT_BARRIER,
+    Cause,
+    fails,
+    silently,
+)
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp
 
 
-class MissingExit(Salvaged):
-    """Lanes never exit, or a warp is empty, in a file that is not cut.
+class MissingExit(SalvagedRule):
+    """Some lanes never exit, or a warp is empty, in a file that is not truncated.
 
-    Tracing with an `INSTR_END` window gives this in every warp, and so does deleting a warp's
-    last lines. It counts warps.
+    Tracing only a window of instructions, with `INSTR_END`, causes this in every warp. So does
+    deleting a warp's last lines. The count is of warps.
     """
 
     name = "missing-exit"
-    repair = "`--salvage` adds an EXIT for the lanes still alive."
+    example = """
+        insts = 2
+        0000 ffffffff 1 R1 MOV 0 0
+        0010 0000ffff 0 EXIT 0 0                  <- lanes 16-31 never exit
+    """
+    repair = "`--salvage` adds an EXIT for the lanes that have not exited."
+    causes = (
+        Cause(
+            "no-exit",
+            fails(before("dev25"), messages.SEGFAULT),
+            silently(since("dev25"), FINISHES_EARLY),
+        ),
+        Cause(
+            "ends-too-soon",
+            fails(before("dev25"), messages.SEGFAULT),
+            STUCK_AT_BARRIER,
+            silently(since("2.0"), FINISHES_EARLY),
+        ),
+        Cause("empty-warp", *MISSING_WARP),
+    )
+    policy = Policy.CACHEABLE
 
     def check_warp(self, warp: Warp, kernel: Kernel) -> Iterable[Problem]:
         if warp.damaged or warp.surplus:
             return
         if not warp.found:
             yield Problem(
-                "the warp has no instructions", warp.place, cure=SALVAGE, cause="empty-warp"
+                "the warp has no instructions", warp.place, fix=SALVAGE, cause="empty-warp"
             )
-        elif alive := warp.lanes & ~warp.exited:
+        elif live_lanes := warp.lanes & ~warp.exited:
             cause = "ends-too-soon" if warp.found == 1 or ends_at_barrier(warp) else "no-exit"
-            at = warp.place_of(warp.last_line, warp.end - 1)
-            message = f"the warp ends here without an EXIT for {lane_names(alive)}"
-            yield Problem(message, at, cure=SALVAGE, cause=cause)
+            message = f"the warp ends here without an EXIT for {lane_names(live_lanes)}"
+            yield Problem(message, last_line_of(warp), fix=SALVAGE, cause=cause)
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        body = body_of(kernel)
-        if (
-            body.unfinished_warps
-            and not body.filled_blocks
-            and GRAMMAR_MARKS.isdisjoint(body.anomalies)
-        ):
-            # The warps are counted already. This adds that there is nothing to salvage.
-            yield Problem("no warp has a line", times=0, cure=DROP_BROKEN, cause="empty-warp")
+        body = kernel.body
+        if body.unfinished_warps and not body.filled_blocks and not has_syntax_errors(kernel):
+            # The warps have been counted. This only adds that there is nothing to salvage.
+            yield Problem(
+                "no warp has any instruction", times=0, fix=DROP_BROKEN, cause="empty-warp"
+            )

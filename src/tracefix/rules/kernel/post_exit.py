@@ -1,123 +1,196 @@
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from tracefix.display import plural
 from tracefix.rules._salvage import added_exit
 from tracefix.rules._shared import SALVAGE, ends_at_barrier, lane_names
-from tracefix.rules.base import REPAIR, Problem, RepairOptions, Rule
+from tracefix.rules.base import REPAIR, Problem, RepairOptions
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
 from tracefix.simulators.opcodes import STORES
+from tracefix.simulators.releases import before, since
+from tracefix.simulators.symptoms import (
+    RUNS_CORRECTLY,
+    STUCK_AT_BARRIER,
+    Cause,
+    fails,
+    harmless,
+    silently,
+)
 from tracefix.trace.edit import Action, Edit
-from tracefix.trace.kernel import Kernel
+from tracefix.trace.kernel import Kernel, LineSpan
 from tracefix.trace.summaries import Exit, Warp
 
-NARROWED = Action("narrowed {count} EXIT mask{s}")
-IDLE_DROPPED = Action("dropped {count} trailing line{s} that no lane ran")
-_LOST = "the GPU ran those instructions, and the simulation now will not"
-DROPPED = Action("dropped what follows the last EXIT in {count} warp{s}", _LOST)
-LANES_DROPPED = Action("took lanes that had exited out of {count} line{s}", _LOST)
+_NARROWED = Action("narrowed {count} EXIT mask{s}")
+_DROPPED_IDLE = Action("dropped {count} trailing line{s} with no active lane")
+_LOST = "the GPU ran those instructions, but the simulation will not"
+_DROPPED_LINES = Action("dropped the lines after the last EXIT in {count} warp{s}", _LOST)
+_DROPPED_LANES = Action("removed exited lanes from the active mask of {count} line{s}", _LOST)
+# Every store's opcode has one of these in it, which saves parsing the other lines.
+_STORE_FRAGMENTS = (b"ST", b"ATOM", b"RED")
 
 
-class PostExit(Rule):
-    """A lane runs after an EXIT that named it, or lines follow the last lane's EXIT.
+class PostExit(BuiltInRule):
+    """A lane is active after its EXIT, or a warp has lines after all of its lanes have exited.
 
-    The tracer records the guard of `@P0 EXIT P1` and not the second predicate, so the mask names
-    lanes that stay. The lines after that EXIT really ran, and in PyTorch's reductions they store
-    the result. Up to release 1.3 each lane must exit exactly once, the last of them on the warp's
-    last line. Where that still holds and a lane merely appears again, this is a warning and is
-    left alone. From dev25 on it is a note, unless the warp ends at a barrier. It counts warps.
+    For `@P0 EXIT P1` the tracer records only the guard P0, so the mask includes lanes that do not
+    exit. The lines after that EXIT really ran, and in PyTorch's reductions they store the result.
+
+    Releases up to 1.3 require each lane to exit exactly once, and the last lane to exit on the
+    warp's last line. If that holds and a lane is merely active again, this is a warning and is not
+    repaired. From dev25 on it is a note, unless the warp ends at a barrier. The count is of warps.
     """
 
     name = "post-exit"
-    every_warp = False
+    example = """
+        0010 ffffffff 0 EXIT 0 0                  <- lane 0 does not exit here
+        0020 00000001 0 STG.E 2 R6 R3 4 2 0x7f0000002000
+        0030 00000001 0 EXIT 0 0
+    """
     repair = (
-        "Takes the lanes that go on out of that EXIT's mask, and drops trailing lines in which no "
-        "lane runs. Lanes that run on to the end without another EXIT need `--salvage`, which adds "
-        "one. `--drop-after-exit` deletes what the lanes ran instead."
+        "Removes the lanes that continue from that EXIT's mask, and drops trailing lines that have "
+        "no active lane. Lanes that continue to the end without another EXIT need `--salvage`, "
+        "which adds one. `--drop-after-exit` instead deletes what the lanes ran after their EXIT."
     )
+    causes = (
+        Cause(
+            "lines-after-exit",
+            fails(before("dev25"), messages.LANES_STILL_ACTIVE, messages.DEADLOCK),
+            harmless(since("dev25")),
+        ),
+        Cause(
+            "second-exit",
+            fails(before("dev25"), messages.LANE_NOT_ACTIVE),
+            harmless(since("dev25")),
+        ),
+        Cause(
+            "barrier-after-exit",
+            fails(
+                before("dev25"),
+                messages.LANES_STILL_ACTIVE,
+                messages.LANE_NOT_ACTIVE,
+                messages.DEADLOCK,
+            ),
+            STUCK_AT_BARRIER,
+            harmless(since("2.0")),
+        ),
+        Cause(
+            "lane-after-exit",
+            silently(before("dev25"), RUNS_CORRECTLY, "warning"),
+            harmless(since("dev25")),
+        ),
+    )
+    every_warp = False
+    policy = Policy.HARMLESS_IF_FINISHED
 
     def check_warp(self, warp: Warp, kernel: Kernel) -> Iterable[Problem]:
         if warp.damaged or warp.surplus:
             return
-        guilty, completing, twice = _read_exits(warp)
-        trailing = warp.found - completing.ordinal if completing else 0
-        culprit = guilty or (completing if trailing else None)
-        if culprit is None:
-            return
-        at, later = warp.place_of(culprit.line, culprit.offset), warp.found - culprit.ordinal
-        message = f"no lane runs in the {plural(later, 'line')} after the last lane's EXIT"
-        if guilty:
-            lanes = guilty.mask & guilty.after
-            verb = "goes" if lanes.bit_count() == 1 else "go"
+        exits = _read_exits(warp)
+        if bad_exit := exits.outlived:
+            lanes = bad_exit.mask & bad_exit.after
             message = (
-                f"{lane_names(lanes)} {verb} on after this EXIT, and the warp has "
-                f"{plural(later, 'more line')}"
+                f"{lane_names(lanes)} {'is' if lanes.bit_count() == 1 else 'are'} active after "
+                f"this EXIT, and the warp has {plural(warp.found - bad_exit.ordinal, 'more line')}"
             )
-        if twice or trailing:
-            cure = SALVAGE if warp.exits[-1].after else REPAIR
-            cause = "second-exit" if twice else "lines-after-exit"
-            if trailing and ends_at_barrier(warp):
-                cause = "barrier-after-exit"
-            yield Problem(message, at, cure=cure, cause=cause)
+        elif exits.trailing_lines and (bad_exit := exits.completing):
+            lines = plural(exits.trailing_lines, "more line")
+            message = f"all lanes have exited here, but the warp has {lines} with no active lane"
         else:
-            yield Problem(message, at, severity="warning", cause="lane-after-exit")
+            return
+        place = warp.place_of(bad_exit.line, bad_exit.offset)
+        if not exits.is_fatal:
+            yield Problem(message, place, severity="warning", cause="lane-after-exit")
+            return
+        if exits.trailing_lines and ends_at_barrier(warp):
+            cause = "barrier-after-exit"
+        else:
+            cause = "second-exit" if exits.has_second_exit else "lines-after-exit"
+        yield Problem(message, place, fix=SALVAGE if _needs_new_exit(warp) else REPAIR, cause=cause)
 
     def fix_warp(self, warp: Warp, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         if warp.damaged or warp.surplus:
             return ()
-        _, completing, twice = _read_exits(warp)
-        if not twice and (completing is None or completing.ordinal == warp.found):
+        exits = _read_exits(warp)
+        if not exits.is_fatal:
             return ()
         if options.drop_after_exit:
-            return _drop(warp, kernel, completing)
-        return _narrow(warp, kernel) if options.salvage or not warp.exits[-1].after else ()
+            return _drop_after_exit(warp, kernel, exits.completing)
+        return _narrow_masks(warp, kernel) if options.salvage or not _needs_new_exit(warp) else ()
 
 
-def _read_exits(warp: Warp) -> tuple[Exit | None, Exit | None, bool]:
-    """The first EXIT that a lane outlives, the one that the last lane takes, and whether any lane
-    exits twice up to there."""
-    guilty, gone, twice = None, 0, 0
+class _Exits(NamedTuple):
+    """A warp's EXITs as releases up to 1.3 see them."""
+
+    # The first EXIT after which one of its lanes is active.
+    outlived: Exit | None
+    # The EXIT with which every lane has exited, and the number of lines after it.
+    completing: Exit | None
+    trailing_lines: int
+    # Whether some lane exits twice, up to the completing EXIT.
+    has_second_exit: bool
+
+    @property
+    def is_fatal(self) -> bool:
+        return self.has_second_exit or self.trailing_lines != 0
+
+
+def _read_exits(warp: Warp) -> _Exits:
+    outlived, exited, exited_twice = None, 0, 0
     for line in warp.exits:
-        if guilty is None and line.mask & line.after & warp.lanes:
-            guilty = line
-        twice |= gone & line.mask & warp.lanes
-        gone |= line.mask
-        if gone & warp.lanes == warp.lanes:
-            return guilty, line, bool(twice)
-    return guilty, None, bool(twice)
+        if outlived is None and line.mask & line.after & warp.lanes:
+            outlived = line
+        exited_twice |= exited & line.mask & warp.lanes
+        exited |= line.mask
+        if exited & warp.lanes == warp.lanes:
+            return _Exits(outlived, line, warp.found - line.ordinal, exited_twice != 0)
+    return _Exits(outlived, None, 0, exited_twice != 0)
 
 
-def _narrow(warp: Warp, kernel: Kernel) -> Iterator[Edit]:
-    """Each lane keeps its last EXIT only. Those that run to the end get a new one."""
-    final = warp.exits[-1]
-    kept, taken = {}, final.after
+def _needs_new_exit(warp: Warp) -> bool:
+    return warp.exits[-1].after != 0
+
+
+def _narrow_masks(warp: Warp, kernel: Kernel) -> Iterator[Edit]:
+    """Yield the edits that leave each lane only its last EXIT, or a new one at the warp's end."""
+    first, last = warp.exits[0], warp.exits[-1]
+    masks: dict[int | None, int] = {}
+    exiting_later = last.after
     for exit_line in reversed(warp.exits):
-        kept[exit_line.line] = exit_line.mask & ~taken
-        taken |= exit_line.mask
-    first = warp.exits[0]
-    from_first = warp._replace(start=first.offset, count_line=first.line - 1, end=final.end)
-    for line in kernel.instructions(from_first, b"EXIT"):
-        mask = kept.get(line.place.line or 0, 0)
+        masks[exit_line.line] = exit_line.mask & ~exiting_later
+        exiting_later |= exit_line.mask
+    for line in kernel.instructions_in(warp, LineSpan(first.line, first.offset, last.end), b"EXIT"):
+        mask = masks.get(line.place.line, 0)
         if line.base == "EXIT" and line.mask != mask:
-            yield Edit.replacing(line, line.with_mask(mask), NARROWED)
-    if final.after:
-        yield added_exit(kernel, warp, final.after)
-    elif warp.exited & warp.lanes == warp.lanes and (idle := warp.found - final.ordinal):
-        yield Edit(final.end, warp.end, b"", IDLE_DROPPED, idle, removed=idle)
+            yield Edit.replacing(line, line.with_mask(mask), _NARROWED)
+    if last.after:
+        yield added_exit(kernel, warp, last.after)
+    elif warp.exited & warp.lanes == warp.lanes and (idle := warp.found - last.ordinal):
+        yield Edit(last.end, warp.end, b"", _DROPPED_IDLE, idle, removed=idle)
 
 
-def _drop(warp: Warp, kernel: Kernel, completing: Exit | None) -> Iterator[Edit]:
+def _drop_after_exit(warp: Warp, kernel: Kernel, completing: Exit | None) -> Iterator[Edit]:
+    """Yield the edits that end each lane at its first EXIT."""
     first = warp.exits[0]
-    gone, end = first.mask, completing.end if completing else warp.end
-    for line in kernel.instructions(warp._replace(start=first.end, count_line=first.line, end=end)):
-        if line.mask & gone:
-            text = line.with_mask(line.mask & ~gone)
-            yield Edit(line.offset, line.end, text, LANES_DROPPED, stores=int(line.base in STORES))
+    exited = first.mask
+    span = LineSpan(first.line + 1, first.end, completing.end if completing else warp.end)
+    for line in kernel.instructions_in(warp, span):
+        if line.mask & exited:
+            text, stores = line.with_mask(line.mask & ~exited), int(line.base in STORES)
+            yield Edit(line.offset, line.end, text, _DROPPED_LANES, stores=stores)
         if line.base == "EXIT":
-            gone |= line.mask
+            exited |= line.mask
     if completing and (lines := warp.found - completing.ordinal):
-        rest = warp._replace(start=completing.end, count_line=completing.line)
-        stores = sum(
-            line.base in STORES and line.mask != 0 and part in line.base.encode()
-            for part in (b"ST", b"ATOM", b"RED")
-            for line in kernel.instructions(rest, part)
+        stores = _count_stores(
+            warp, kernel, LineSpan(completing.line + 1, completing.end, warp.end)
         )
-        yield Edit(completing.end, warp.end, b"", DROPPED, removed=lines, stores=stores)
+        yield Edit(completing.end, warp.end, b"", _DROPPED_LINES, removed=lines, stores=stores)
+
+
+def _count_stores(warp: Warp, kernel: Kernel, span: LineSpan) -> int:
+    return sum(
+        line.base in STORES and line.mask != 0 and fragment in line.base.encode()
+        for fragment in _STORE_FRAGMENTS
+        for line in kernel.instructions_in(warp, span, fragment)
+    )

@@ -1,33 +1,36 @@
 from collections.abc import Iterable
 
-from tracefix.rules._shared import (
-    GRAMMAR_MARKS,
-    body_of,
-)
-from tracefix.rules.base import Problem, Rule
+from tracefix.rules._shared import has_syntax_errors
+from tracefix.rules.base import Problem
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
 from tracefix.trace.kernel import Kernel
 
 
-class StatsMismatch(Rule):
-    """A kernel has more or fewer instructions than the tracer counted.
+class StatsMismatch(BuiltInRule):
+    """A kernel has more or fewer instructions than the tracer's statistics file says.
 
-    Lines were lost or edited, or the statistics file is from another run. `--drop-after-exit` and
-    `--salvage` leave this warning behind, rightly. The LDGSTS lines that grouping drops are allowed
-    for. Kernels from the 2.0 tracer that wait on mbarriers are not compared, since it drops
-    spin-loop lines after counting them.
+    Lines were lost or edited, or the statistics file is from another run. This warning is expected
+    after `--drop-after-exit` and `--salvage`. The LDGSTS lines that grouping drops are allowed for.
+    Kernels from the 2.0 tracer that wait on mbarriers are not compared, because it drops spin-loop
+    lines after counting them.
     """
 
     name = "stats-mismatch"
     kind = "warning"
+    example = """
+        stats.csv:       kernel-1.trace, vecAdd, 1, 1, 1, 1, 32, 1, 1, 32, 6,6
+        kernel-1.traceg: insts = 5
+    """
+    policy = Policy.CACHEABLE
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        row, body, layout = kernel.row, body_of(kernel), kernel.header.layout
-        if not row or not row.lines or kernel.agrees_with_row():
+        row = kernel.row
+        if not row or not row.lines or kernel.agrees_with_row() or has_syntax_errors(kernel):
             return
-        if layout and layout.hopper and kernel.shapes(lambda shape: shape.base == "SYNCS"):
+        if kernel.header.tracer.counts_dropped_lines and kernel.shapes(
+            lambda shape: shape.base == "SYNCS"
+        ):
             return
-        if GRAMMAR_MARKS.isdisjoint(body.anomalies):
-            yield Problem(
-                f"the tracer counted {row.lines:,} instructions and the file has "
-                f"{body.warp_instructions:,}"
-            )
+        found = kernel.body.warp_instructions
+        yield Problem(f"the tracer counted {row.lines:,} instructions, but the file has {found:,}")

@@ -1,92 +1,175 @@
 from collections.abc import Iterable
 
-from tracefix.rules._salvage import Salvaged
-from tracefix.rules._shared import DROP_BROKEN, GRAMMAR_MARKS, SALVAGE
+from tracefix.display import plural
+from tracefix.rules._salvage import SalvagedRule
+from tracefix.rules._shared import DROP_BROKEN, SALVAGE, has_syntax_errors
 from tracefix.rules.base import Problem
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
+from tracefix.simulators.releases import ALL_RELEASES, before, between, reading, since
+from tracefix.simulators.symptoms import (
+    CANNOT_READ_RAW,
+    CANNOT_READ_TRACEZ,
+    CANNOT_READ_XZ,
+    FINISHES_EARLY,
+    SKIPS_THE_REST,
+    Cause,
+    fails,
+    may_fail,
+)
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.raw import RawKernel
-from tracefix.trace.summaries import Body, Place
-from tracefix.trace.trace_file import TraceFile
+from tracefix.trace.summaries import Place
+from tracefix.trace.trace_file import TraceFile, Truncation
+
+_TEXT_MESSAGES = (
+    messages.SEGFAULT,
+    messages.EMPTY_WARP,
+    messages.NO_FINAL_NEWLINE,
+    messages.LANES_STILL_ACTIVE,
+)
+_TRUNCATED_TEXT_SINCE_1_3 = (
+    may_fail(between("1.3", before="2.0"), *_TEXT_MESSAGES, otherwise=FINISHES_EARLY),
+    may_fail(since("2.0"), messages.NO_FINAL_NEWLINE, otherwise=FINISHES_EARLY),
+)
+_CAUSE_BY_CONTAINER = {"text": "truncated-text", "xz": "truncated-xz", "tracez": "truncated-tracez"}
+# Between the header and the first thread block, when the raw file ended in the middle of a line.
+_BLANK_LINES_AFTER_TRUNCATED_RAW = 2
 
 
-class TruncatedKernel(Salvaged):
-    """The file is cut short, or was grouped from a raw file that was.
+class TruncatedKernel(SalvagedRule):
+    """The file is truncated, or was grouped from a raw file that is.
 
-    The traced program crashed, the job was killed, or the disk filled. Upstream's post-processor
-    turns a cut raw file into a well-formed one and exits 0. Such a file is known by its unfinished
-    warps or absent blocks, together with the tracer's statistics row or the empty line that the
-    post-processor then leaves out.
+    The traced program crashed, the job was killed, or the disk filled up. Upstream's
+    post-processor turns a truncated raw file into a well-formed one, and exits with status 0. Such
+    a file is recognised by its unfinished warps or missing thread blocks, together with either the
+    tracer's statistics row or an empty line that the post-processor then leaves out.
     """
 
     name = "truncated-kernel"
-    stands_alone = True
+    example = """
+        insts = 5
+        0000 ffffffff 1 R1 MOV 0 0
+        0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f    <- the file ends here
+    """
     repair = (
-        "Groups it again if its raw file is whole. Otherwise cut and missing kernels at the end of "
-        "the list leave it, and stay on disk. `--salvage` keeps the whole lines and makes them "
-        "simulate."
+        "Groups the kernel again if its raw file is complete. Otherwise takes truncated and "
+        "missing kernels at the end of the list off it, and leaves their files on disk. "
+        "`--salvage` keeps the complete lines and adds what the simulator needs to run them."
+    )
+    causes = (
+        Cause(
+            "truncated-text",
+            # Release 1.2 parses the last fragment, and takes the rest from uninitialised memory.
+            may_fail(
+                before("1.3"),
+                messages.SEGFAULT,
+                messages.EMPTY_WARP,
+                messages.LANES_STILL_ACTIVE,
+                messages.TOO_MANY_SOURCES,
+                messages.TOO_MANY_DESTINATIONS,
+                otherwise=FINISHES_EARLY,
+            ),
+            *_TRUNCATED_TEXT_SINCE_1_3,
+        ),
+        Cause("truncated-xz", CANNOT_READ_XZ, *_TRUNCATED_TEXT_SINCE_1_3),
+        Cause("truncated-raw", *CANNOT_READ_RAW),
+        Cause(
+            "empty-file", fails(ALL_RELEASES, messages.UNSUPPORTED_VERSION, remark=SKIPS_THE_REST)
+        ),
+        Cause(
+            "truncated-tracez",
+            *CANNOT_READ_TRACEZ,
+            fails(
+                reading("tracez"),
+                messages.OUT_OF_MEMORY,
+                "TracezReader: short read",
+                remark="or it crashes",
+            ),
+        ),
+    )
+    stands_alone = True
+    policy = (
+        Policy.PROTECTED
+        | Policy.CACHEABLE
+        | Policy.INVALIDATES_COUNTS
+        | Policy.TRUNCATION
+        | Policy.STRUCTURAL
+        | Policy.CRASH_SYMPTOM
+        | Policy.FIXED_BY_REGROUPING
+        | Policy.BLOCKS_LISTING
+        | Policy.SALVAGEABLE_RAW
     )
 
+    def check_raw(self, raw: RawKernel) -> Iterable[Problem]:
+        if truncation := raw.truncation():
+            has_lines = raw.totals is not None and raw.totals.lines > 0
+            yield _problem(truncation, has_lines, "truncated-raw")
+
     def check_file(self, source: TraceFile) -> Iterable[Problem]:
-        sign: tuple[str, Place] | None = None
-        if isinstance(source, RawKernel):
-            sign = source.truncation()
-        elif source.container_error:
-            sign = (
-                (str(source.container_error), Place())
-                if source.container_error.is_truncated
-                else None
-            )
-        elif source.header.is_truncated:
-            sign = ("it ends inside its header" if source.head else "it is empty", Place())
-        elif isinstance(source, Kernel) and source.body:
-            sign = _why_cut(source, source.body)
-        if sign:
-            cure = SALVAGE if _has_whole_lines(source) else DROP_BROKEN
-            message = f"the kernel is cut short: {sign[0]}"
-            yield Problem(message, sign[1], cure=cure, cause=_cause(source))
+        if source.is_raw:
+            return
+        truncation, has_lines = source.container_or_header_truncation(), False
+        if isinstance(source, Kernel):
+            has_lines = source.body.filled_blocks > 0
+            if not source.container_error:
+                truncation = _truncation_of_body(source)
+        if truncation:
+            yield _problem(truncation, has_lines, _cause(source))
 
 
-def _has_whole_lines(source: TraceFile) -> bool:
-    if isinstance(source, RawKernel):
-        return bool(source.totals and source.totals.lines)
-    return bool(isinstance(source, Kernel) and source.body and source.body.filled_blocks)
+def _problem(truncation: Truncation, has_lines: bool, cause: str | None) -> Problem:
+    message = f"the kernel is truncated: {truncation.reason}"
+    return Problem(
+        message, truncation.place, fix=SALVAGE if has_lines else DROP_BROKEN, cause=cause
+    )
 
 
-def _cause(source: TraceFile) -> str:
-    if isinstance(source, RawKernel):
-        return "cut-raw"
-    if source.header.is_truncated and source.text.container != "tracez":
+def _cause(file: TraceFile) -> str | None:
+    # The reader of a `.tracez` starts at the footer, so it fails before it sees the header.
+    if file.header.is_truncated and file.text.container != "tracez":
         return "empty-file"
-    return "cut" if source.text.container == "text" else f"cut-{source.text.container}"
+    return _CAUSE_BY_CONTAINER.get(file.text.container)
 
 
-def _why_cut(kernel: Kernel, body: Body) -> tuple[str, Place] | None:
-    header, fragment = kernel.header, "no-newline" in body.anomalies
-    if not (body.ends_in_block or body.blocks < header.blocks or body.unfinished_warps):
+def _truncation_of_body(kernel: Kernel) -> Truncation | None:
+    """Return the evidence in a kernel's thread blocks that it is truncated, if there is any."""
+    header, body, row = kernel.header, kernel.body, kernel.row
+    lacks_blocks = body.blocks < header.blocks
+    if not (body.ends_in_block or lacks_blocks or body.unfinished_warps):
         return None
-    # The scanner has not counted a fragment inside a block.
-    end = Place(body.end_line - (not (fragment and body.ends_in_block)), body.end_offset - 1)
-    blocks = f"{body.blocks:,} of its {header.blocks:,} blocks"
+    ends_inside_line = "no-newline" in body.anomalies
+    end = Place(body.end_line - 1, body.end_offset - 1)
+    blocks = f"{body.blocks:,} of its {header.blocks:,} thread blocks"
     if body.ends_in_block:
-        end = end._replace(offset=body.end_offset) if fragment else end
-        return f"it ends inside a block, and has {blocks}", end
-    if not body.blocks and GRAMMAR_MARKS.isdisjoint(body.anomalies):
-        return "it has a header and nothing else", end
-    row = kernel.row
+        if ends_inside_line:
+            # The scanner does not count a partial line inside a thread block.
+            end = Place(body.end_line, body.end_offset)
+        return Truncation(f"it ends inside a thread block, and has {blocks}", end)
+    if not body.blocks and not has_syntax_errors(kernel):
+        return Truncation("it has a header but no instructions", end)
     if kernel.agrees_with_row():
-        return None  # all that the tracer wrote is here
-    state = f"{blocks} and {body.unfinished_warps:,} unfinished warps"
+        return None  # Everything that the tracer wrote is here.
+
+    state = f"{blocks} and {plural(body.unfinished_warps, 'unfinished warp')}"
     if row and row.lines is None:
-        return f"the tracer never finished its statistics row, and it has {state}", end
-    # After a raw line without its newline, upstream writes one empty line less.
-    if header.blank_lines == 2 and "cluster" not in body.anomalies and not row and _is_old(kernel):
-        return f"it was grouped from a cut raw file, and has {state}", end
-    in_order = body.span == (0, body.blocks - 1) and "block-repeated" not in body.anomalies
-    lacks_blocks = body.blocks < header.blocks and GRAMMAR_MARKS.isdisjoint(body.anomalies)
-    if lacks_blocks and (in_order or fragment or body.unfinished_warps):
-        return f"it has {state if body.unfinished_warps else 'only the first ' + blocks}", end
+        return Truncation(f"the tracer never finished its statistics row, and it has {state}", end)
+    if not row and _lacks_blank_line(kernel):
+        return Truncation(f"it was grouped from a truncated raw file, and has {state}", end)
+    if not lacks_blocks or has_syntax_errors(kernel):
+        return None
+    if body.unfinished_warps:
+        return Truncation(f"it has {state}", end)
+    is_in_order = body.span == (0, body.blocks - 1) and "block-repeated" not in body.anomalies
+    if is_in_order or ends_inside_line:
+        return Truncation(f"it has only the first {blocks}", end)
     return None
 
 
-def _is_old(kernel: Kernel) -> bool:
-    return kernel.header.layout is not None and not kernel.header.layout.hopper
+def _lacks_blank_line(kernel: Kernel) -> bool:
+    """Return whether the post-processor left out the empty line that follows a complete read."""
+    return (
+        kernel.header.tracer.adds_blank_line
+        and kernel.header.blank_lines == _BLANK_LINES_AFTER_TRUNCATED_RAW
+        and "cluster" not in kernel.body.anomalies
+    )

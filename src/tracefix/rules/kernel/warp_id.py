@@ -1,25 +1,45 @@
 from collections.abc import Iterable
 
-from tracefix.rules._salvage import Salvaged
-from tracefix.rules._shared import (
-    SALVAGE,
-    marked,
-)
+from tracefix.rules._salvage import SalvagedRule
+from tracefix.rules._shared import DROP_BROKEN_TEXT, SALVAGE, Wording, problems_from_anomalies
 from tracefix.rules.base import Problem
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
+from tracefix.simulators.releases import ALL_RELEASES
+from tracefix.simulators.symptoms import MISSING_WARP, Cause, fails, may_fail
 from tracefix.trace.kernel import Kernel
 
-_WARP_IDS = {
-    "warp-range": ("the block has too few threads for a warp of this number", "warp-range"),
-    "warp-repeated": ("this warp has occurred before in its block", "repeated-warp"),
-    "warp-missing": ("the block that ends here lacks this warp", "lacking-warp"),
+# The scanner finds these in scanner.c, at each `warp` line and at the end of each thread block.
+_WORDINGS = {
+    "warp-range": Wording(
+        "the thread block has too few threads for a warp with this id", "warp-range"
+    ),
+    "warp-repeated": Wording(
+        "an earlier warp of this thread block has the same id", "repeated-warp"
+    ),
+    "warp-missing": Wording("the thread block that ends here lacks this warp", "lacking-warp"),
 }
 
 
-class WarpId(Salvaged):
-    """A block lacks a warp, has one twice, or has one beyond its threads."""
+class WarpId(SalvagedRule):
+    """A thread block lacks a warp, has one twice, or has more warps than its threads fill."""
 
     name = "warp-id"
-    repair = "`--salvage` drops surplus warps and fills in missing ones; or `--drop-broken`."
+    example = """
+        -block dim = (64,1,1)
+        warp = 0
+        #END_TB                                   <- warp 1 is missing
+    """
+    repair = f"`--salvage` drops extra warps and fills in missing ones. {DROP_BROKEN_TEXT}"
+    causes = (
+        Cause(
+            "repeated-warp",
+            may_fail(ALL_RELEASES, messages.EMPTY_WARP, otherwise="runs only the later of the two"),
+        ),
+        Cause("warp-range", fails(ALL_RELEASES, messages.SEGFAULT)),
+        Cause("lacking-warp", *MISSING_WARP),
+    )
+    policy = Policy.CACHEABLE | Policy.REPORTED_AT_BLOCK_END
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        return marked(kernel, _WARP_IDS, SALVAGE)
+        return problems_from_anomalies(kernel, _WORDINGS, SALVAGE)

@@ -1,69 +1,71 @@
-"""Rules on whether there is a list, and on its lines."""
+"""Rebuilding a kernel list from what the tracer left, which is the fix of several rules."""
 
 from dataclasses import replace
 
 from tracefix.display import plural
-from tracefix.rules.base import ListFix, Rule
+from tracefix.rules.base import ListFix
+from tracefix.rules.built_in import BuiltInRule
 from tracefix.trace import names
 from tracefix.trace.edit import Action
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
 
-
-def rebuild_caveat(folder: Folder, context: str) -> str:
-    """What a list loses by being rebuilt without a whole raw list."""
-    present = set(map(names.stem, folder.kernel_files))
-    traced = (stem for stem, row in folder.rows.items() if row.lines != 0)
-    gone = [stem for stem in traced if stem not in present and names.context(stem) == context]
-    text = (
-        "copies from the host could not be recovered, since no whole raw list is there: the L2 "
-        "cache will start colder than it would have"
-    )
-    if gone:
-        text += (
-            f". The statistics file names {plural(len(gone), 'traced kernel')} with no file, from "
-            f"{gone[0]} on"
-        )
-    return text
+REBUILD_TEXT = "Rebuilds the list from the raw list or, without one, from the file names."
 
 
-class RebuildsList(Rule):
-    """A rule whose cure is to go on with the list from what the tracer left."""
+class ListRebuildingRule(BuiltInRule):
+    """A rule whose fix is to continue the list with the launches that it lacks."""
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix | None:
+        """Return the list with the later launches added, and without a partial last line."""
         later = folder.launches_after(listing)
-        kernels = sum(entry.kind == "kernel" for entry in later)
-        if not (kernels or listing.fragment):
+        added = sum(entry.kind == "kernel" for entry in later)
+        if not (added or listing.fragment):
             return None
         entries = [*(listing.entries if listing.kernels else []), *later]
         rebuilt = replace(listing, entries=entries, exists=True, fragment=None)
         if not later and listing.kernels:
             rebuilt = rebuilt.without_trailing_memcpys()
+
+        if not added:
+            what = "removed the truncated last line of the list"
+        elif listing.kernels:
+            what = f"added the {plural(added, 'kernel')} missing from the end of the list"
+        else:
+            what = f"rebuilt the list with {plural(added, 'kernel')}"
         _, has_all_memcpys = folder.launches(listing.context)
-        lost = (
-            ""
-            if has_all_memcpys or folder.fallback_list(listing)
-            else rebuild_caveat(folder, listing.context)
+        is_complete = has_all_memcpys or folder.fallback_list(listing)
+        caveat = "" if is_complete else rebuild_caveat(folder, listing.context)
+        return ListFix(rebuilt, Action(what, caveat))
+
+
+def rebuild_caveat(folder: Folder, context: str) -> str:
+    """Return what a list loses by being rebuilt without a complete raw list."""
+    present = set(map(names.stem, folder.kernel_files))
+    traced = (stem for stem, row in folder.rows.items() if row.lines != 0)
+    lost = [stem for stem in traced if stem not in present and names.context(stem) == context]
+    text = (
+        "the memcpys could not be recovered without a complete raw list, "
+        "so the L2 cache will start colder than it would have"
+    )
+    if lost:
+        text += (
+            f". The statistics file names {plural(len(lost), 'traced kernel')} with no file, "
+            f"starting with {lost[0]}"
         )
-        what = (
-            f"{'completed' if listing.kernels else 'rebuilt'} the list with "
-            f"{plural(kernels, 'kernel')}"
-        )
-        return ListFix(rebuilt, Action(what, lost))
+    return text
 
 
 def why_no_kernels(folder: Folder) -> str:
+    """Return what the statistics file says about a folder without kernel files, as a clause."""
     if traced := sum(row.lines != 0 for row in folder.rows.values()):
-        return (
-            f"the files of the {plural(traced, 'kernel')} that the tracer wrote are not here either"
-        )
+        return f"the {plural(traced, 'kernel file')} that the tracer wrote cannot be found either"
     if folder.rows:
         return (
-            f"the tracer saw {plural(len(folder.rows), 'kernel')} and traced "
-            "none: check its kernel range (DYNAMIC_KERNEL_RANGE, or DYNAMIC_KERNEL_LIMIT_START "
-            "and _END)"
+            f"the tracer saw {plural(len(folder.rows), 'kernel')} and traced none. "
+            "Check its kernel range (DYNAMIC_KERNEL_RANGE, or DYNAMIC_KERNEL_LIMIT_START and _END)"
         )
     return (
-        "there are no kernel files here either: is this the right folder, and did the program "
-        "launch a kernel under the tracer?"
+        "there are no kernel files here either. "
+        "Is this the right folder, and did the program launch a kernel under the tracer?"
     )

@@ -1,23 +1,36 @@
 from collections.abc import Iterable
 
-from tracefix.rules._shared import place_of
-from tracefix.rules.base import REPAIR, ListFix, Problem, Rule
+from tracefix.rules._shared import corrected_lines
+from tracefix.rules.base import REPAIR, ListFix, Problem
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
+from tracefix.simulators.releases import ALL_RELEASES
+from tracefix.simulators.symptoms import UNUSABLE_FILE_NAME, Cause, silently
+from tracefix.trace import names
 from tracefix.trace.edit import Action
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import Entry, KernelList
 from tracefix.trace.summaries import Place
 
 
-class BadListLine(Rule):
-    """The simulator would skip a line of the list, or die on it.
+class BadListLine(BuiltInRule):
+    """The simulator would skip a line of the kernel list, or fail on it.
 
-    It tests only whether a line starts with `kernel` or `MemcpyHtoD`, and trims nothing. So
-    `./kernel-1.traceg` is silently skipped, and a trailing space is part of the name. Empty lines,
-    comments and other kinds of copy are skipped too, as people mean them to be.
+    It tests only whether a line starts with `kernel` or `MemcpyHtoD`, and does not trim lines. So
+    `./kernel-1.traceg` is skipped without a message, and a trailing space is part of the name.
+    Empty lines, comments and other kinds of memcpy are skipped too, which is what people intend.
     """
 
     name = "bad-list-line"
-    repair = "Rewrites a line where its meaning is plain."
+    example = """
+        ./kernel-1.traceg                         <- never simulated
+    """
+    repair = "Rewrites the line if its meaning is unambiguous."
+    causes = (
+        Cause("skipped-line", silently(ALL_RELEASES, "skips the line without an error")),
+        Cause("odd-ending", *UNUSABLE_FILE_NAME),
+    )
+    policy = Policy.INVALIDATES_COUNTS
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         if listing.fault and not listing.unreadable:
@@ -27,28 +40,33 @@ class BadListLine(Rule):
             yield Problem(f"the file {raw_list.fault}", severity="warning", file=raw_list.name)
         for entry in listing.entries:
             if entry.kind == "other" and not _is_meant_to_be_skipped(entry):
-                message = f"'{entry.text[:80]}' starts with neither 'kernel' nor 'MemcpyHtoD'"
-                if ".trace" in entry.text.lower():
-                    yield Problem(message, place_of(entry), cause="skipped-line")
-                else:
-                    yield Problem(message, place_of(entry), severity="warning")
-            elif entry.kind == "kernel" and entry.corrected not in (None, entry.text):
+                yield _skipped(entry)
+            elif entry.kind == "kernel" and _is_miswritten(entry):
                 yield Problem(
-                    f"'{entry.text[:200]}' should read '{entry.corrected}'",
+                    f"'{entry.text[:200]}' should be '{entry.corrected}'",
                     Place(entry.line),
-                    cure=REPAIR if _is_plain(entry, folder) else None,
+                    fix=REPAIR if _is_unambiguous(entry, folder) else None,
                     cause="odd-ending" if entry.text.startswith("kernel") else "skipped-line",
                 )
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix | None:
         wrong = {
-            e for e in listing.kernels if e.corrected not in (None, e.text) and _is_plain(e, folder)
+            entry
+            for entry in listing.kernels
+            if _is_miswritten(entry) and _is_unambiguous(entry, folder)
         }
-        entries = (
-            entry.rewritten(entry.name) if entry in wrong else entry for entry in listing.entries
-        )
-        action = Action("rewrote {count} kernel line{s}")
-        return ListFix(listing.with_entries(entries), action, len(wrong)) if wrong else None
+        return corrected_lines(listing, wrong, Action("rewrote {count} kernel line{s}"))
+
+
+def _skipped(entry: Entry) -> Problem:
+    message = f"'{entry.text[:80]}' starts with neither 'kernel' nor 'MemcpyHtoD'"
+    if names.has_kernel_suffix(entry.text.lower()):
+        return Problem(message, Place(entry.line), cause="skipped-line")
+    return Problem(message, Place(entry.line), severity="warning")
+
+
+def _is_miswritten(entry: Entry) -> bool:
+    return entry.corrected not in (None, entry.text)
 
 
 def _is_meant_to_be_skipped(entry: Entry) -> bool:
@@ -56,8 +74,8 @@ def _is_meant_to_be_skipped(entry: Entry) -> bool:
     return not text.strip(",;\t ") or text.startswith(("#", "//", "Memcpy"))
 
 
-def _is_plain(entry: Entry, folder: Folder) -> bool:
-    """A path to another folder's kernel does not mean the kernel of that name in this one."""
+def _is_unambiguous(entry: Entry, folder: Folder) -> bool:
+    """Return whether a line can only mean a kernel of this folder, and not one of another."""
     return folder.is_here(entry.text) and bool(
         folder.grouped_file(entry.name) or folder.raw_file(entry.name)
     )

@@ -1,39 +1,55 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from tracefix.rules._shared import place_of
-from tracefix.rules.base import REPAIR, ListFix, Problem, Rule
+from tracefix.rules._shared import corrected_lines
+from tracefix.rules.base import REPAIR, ListFix, Problem
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.simulators import messages
+from tracefix.simulators.releases import ALL_RELEASES
+from tracefix.simulators.symptoms import Cause, fails, silently
 from tracefix.trace.edit import Action
 from tracefix.trace.folder import Folder
-from tracefix.trace.kernel_list import KernelList
+from tracefix.trace.kernel_list import Entry, KernelList
+from tracefix.trace.summaries import Place
 
 
-class BadMemcpy(Rule):
-    """A copy is not `MemcpyHtoD,ADDRESS,SIZE`.
+class BadMemcpy(BuiltInRule):
+    """A memcpy line is not of the form `MemcpyHtoD,ADDRESS,SIZE`.
 
-    Some forks add a fourth field, on which upstream's simulator asserts. It does not check the
-    numbers at all. With a fork that reads such lines, ignore this rule.
+    Some forks add a fourth field, on which upstream's simulator fails an assertion. It does not
+    check the numbers at all. If your fork reads such lines, ignore this rule.
     """
 
     name = "bad-memcpy"
-    repair = "Rewrites the line where its address and size are plain."
+    example = """
+        MemcpyHtoD,0x00007f0000001000,128,0       <- a fourth field
+    """
+    repair = "Rewrites the line if its address and size are unambiguous."
+    causes = (
+        Cause("memcpy-fields", fails(ALL_RELEASES, messages.MEMCPY_FIELD_COUNT)),
+        Cause("memcpy-numbers", silently(ALL_RELEASES, "runs, and copies the wrong bytes")),
+    )
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
-        for entry in listing.entries:
-            if entry.kind == "copy" and entry.corrected != entry.text:
-                cause = "copy-fields" if entry.text.count(",") != 2 else "copy-numbers"
-                yield Problem(
-                    f"'{entry.text[:80]}' is not MemcpyHtoD,ADDRESS,SIZE",
-                    place_of(entry),
-                    cure=REPAIR if entry.corrected else None,
-                    cause=cause if entry.text.startswith("MemcpyHtoD") else "skipped-line",
-                )
+        for entry in _malformed(listing):
+            yield Problem(
+                f"'{entry.text[:80]}' is not of the form MemcpyHtoD,ADDRESS,SIZE",
+                Place(entry.line),
+                fix=REPAIR if entry.corrected else None,
+                cause=_cause(entry.text),
+            )
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix | None:
-        wrong = {
-            e for e in listing.entries if e.kind == "copy" and e.corrected not in (None, e.text)
-        }
-        entries = (
-            entry.rewritten(entry.name) if entry in wrong else entry for entry in listing.entries
-        )
-        action = Action("rewrote {count} copy line{s}")
-        return ListFix(listing.with_entries(entries), action, len(wrong)) if wrong else None
+        wrong = {entry for entry in _malformed(listing) if entry.corrected}
+        return corrected_lines(listing, wrong, Action("rewrote {count} memcpy line{s}"))
+
+
+def _malformed(listing: KernelList) -> Iterator[Entry]:
+    return (
+        entry for entry in listing.entries if entry.kind == "copy" and entry.corrected != entry.text
+    )
+
+
+def _cause(line: str) -> str:
+    if not line.startswith("MemcpyHtoD"):
+        return "skipped-line"  # This cause belongs to `bad-list-line`.
+    return "memcpy-numbers" if line.count(",") == 2 else "memcpy-fields"

@@ -1,22 +1,27 @@
 from collections.abc import Iterable
 
-from tracefix.rules._shared import place_of
-from tracefix.rules.base import Problem, Rule
+from tracefix.rules.base import Problem
+from tracefix.rules.built_in import BuiltInRule
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
+from tracefix.trace.summaries import Place
 
 
-class UnalignedMemcpy(Rule):
-    """A copy does not start on a multiple of 32 bytes.
+class UnalignedMemcpy(BuiltInRule):
+    """A memcpy does not start at a multiple of 32 bytes.
 
-    Older GPGPU-Sim cores assert `dst_start_addr % 32 == 0` there. Those of Accel-Sim 1.2 and later
-    do not.
+    Older GPGPU-Sim cores fail the assertion `dst_start_addr % 32 == 0` there. The cores of
+    Accel-Sim 1.2 and later accept it.
     """
 
     name = "unaligned-memcpy"
     kind = "note"
+    example = """
+        MemcpyHtoD,0x00007f0000001004,128
+    """
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         for entry in listing.entries:
-            if entry.memcpy and entry.memcpy[0] % 32:
-                yield Problem("a copy that is not aligned to 32 bytes", place_of(entry))
+            address, _ = entry.memcpy or (0, 0)
+            if address % 32:
+                yield Problem("this memcpy is not aligned to 32 bytes", Place(entry.line))

@@ -1,23 +1,41 @@
 import re
 from collections.abc import Iterable
 
-from tracefix.rules._shared import place_of
-from tracefix.rules.base import Problem, Rule
+from tracefix.rules.base import Problem
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.simulators import messages
+from tracefix.simulators.releases import before, since
+from tracefix.simulators.symptoms import Cause, fails, harmless
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
+from tracefix.trace.summaries import Place
 
 _SHELL_CHARACTER = re.compile(r"""[\s;&|<>()$`\\"'*?\[]""")
 
 
-class UnsafeName(Rule):
-    """The simulator's shell would split or execute a kernel's name or its folder's.
+class UnsafeName(BuiltInRule):
+    """The simulator's shell would split or execute the name of a kernel or of its folder.
 
-    From release 1.3 on the simulator puts the path into a shell command without quotes. A space
+    From release 1.3 on, the simulator puts the path into a shell command without quotes. A space
     breaks the run, and a downloaded list can run any command. Rename the file or the folder. For
-    a folder it is enough to give the simulator a path without those characters, such as a link.
+    a folder, it is enough to give the simulator a path without such characters, such as a link.
     """
 
     name = "unsafe-name"
+    example = """
+        kernel-1 copy.traceg
+    """
+    causes = (
+        Cause(
+            "shell",
+            harmless(before("1.3")),
+            fails(
+                since("1.3"),
+                messages.UNSUPPORTED_VERSION,
+                remark="after its shell has split or executed the name",
+            ),
+        ),
+    )
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         for entry in listing.kernels:
@@ -25,8 +43,7 @@ class UnsafeName(Rule):
                 message = (
                     f"'{entry.name[:200]}' has the shell character {found[0]!r}: rename the file"
                 )
-                yield Problem(message, place_of(entry), cause="shell")
+                yield Problem(message, Place(entry.line), cause="shell")
         if listing.kernels and (found := _SHELL_CHARACTER.search(str(folder.path))):
-            yield Problem(
-                f"the folder's path has the shell character {found[0]!r}: rename it", cause="shell"
-            )
+            message = f"the folder's path has the shell character {found[0]!r}: rename the folder"
+            yield Problem(message, cause="shell")

@@ -1,0 +1,42 @@
+"""The base classes of the built-in rules."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import ClassVar
+
+from tracefix.rules._shared import fix_lines
+from tracefix.rules.base import RepairOptions, Rule
+from tracefix.rules.policy import Policy
+from tracefix.simulators.symptoms import Cause
+from tracefix.trace.edit import Edit
+from tracefix.trace.instruction import Instruction
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.summaries import Warp
+
+
+class BuiltInRule(Rule):
+    """A rule of ours, which also declares what the commands and the manual need to know.
+
+    Unlike a plug-in's, its `check_warp` may be given part of a large file, where lines and offsets
+    count from the part's start. With `every_warp = False` it must therefore use only the summary.
+    """
+
+    # A few faulty lines or file names, for `tracefix rules` and the manual.
+    example: ClassVar[str]
+    # What each release does about each way in which the fault occurs.
+    causes: ClassVar[tuple[Cause, ...]] = ()
+    policy: ClassVar[Policy] = Policy.NONE
+
+
+class LineRule(BuiltInRule):
+    """A rule that finds its problems by shape, and fixes them one line at a time."""
+
+    kind = "fit"
+
+    def fix_line(self, line: Instruction, options: RepairOptions) -> Edit | None:
+        """Return the edit for a line, or None to leave it as it is."""
+        raise NotImplementedError
+
+    def fix_warp(self, warp: Warp, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
+        """Yield the edits that `fix_line` gives for the warp's lines."""
+        return fix_lines(warp, kernel, partial(self.fix_line, options=options))

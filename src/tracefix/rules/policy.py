@@ -1,0 +1,59 @@
+"""How the commands treat a rule's findings. They ask for a policy, never for a rule's name."""
+
+from enum import Flag, auto
+
+
+class Policy(Flag):
+    """The properties that a built-in rule declares. A plug-in's rule has none."""
+
+    NONE = 0
+
+    # Checking
+
+    # No setting can turn the rule off or lower its severity.
+    MANDATORY = auto()
+    # Part of the trace is not there to be checked. A settings file that was found, and not named
+    # by the user, cannot turn the rule off or lower its severity.
+    PROTECTED = auto()
+    # If the rule finds nothing in a kernel, it finds nothing in any kernel with the same
+    # `Kernel.cache_key`, and is not called for those.
+    CACHEABLE = auto()
+    # The finding says only that a file is absent or unlisted. A finding in the kernel's raw file
+    # says more, and replaces it.
+    ABOUT_PRESENCE = auto()
+    # `stats` reports the error, because it makes the counts partial.
+    INVALIDATES_COUNTS = auto()
+    # The finding may point past the faulty warp, at the end of its thread block.
+    REPORTED_AT_BLOCK_END = auto()
+
+    # Repairing
+
+    # The text ends early, which hides every other error in the kernel.
+    TRUNCATION = auto()
+    # The fault is in the container, so no line of a corrupt file can be trusted.
+    CONTAINER_FAULT = auto()
+    # Salvaging a truncated kernel must not leave this error.
+    STRUCTURAL = auto()
+    # A crash leaves this error at the end of a list, and `repair` takes those kernels off it.
+    CRASH_SYMPTOM = auto()
+    # The file is raw and only has to be grouped. It counts even past the end of the list.
+    NEEDS_GROUPING = auto()
+    # `repair` groups the kernel again if its raw file is there.
+    FIXED_BY_REGROUPING = auto()
+    # The raw file may have the same fault. If grouping again leaves it, the old kernel stays.
+    MAY_SURVIVE_REGROUPING = auto()
+    # The kernel or the list is from another tracing run than the files beside it.
+    OTHER_TRACING_RUN = auto()
+    # `process` leaves a kernel with this error off the list.
+    BLOCKS_LISTING = auto()
+    # `process --salvage` groups a raw kernel with this error.
+    SALVAGEABLE_RAW = auto()
+
+    # Diagnosing
+
+    # The trace is intact and the simulator lacks something, so only the predicted message follows.
+    UNSUPPORTED_INPUT = auto()
+    # The GPU configuration is at fault, and not the trace.
+    CONFIGURATION_FAULT = auto()
+    # A release either stops at the fault or is not affected, so a finished run is correct.
+    HARMLESS_IF_FINISHED = auto()
