@@ -7,14 +7,12 @@ from tempfile import TemporaryDirectory
 
 import pytest
 from click.testing import CliRunner
-from faults import NOBODY, crashed_run, in_child
 from hypothesis import HealthCheck, settings
 
+from tests.support.faults import NOBODY, crashed_run, in_child
+from tests.support.traces import COPY, SHARED_TRACES, SOUND_WARP, folder, kernel
 from tracefix.cli.main import main
 from tracefix.storage import lock, owner
-from traces import ROOT
-
-SHARED_TRACES = ROOT.parent / "shared" / "traces"
 
 settings.register_profile(
     "seeded",
@@ -110,3 +108,14 @@ def as_user(cli, tmp_path_factory):
 
         run.top = Path(top)
         yield run
+
+
+@pytest.fixture
+def steps(tmp_path):
+    """A fill, and then three steps of a product and a softmax, with copies between."""
+    step = [
+        kernel([[SOUND_WARP] * 2] * 4, name="volta_sgemm_128x64_nn"),
+        kernel(name="softmax_warp"),
+    ]
+    listing = "".join(f"{COPY}kernel-{number}.traceg\n" for number in range(1, 8)) + COPY
+    return folder(tmp_path / "steps", kernel(name="fill"), *step * 3, listing=listing)

@@ -12,7 +12,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 NATIVE = ROOT / "src" / "tracefix" / "trace" / "native"
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT))
 
 import seeds  # noqa: E402
 
@@ -45,7 +45,7 @@ def main():
         (work / "corpus" / f"seed-{number}").write_bytes(seed)
     (work / "words").write_text(seeds.dictionary(first))
     command = command_for(given.target, work)
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
     if given.inputs:
         return subprocess.run([*command, *given.inputs], cwd=work, env=environment).returncode
 

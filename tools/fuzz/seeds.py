@@ -5,9 +5,8 @@ import re
 import tempfile
 from pathlib import Path
 
-from rich_traces import rich_warp
-
-import traces
+from tests.support import traces
+from tests.support.instruction_forms import rich_warp
 from tracefix.diagnosis.known_failures import OTHER_FAILURES
 from tracefix.simulators.symptoms import CAUSES
 from tracefix.trace.containers import write_container

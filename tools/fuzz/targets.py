@@ -14,7 +14,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["tracefix", "yaml"]):
-    import traces
+    from tests.support import traces
     from tracefix import api
     from tracefix.config.yaml_file import parse_settings
     from tracefix.simulators.gpu_config import parse_gpu_config

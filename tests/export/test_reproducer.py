@@ -1,0 +1,29 @@
+"""The small reproducer that `select` writes for an error."""
+
+import pytest
+
+from tests.support.traces import COPY, POST_EXIT_WARP, SOUND_WARP, folder, kernel, rules_of
+from tracefix import api
+
+
+def _among_sound(warp):
+    return kernel([[SOUND_WARP] * 4] * 20 + [[SOUND_WARP, warp, SOUND_WARP, SOUND_WARP]])
+
+
+@pytest.mark.parametrize(
+    ("rule", "text", "listing"),
+    [
+        ("post-exit", _among_sound(POST_EXIT_WARP), None),
+        ("post-exit", _among_sound([SOUND_WARP[0]] * 5000 + POST_EXIT_WARP), None),
+        ("missing-exit", _among_sound(SOUND_WARP[:-1]), None),
+        ("bad-instruction", _among_sound(["0000 fffffff 0 NOP 0 0", *SOUND_WARP]), None),
+        ("warp-id", _among_sound(POST_EXIT_WARP).replace(b"warp = 3", b"warp = 4", 1), None),
+        ("bad-header", _among_sound(SOUND_WARP).replace(b"-nregs", b"-regs"), None),
+        ("bad-memcpy", _among_sound(SOUND_WARP), COPY * 99 + "MemcpyHtoD,0x10\nkernel-1.traceg\n"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_a_reproducer_is_small_and_has_that_error_alone(tmp_path, rule, text, listing):
+    api.select(folder(tmp_path / "in", text, listing=listing), tmp_path / "out", reproduce=rule)
+    assert rules_of(api.check(tmp_path / "out")) == [rule]
+    assert sum(path.stat().st_size for path in (tmp_path / "out").glob("kernel*")) < 1600

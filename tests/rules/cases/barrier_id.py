@@ -1,0 +1,33 @@
+"""Cases for the `barrier-id` rule."""
+
+from tests.support.cases import BARRIER, HOPPER, Case, having, near
+
+CASES = [
+    Case(
+        "barrier-id",
+        "a count in the id's place",
+        having(BARRIER + " 128 ", layout="5"),
+        "warning",
+        "barrier-id",
+        fix=None,
+    ),
+    Case("barrier-id", "16", having(BARRIER + " 16 0 Val ", **HOPPER), sim="2.0", fix=None),
+    Case(
+        "barrier-id",
+        "from a register",
+        having("0010 ffffffff 1 R2 BAR.SYNC 0 0 64 0 Val 1 00000010 ", **HOPPER),
+        sim="2.0",
+        fix=None,
+    ),
+    near(
+        "barrier-id",
+        "15, an idle line, and a count beside a register",
+        having(
+            BARRIER + " 15 128 Val ",
+            "0020 00000000 0 BAR.SYNC 0 0 99 0 Val ",
+            "0030 ffffffff 1 R2 BAR.SYNC 0 0 64 0 Val 1 00000001 ",
+            **HOPPER,
+        ),
+        sim="2.0",
+    ),
+]

@@ -1,0 +1,87 @@
+"""Cases for the `does-not-fit` rule."""
+
+from tests.support.cases import (
+    HALF,
+    K1,
+    K2,
+    LIST,
+    TWO_WARPS,
+    UNIFORM,
+    Case,
+    first,
+    having,
+    listed,
+    near,
+)
+from tests.support.traces import COPY, SOUND, SOUND_WARP, kernel
+
+CASES = [
+    Case(
+        "does-not-fit",
+        "threads",
+        first(TWO_WARPS),
+        cause="block-size",
+        at="-block dim",
+        fix=None,
+        gpu={"-gpgpu_shader_core_pipeline": "32:32"},
+    ),
+    Case(
+        "does-not-fit",
+        "registers, in fours",
+        first(kernel([[SOUND_WARP] * 28], nregs=73)),
+        cause="resources",
+        at="-nregs",
+        gpu={},
+        fix=None,
+    ),
+    Case(
+        "does-not-fit", "shared memory", first(kernel(shmem=98305)), at="-shmem", gpu={}, fix=None
+    ),
+    Case(
+        "does-not-fit",
+        "Turing code on Volta",
+        having(UNIFORM, binary_version=75),
+        cause="absent-unit",
+        gpu={},
+        fix=None,
+    ),
+    Case(
+        "does-not-fit",
+        "a unit with no copies",
+        having("0010 ffffffff 1 R2 HMMA.884 1 R1 0"),
+        cause="empty-unit",
+        gpu={"-specialized_unit_3": "1,0,8,4,4,TENSOR"},
+        fix=None,
+    ),
+    Case(
+        "does-not-fit",
+        "half of an interval of 1",
+        HALF,
+        cause="half-interval",
+        sim="1.2",
+        gpu={"-trace_opcode_latency_initiation_sp": "2,1"},
+        fix=None,
+    ),
+    Case(
+        "does-not-fit",
+        "a copy among concurrent kernels",
+        listed(f"{K1}\n{COPY}{K2}\n"),
+        "warning",
+        "concurrent-copy",
+        gpu={"-gpgpu_concurrent_kernel_sm": "1"},
+        fix=None,
+    ),
+    near(
+        "does-not-fit",
+        "all that a core has",
+        first(kernel([[SOUND_WARP] * 32], nregs=64, shmem=98304)),
+        gpu={},
+    ),
+    near(
+        "does-not-fit",
+        "a copy before the kernels",
+        {K1: SOUND, LIST: COPY + K1},
+        gpu={"-gpgpu_concurrent_kernel_sm": "1"},
+    ),
+    near("does-not-fit", "half of an interval of 2", HALF, gpu={}),
+]

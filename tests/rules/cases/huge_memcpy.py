@@ -1,0 +1,19 @@
+"""Cases for the `huge-memcpy` rule."""
+
+from tests.support.cases import BOTH, LIST, Case, listed, near
+
+CASES = [
+    Case(
+        "huge-memcpy",
+        "4 GiB",
+        listed(f"MemcpyHtoD,0x0000000100000000,{2**32}\n{BOTH}"),
+        "warning",
+        "huge-copy",
+        fix="--sim 1.3",
+        after={
+            LIST: f"MemcpyHtoD,0x0000000100000000,{2**31}\n"
+            f"MemcpyHtoD,0x0000000180000000,{2**31}\n{BOTH}"
+        },
+    ),
+    near("huge-memcpy", "just under", listed(f"MemcpyHtoD,0x0,{2**32 - 32}\n{BOTH}")),
+]

@@ -1,0 +1,16 @@
+"""Cases for the `implausible-header` rule."""
+
+from tests.support.cases import Case, first, near
+from tests.support.traces import kernel
+
+CASES = [
+    Case(
+        "implausible-header",
+        "registers",
+        first(kernel(nregs=300)),
+        "warning",
+        at="-nregs",
+        fix=None,
+    ),
+    near("implausible-header", "the most registers", first(kernel(nregs=255))),
+]

@@ -1,0 +1,48 @@
+"""Cases for the `inst-count` rule."""
+
+from tests.support.cases import (
+    ADD,
+    ARRIVE,
+    END,
+    EXIT,
+    HOPPER,
+    K1,
+    LOAD,
+    MOV,
+    START,
+    STORE,
+    TRYWAIT,
+    Case,
+    edited,
+    having,
+    near,
+)
+from tests.support.traces import SOUND, one_warp
+
+CASES = [
+    Case(
+        "inst-count",
+        "more lines",
+        edited("insts = 5", "insts = 4"),
+        cause="extra-lines",
+        at="insts",
+        after={K1: SOUND},
+    ),
+    Case(
+        "inst-count",
+        "a line deleted by hand",
+        edited(ADD + " \n", ""),
+        cause="lacking-lines",
+        after={K1: one_warp([MOV, LOAD, STORE, EXIT])},
+    ),
+    Case("inst-count", "many lines deleted", edited("insts = 5", "insts = 50"), after={K1: SOUND}),
+    Case(
+        "inst-count",
+        "the EXIT deleted by hand",
+        edited(EXIT + " \n", ""),
+        fix="--salvage",
+        also=("error missing-exit",),
+        after={K1: SOUND},
+    ),
+    near("inst-count", "replay markers count", having(ARRIVE, START, TRYWAIT, END, **HOPPER)),
+]

@@ -1,0 +1,88 @@
+"""Cases for the `missing-exit` rule."""
+
+from tests.support.cases import (
+    BARRIER,
+    EIGHT_LANES,
+    EXIT,
+    K1,
+    MOV,
+    STORE,
+    Case,
+    dropped,
+    first,
+    near,
+    row,
+)
+from tests.support.traces import SOUND, SOUND_WARP, kernel, one_warp
+
+CASES = [
+    Case(
+        "missing-exit",
+        "the last line is gone",
+        first(one_warp(SOUND_WARP[:-1])),
+        cause="no-exit",
+        at=STORE,
+        fix="--salvage",
+        after={K1: SOUND},
+    ),
+    Case(
+        "missing-exit",
+        "some lanes are left",
+        first(one_warp([MOV, "0010 0000ffff 0 EXIT 0 0"])),
+        fix="--salvage",
+        after={K1: one_warp([MOV, "0010 0000ffff 0 EXIT 0 0", "0020 ffff0000 0 EXIT 0 0"])},
+    ),
+    Case(
+        "missing-exit",
+        "a partial warp",
+        first(one_warp(EIGHT_LANES[:-1], threads=8)),
+        fix="--salvage",
+        after={K1: one_warp(EIGHT_LANES, threads=8)},
+    ),
+    Case(
+        "missing-exit",
+        "it ends at a barrier",
+        first(kernel([[[MOV, BARRIER], [MOV, BARRIER, EXIT]]])),
+        cause="ends-too-soon",
+        fix="--salvage",
+    ),
+    Case(
+        "missing-exit", "one line", first(one_warp([MOV])), cause="ends-too-soon", fix="--salvage"
+    ),
+    Case(
+        "missing-exit",
+        "an empty warp",
+        first(kernel([[SOUND_WARP, []]])),
+        cause="empty-warp",
+        at="warp = 1",
+        fix="--salvage",
+        after={K1: kernel([[SOUND_WARP, ["0000 00000000 0 NOP 0 0", "0010" + EXIT[4:]]]])},
+    ),
+    Case(
+        "missing-exit",
+        "a window, with all that the tracer counted",
+        first(one_warp(SOUND_WARP[:2]), **row("5,2\n")),
+        fix="--salvage",
+        left=("warning stats-mismatch",),
+    ),
+    *(
+        Case(
+            "missing-exit",
+            f"the EXIT is written in layout {layout}",
+            first(one_warp(SOUND_WARP[:-1], layout=layout), **row("4,4\n")),
+            fix="--salvage",
+            after={K1: kernel(layout=layout)},
+            left=("warning stats-mismatch",),
+        )
+        for layout in ("1.2", "4", "5", "5-hopper", "6")
+    ),
+    dropped(
+        "missing-exit", "no warp has a line", first(one_warp([])), fix="--drop-broken --salvage"
+    ),
+    near("missing-exit", "a partial warp exits", first(one_warp(EIGHT_LANES, threads=8))),
+    near(
+        "missing-exit",
+        "unequal numbers of barriers",
+        first(kernel([[[MOV, BARRIER, BARRIER, EXIT], [MOV, BARRIER, EXIT]]])),
+    ),
+]

@@ -1,0 +1,36 @@
+"""Cases for the `not-grouped` rule."""
+
+from tests.support.cases import BOTH, K1, LIST, RAW, Case, first, near
+from tests.support.traces import COPY, SOUND, kernel, raw_kernel
+
+RAW_FOLDER = {"kernel-1.trace": RAW, "kernelslist": COPY + "kernel-1.trace\n"}
+
+CASES = [
+    Case(
+        "not-grouped",
+        "as the tracer left it",
+        RAW_FOLDER,
+        cause="raw",
+        after={K1: SOUND, LIST: f"{COPY}{K1}\n"},
+    ),
+    Case(
+        "not-grouped",
+        "the list names a raw file",
+        first(RAW, "kernel-1.trace"),
+        after={K1: SOUND, LIST: BOTH},
+    ),
+    Case(
+        "not-grouped",
+        "the list names the raw file of a grouped kernel",
+        first(RAW, "kernel-1.trace", **{K1: SOUND}),
+        after={LIST: BOTH},
+    ),
+    Case("not-grouped", "a raw file renamed", first(RAW), after={K1: SOUND}),
+    Case(
+        "not-grouped",
+        "the raw lines of layout 6",
+        first(raw_kernel(layout="6"), "kernel-1.trace"),
+        after={K1: kernel(layout="6")},
+    ),
+    near("not-grouped", "raw files were kept", {**RAW_FOLDER, K1: SOUND, LIST: f"{COPY}{K1}\n"}),
+]

@@ -1,0 +1,38 @@
+"""Cases for the `unsupported-variant` rule."""
+
+from tests.support.cases import ARRIVE, HOPPER, TRYWAIT, Case, having, near, syncs
+
+
+def gmma(size):
+    return f"0100 ffffffff 1 R24 HGMMA.{size}.F32 1 R24 1 0 0 0 Val 1 00000000 1 00000000 "
+
+
+CASES = [
+    *(
+        Case("unsupported-variant", what, having(line, **HOPPER), cause=cause, sim="2.0", fix=None)
+        for what, cause, line in [
+            ("SYNCS", "syncs-form", syncs("CCTL.IV", "00000000")),
+            ("an arrival", "arrive-form", syncs("ARRIVE.TRANS64.NEW", "00000000", "00000000")),
+            ("one source", "syncs-operand", syncs("ARRIVE.TRANS64", "00000000")),
+            ("no addresses", "syncs-operand", "0010 ffffffff 0 ARRIVES.LDGSTSBAR.64.TRANSCNT 0 0"),
+            ("two thread counts", "unmirrored", syncs("EXCH.64", "00000000", "0000100000000002")),
+            ("a GMMA size", "gmma-shape", gmma("64x48x16")),
+            ("no GMMA size", "gmma-shape", gmma("SP")),
+        ]
+    ),
+    near(
+        "unsupported-variant",
+        "the modelled forms",
+        having(
+            syncs("EXCH.64", "00000000", "0000080000000002"),
+            ARRIVE,
+            TRYWAIT,
+            syncs("ARRIVE.TRANS64.A1T0", "00000000"),
+            gmma("64x56x16"),
+            gmma("64x192x16"),
+            "0010 ffffffff 0 ARRIVES.LDGSTSBAR.64 0 0",
+            **HOPPER,
+        ),
+        sim="2.0",
+    ),
+]

@@ -1,0 +1,44 @@
+"""A kernel that is truncated at any byte is reported as truncated, and its fix works."""
+
+import lzma
+
+import pytest
+
+from tests.support.cases import THREE_BLOCKS
+from tests.support.traces import (
+    POST_EXIT_WARP,
+    SOUND,
+    SOUND_WARP,
+    folder,
+    kernel,
+)
+from tracefix import api
+
+
+@pytest.mark.parametrize("layout", ["1.2", "3", "6"])
+@pytest.mark.parametrize("form", ["text", "text in xz", "xz"])
+def test_a_cut_at_any_byte_is_truncation_and_nothing_else(layout, form, tmp_path):
+    whole = kernel([[SOUND_WARP[3:], POST_EXIT_WARP[1:]]] * 2, layout=layout)
+    data = lzma.compress(whole, preset=0) if form == "xz" else whole[: -len("\n")]
+    cuts = [data[:size] for size in range(len(data))]
+    if form == "text in xz":
+        cuts = [lzma.compress(cut, preset=0) for cut in cuts[::7]]
+    path = folder(tmp_path, *cuts)
+    if form != "text":
+        for file in path.glob("*.traceg"):
+            file.rename(f"{file}.xz")
+        listing = path / "kernelslist.g"
+        listing.write_text(listing.read_text().replace("\n", ".xz\n"))
+    findings = api.check(path, jobs=1).findings
+    assert [each for each in findings if each.rule != "truncated-kernel"] == []
+    assert len({each.file for each in findings if each.severity == "error"}) == len(cuts)
+
+
+def test_the_fix_of_a_cut_at_any_byte_cures_it(tmp_path):
+    cuts = [THREE_BLOCKS[:size] for size in range(400, len(THREE_BLOCKS) - 1, 3)]
+    path = folder(tmp_path, *cuts, SOUND)
+    fixes = {each.file: each.fix for each in api.check(path, jobs=1).findings}
+    left = api.repair(path, salvage=True, jobs=1).report.findings
+    assert {each.file for each in left} == {
+        name for name in fixes if "--salvage" not in fixes[name]
+    }

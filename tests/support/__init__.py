@@ -1,0 +1,1 @@
+"""Trace builders and other helpers that the tests and the fuzzers share."""

@@ -1,0 +1,178 @@
+"""The `Case` class, and the builders and sample traces that the rule cases share."""
+
+import lzma
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from tests.support.traces import SOUND, SOUND_WARP, kernel, one_warp, raw_kernel
+from tracefix.trace.containers import write_container
+
+LIST, K1, K2 = "kernelslist.g", "kernel-1.traceg", "kernel-2.traceg"
+BOM = b"\xef\xbb\xbf"
+# The options of the QV100 configuration that decide whether a kernel fits.
+VOLTA = {
+    "-gpgpu_shader_core_pipeline": "2048:32",
+    "-gpgpu_shader_registers": "65536",
+    "-gpgpu_shmem_size": "98304",
+    "-trace_opcode_latency_initiation_sp": "2,2",
+    "-specialized_unit_1": "1,4,4,4,4,BRA",
+    "-specialized_unit_2": "1,4,200,4,4,TEX",
+    "-specialized_unit_3": "1,4,8,4,4,TENSOR",
+}
+
+
+@dataclass
+class Case:
+    rule: str
+    what: str
+    # By name. A Path stands for a symbolic link to it.
+    files: dict
+    # Of `rule`'s finding. None for a near miss.
+    severity: str | None = "error"
+    # The key in `symptoms.CAUSES` whose words the finding must have.
+    cause: str | None = None
+    # How the line that the finding points at starts, and its count.
+    at: str | None = None
+    count: int | None = None
+    # The further findings, each as "severity rule".
+    also: tuple = ()
+    sim: str | None = None
+    # What differs from VOLTA. None for no --gpu-config.
+    gpu: dict | None = None
+    # The flags of the `tracefix repair` that the finding suggests. None if it suggests none.
+    fix: str | None = ""
+    # The flags to repair with, if not those.
+    repair: str | None = None
+    # Files as the repair must leave them, after decompression.
+    after: dict = field(default_factory=dict)
+    # The findings that the repair leaves.
+    left: tuple = ()
+    folder: str = "traces"
+
+    @property
+    def id(self):
+        return f"{self.rule}: {self.what}"
+
+    @property
+    def repair_flags(self):
+        flags = self.fix if self.repair is None else self.repair
+        return None if flags is None else shlex.split(flags)
+
+    def write(self, parent):
+        path = parent / self.folder
+        path.mkdir(parents=True)
+        for name, content in self.files.items():
+            if isinstance(content, Path):
+                (path / name).symlink_to(content)
+            else:
+                (path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def gpu_config(self, parent):
+        if self.gpu is None:
+            return []
+        path = parent / "gpgpusim.config"
+        path.write_text("".join(f"{key} {value}\n" for key, value in (VOLTA | self.gpu).items()))
+        return [path]
+
+
+def near(rule, what, files, **fields):
+    return Case(rule, what, files, **{"severity": None, "fix": None, **fields})
+
+
+def dropped(rule, what, files, **fields):
+    """Nothing mends kernel 1, so it leaves the list."""
+    cure = {"fix": "--drop-broken", "after": {LIST: f"{K2}\n"}, "left": (UNLISTED,)}
+    return Case(rule, what, files, **cure | fields)
+
+
+def first(text, name=K1, **others):
+    """A folder with that kernel, and a sound one after it."""
+    return {name: text, K2: SECOND, LIST: f"{name}\n{K2}\n", **others}
+
+
+def listed(text, **others):
+    """Two sound kernels under that list."""
+    return {K1: SOUND, K2: SECOND, LIST: text, **others}
+
+
+def around(*lines, **values):
+    """A kernel whose one warp has those lines between a MOV and its EXIT."""
+    return one_warp([MOV, *lines, "0f00 ffffffff 0 EXIT 0 0"], **values)
+
+
+def having(*lines, **values):
+    return first(around(*lines, **values))
+
+
+def swap(text, old, new):
+    assert old.encode() in text
+    return text.replace(old.encode(), new.encode(), 1)
+
+
+def edited(old, new, text=None):
+    return first(swap(text or SOUND, old, new))
+
+
+def up_to(text, end):
+    return text[: text.index(end.encode())]
+
+
+def xz(text):
+    return lzma.compress(text, preset=1)
+
+
+def tracez(text):
+    with NamedTemporaryFile() as file:
+        write_container(file, "tracez", [text])
+        file.seek(0)
+        return file.read()
+
+
+def flipped(data, at):
+    return data[:at] + bytes([data[at] ^ 0xFF]) + data[at + 1 :]
+
+
+def row(counts):
+    return {"stats.csv": f"kernel-1.trace, _Z6vecAddPdS_S_i, 1, 1, 1, 1, 32, 1, 1, 32, {counts}"}
+
+
+def numbered(lines):
+    return [line if "REPLAY_" in line else f"57 {line}" for line in lines]
+
+
+MOV, LOAD, ADD, STORE, EXIT = SOUND_WARP
+SECOND, RAW = kernel(number=2), raw_kernel()
+TWO_WARPS, THREE_BLOCKS = kernel([[SOUND_WARP] * 2]), kernel([[SOUND_WARP]] * 3)
+EIGHT_LANES = [line.replace("ffffffff", "000000ff") for line in SOUND_WARP]
+BOTH = f"{K1}\n{K2}\n"
+UNLISTED, IDLE_EXIT = "warning unlisted-kernel", "note zero-mask-exit"
+AMPERE = {"layout": "5", "binary_version": 80}
+HOPPER = {"layout": "6", "binary_version": 90}
+LINEINFO = {"layout": "5", "enable_lineinfo": 1}
+BARRIER = "0010 ffffffff 0 BAR.SYNC 0 0"
+ASYNC_COPY = "0010 ffffffff 0 LDGSTS.E 2 R2 R4 4 1 0x7f0000001000 4"
+SHARED_HALF = "0010 ffffffff 0 LDGSTS.E 2 R2 R4 4 1 0x7f0010000000 4"
+START, END = (f"0000 ffffffff 0 REPLAY_{edge} 0 0 0 0" for edge in ("START", "END"))
+HOPPER_SOUND = kernel(**HOPPER)
+
+
+def syncs(form, *values):
+    sources = " ".join(f"R{number}" for number in range(len(values)))
+    groups = " ".join(f"1 {value}" for value in values)
+    return f"0310 00000001 0 SYNCS.{form} {len(values)} {sources} 4 2 0x400 0 0 Val {groups} "
+
+
+TRYWAIT = syncs("PHASECHK.TRANS64.TRYWAIT", "00000000", "00000000")
+ARRIVE = syncs("ARRIVE.TRANS64", "00000000", "00004000")
+PACK = "0010 ffffffff 1 R2 F2FP.PACK_AB 2 R1 R3 0"
+UNIFORM = "0010 ffffffff 0 UMOV 0 0"
+HALF_AND_SINGLE = [
+    f"0{n}0{kind} ffffffff 1 R{n}{kind} {opcode} 2 R0 R1 0"
+    for n in range(1, 10)
+    for kind, opcode in enumerate(["HADD2", "FADD"])
+]
+HALF = first(kernel([[[*HALF_AND_SINGLE, EXIT]] * 16]))
+TITLE, STALE = "kernel id, kernel mangled name\n", "stale-kernel"
