@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from tests.support.faults import NOBODY, crashed_run, in_child
-from tests.support.traces import COPY, SHARED_TRACES, SOUND_WARP, folder, kernel
+from tests.support.traces import MEMCPY, SHARED_TRACES, VALID_WARP, folder, kernel
 from tracefix.cli.main import main
 from tracefix.storage import lock, owner
 
@@ -112,10 +112,10 @@ def as_user(cli, tmp_path_factory):
 
 @pytest.fixture
 def steps(tmp_path):
-    """A fill, and then three steps of a product and a softmax, with copies between."""
+    """A fill, and then three steps of a product and a softmax, with memcpys between."""
     step = [
-        kernel([[SOUND_WARP] * 2] * 4, name="volta_sgemm_128x64_nn"),
+        kernel([[VALID_WARP] * 2] * 4, name="volta_sgemm_128x64_nn"),
         kernel(name="softmax_warp"),
     ]
-    listing = "".join(f"{COPY}kernel-{number}.traceg\n" for number in range(1, 8)) + COPY
+    listing = "".join(f"{MEMCPY}kernel-{number}.traceg\n" for number in range(1, 8)) + MEMCPY
     return folder(tmp_path / "steps", kernel(name="fill"), *step * 3, listing=listing)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.traces import (
     POST_EXIT_WARP,
-    SOUND_WARP,
+    VALID_WARP,
     folder,
     kernel,
     raw_kernel,
@@ -14,8 +14,8 @@ from tracefix import api
 
 @pytest.mark.parametrize("container", ["text", "xz", "tracez"])
 def test_show_draws_a_lane_outliving_its_exit(cli, tmp_path, container):
-    long_warp = [SOUND_WARP[0]] * 30_000 + POST_EXIT_WARP
-    folder(tmp_path / "in", kernel([[SOUND_WARP] * 2, [SOUND_WARP, long_warp]]))
+    long_warp = [VALID_WARP[0]] * 30_000 + POST_EXIT_WARP
+    folder(tmp_path / "in", kernel([[VALID_WARP] * 2, [VALID_WARP, long_warp]]))
     path = api.convert(tmp_path / "in", tmp_path / "out", to=container).written[0]
     line = api.check(path).findings[0].line
     for arguments in (

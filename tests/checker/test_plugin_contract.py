@@ -5,7 +5,7 @@ import pytest
 from tests.support.settings import SILENCERS, plugin, with_settings
 from tests.support.traces import (
     POST_EXIT_WARP,
-    SOUND_WARP,
+    VALID_WARP,
     folder,
     kernel,
     raw_kernel,
@@ -31,7 +31,7 @@ def test_every_warp_is_each_rules_own_choice(tmp_path):
         plugin(tmp_path, reports_unusual),
         plugin(tmp_path, "def check_warp(self, *_): return ()", "other"),
     ]
-    path = folder(tmp_path / "traces", kernel([[SOUND_WARP, POST_EXIT_WARP, SOUND_WARP]]))
+    path = folder(tmp_path / "traces", kernel([[VALID_WARP, POST_EXIT_WARP, VALID_WARP]]))
     findings = api.check(path, plugins=plugins, ignore=["post-exit"]).findings
     assert [(each.rule, each.count, each.message) for each in findings] == [("mine", 1, "unusual")]
 

@@ -3,14 +3,14 @@
 import pytest
 
 from tests.support.faults import raw_run
-from tests.support.traces import FAULTY, SOUND, folder, rules_of
+from tests.support.traces import FAULTY, VALID, folder, rules_of
 from tracefix import api
 
 
 @pytest.fixture
 def tree(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    folder(tmp_path / "tree/good/traces", SOUND)
+    folder(tmp_path / "tree/good/traces", VALID)
     return tmp_path / "tree"
 
 
@@ -67,8 +67,8 @@ def test_process_reports_a_run_that_traced_nothing(tree):
 @pytest.mark.parametrize("mode", [0o444, 0o111, 0])
 @pytest.mark.parametrize("command", ["check", "repair"])
 def test_a_parent_that_cannot_be_searched(mode, command, as_user):
-    folder(as_user.top / "good", SOUND)
-    folder(as_user.top / "closed/traces", SOUND).parent.chmod(mode)
+    folder(as_user.top / "good", VALID)
+    folder(as_user.top / "closed/traces", VALID).parent.chmod(mode)
     status, output = as_user(command, ".")
     assert (status, "Permission denied" in output, "good: ok" in output) == (1, True, True)
 
@@ -84,7 +84,7 @@ def test_the_benchmark_data_is_not_searched(tree, tmp_path):
 def test_what_is_no_failed_run(tree):
     (tree / "empty").mkdir()
     (tree / "notes.txt").write_text("")
-    folder(tree / "traces/app", SOUND)
+    folder(tree / "traces/app", VALID)
     (tree / "links/traces").mkdir(parents=True)
     (tree / "links/traces/latest").symlink_to(tree / "good")
     (tree / "0-link").symlink_to(tree / "good")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.traces import FAULTY, SOUND_WARP, folder, kernel, rules_of
+from tests.support.traces import FAULTY, VALID_WARP, folder, kernel, rules_of
 from tracefix import api
 
 
@@ -16,7 +16,7 @@ def test_one_bad_file_does_not_stop_the_run(cli_json, tmp_path):
     assert len(cli_json("repair", tmp_path, status=1)["written"]) == 1
 
 
-def test_a_kernel_with_old_mac_line_ends_is_not_taken_for_a_cut_one(cli, tmp_path):
+def test_a_kernel_with_old_mac_line_ends_is_not_taken_for_a_truncated_one(cli, tmp_path):
     assert (
         "end in CR alone"
         in cli("check", folder(tmp_path, kernel().replace(b"\n", b"\r")), status=1).stdout
@@ -49,7 +49,7 @@ def test_strict_fails_on_warnings(cli, tmp_path):
 
 
 def test_one_wrong_byte_among_repeated_lines_is_found(cli_json, tmp_path):
-    text = kernel([[SOUND_WARP] * 8] * 6)
+    text = kernel([[VALID_WARP] * 8] * 6)
     start = text.index(b"thread block = 3")
     for at in range(start, start + 260):
         folder(tmp_path, text[:at] + b"?" + text[at + 1 :])
@@ -58,16 +58,16 @@ def test_one_wrong_byte_among_repeated_lines_is_found(cli_json, tmp_path):
         assert cli_json("check", tmp_path)["ok"] == harmless
 
 
-PAGE_COPY = "MemcpyHtoD,0x00007f0000001000,4096\n"
+PAGE_MEMCPY = "MemcpyHtoD,0x00007f0000001000,4096\n"
 
 
 @pytest.mark.parametrize(
-    ("main", "rule"), [(None, "missing-list"), ("", "empty-list"), (PAGE_COPY, "empty-list")]
+    ("main", "rule"), [(None, "missing-list"), ("", "empty-list"), (PAGE_MEMCPY, "empty-list")]
 )
-def test_the_main_list_is_judged_even_if_another_has_the_kernels(tmp_path, main, rule):
+def test_the_main_list_is_checked_even_if_another_has_the_kernels(tmp_path, main, rule):
     (tmp_path / "kernel-1-ctx_0xb0.traceg").write_bytes(kernel())
     (tmp_path / "kernelslist_ctx_0xb0.g").write_text(
-        listing := f"{PAGE_COPY}kernel-1-ctx_0xb0.traceg\n"
+        listing := f"{PAGE_MEMCPY}kernel-1-ctx_0xb0.traceg\n"
     )
     if main is not None:
         (tmp_path / "kernelslist.g").write_text(main)
@@ -78,8 +78,8 @@ def test_the_main_list_is_judged_even_if_another_has_the_kernels(tmp_path, main,
     ).ok
 
 
-def test_a_list_cut_inside_a_copys_size(tmp_path):
-    folder(tmp_path, kernel(), kernel(), listing=f"kernel-1.traceg\n{PAGE_COPY[:-3]}")
+def test_a_list_truncated_inside_a_memcpy_size(tmp_path):
+    folder(tmp_path, kernel(), kernel(), listing=f"kernel-1.traceg\n{PAGE_MEMCPY[:-3]}")
     assert rules_of(api.check(tmp_path)) == ["truncated-list"]
     assert api.repair(tmp_path).report.summary["kernels"] == 2
 
@@ -105,5 +105,5 @@ def test_kernels_in_a_subfolder_are_no_trace_folder_of_their_own(tmp_path):
 @pytest.mark.parametrize(
     ("kernels", "fix"), [([b"{}"], None), ([b"{}", kernel()], "tracefix repair --drop-broken")]
 )
-def test_to_drop_every_kernel_is_no_cure(tmp_path, kernels, fix):
+def test_to_drop_every_kernel_is_no_fix(tmp_path, kernels, fix):
     assert api.check(folder(tmp_path, *kernels)).findings[0].fix == fix

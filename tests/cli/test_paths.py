@@ -44,7 +44,7 @@ def test_an_empty_folder_is_an_error_and_stays_empty(cli, tmp_path, command):
     assert not any(tmp_path.iterdir())
 
 
-PAGE_COPY = "MemcpyHtoD,0x00007f0000001000,4096\n"
+PAGE_MEMCPY = "MemcpyHtoD,0x00007f0000001000,4096\n"
 
 
 @pytest.mark.parametrize("command", ["check", "repair"])
@@ -59,7 +59,7 @@ def test_a_file_that_is_no_list_is_not_taken_for_one(cli, tmp_path, command, nam
 
 
 @pytest.mark.parametrize(
-    "text", [FAULTY, f"# mine\n\n{PAGE_COPY}kernel-1.traceg\n".encode(), b"kernel-1.traceg"]
+    "text", [FAULTY, f"# mine\n\n{PAGE_MEMCPY}kernel-1.traceg\n".encode(), b"kernel-1.traceg"]
 )
 def test_a_kernel_or_list_by_another_name_is_known_by_its_start(tmp_path, text):
     (folder(tmp_path, FAULTY) / "mine.txt").write_bytes(text)

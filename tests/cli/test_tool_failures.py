@@ -6,14 +6,14 @@ import sys
 
 import pytest
 
-from tests.support.traces import SOUND, folder
+from tests.support.traces import VALID, folder
 
 RUN = "from tracefix.__main__ import run; run()"
 # A limit on processes does not bind root, so its effect on threads is imitated.
 FEW_THREADS = """
 import threading
-from tracefix.parallel import runner as workers
-workers.MIN_POOL_BYTES, start = 0, threading.Thread.start
+from tracefix.parallel import runner
+runner.MIN_POOL_BYTES, start = 0, threading.Thread.start
 def start_if_allowed(thread):
     if threading.active_count() > {allowed}:
         raise RuntimeError("can't start new thread")
@@ -24,7 +24,7 @@ threading.Thread.start = start_if_allowed
 
 @pytest.fixture
 def check(tmp_path):
-    folder(tmp_path, *[SOUND] * 16)
+    folder(tmp_path, *[VALID] * 16)
 
     def run(setup="", arguments=("check", tmp_path, "--jobs", "2"), **keywords):
         keywords = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **keywords}

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.settings import with_settings
-from tests.support.traces import SOUND_WARP, folder, kernel, one_warp, rules_of
+from tests.support.traces import VALID_WARP, folder, kernel, one_warp, rules_of
 from tracefix import api
 
 
@@ -67,7 +67,7 @@ def test_a_wrong_setting_is_named_with_its_line(cli, tmp_path, text, said):
 
 
 def test_a_fork_extends_a_release(tmp_path):
-    lines = ["0000 ffffffff 1 R1 MYOP 5 R1 R2 R3 R4 R5 0", *SOUND_WARP]
+    lines = ["0000 ffffffff 1 R1 MYOP 5 R1 R2 R3 R4 R5 0", *VALID_WARP]
     traces = folder(tmp_path / "run/traces", one_warp(lines, binary_version=89))
     assert set(rules_of(api.check(traces, sim="1.3"))) == {
         "unsupported-arch",

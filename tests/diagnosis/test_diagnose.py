@@ -15,7 +15,7 @@ from tests.support.simulator_logs import (
     launch,
     run,
 )
-from tests.support.traces import FAULTY, SOUND, SOUND_WARP, folder, kernel, one_warp
+from tests.support.traces import FAULTY, VALID, VALID_WARP, folder, kernel, one_warp
 from tracefix import api
 from tracefix.simulators.symptoms import CAUSES
 
@@ -31,7 +31,7 @@ def elsewhere(tmp_path, monkeypatch):
 @pytest.fixture
 def traces(tmp_path):
     """Kernels 2 and 4 have lines after their EXIT."""
-    return folder(tmp_path / "app" / "traces", SOUND, FAULTY, SOUND, FAULTY)
+    return folder(tmp_path / "app" / "traces", VALID, FAULTY, VALID, FAULTY)
 
 
 def diagnose(log, path=None, **options):
@@ -47,7 +47,7 @@ def assert_blames_kernel_2(diagnosis):
 
 @pytest.mark.parametrize("release", [None, "1.2", "1.3"])
 @pytest.mark.parametrize("ending", [LANES_LEFT, DEADLOCK])
-def test_the_running_kernel_is_blamed_with_its_line_and_cure(traces, ending, release):
+def test_the_running_kernel_is_blamed_with_its_line_and_fix(traces, ending, release):
     assert_blames_kernel_2(diagnose(run(traces, 2, ending, release)))
 
 
@@ -129,7 +129,7 @@ def test_a_simulator_that_reads_ahead(traces):
 
 
 def test_a_relative_path_is_from_the_logs_folder(traces):
-    folder(traces.parent.parent / "cwd" / "traces", SOUND, SOUND)
+    folder(traces.parent.parent / "cwd" / "traces", VALID, VALID)
     (traces.parent / "job.out").write_text(run("./traces", 2, LANES_LEFT))
     assert_blames_kernel_2(api.diagnose(traces.parent / "job.out"))
 
@@ -145,7 +145,7 @@ def test_moved_traces(traces, tmp_path):
 
 
 def test_another_runs_folder_is_not_called_clean(tmp_path):
-    diagnosis = diagnose(run("/gone", 2, DEADLOCK), folder(tmp_path / "other", SOUND))
+    diagnosis = diagnose(run("/gone", 2, DEADLOCK), folder(tmp_path / "other", VALID))
     assert diagnosis.trace_fault is None
     assert "not found" in diagnosis.explanation
 
@@ -153,7 +153,7 @@ def test_another_runs_folder_is_not_called_clean(tmp_path):
 @pytest.mark.parametrize("logged", ["/old/hw_run/lud/n_64/traces", "/sim/lud/n_64/QV100/traces"])
 def test_a_tree(tmp_path, logged):
     for name in ("bfs/n_64", "lud/n_32", "lud/n_64", "nw/n_64"):
-        folder(tmp_path / "tree" / name / "traces", SOUND, FAULTY if name == "lud/n_64" else SOUND)
+        folder(tmp_path / "tree" / name / "traces", VALID, FAULTY if name == "lud/n_64" else VALID)
     diagnosis = diagnose(run(logged, 2, LANES_LEFT), tmp_path / "tree")
     assert_blames_kernel_2(diagnosis)
     assert "lud/n_64" in diagnosis.findings[0].path
@@ -161,7 +161,7 @@ def test_a_tree(tmp_path, logged):
 
 @pytest.mark.parametrize("ending", ["", "Segmentation fault (core dumped)\n"])
 def test_a_segmentation_fault_needs_no_message(tmp_path, ending):
-    path = folder(tmp_path / "traces", SOUND, one_warp(SOUND_WARP[:-1]))
+    path = folder(tmp_path / "traces", VALID, one_warp(VALID_WARP[:-1]))
     diagnosis = diagnose(run(path, 2, ending, "1.2"))
     assert (diagnosis.trace_fault, diagnosis.findings[0].rule) == (True, "missing-exit")
 
@@ -182,7 +182,7 @@ def test_failures_of_ptx_mode_are_not_the_traces(traces, failure, words):
 
 
 def test_the_shells_syntax_error_is_not_ptxs(tmp_path):
-    path = folder(tmp_path / "run(1)", SOUND)
+    path = folder(tmp_path / "run(1)", VALID)
     failure = 'sh: 1: Syntax error: "(" unexpected\nunsupported binary version: 0\n'
     diagnosis = diagnose(f"{banner('1.3')}Processing kernel {path}/kernel-1.traceg\n{failure}")
     assert (diagnosis.trace_fault, diagnosis.findings[0].rule) == (True, "unsafe-name")
@@ -227,15 +227,15 @@ def test_a_log_that_just_stops_is_unknown(traces):
     ids=range(8),
 )
 def test_another_programs_crash_is_unknown(tmp_path, log):
-    diagnosis = diagnose(log, folder(tmp_path / "traces", SOUND))
+    diagnosis = diagnose(log, folder(tmp_path / "traces", VALID))
     assert (diagnosis.trace_fault, diagnosis.findings) == (None, [])
     assert "unknown" in diagnosis.explanation
 
 
 def test_a_finished_run(traces, tmp_path):
     assert diagnose(run(traces, 4, FINISHED)).trace_fault is False
-    zeros = kernel([[["0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x0 0", *SOUND_WARP]]])
-    diagnosis = diagnose(run(folder(tmp_path / "zeros", zeros, SOUND), 2, FINISHED))
+    zeros = kernel([[["0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x0 0", *VALID_WARP]]])
+    diagnosis = diagnose(run(folder(tmp_path / "zeros", zeros, VALID), 2, FINISHED))
     assert (diagnosis.trace_fault, diagnosis.findings[0].rule) == (True, "null-address")
 
 

@@ -32,10 +32,10 @@ from tests.support.cases import (
 )
 from tests.support.simulator_logs import DEADLOCK, LANES_LEFT, banner, run
 from tests.support.traces import (
-    COPY,
+    MEMCPY,
     POST_EXIT_WARP,
-    SOUND,
-    SOUND_WARP,
+    VALID,
+    VALID_WARP,
     folder,
     kernel,
     one_warp,
@@ -59,8 +59,8 @@ def diagnose(log, path=None, **options):
     return api.diagnose(io.BytesIO(log.encode()), path, **options)
 
 
-def report(numbers, rule, files, message, cured=True, **fields):
-    return pytest.param(Case(rule, numbers, files, **fields), message, cured, id=numbers)
+def report(numbers, rule, files, message, fixed=True, **fields):
+    return pytest.param(Case(rule, numbers, files, **fields), message, fixed, id=numbers)
 
 
 def arch(version):
@@ -78,7 +78,7 @@ FAILURES = [
            False, sim="1.3", gpu={}),
     report("134", "does-not-fit", HALF, "Assertion `dst->empty()' failed", False, sim="1.2",
            gpu={"-trace_opcode_latency_initiation_sp": "2,1"}),
-    report("107", "does-not-fit", listed(f"{K1}\n{COPY}{K2}\n"), f"Unable to open file: {COPY}",
+    report("107", "does-not-fit", listed(f"{K1}\n{MEMCPY}{K2}\n"), f"Unable to open file: {MEMCPY}",
            False, sim="1.2", gpu={"-gpgpu_concurrent_kernel_sm": "1"}),
     report("8 171", "not-grouped", RAW_FOLDER, NO_LIST),
     report("432 450", "not-grouped",
@@ -94,7 +94,7 @@ FAILURES = [
     report("129 150", "unknown-opcode", having(ASYNC_COPY, **AMPERE), NO_SPACE, sim="1.2"),
     report("148 306 360 383", "post-exit", first(one_warp(POST_EXIT_WARP)), LANES_LEFT),
     report("NVBit 39 122", "post-exit", first(one_warp(POST_EXIT_WARP[:-1])), DEADLOCK),
-    report("286", "trailing-memcpy", listed(BOTH + COPY), "Assertion `k' failed", sim="1.3"),
+    report("286", "trailing-memcpy", listed(BOTH + MEMCPY), "Assertion `k' failed", sim="1.3"),
     report("59", "misaligned-access", having("0010 00000001 0 STL 2 R1 R2 4 2 0xfffc01"),
            "Assertion `localaddr % 4 == 0' failed", sim="1.2"),
     report("46 149, NVBit 49", "truncated-kernel", CRASHED,
@@ -113,14 +113,14 @@ FAILURES = [
 # fmt: on
 
 
-@pytest.mark.parametrize(("case", "message", "cured"), FAILURES)
-def test_it_is_foreseen_diagnosed_and_cured(case, message, cured, tmp_path, cli):
+@pytest.mark.parametrize(("case", "message", "fixed"), FAILURES)
+def test_it_is_predicted_diagnosed_and_fixed(case, message, fixed, tmp_path, cli):
     path = case.write(tmp_path)
     options = {"sim": case.sim, "gpu_config": case.gpu_config(tmp_path)}
     assert case.rule in rules_of(api.check(path, **options))
     findings = diagnose(banner(case.sim) + message, path, **options).findings
     finding = next(each for each in findings if each.rule == case.rule)
-    if cured:
+    if fixed:
         cli(*shlex.split(finding.fix)[1:], path, status=0)
         assert api.check(path, **options).ok
 
@@ -168,13 +168,13 @@ def test_417_lines_after_an_exit_are_harmless_to_later_releases(tmp_path):
     ],
 )
 def test_the_trace_is_cleared(ending, words, tmp_path):
-    diagnosis = diagnose(run(folder(tmp_path, SOUND), 1, ending))
+    diagnosis = diagnose(run(folder(tmp_path, VALID), 1, ending))
     assert diagnosis.trace_fault is False
     assert words in diagnosis.explanation
 
 
 def test_54_69_258_a_kernel_larger_than_the_memory_is_grouped(tmp_path):
-    blocks = [[SOUND_WARP[:-1] * 200 + SOUND_WARP[-1:]] * 4] * 4
+    blocks = [[VALID_WARP[:-1] * 200 + VALID_WARP[-1:]] * 4] * 4
     path = folder(tmp_path, raw_kernel(blocks), suffix=".trace")
     assert api.process(path, memory="256K").ok
     assert (path / K1).read_bytes() == kernel(blocks)

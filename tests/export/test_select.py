@@ -5,9 +5,9 @@ import csv
 import pytest
 
 from tests.support.traces import (
-    COPY,
     FAULTY,
-    SOUND_WARP,
+    MEMCPY,
+    VALID_WARP,
     folder,
     kernel,
     snapshot,
@@ -26,10 +26,10 @@ from tracefix import api
         ({"unique": True}, [1, 2, 3]),
     ],
 )
-def test_select_keeps_kernels_and_the_copies_before_them(steps, tmp_path, filters, numbers):
+def test_select_keeps_kernels_and_the_memcpys_before_them(steps, tmp_path, filters, numbers):
     assert api.select(steps, tmp_path / "out", **filters).ok
     expected = "".join(
-        COPY + f"kernel-{n}.traceg\n" * (n in numbers) for n in range(1, numbers[-1] + 1)
+        MEMCPY + f"kernel-{n}.traceg\n" * (n in numbers) for n in range(1, numbers[-1] + 1)
     )
     assert (tmp_path / "out/kernelslist.g").read_text() == expected
     assert api.check(tmp_path / "out", sim="1.3", strict=True).ok
@@ -47,7 +47,7 @@ def test_weights_scale_results_back(steps, tmp_path):
     )
     assert scaled == sum(each.thread_instructions for each in api.stats(steps).kernels)
     assert (tmp_path / "out/kernel-2.traceg").read_bytes() == kernel(
-        [[SOUND_WARP] * 2] * 2, name="volta_sgemm_128x64_nn"
+        [[VALID_WARP] * 2] * 2, name="volta_sgemm_128x64_nn"
     )
 
 

@@ -15,11 +15,11 @@ import pytest
 
 from tests.support import traces
 from tests.support.faults import crashed_run
-from tests.support.traces import FAULTY, SOUND, snapshot
+from tests.support.traces import FAULTY, VALID, snapshot
 from tracefix import api
 
 NODE = traces.ROOT / "tests/support/cluster_node.py"
-PATIENCE = 120
+TIMEOUT = 120
 
 needs_dask = pytest.mark.skipif(not find_spec("distributed"), reason="Dask is not installed")
 
@@ -41,7 +41,7 @@ class Cluster:
         return node
 
     def address_of(self, node):
-        assert select.select([node.stdout], [], [], PATIENCE)[0]
+        assert select.select([node.stdout], [], [], TIMEOUT)[0]
         address = node.stdout.readline().decode().strip()
         assert address.startswith("tcp://127.0.0.1:"), (self.home / "log").read_text()
         return address
@@ -68,7 +68,7 @@ class Cluster:
 
     def run(self, *arguments, cwd=None, address=None):
         command = self._command("client", *arguments, "--scheduler", address or self.address)
-        done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=PATIENCE)
+        done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=TIMEOUT)
         assert "Traceback" not in done.stderr, done.stderr
         assert not (self.home / "outside").exists(), (self.home / "outside").read_text()
         return done
@@ -92,7 +92,7 @@ def make(command, path):
     if command == "process":
         kernels = [traces.raw_kernel(number=number) for number in range(1, 9)]
         return traces.folder(path, *kernels, traces.raw_kernel()[:-9], suffix=".trace")
-    return traces.folder(path, *[FAULTY, SOUND] * 4, SOUND[:-60])
+    return traces.folder(path, *[FAULTY, VALID] * 4, VALID[:-60])
 
 
 @needs_dask
@@ -116,7 +116,7 @@ def test_same_report_and_files_as_a_local_run(command, worker_dies, cluster, cli
 def test_a_repair_whose_task_runs_twice_writes_once(cluster, tmp_path):
     path, twin = crashed_run(tmp_path / "traces"), crashed_run(tmp_path / "twin")
     before, written = snapshot(path), api.repair(twin).written
-    # A draft gets its mode when it is whole and checked.
+    # A temporary file gets its mode when it is complete and checked.
     cluster.arm("die", "os.chmod", ".tracefix")
     assert cluster.run("repair", "traces", cwd=tmp_path).returncode == 0
     assert len(cluster.workers) == 1
@@ -168,14 +168,14 @@ def test_an_unreachable_scheduler(nodes, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        done = nodes.run("check", traces.folder(tmp_path, SOUND), address=address)
+        done = nodes.run("check", traces.folder(tmp_path, VALID), address=address)
     assert done.returncode == 2
     assert f"cannot reach a Dask scheduler at {address}" in done.stderr
 
 
 def test_without_the_extra(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    path = traces.folder(tmp_path, SOUND)
+    path = traces.folder(tmp_path, VALID)
     done = cli("check", path, "--scheduler", "tcp://127.0.0.1:8786", status=2)
     assert "tracefix[cluster]" in done.stderr
 
@@ -183,7 +183,7 @@ def test_without_the_extra(cli, tmp_path, monkeypatch):
 @pytest.mark.parametrize("address", ["", " ", ":8786", "tcp://:8786", "tcp://", "inproc://a:1"])
 def test_an_address_without_a_host_never_reaches_dask(address, cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", types.ModuleType("distributed"))
-    done = cli("check", traces.folder(tmp_path, SOUND), "--scheduler", address, status=2)
+    done = cli("check", traces.folder(tmp_path, VALID), "--scheduler", address, status=2)
     assert "is not an address" in done.stderr
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import traces
 from tests.support.faults import in_child
-from tests.support.stuck_repair import PATIENCE, stuck_repair
+from tests.support.stuck_repair import TIMEOUT, stuck_repair
 from tests.support.traces import FAULTY, snapshot
 from tracefix import api
 from tracefix.parallel.process_pool import process_pool
@@ -35,7 +35,7 @@ def test_a_stopped_repair_leaves_no_worker(how, jobs, status, message, tmp_path)
         else:
             os.kill(process.pid if how == "kill" else workers[0], signal.SIGKILL)
         # The pipes end only when every worker, each of which holds them, has gone.
-        errors = process.communicate(timeout=PATIENCE)[1].decode()
+        errors = process.communicate(timeout=TIMEOUT)[1].decode()
     assert process.returncode == status
     assert message in errors
     assert len(errors.splitlines()) == bool(message), errors
@@ -52,7 +52,7 @@ def send_half_an_answer():
 
 def test_a_pool_stops_although_an_answer_is_half_sent():
     def child():
-        signal.alarm(PATIENCE)
+        signal.alarm(TIMEOUT)
         sent, send_half_an_answer.sent = os.pipe()
         with process_pool(2, lambda _: None) as (pool, _):
             send_half_an_answer.answers = pool._result_queue._writer.fileno()

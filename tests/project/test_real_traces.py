@@ -8,7 +8,7 @@ import pytest
 from tests.support.traces import SHARED_TRACES, rules_of, snapshot, text_of
 from tracefix import api
 
-CUT_SETS = ["cut-plain", "cut-xz", "cut-xz-killed"]
+TRUNCATED_SETS = ["cut-plain", "cut-xz", "cut-xz-killed"]
 # The tracer that captured these left every binary version uninitialised.
 ARCH = {"unsupported-arch"}
 
@@ -123,7 +123,7 @@ def test_torch_linear_is_repaired_once_and_undone(shared_copy, cli, flags):
     assert snapshot(folder, backups=True) == before
 
 
-@pytest.mark.parametrize("name", CUT_SETS)
+@pytest.mark.parametrize("name", TRUNCATED_SETS)
 def test_a_crash_leaves_one_finding_and_two_kernels(shared_copy, name):
     folder = shared_copy(f"{name}/grouped")
     third = [each.rule for each in api.check(folder).findings if each.file.startswith("kernel-3")]
@@ -132,8 +132,8 @@ def test_a_crash_leaves_one_finding_and_two_kernels(shared_copy, name):
     assert [name[:8] for name in listed(folder)] == ["kernel-1", "kernel-2"]
 
 
-@pytest.mark.parametrize("name", CUT_SETS)
-def test_a_cut_raw_kernel_is_named_and_salvaged(shared_copy, name):
+@pytest.mark.parametrize("name", TRUNCATED_SETS)
+def test_a_truncated_raw_kernel_is_named_and_salvaged(shared_copy, name):
     folder = shared_copy(f"{name}/raw")
     for report in (api.check(folder), api.process(folder).report):
         assert [each.file[:8] for each in report.findings if each.rule == "truncated-kernel"] == [
@@ -146,7 +146,7 @@ def test_a_cut_raw_kernel_is_named_and_salvaged(shared_copy, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["zoo-window/grouped", "zoo-window/raw", *(f"{n}/grouped" for n in CUT_SETS)]
+    "name", ["zoo-window/grouped", "zoo-window/raw", *(f"{n}/grouped" for n in TRUNCATED_SETS)]
 )
 def test_salvage_keeps_every_kernel(shared_copy, name):
     folder = shared_copy(name)
@@ -166,8 +166,8 @@ def test_grouping_gives_upstreams_bytes(shared, tmp_path, name, memory):
 
 
 @pytest.mark.parametrize("memory", ["512M", "16K"])
-@pytest.mark.parametrize(("name", "whole"), [("ada-pair", 1), ("opacus-tail", 29)])
-def test_grouping_gives_the_bytes_of_public_traces(shared, tmp_path, name, whole, memory):
+@pytest.mark.parametrize(("name", "complete"), [("ada-pair", 1), ("opacus-tail", 29)])
+def test_grouping_gives_the_bytes_of_public_traces(shared, tmp_path, name, complete, memory):
     shutil.copytree(
         shared(name), tmp_path / name, ignore=shutil.ignore_patterns("*.traceg*", "*.g")
     )
@@ -176,7 +176,7 @@ def test_grouping_gives_the_bytes_of_public_traces(shared, tmp_path, name, whole
         text_of(path) == text_of(tmp_path / name / path.name)
         for path in shared(name).glob("*.traceg*")
     ]
-    assert sum(same) == whole
+    assert sum(same) == complete
 
 
 def test_one_repair_rescues_opacus(shared_copy):
@@ -227,7 +227,7 @@ def test_the_post_exit_reproducer_is_small_and_has_that_error_alone(shared, tmp_
 @pytest.mark.parametrize(
     "name", ["zoo/grouped", "rodinia-bfs", "two-gpus/GPU_0", "vectoradd-pascal"]
 )
-def test_a_sound_set_stays_sound_and_comes_back(shared, tmp_path, name):
+def test_a_valid_set_stays_valid_and_comes_back(shared, tmp_path, name):
     for number, filters in enumerate(
         [{"blocks": 1}, {"blocks": 5, "unique": True}, {"kernels": "1"}]
     ):

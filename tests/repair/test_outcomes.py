@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import traces
 from tests.support.cases import ADD, AMPERE, ASYNC_COPY, K1, SHARED_HALF, around
-from tests.support.traces import FAULTY, POST_EXIT_WARP, SOUND, SOUND_WARP, folder, kernel, text_of
+from tests.support.traces import FAULTY, POST_EXIT_WARP, VALID, VALID_WARP, folder, kernel, text_of
 from tracefix import api
 
 
@@ -26,7 +26,7 @@ def test_repair_says_where_it_did_less_than_was_expected(tmp_path):
 
 def test_relabelling_is_refused_for_an_opcode_that_the_table_lacks(tmp_path):
     path = folder(
-        tmp_path, kernel([[["0000 ffffffff 0 ELECT 0 0", *SOUND_WARP]]], binary_version=90)
+        tmp_path, kernel([[["0000 ffffffff 0 ELECT 0 0", *VALID_WARP]]], binary_version=90)
     )
     result = api.repair(path, relabel=86, sim="1.3")
     assert not result.written
@@ -48,7 +48,7 @@ def test_insts_is_recounted_after_more_edits_than_are_held(tmp_path):
 
 @pytest.fixture
 def path(tmp_path):
-    return traces.folder(tmp_path / "traces", FAULTY, SOUND)
+    return traces.folder(tmp_path / "traces", FAULTY, VALID)
 
 
 def test_drop_broken_never_empties_a_list(path):
@@ -57,7 +57,7 @@ def test_drop_broken_never_empties_a_list(path):
     assert (result.ok, result.written) == (False, [])
 
 
-def test_a_kernel_that_salvage_cannot_mend_is_not_grouped_twice(tmp_path):
+def test_a_kernel_that_salvage_cannot_repair_is_not_grouped_twice(tmp_path):
     raw = traces.raw_kernel([[["0000 ffffffff 9 MOV", "0010 ffffffff 9 MOV"]]])[:-3]
     path = traces.folder(tmp_path, raw, suffix=".trace")
     api.repair(path, salvage=True)

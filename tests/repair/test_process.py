@@ -8,10 +8,10 @@ import lzma
 import pytest
 
 from tests.support.traces import (
-    COPY,
     FAULTY,
+    MEMCPY,
     POST_EXIT_WARP,
-    SOUND_WARP,
+    VALID_WARP,
     folder,
     kernel,
     raw_kernel,
@@ -20,7 +20,7 @@ from tests.support.traces import (
 )
 from tracefix import api
 
-PAGE_COPY = "MemcpyHtoD,0x00007f0000001000,4096\n"
+PAGE_MEMCPY = "MemcpyHtoD,0x00007f0000001000,4096\n"
 
 
 def test_process_to_another_container_keeps_earlier_repairs(tmp_path):
@@ -32,11 +32,11 @@ def test_process_to_another_container_keeps_earlier_repairs(tmp_path):
     assert (tmp_path / "kernelslist.g").read_text() == "kernel-1.traceg.xz\n"
 
 
-def test_process_takes_the_copies_from_the_grouped_list_if_the_raw_one_is_gone(tmp_path):
-    source = folder(tmp_path / "in", kernel(), listing=f"{PAGE_COPY}kernel-1.traceg\n")
+def test_process_takes_the_memcpys_from_the_grouped_list_if_the_raw_one_is_gone(tmp_path):
+    source = folder(tmp_path / "in", kernel(), listing=f"{PAGE_MEMCPY}kernel-1.traceg\n")
     (source / "kernel-1.trace.xz").write_bytes(lzma.compress(raw_kernel()))
     api.process(source, output=tmp_path / "out")
-    assert (tmp_path / "out/kernelslist.g").read_text() == f"{PAGE_COPY}kernel-1.traceg\n"
+    assert (tmp_path / "out/kernelslist.g").read_text() == f"{PAGE_MEMCPY}kernel-1.traceg\n"
 
 
 def test_process_tells_of_raw_kernels_that_the_raw_list_leaves_out(tmp_path):
@@ -44,9 +44,9 @@ def test_process_tells_of_raw_kernels_that_the_raw_list_leaves_out(tmp_path):
     assert "1 raw kernel, from kernel-2.trace on" in api.process(tmp_path).report.notices[0]
 
 
-BLOCKS = [[SOUND_WARP] * 2] * 3
+BLOCKS = [[VALID_WARP] * 2] * 3
 RAW, GROUPED = raw_kernel(BLOCKS), kernel(BLOCKS)
-LISTING = f"{COPY}kernel-1.trace\n{COPY}kernel-2.trace\nkernel-3.trace\n"
+LISTING = f"{MEMCPY}kernel-1.trace\n{MEMCPY}kernel-2.trace\nkernel-3.trace\n"
 
 
 def rows(*counts):
@@ -69,26 +69,26 @@ def test_a_folder_or_its_raw_list(raw, monkeypatch, path):
     assert text_of(raw / "kernel-3.traceg") == GROUPED
 
 
-def test_a_second_run_groups_only_what_is_missing_or_cut(raw):
+def test_a_second_run_groups_only_what_is_missing_or_truncated(raw):
     api.process(raw)
-    whole = snapshot(raw)
+    complete = snapshot(raw)
     assert api.process(raw).written == []
     (raw / "kernel-1.traceg").unlink()
     (raw / "kernel-3.traceg").write_bytes(GROUPED[:-50])
     assert api.process(raw).written == [str(raw / "kernel-1.traceg"), str(raw / "kernel-3.traceg")]
-    assert snapshot(raw) == whole
+    assert snapshot(raw) == complete
 
 
-@pytest.mark.parametrize(("listing", "copies"), [(None, 0), ("", 0), (LISTING[:-20], 2)])
+@pytest.mark.parametrize(("listing", "memcpys"), [(None, 0), ("", 0), (LISTING[:-20], 2)])
 @pytest.mark.parametrize("command", [api.process, api.repair])
-def test_a_lost_or_cut_raw_list_is_rebuilt(raw, command, listing, copies):
+def test_a_lost_or_truncated_raw_list_is_rebuilt(raw, command, listing, memcpys):
     (raw / "stats.csv").write_text(rows(30, 30, 30, 0, 30))
     (raw / "kernelslist").unlink()
     if listing is not None:
         (raw / "kernelslist").write_text(listing)
     result = command(raw)
     lines = (raw / "kernelslist.g").read_text().splitlines(keepends=True)
-    assert result.ok and lines.count(COPY) == copies and len(lines) == 3 + copies
+    assert result.ok and lines.count(MEMCPY) == memcpys and len(lines) == 3 + memcpys
     caveats = " ".join(change.accuracy for change in result.changes)
     assert (
         "could not be recovered" in caveats
@@ -108,16 +108,16 @@ def test_each_context_gets_its_list(tmp_path):
     assert api.check(tmp_path, strict=True).summary["kernels"] == 2
 
 
-def test_the_statistics_row_alone_tells_of_a_cut(raw):
+def test_the_statistics_row_alone_reveals_truncation(raw):
     (raw / "stats.csv").write_text(rows(30, 30, 33))
     for report in (api.check(raw), api.process(raw).report):
-        (cut,) = [each for each in report.findings if each.rule == "truncated-kernel"]
-        assert cut.file == "kernel-3.trace" and "3 lines fewer" in cut.message
+        (finding,) = [each for each in report.findings if each.rule == "truncated-kernel"]
+        assert finding.file == "kernel-3.trace" and "3 lines fewer" in finding.message
 
 
 @pytest.mark.parametrize("salvage", [False, True])
 @pytest.mark.parametrize("grouped_before", [False, True])
-def test_delete_raw_never_deletes_a_cut_file(raw, salvage, grouped_before):
+def test_delete_raw_never_deletes_a_truncated_file(raw, salvage, grouped_before):
     (raw / "kernel-3.trace").write_bytes(RAW[:-60])
     if grouped_before:
         api.process(raw, salvage=salvage)

@@ -6,7 +6,7 @@ from tests.support.cases import around, swap
 from tests.support.settings import SILENCERS, plugin, with_settings
 from tests.support.traces import (
     POST_EXIT_WARP,
-    SOUND_WARP,
+    VALID_WARP,
     folder,
     kernel,
     one_warp,
@@ -37,8 +37,8 @@ def test_a_repair_that_adds_damage_is_refused(tmp_path, settings, options, dry_r
 @pytest.mark.parametrize(
     ("text", "options"),
     [
-        (around("0100 ffffffff 1 R2 LDG 0 0", SOUND_WARP[2]), {}),
-        (kernel([[SOUND_WARP]] * 2)[:-60], {"salvage": True}),
+        (around("0100 ffffffff 1 R2 LDG 0 0", VALID_WARP[2]), {}),
+        (kernel([[VALID_WARP]] * 2)[:-60], {"salvage": True}),
     ],
     ids=["the same error elsewhere", "truncation"],
 )

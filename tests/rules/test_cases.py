@@ -73,13 +73,13 @@ def test_repair_and_undo(case, tmp_path, cli):
 
 
 @each([case for case in DAMAGED if case.fix is not None])
-def test_the_fix_suggested_for_each_release_cures_the_error(case, tmp_path, cli):
+def test_the_fix_suggested_for_each_release_repairs_the_error(case, tmp_path, cli):
     path, tried = case.write(tmp_path), {case.fix} if case.repair is None else set()
     for sim in (None, *RELEASES):
         for finding in api.check(path, sim=sim).findings:
             flags = (finding.fix or "").removeprefix("tracefix repair").strip()
             if finding.severity == "error" and finding.fix and flags not in tried:
-                # Damage is mended alike for every release, so once is enough.
+                # Damage is repaired alike for every release, so once is enough.
                 tried |= {flags, *(flags.replace(f" {sim}", f" {other}") for other in RELEASES)}
                 copy = case.write(tmp_path / str(len(tried)))
                 cli("repair", copy, *shlex.split(flags))

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.settings import with_settings
 from tests.support.traces import (
-    SOUND_WARP,
+    VALID_WARP,
     folder,
     kernel,
     rules_of,
@@ -47,7 +47,7 @@ def test_settings_that_were_merely_found_load_no_code(tmp_path):
 
 def test_a_plugin_sees_every_warp_in_any_worker(tmp_path):
     traces, plugin = (
-        folder(tmp_path, *[kernel([[SOUND_WARP] * 3])] * 2, suffix=".traceg.xz"),
+        folder(tmp_path, *[kernel([[VALID_WARP] * 3])] * 2, suffix=".traceg.xz"),
         with_plugin(tmp_path),
     )
     with ProcessPoolExecutor(2) as pool:

@@ -1,4 +1,4 @@
-"""The real simulators as judges.
+"""The predictions of `check`, compared with what the real simulators do.
 
 TRACEFIX_SIM_1_2, TRACEFIX_SIM_1_3 and TRACEFIX_SIM_DEV25 each name a command that runs that release
 with the QV100 configuration. It gets the path of a kernelslist.g and then further options for the
@@ -17,7 +17,7 @@ import pytest
 
 from tests.rules.cases import CASES
 from tests.support.cases import LIST
-from tests.support.traces import COPY, SOUND_WARP, folder, kernel
+from tests.support.traces import MEMCPY, VALID_WARP, folder, kernel
 from tracefix import api
 from tracefix.simulators.symptoms import CAUSES, SEGFAULT
 
@@ -28,7 +28,7 @@ COMMANDS = {
 # Two cores, little memory and no idle launch make a run thirty times shorter.
 SMALL = {"-gpgpu_n_clusters": "2", "-gpgpu_n_mem": "8", "-gpgpu_kernel_launch_latency": "0"}
 # In seconds. Release 1.2 is slow to notice a deadlock.
-PATIENCE, PATIENCE_WITH_A_HANG = 300, 10
+TIMEOUT, TIMEOUT_WITH_A_HANG = 300, 10
 SHELL_SAYS = {signal.SIGSEGV: SEGFAULT, signal.SIGFPE: "Floating point exception"}
 # Stepping through gigabytes takes minutes even where it ends, and `stats` goes by a raw name.
 RUNNABLE = [
@@ -55,7 +55,7 @@ def release(request):
     return request.param
 
 
-def simulate(release, path, gpu=None, patience=PATIENCE):
+def simulate(release, path, gpu=None, patience=TIMEOUT):
     options = [word for pair in (SMALL | (gpu or {})).items() for word in pair]
     command = [*shlex.split(COMMANDS[release]), path / LIST, *options]
     try:
@@ -97,7 +97,7 @@ def test_the_simulator_does_what_check_said(case, release, tmp_path):
     path = case.write(tmp_path)
     errors = errors_of(path, release, case, tmp_path)
     hangs = any("hangs" in (finding.simulator or "") for finding in errors)
-    run = simulate(release, path, case.gpu, PATIENCE_WITH_A_HANG if hangs else PATIENCE)
+    run = simulate(release, path, case.gpu, TIMEOUT_WITH_A_HANG if hangs else TIMEOUT)
     if not errors:
         assert_runs_in_full(run, path)
         return
@@ -141,8 +141,8 @@ def test_a_repaired_folder_runs_in_full(case, release, tmp_path, cli):
     ],
 )
 def test_a_selection_runs_in_full(flags, instructions, release, tmp_path, cli):
-    kernels = kernel(), kernel([[SOUND_WARP]] * 4, name="_Z1fv", number=2), kernel(number=3)
-    listing = "".join(f"{COPY}kernel-{number}.traceg\n" for number in (1, 2, 3))
+    kernels = kernel(), kernel([[VALID_WARP]] * 4, name="_Z1fv", number=2), kernel(number=3)
+    listing = "".join(f"{MEMCPY}kernel-{number}.traceg\n" for number in (1, 2, 3))
     source, path = folder(tmp_path / "all", *kernels, listing=listing), tmp_path / "some"
     cli("select", source, "-o", path, *flags, status=0)
     run = simulate(release, path)

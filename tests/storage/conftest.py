@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import traces
-from tests.support.traces import FAULTY, SOUND
+from tests.support.traces import FAULTY, VALID
 from tests.support.tracing_runs import post_process
 
 
@@ -17,4 +17,4 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture
 def path(tmp_path):
-    return traces.folder(tmp_path / "traces", FAULTY, SOUND)
+    return traces.folder(tmp_path / "traces", FAULTY, VALID)

@@ -17,13 +17,13 @@ import pytest
 
 from tests.support import traces
 from tests.support.faults import KILLED, Disk, crashed_run, raw_run, without_hard_links
-from tests.support.traces import FAULTY, SOUND
+from tests.support.traces import FAULTY, VALID
 from tracefix import api
 from tracefix.api import TracefixError
 
 pytestmark = pytest.mark.usefixtures("quick_writes")
 PASSING = re.compile(r"/tmp/|\.jsonl$|/lock$|/owner$")
-DRAFT = re.compile(r"[0-9a-f]{24}$")
+TEMP_FILE = re.compile(r"[0-9a-f]{24}$")
 VARYING = re.compile(rb'"(started|run|pid|start_time|ctime_ns)": [^,}]*')
 
 
@@ -35,11 +35,11 @@ class Case(NamedTuple):
 
 
 def two_kernels(path):
-    traces.folder(path, FAULTY, SOUND)
+    traces.folder(path, FAULTY, VALID)
     (path / "stats.csv").write_text("kernel id, kernel mangled name\n")
 
 
-def raw_with_cut_list(path):
+def raw_with_truncated_list(path):
     (raw_run(path) / "kernelslist.g").write_text("kernel-1.tr")
 
 
@@ -49,8 +49,8 @@ def repaired(path):
 
 def repaired_and_edited(path):
     repaired(path)
-    (path / "kernel-1.traceg").write_bytes(SOUND + b"\n")
-    (path / "kernel-3.traceg").write_bytes(SOUND + b"\n\n")
+    (path / "kernel-1.traceg").write_bytes(VALID + b"\n")
+    (path / "kernel-3.traceg").write_bytes(VALID + b"\n\n")
 
 
 CASES = {
@@ -62,7 +62,7 @@ CASES = {
         two_kernels, lambda path, out: api.repair(path, output=out, backup=False), True
     ),
     "repair-no-backup": Case(crashed_run, lambda path, _: api.repair(path, backup=False)),
-    "process": Case(raw_with_cut_list, lambda path, _: api.process(path)),
+    "process": Case(raw_with_truncated_list, lambda path, _: api.process(path)),
     "process-o": Case(raw_run, lambda path, out: api.process(path, output=out), True),
     "process-delete-raw": Case(raw_run, lambda path, _: api.process(path, delete_raw=True)),
     "process-spilling": Case(
@@ -141,7 +141,7 @@ class Trial:
         self._assert_nothing_lost(now)
         # Many faults leave the same files behind, and one recovery from those is enough.
         state = frozenset(
-            (DRAFT.sub("", name), data and VARYING.sub(b"", data)) for name, data in now.items()
+            (TEMP_FILE.sub("", name), data and VARYING.sub(b"", data)) for name, data in now.items()
         )
         if state not in self._recovered:
             self._recovered.add(state)
@@ -213,7 +213,7 @@ def test_undo_straight_after_a_kill(links, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if not name.startswith("undo")])
-def test_order_of_syncs_would_survive_a_power_cut(name, tmp_path):
+def test_order_of_syncs_would_survive_a_power_failure(name, tmp_path):
     trial = Trial(name, tmp_path)
     unsynced = set()
     for operation, path, *others in trial.attempt():

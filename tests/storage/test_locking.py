@@ -17,7 +17,7 @@ from tests.support.stuck_repair import stuck_repair
 from tests.support.traces import FAULTY, snapshot
 from tracefix import api
 from tracefix.api import TracefixError
-from tracefix.repair import kernel as mend
+from tracefix.repair import kernel
 from tracefix.storage.lock import locked
 
 KERNEL = "kernel-1.traceg"
@@ -85,14 +85,14 @@ def test_a_file_that_the_tracer_has_open(arguments, tmp_path, cli, monkeypatch):
 
 
 def test_a_file_that_grows_from_another_machine(tmp_path, monkeypatch):
-    path, seal = raw_run(tmp_path), mend.stage
+    path, stage = raw_run(tmp_path), kernel.stage
 
-    def grow_and_seal(*arguments, like):
+    def grow_and_stage(*arguments, like):
         with open(like, "ab") as raw:
             raw.write(b"0 0 0 0 00")
-        return seal(*arguments, like=like)
+        return stage(*arguments, like=like)
 
-    monkeypatch.setattr(mend, "stage", grow_and_seal)
+    monkeypatch.setattr(kernel, "stage", grow_and_stage)
     with pytest.raises(TracefixError, match="changed while it was read"):
         api.process(path, delete_raw=True)
     assert snapshot(path).keys() == {"kernel-1.trace", "kernel-2.trace", "kernelslist"}
@@ -101,15 +101,15 @@ def test_a_file_that_grows_from_another_machine(tmp_path, monkeypatch):
 @pytest.mark.parametrize("command", [api.repair, api.process])
 @pytest.mark.parametrize("list_exists", [False, True])
 def test_a_list_that_is_edited_meanwhile(command, list_exists, tmp_path, monkeypatch):
-    path, seal = raw_run(tmp_path), mend.stage
+    path, stage = raw_run(tmp_path), kernel.stage
     if list_exists:
         (path / "kernelslist.g").write_text("kernel-1.tr")
 
-    def edit_and_seal(*arguments, like):
+    def edit_and_stage(*arguments, like):
         (path / "kernelslist.g").write_text("kernel-2.traceg\n")
-        return seal(*arguments, like=like)
+        return stage(*arguments, like=like)
 
-    monkeypatch.setattr(mend, "stage", edit_and_seal)
+    monkeypatch.setattr(kernel, "stage", edit_and_stage)
     with pytest.raises(TracefixError, match=r"kernelslist\.g changed while it was read"):
         command(path)
     assert (path / "kernelslist.g").read_text() == "kernel-2.traceg\n"

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import traces
 from tests.support.faults import crashed_run, killed_before_the_end, raw_run
-from tests.support.traces import SOUND, snapshot
+from tests.support.traces import VALID, snapshot
 from tracefix import api
 from tracefix.api import TracefixError
 
@@ -13,7 +13,7 @@ KERNEL = "kernel-1.traceg"
 
 @pytest.mark.parametrize("command", ["repair", "select", "convert --to xz", "process"])
 def test_an_output_that_holds_other_traces_is_refused(command, tmp_path, cli):
-    path, out = crashed_run(tmp_path / "traces"), traces.folder(tmp_path / "out", SOUND)
+    path, out = crashed_run(tmp_path / "traces"), traces.folder(tmp_path / "out", VALID)
     before = snapshot(tmp_path)
     assert "is not empty" in cli(*command.split(), path, "-o", out, status=2).stderr
     assert "is not a folder" in cli(*command.split(), path, "-o", out / KERNEL, status=2).stderr

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import traces
 from tests.support.faults import NOBODY, raw_run
-from tests.support.traces import FAULTY, SOUND, snapshot
+from tests.support.traces import FAULTY, VALID, snapshot
 from tracefix import api
 
 KERNEL = "kernel-1.traceg"
@@ -16,25 +16,25 @@ needs_two_users = pytest.mark.skipif(os.geteuid() != 0, reason="only root can ac
 @pytest.mark.parametrize("was_written_before", [False, True])
 def test_a_read_only_folder(was_written_before, as_user):
     faulty = traces.folder(as_user.top / "faulty", FAULTY)
-    sound, raw = traces.folder(as_user.top / "sound", SOUND), raw_run(as_user.top / "raw")
-    for path in (faulty, sound, raw):
+    valid, raw = traces.folder(as_user.top / "valid", VALID), raw_run(as_user.top / "raw")
+    for path in (faulty, valid, raw):
         if was_written_before:
             (path / ".tracefix").mkdir()
             (path / ".tracefix").chmod(0o777)
         path.chmod(0o555)
     before = snapshot(as_user.top, backups=True)
-    assert as_user("repair", "sound")[0] == 0
+    assert as_user("repair", "valid")[0] == 0
     assert as_user("repair", "faulty", "--dry-run")[0] == 0
     for arguments in (
         ["repair", "faulty"],
         ["process", "raw"],
         ["process", "raw", "--delete-raw"],
         ["process", "raw", "--delete-raw", "-o", "out"],
-        ["repair", "faulty", "-o", "sound/out"],
+        ["repair", "faulty", "-o", "valid/out"],
     ):
         status, output = as_user(*arguments)
         assert status == 2
-        assert "read-only" in output or "sound/out: Permission denied" in output
+        assert "read-only" in output or "valid/out: Permission denied" in output
     assert snapshot(as_user.top, backups=True) == before
     assert as_user("repair", "faulty", "-o", "out")[0] == 0
     assert api.check(as_user.top / "out").ok

@@ -93,7 +93,7 @@ class Accidents(RuleBasedStateMachine):
         return self.runs
 
     def kernel_files(self):
-        """Return the regular files that hold kernels, in backups too. A draft does not count."""
+        """Return the regular files that hold kernels, backups included, except temporary files."""
         return [
             path
             for parent, _, names in sorted(os.walk(self.root))

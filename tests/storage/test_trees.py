@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import traces
 from tests.support.faults import crashed_run, raw_run
-from tests.support.traces import SOUND, snapshot
+from tests.support.traces import VALID, snapshot
 from tracefix import api
 from tracefix.api import TracefixError
 
@@ -14,7 +14,7 @@ from tracefix.api import TracefixError
 @pytest.fixture
 def tree(tmp_path):
     crashed_run(tmp_path / "tree/a/traces")
-    traces.folder(tmp_path / "tree/b/traces", SOUND)
+    traces.folder(tmp_path / "tree/b/traces", VALID)
     raw_run(tmp_path / "tree/c/deep/traces")
     return tmp_path / "tree"
 
@@ -37,7 +37,7 @@ def test_a_tree_into_an_output(where, tree, tmp_path):
     assert snapshot(tree, backups=True) == before
 
 
-def test_undo_of_a_tree_is_refused_as_a_whole(tree):
+def test_undo_of_a_tree_is_refused_for_all_folders(tree):
     api.repair(tree)
     (tree / "c/deep/traces/kernel-1.trace").unlink()
     before = snapshot(tree, backups=True)

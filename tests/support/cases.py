@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from tests.support.traces import SOUND, SOUND_WARP, kernel, one_warp, raw_kernel
+from tests.support.traces import VALID, VALID_WARP, kernel, one_warp, raw_kernel
 from tracefix.trace.containers import write_container
 
 LIST, K1, K2 = "kernelslist.g", "kernel-1.traceg", "kernel-2.traceg"
@@ -25,6 +25,8 @@ VOLTA = {
 
 @dataclass
 class Case:
+    """A trace folder, and what `check` and `repair` must do with it."""
+
     rule: str
     what: str
     # By name. A Path stands for a symbolic link to it.
@@ -78,24 +80,25 @@ class Case:
         return [path]
 
 
-def near(rule, what, files, **fields):
+def near_miss(rule, what, files, **fields):
+    """Return a case that comes close to the rule's fault but must not be reported."""
     return Case(rule, what, files, **{"severity": None, "fix": None, **fields})
 
 
 def dropped(rule, what, files, **fields):
-    """Nothing mends kernel 1, so it leaves the list."""
-    cure = {"fix": "--drop-broken", "after": {LIST: f"{K2}\n"}, "left": (UNLISTED,)}
-    return Case(rule, what, files, **cure | fields)
+    """Return a case whose kernel 1 cannot be repaired, and so leaves the kernel list."""
+    defaults = {"fix": "--drop-broken", "after": {LIST: f"{K2}\n"}, "left": (UNLISTED,)}
+    return Case(rule, what, files, **defaults | fields)
 
 
 def first(text, name=K1, **others):
-    """A folder with that kernel, and a sound one after it."""
+    """A folder with that kernel, and a valid one after it."""
     return {name: text, K2: SECOND, LIST: f"{name}\n{K2}\n", **others}
 
 
 def listed(text, **others):
-    """Two sound kernels under that list."""
-    return {K1: SOUND, K2: SECOND, LIST: text, **others}
+    """Two valid kernels under that list."""
+    return {K1: VALID, K2: SECOND, LIST: text, **others}
 
 
 def around(*lines, **values):
@@ -113,7 +116,7 @@ def swap(text, old, new):
 
 
 def edited(old, new, text=None):
-    return first(swap(text or SOUND, old, new))
+    return first(swap(text or VALID, old, new))
 
 
 def up_to(text, end):
@@ -143,10 +146,10 @@ def numbered(lines):
     return [line if "REPLAY_" in line else f"57 {line}" for line in lines]
 
 
-MOV, LOAD, ADD, STORE, EXIT = SOUND_WARP
+MOV, LOAD, ADD, STORE, EXIT = VALID_WARP
 SECOND, RAW = kernel(number=2), raw_kernel()
-TWO_WARPS, THREE_BLOCKS = kernel([[SOUND_WARP] * 2]), kernel([[SOUND_WARP]] * 3)
-EIGHT_LANES = [line.replace("ffffffff", "000000ff") for line in SOUND_WARP]
+TWO_WARPS, THREE_BLOCKS = kernel([[VALID_WARP] * 2]), kernel([[VALID_WARP]] * 3)
+EIGHT_LANES = [line.replace("ffffffff", "000000ff") for line in VALID_WARP]
 BOTH = f"{K1}\n{K2}\n"
 UNLISTED, IDLE_EXIT = "warning unlisted-kernel", "note zero-mask-exit"
 AMPERE = {"layout": "5", "binary_version": 80}
@@ -156,7 +159,7 @@ BARRIER = "0010 ffffffff 0 BAR.SYNC 0 0"
 ASYNC_COPY = "0010 ffffffff 0 LDGSTS.E 2 R2 R4 4 1 0x7f0000001000 4"
 SHARED_HALF = "0010 ffffffff 0 LDGSTS.E 2 R2 R4 4 1 0x7f0010000000 4"
 START, END = (f"0000 ffffffff 0 REPLAY_{edge} 0 0 0 0" for edge in ("START", "END"))
-HOPPER_SOUND = kernel(**HOPPER)
+HOPPER_VALID = kernel(**HOPPER)
 
 
 def syncs(form, *values):

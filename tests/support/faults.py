@@ -12,7 +12,7 @@ import traceback
 import pytest
 
 from tests.support import traces
-from tests.support.traces import FAULTY, POST_EXIT_WARP, SOUND, SOUND_WARP
+from tests.support.traces import FAULTY, POST_EXIT_WARP, VALID, VALID_WARP
 from tracefix.errors import TracefixError
 
 KILLED = 137
@@ -43,7 +43,7 @@ def in_child(function):
 
 
 class Disk:
-    """Logs each operation that writes, or reads back a draft, and has the `at`th one fail.
+    """Logs each operation that writes, or reads a temporary file, and fails the `at`th one.
 
     A kill and a full disk tear a write in half. A disk that is full stays full.
     """
@@ -91,9 +91,9 @@ class Disk:
 
         class Written(io.FileIO):
             def write(self, data):
-                whole = super().write
-                disk.step("write", self.name, tear=lambda: whole(data[: len(data) // 2]))
-                return whole(data)
+                write = super().write
+                disk.step("write", self.name, tear=lambda: write(data[: len(data) // 2]))
+                return write(data)
 
         def call(path, mode="r", *arguments, **keywords):
             if mode in ("xb", "wb", "ab"):
@@ -132,17 +132,17 @@ def without_hard_links(*_, **__):
 
 
 def crashed_run(path):
-    """A kernel to edit, a cut one to regroup, one never grouped, and a cut one to unlist."""
+    """Write four kernels: faulty, truncated with a raw file, never grouped, and truncated."""
     names = "".join(f"kernel-{number}.traceg\n" for number in range(1, 5))
-    traces.folder(path, FAULTY, SOUND[:-60], listing=f"MemcpyHtoD,0x7f0000001000,128\n{names}")
+    traces.folder(path, FAULTY, VALID[:-60], listing=f"MemcpyHtoD,0x7f0000001000,128\n{names}")
     (path / "kernel-2.trace").write_bytes(traces.raw_kernel())
     (path / "kernel-3.trace").write_bytes(traces.raw_kernel([[POST_EXIT_WARP]]))
-    (path / "kernel-4.traceg").write_bytes(SOUND[:-60])
+    (path / "kernel-4.traceg").write_bytes(VALID[:-60])
     return path
 
 
 def raw_run(path, lines=1):
-    """Two whole raw kernels, the second with about four times that many lines."""
-    long = [*SOUND_WARP[:-1] * lines, SOUND_WARP[-1]]
+    """Two complete raw kernels, the second with about four times that many lines."""
+    long = [*VALID_WARP[:-1] * lines, VALID_WARP[-1]]
     second = traces.raw_kernel([[long, long]] * 2, number=2)
     return traces.folder(path, traces.raw_kernel(), second, suffix=".trace")

@@ -1,4 +1,4 @@
-"""A plain reading of a grouped kernel's body: slow, whole-text, and sharing no code with src/.
+"""A plain reading of a grouped kernel's body: slow, in memory, and sharing no code with src/.
 
 `instruction` is the grammar of one line. `read` is the structure, and how reading goes on after
 damage.

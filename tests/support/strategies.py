@@ -1,4 +1,4 @@
-"""Kernels for hypothesis: sound ones in every layout, and ways to damage them."""
+"""Kernels for hypothesis: valid ones in every layout, and ways to damage them."""
 
 import re
 from typing import NamedTuple
@@ -74,7 +74,7 @@ def _warp(random, program, after_exit):
 
 @st.composite
 def kernels(draw, after_exit=False, rich=False, most_blocks=3):
-    """Sound, unless `after_exit` lets lanes outlive an EXIT or `rich` adds every form of line."""
+    """Valid, unless `after_exit` lets lanes outlive an EXIT or `rich` adds every form of line."""
     layout = draw(st.sampled_from(list(traces.LAYOUTS)))
     lineinfo = layout not in ("1.2", "3") and draw(st.booleans())
     program = draw(st.lists(st.tuples(st.sampled_from(_OPERATIONS), masks), min_size=1, max_size=8))

@@ -7,25 +7,25 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
-PATIENCE = 60
+TIMEOUT = 60
 STUCK_REPAIR = """
 import os, sys, time
 from tracefix.cli.main import run
-from tracefix.repair import kernel as mend
-from tracefix.parallel import runner as workers
+from tracefix.repair import kernel
+from tracefix.parallel import runner
 
 def stick(*_, **__):
     os.write(1, b"%d\\n" % os.getpid())
     time.sleep(600)
 
-workers.MIN_POOL_BYTES, mend.stage = 0, stick
+runner.MIN_POOL_BYTES, kernel.stage = 0, stick
 run()
 """
 
 
 @contextmanager
 def stuck_repair(path, jobs):
-    """A repair with a draft in each worker, and the workers' ids."""
+    """A repair with a temporary file in each worker, and the workers' ids."""
     with subprocess.Popen(
         [sys.executable, "-c", STUCK_REPAIR, "repair", path, "--jobs", str(jobs)],
         stdout=subprocess.PIPE,
@@ -37,7 +37,7 @@ def stuck_repair(path, jobs):
         try:
             workers = []
             for _ in range(jobs):
-                assert select.select([process.stdout], [], [], PATIENCE)[0]
+                assert select.select([process.stdout], [], [], TIMEOUT)[0]
                 workers.append(int(process.stdout.readline()))
             yield process, workers
         finally:

@@ -22,7 +22,7 @@ LAYOUTS = {
     "6": ("6", " immediate1 immediate2 Val|NoVal [src_valX_num] [src_valX] ...", "0 0 NoVal "),
 }
 # Instruction lines are given without their tail. One that ends in a space is taken as it is.
-SOUND_WARP = [
+VALID_WARP = [
     "0000 ffffffff 1 R1 MOV 0 0",
     "0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f0000001000 4",
     "0020 ffffffff 1 R3 FADD 2 R2 R1 0",
@@ -36,7 +36,7 @@ POST_EXIT_WARP = [
     "0030 00000001 0 STG.E 2 R6 R3 4 2 0x7f0000002000",
     "0040 00000001 0 EXIT 0 0",
 ]
-COPY = "MemcpyHtoD,0x00007f0000001000,128\n"
+MEMCPY = "MemcpyHtoD,0x00007f0000001000,128\n"
 
 
 def header(grid=(1, 1, 1), threads=32, layout="3", name="_Z6vecAddPdS_S_i", number=1, **values):
@@ -70,7 +70,7 @@ def _shape(blocks, values):
     return {"grid": (len(blocks), 1, 1), "threads": 32 * len(blocks[0]), **values}
 
 
-def kernel(blocks=((SOUND_WARP,),), layout="3", **values):
+def kernel(blocks=((VALID_WARP,),), layout="3", **values):
     """A grouped kernel from blocks of warps of lines. The grid and block follow from them."""
     hopper = layout in ("5-hopper", "6")
     text = header(layout=layout, **_shape(blocks, values)) + ("" if hopper else "\n")
@@ -89,10 +89,10 @@ def one_warp(lines, **values):
     return kernel([[lines]], **values)
 
 
-FAULTY, SOUND = one_warp(POST_EXIT_WARP), one_warp(SOUND_WARP)
+FAULTY, VALID = one_warp(POST_EXIT_WARP), one_warp(VALID_WARP)
 
 
-def raw_kernel(blocks=((SOUND_WARP,),), layout="3", order=None, **values):
+def raw_kernel(blocks=((VALID_WARP,),), layout="3", order=None, **values):
     """The same kernel as the tracer writes it. `order` names the (block, warp) of each line;
     by default the warps take turns."""
     cluster = "0 0 0 0 0 0 0 " if layout in ("5-hopper", "6") else ""

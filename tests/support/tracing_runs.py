@@ -1,9 +1,9 @@
-"""Whole tracing runs of a made-up program, as the tracer and the post-processor leave them."""
+"""Complete tracing runs of a made-up program, as the tracer and the post-processor leave them."""
 
 import json
 import shutil
 
-from tests.support.traces import POST_EXIT_WARP, SOUND_WARP, kernel, raw_kernel
+from tests.support.traces import POST_EXIT_WARP, VALID_WARP, kernel, raw_kernel
 
 NAME = "_Z6vecAddPdS_S_i"
 # Header values that tell a run from those with the default ones.
@@ -12,7 +12,7 @@ OTHER_PROCESS = {"shmem_base_addr": "0x00007e0010000000"}
 
 def blocks_of(run, number):
     """Return two blocks whose addresses tell the run and the kernel. Kernel 1 has `post-exit`."""
-    lines = POST_EXIT_WARP if number == 1 else SOUND_WARP
+    lines = POST_EXIT_WARP if number == 1 else VALID_WARP
     warp = [line.replace("0x7f000000", f"0x7{run:05x}{number:02x}") for line in lines]
     return [[warp], [warp]]
 

@@ -3,12 +3,12 @@
 import pytest
 
 from tests.support import traces
-from tests.support.traces import SOUND_WARP, rules_of
+from tests.support.traces import VALID_WARP, rules_of
 from tracefix import api
 
-BLOCKS = [[SOUND_WARP, SOUND_WARP[1:]], [SOUND_WARP[2:], SOUND_WARP]]
+BLOCKS = [[VALID_WARP, VALID_WARP[1:]], [VALID_WARP[2:], VALID_WARP]]
 HOPPER = {"layout": "6", "binary_version": 90}
-EXIT = SOUND_WARP[-1]
+EXIT = VALID_WARP[-1]
 LDGSTS = "0010 ffffffff 0 LDGSTS.E 2 R2 R4 4 1 0x7f0000001000 4"
 START, END = "0000 ffffffff 0 REPLAY_START 0 0 0 0", "0000 ffffffff 0 REPLAY_END 0 0 0 0"
 
@@ -81,7 +81,7 @@ def test_xz_and_crlf_group_to_the_same_text(raw):
 
 def test_blocks_come_in_the_order_of_the_grid(raw):
     ids = [(x, y, z) for z in range(2) for y in range(3) for x in range(2)]
-    lines = (f"{x} {y} {z} 0 {line} \n" for line in SOUND_WARP for x, y, z in sorted(ids))
+    lines = (f"{x} {y} {z} 0 {line} \n" for line in VALID_WARP for x, y, z in sorted(ids))
     text = grouped(raw((traces.header((2, 3, 2)) + "".join(lines)).encode())).decode()
     found = [line for line in text.splitlines() if line.startswith("thread block")]
     assert found == ["thread block = {},{},{}".format(*each) for each in ids]
@@ -139,7 +139,7 @@ ARRIVALS = {
         wait("0x400"),
     ),
     "ldgsts": ("0210 00000001 0 ARRIVES.LDGSTSBAR.64.ARVCNT 0 8 2 0x400", wait("0x400")),
-    "address 0": (SOUND_WARP[0], wait("0x0")),
+    "address 0": (VALID_WARP[0], wait("0x0")),
     # Upstream deletes the waits from here on, and the simulation then deadlocks.
     "second lane arrives": (arrive("0x3f8 8"), wait("0x400")),
     "second lane waits": (arrive("0x400"), wait("0x3f8 8")),
@@ -157,7 +157,7 @@ ARRIVALS = {
 @pytest.mark.parametrize("kind", ARRIVALS)
 def test_a_wait_that_something_ends_is_kept(raw, kind):
     arrival, needed = ARRIVALS[kind]
-    blocks = [[[START, needed, END, EXIT], [SOUND_WARP[0], SOUND_WARP[0], arrival, EXIT]]]
+    blocks = [[[START, needed, END, EXIT], [VALID_WARP[0], VALID_WARP[0], arrival, EXIT]]]
     assert grouped(raw(traces.raw_kernel(blocks, **HOPPER))) == traces.kernel(blocks, **HOPPER)
 
 
@@ -187,7 +187,7 @@ def test_a_wait_that_nothing_ends_is_dropped_and_does_not_keep_its_raw_file(raw,
 )
 def test_a_line_with_no_place_is_reported_and_left_out_only_by_salvage(raw, ids, rule):
     text = traces.raw_kernel(BLOCKS, **HOPPER)
-    folder = raw(text + f"{ids} {SOUND_WARP[0]} 0 0 NoVal \n".encode())
+    folder = raw(text + f"{ids} {VALID_WARP[0]} 0 0 NoVal \n".encode())
     result = api.process(folder)
     assert [(f.rule, f.line) for f in result.report.findings] == [(rule, text.count(b"\n") + 1)]
     assert not (folder / "kernel-1.traceg").exists()
@@ -195,8 +195,8 @@ def test_a_line_with_no_place_is_reported_and_left_out_only_by_salvage(raw, ids,
 
 
 @pytest.mark.parametrize("layout", ["1.2", "6"])
-def test_a_cut_at_any_byte_is_called_one(raw, layout):
-    text = traces.raw_kernel([[SOUND_WARP[-2:]] * 2], layout)
+def test_truncation_at_any_byte_is_reported(raw, layout):
+    text = traces.raw_kernel([[VALID_WARP[-2:]] * 2], layout)
     for size in (0, 1, 100, *range(text.index(b"\n\n"), len(text))):
         assert "truncated-kernel" in rules_of(api.check(raw(text[:size]))), size
 

@@ -52,7 +52,7 @@ def test_grouping_any_interleaving_gives_that_kernel(made, random, data):
 @pytest.mark.parametrize("container", SUFFIXES)
 @settings(max_examples=50)
 @given(any_kernel, st.integers(50, 3000), buffer_sizes, st.data())
-def test_containers_round_trip_whole_and_by_range(container, made, piece, size, data):
+def test_containers_round_trip_in_full_and_by_range(container, made, piece, size, data):
     text = made.grouped()
     with scratch() as folder, patch.object(stream, "CHUNK", size):
         path = write_kernel(folder, container, text, piece)

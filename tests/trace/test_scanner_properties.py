@@ -52,7 +52,7 @@ def assert_same_warps(warps, expected):
         assert (warp.last_pc, warp.last_opcode) == ((last.pc, last.opcode) if last else (0, ""))
 
 
-def assert_same_marks(body, expected):
+def assert_same_anomalies(body, expected):
     counts, first = Counter(), {}
     for name, mark in sorted(body.anomalies.items(), key=lambda item: item[1].place.line):
         name = "broken" if name in BROKEN_INSTRUCTION else name
@@ -87,7 +87,7 @@ def test_the_scanner_agrees_with_the_plain_reading(text, size):
         unusual = scanned(path, size, PATHS[-1], every=False)[1]
     expected, body = reading_of(text), kernel.body
     assert_same_warps(warps, expected.warps)
-    assert_same_marks(body, expected)
+    assert_same_anomalies(body, expected)
     assert_same_shapes(kernel, expected)
     assert (body.blocks, body.end_line) == (expected.blocks, expected.line)
     assert body.ends_in_block == expected.ends_in_block

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import traces
 from tests.support.limited_process import errors, run, with_long_line
-from tests.support.traces import SOUND_WARP
+from tests.support.traces import VALID_WARP
 from tracefix.trace import limits
 from tracefix.trace.tracer_stats import parse_rows
 
@@ -15,7 +15,7 @@ HUGE_GRID = (2147483647, 65535, 65535)
 def test_a_huge_grid_costs_only_its_bytes(tmp_path, raw, grid):
     make, suffix = (traces.raw_kernel, ".trace") if raw else (traces.kernel, ".traceg")
     last = b"2147483646 65534 32767 0 " if raw else b"= 2147483646,65534,65534"
-    text = make([[SOUND_WARP]] * 2, grid=grid)
+    text = make([[VALID_WARP]] * 2, grid=grid)
     text = text.replace(b"\n1 0 0 0 ", b"\n" + last) if raw else text.replace(b"= 1,0,0", last)
     folder = traces.folder(tmp_path / "traces", text, suffix=suffix)
     assert errors("check", folder)
@@ -66,12 +66,12 @@ def test_a_long_line_in_a_kernel(tmp_path):
     assert "EXIT" in run("show", folder / "kernel-1.traceg", status=0).stdout
 
 
-def test_salvage_drops_a_long_line_from_a_cut_kernel(tmp_path):
+def test_salvage_drops_a_long_line_from_a_truncated_kernel(tmp_path):
     folder = traces.folder(tmp_path, b"")
     before, _, after = traces.kernel().partition(b"FADD")
     with_long_line(folder / "kernel-1.traceg", before, after[:-12])
     assert errors("repair", folder, "--salvage", "--no-backup", status=0) == {}
-    expected = traces.one_warp(SOUND_WARP[:2] + SOUND_WARP[3:])
+    expected = traces.one_warp(VALID_WARP[:2] + VALID_WARP[3:])
     assert (folder / "kernel-1.traceg").read_bytes() == expected
 
 
@@ -130,5 +130,5 @@ def test_a_name_just_within_the_header_limit(tmp_path):
 
 def test_more_forms_of_line_than_the_limit(tmp_path):
     lines = [f"0000 ffffffff 0 NOP.{n} 0 0" for n in range(limits.SHAPES + 1)]
-    folder = traces.folder(tmp_path, traces.one_warp([*lines, SOUND_WARP[-1]]))
+    folder = traces.folder(tmp_path, traces.one_warp([*lines, VALID_WARP[-1]]))
     assert "past the limit" in errors("check", folder)["bad-instruction"]

@@ -8,14 +8,14 @@ import pytest
 
 from tests.support import traces
 from tests.support.instruction_forms import rich_warp
-from tests.support.traces import POST_EXIT_WARP, SOUND_WARP, rules_of
+from tests.support.traces import POST_EXIT_WARP, VALID_WARP, rules_of
 from tracefix import api
 from tracefix.trace.containers import open_stream, tracez_writer
 from tracefix.trace.containers.tracez import zstd
 
 NAME = "kernel-1.tracez"
 FRAME_MAGIC = b"\x28\xb5\x2f\xfd"
-BLOCKS = [[SOUND_WARP, SOUND_WARP[1:]], [SOUND_WARP[2:], SOUND_WARP]]
+BLOCKS = [[VALID_WARP, VALID_WARP[1:]], [VALID_WARP[2:], VALID_WARP]]
 VALUES = {"layout": "6", "binary_version": 90}
 TEXT = traces.kernel(BLOCKS, **VALUES)
 START, END = "0000 ffffffff 0 REPLAY_START 0 0 0 0", "0000 ffffffff 0 REPLAY_END 0 0 0 0"
@@ -117,12 +117,12 @@ def the_error(folder):
 
 @cache
 def trained():
-    lines = [f"{pc:04x}{line[4:]} 0 0 NoVal ".encode() for pc in range(200) for line in SOUND_WARP]
+    lines = [f"{pc:04x}{line[4:]} 0 0 NoVal ".encode() for pc in range(200) for line in VALID_WARP]
     return zstd.train_dict(lines, 2048)
 
 
 def test_the_smallest_file_has_the_documented_size_and_reads(holding):
-    lines = [SOUND_WARP[0], SOUND_WARP[-1]]
+    lines = [VALID_WARP[0], VALID_WARP[-1]]
     header = traces.header(**VALUES).encode()
     frame = zstd.compress("\n".join(f"{line} 0 0 NoVal " for line in lines).encode())
     h, f = len(header), len(frame)
@@ -162,8 +162,8 @@ def test_stats_show_and_select_see_what_they_see_in_text(holding, tmp_path):
     assert text_in(tmp_path / "less") == traces.kernel(BLOCKS[:1], **VALUES)
 
 
-def test_a_fault_in_the_lines_is_found_and_mended_in_the_container(holding, tmp_path):
-    blocks = [[SOUND_WARP, POST_EXIT_WARP]]
+def test_a_fault_in_the_lines_is_found_and_repaired_in_the_container(holding, tmp_path):
+    blocks = [[VALID_WARP, POST_EXIT_WARP]]
     folder = holding(lay_out(blocks, split=2))
     plain = traces.folder(tmp_path / "plain", traces.kernel(blocks, **VALUES))
     found, expected = api.check(folder).findings, api.check(plain).findings
@@ -175,7 +175,7 @@ def test_a_fault_in_the_lines_is_found_and_mended_in_the_container(holding, tmp_
 
 
 def test_an_empty_warp_is_found_and_salvaged(holding):
-    folder = holding(lay_out([[SOUND_WARP, []]]))
+    folder = holding(lay_out([[VALID_WARP, []]]))
     assert the_error(folder).warp == 1
     assert api.repair(folder, salvage=True).ok
     assert [len(frames[0]) for frames in take_apart((folder / NAME).read_bytes())[2][0][1]] == [
@@ -184,8 +184,8 @@ def test_an_empty_warp_is_found_and_salvaged(holding):
     ]
 
 
-def test_a_cut_at_any_byte_is_called_one(holding):
-    data = lay_out([[SOUND_WARP[2:]]] * 2, split=2)
+def test_truncation_at_any_byte_is_reported(holding):
+    data = lay_out([[VALID_WARP[2:]]] * 2, split=2)
     for size in range(len(data)):
         assert the_error(holding(data[:size])).rule == "truncated-kernel", size
 
@@ -198,7 +198,7 @@ def test_salvage_restores_a_lost_footer_or_index(holding, lost):
     assert text_in(folder) == TEXT
 
 
-def test_salvage_keeps_the_whole_frames_before_a_cut(holding):
+def test_salvage_keeps_the_complete_frames_of_a_truncated_file(holding):
     data = lay_out(split=2)
     folder = holding(data[: struct.unpack("<Q", data[-8:])[0] - 3])
     assert api.stats(folder).kernels[0].warp_instructions == 16
@@ -208,7 +208,7 @@ def test_salvage_keeps_the_whole_frames_before_a_cut(holding):
     )
 
 
-MENDABLE = {
+REPAIRABLE = {
     "no content size": {"frame": without_size},
     "index count": {"index_counts": lambda count, lines: (count + 1, lines)},
     "index split": {"index_counts": lambda count, lines: (count, [1, count - 1])},
@@ -229,9 +229,9 @@ BEYOND_REPAIR = {
 }
 
 
-@pytest.mark.parametrize("fault", MENDABLE)
+@pytest.mark.parametrize("fault", REPAIRABLE)
 def test_a_container_with_all_its_lines_is_written_anew(holding, fault):
-    folder = holding(lay_out(split=2, **MENDABLE[fault]))
+    folder = holding(lay_out(split=2, **REPAIRABLE[fault]))
     assert "bad-container" in rules_of(api.check(folder))
     assert api.repair(folder).ok
     assert take_apart((folder / NAME).read_bytes())
@@ -283,14 +283,14 @@ def lines_of(warp):
 
 
 def test_process_writes_what_the_simulator_reads(tmp_path):
-    long = SOUND_WARP[:-1] * 6000 + SOUND_WARP[-1:]
-    header, dictionary, blocks = processed(tmp_path, [[long, SOUND_WARP]])
+    long = VALID_WARP[:-1] * 6000 + VALID_WARP[-1:]
+    header, dictionary, blocks = processed(tmp_path, [[long, VALID_WARP]])
     assert header == traces.header(threads=64, **VALUES).encode()
     assert dictionary is not None
     first, second = blocks[0][1]
     assert [len(frame) for frame in first] == [2048] * 11 + [len(long) % 2048]
     assert [line for frame in first for line in frame] == lines_of(long)
-    assert second == [lines_of(SOUND_WARP)]
+    assert second == [lines_of(VALID_WARP)]
 
 
 @pytest.mark.parametrize(
@@ -300,9 +300,9 @@ def test_a_replay_region_stays_within_a_frame(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(tracez_writer, *limit)
     monkeypatch.setattr("tracefix.trace.containers.stream.CHUNK", 100)
     some = [line for line in rich_warp("6") if "UTMALDG" in line or "TRYWAIT" in line]
-    warp = [SOUND_WARP[0], START, *some, SOUND_WARP[2], END, START, some[1], END] * 40
-    warp += [START, SOUND_WARP[-1]]
-    frames = processed(tmp_path, [[warp, SOUND_WARP]])[2][0][1][0]
+    warp = [VALID_WARP[0], START, *some, VALID_WARP[2], END, START, some[1], END] * 40
+    warp += [START, VALID_WARP[-1]]
+    frames = processed(tmp_path, [[warp, VALID_WARP]])[2][0][1][0]
     assert [line for frame in frames for line in frame] == lines_of(warp)
     assert len(frames) > 10
     for frame, _ in pairwise(frames):

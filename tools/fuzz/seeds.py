@@ -14,7 +14,7 @@ from tracefix.trace.containers import write_container
 # The first option byte of the compiled harnesses: see `layout_from` in harness.h.
 LAYOUT_BITS = {"1.2": 2, "3": 0, "5": 8, "5-hopper": 80, "6": 104}
 LINEINFO = 4
-SMALL = [[traces.SOUND_WARP, traces.POST_EXIT_WARP], [traces.SOUND_WARP[:3], traces.SOUND_WARP]]
+SMALL = [[traces.VALID_WARP, traces.POST_EXIT_WARP], [traces.VALID_WARP[:3], traces.VALID_WARP]]
 
 
 def _body(text):
@@ -62,7 +62,7 @@ def tracez():
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "kernel")
         for layout in ("3", "6"):
-            for blocks in (SMALL, [[traces.SOUND_WARP]], [[rich_warp(layout), []]]):
+            for blocks in (SMALL, [[traces.VALID_WARP]], [[rich_warp(layout), []]]):
                 with path.open("wb") as out:
                     write_container(out, "tracez", [traces.kernel(blocks, layout)])
                 yield from (bytes([options]) + path.read_bytes() for options in (0, 1, 13))

@@ -1,6 +1,6 @@
 """Cases for the `bad-addresses` rule."""
 
-from tests.support.cases import HOPPER, Case, dropped, having, near
+from tests.support.cases import HOPPER, Case, dropped, having, near_miss
 
 CASES = [
     dropped(
@@ -50,7 +50,7 @@ CASES = [
         "warning",
         fix=None,
     ),
-    near(
+    near_miss(
         "bad-addresses",
         "every mode",
         having(

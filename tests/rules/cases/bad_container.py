@@ -1,34 +1,34 @@
 """Cases for the `bad-container` rule."""
 
 from tests.support.cases import (
-    HOPPER_SOUND,
+    HOPPER_VALID,
     K1,
     RAW,
     Case,
     dropped,
     first,
     flipped,
-    near,
+    near_miss,
     tracez,
     xz,
 )
-from tests.support.traces import SOUND
+from tests.support.traces import VALID
 
 CASES = [
     dropped(
-        "bad-container", "corrupt xz", first(flipped(xz(SOUND), 40), K1 + ".xz"), cause="corrupt-xz"
+        "bad-container", "corrupt xz", first(flipped(xz(VALID), 40), K1 + ".xz"), cause="corrupt-xz"
     ),
     dropped(
         "bad-container",
         "a corrupt frame",
-        first(tracez(HOPPER_SOUND).replace(b"\x28\xb5\x2f\xfd", b"junk"), "kernel-1.tracez"),
+        first(tracez(HOPPER_VALID).replace(b"\x28\xb5\x2f\xfd", b"junk"), "kernel-1.tracez"),
         cause="corrupt-tracez",
     ),
     Case(
         "bad-container",
-        "its raw file is whole",
-        first(flipped(xz(SOUND), 40), K1 + ".xz", **{"kernel-1.trace": RAW}),
-        after={K1 + ".xz": SOUND},
+        "its raw file is complete",
+        first(flipped(xz(VALID), 40), K1 + ".xz", **{"kernel-1.trace": RAW}),
+        after={K1 + ".xz": VALID},
     ),
-    near("bad-container", "a .tracez", first(tracez(HOPPER_SOUND), "kernel-1.tracez")),
+    near_miss("bad-container", "a .tracez", first(tracez(HOPPER_VALID), "kernel-1.tracez")),
 ]

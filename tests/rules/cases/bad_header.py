@@ -1,6 +1,6 @@
 """Cases for the `bad-header` rule."""
 
-from tests.support.cases import Case, dropped, edited, first, having, near
+from tests.support.cases import Case, dropped, edited, first, having, near_miss
 from tests.support.traces import kernel
 
 CASES = [
@@ -29,12 +29,12 @@ CASES = [
         "warning",
         fix=None,
     ),
-    near(
+    near_miss(
         "bad-header",
         "harmless keys absent, and one unknown",
         first(kernel(kernel_name=None, kernel_id=None, nvbit_version=None, colour="red")),
     ),
-    near(
+    near_miss(
         "bad-header",
         "the local base below the shared",
         first(kernel(local_mem_base_addr="0x00007f000e000000", cuda_stream_id=2**63)),

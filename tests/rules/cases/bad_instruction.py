@@ -12,29 +12,29 @@ from tests.support.cases import (
     edited,
     first,
     having,
-    near,
+    near_miss,
     numbered,
 )
-from tests.support.traces import SOUND, SOUND_WARP, kernel, one_warp
+from tests.support.traces import VALID, VALID_WARP, kernel, one_warp
 
 CASES = [
     Case(
         "bad-instruction",
         "the core columns",
-        first(one_warp([f"7 12 {x}" for x in SOUND_WARP])),
+        first(one_warp([f"7 12 {x}" for x in VALID_WARP])),
         cause="shifted",
         count=5,
-        after={K1: SOUND},
+        after={K1: VALID},
     ),
     dropped(
         "bad-instruction",
         "lineinfo that the header denies",
-        first(one_warp(numbered(SOUND_WARP), layout="5")),
+        first(one_warp(numbered(VALID_WARP), layout="5")),
     ),
     dropped("bad-instruction", "no tracer version", first(kernel(accelsim_tracer_version=None))),
     dropped(
         "bad-instruction",
-        "cut before the opcode",
+        "truncated before the opcode",
         having("0010 ffffffff 1 R2 "),
         at="0010",
         count=1,
@@ -52,17 +52,17 @@ CASES = [
         having("0010 ffffffff 0 BAR.SYNC 1 R2 0 0 0 Val 2 00000000 00000001 ", **HOPPER),
         cause="bad-values",
     ),
-    near(
+    near_miss(
         "bad-instruction",
         "a fork's field, and any register number",
         having("0010 ffffffff 1 R300 MOV 0 0 0 STORE_DATA ", layout="5"),
     ),
-    near(
+    near_miss(
         "bad-instruction",
         "a later tracer version",
         first(kernel(layout="5", accelsim_tracer_version=7)),
     ),
-    near(
+    near_miss(
         "bad-instruction",
         "layout 1.2",
         first(
@@ -72,7 +72,7 @@ CASES = [
             )
         ),
     ),
-    near(
+    near_miss(
         "bad-instruction",
         "layout 3",
         having(
@@ -81,8 +81,8 @@ CASES = [
             "1f80 00000000 1 R18 LDG.E.CONSTANT.SYS 1 R18 4 1 0x0 0",
         ),
     ),
-    near("bad-instruction", "layout 4", first(kernel(layout="4", enable_lineinfo=0))),
-    near(
+    near_miss("bad-instruction", "layout 4", first(kernel(layout="4", enable_lineinfo=0))),
+    near_miss(
         "bad-instruction",
         "layout 4 with lineinfo and an immediate",
         first(
@@ -93,7 +93,7 @@ CASES = [
             )
         ),
     ),
-    near(
+    near_miss(
         "bad-instruction",
         "layout 5",
         having(
@@ -102,12 +102,12 @@ CASES = [
             layout="5",
         ),
     ),
-    near(
+    near_miss(
         "bad-instruction",
         "layout 5 of the 2.0 tracer",
         having("0200 ffffffff 0 BAR.SYNC.DEFER_BLOCKING 0 0 1 128 ", layout="5-hopper"),
     ),
-    near(
+    near_miss(
         "bad-instruction",
         "layout 6",
         having(
@@ -123,7 +123,7 @@ CASES = [
             **HOPPER,
         ),
     ),
-    near(
+    near_miss(
         "bad-instruction",
         "layout 6 with one immediate and no values",
         first(kernel(layout="5", accelsim_tracer_version=6)),

@@ -1,6 +1,6 @@
 """Cases for the `bad-list-line` rule."""
 
-from tests.support.cases import BOTH, K1, K2, LIST, Case, listed, near
+from tests.support.cases import BOTH, K1, K2, LIST, Case, listed, near_miss
 
 CASES = [
     *(
@@ -20,9 +20,9 @@ CASES = [
     ),
     Case("bad-list-line", "prose", listed(f"first layer\n{BOTH}"), "warning", fix=None),
     Case("bad-list-line", "UTF-16", listed(BOTH.encode("utf-16")), fix=None),
-    near(
+    near_miss(
         "bad-list-line",
-        "comments and other copies",
+        "comments and other memcpys",
         listed(f"# warm-up\n#{K2}\nMemcpyDtoH,0x0,4\n\n{BOTH}"),
     ),
 ]

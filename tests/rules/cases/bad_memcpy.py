@@ -1,17 +1,17 @@
 """Cases for the `bad-memcpy` rule."""
 
-from tests.support.cases import BOTH, LIST, Case, listed, near
-from tests.support.traces import COPY
+from tests.support.cases import BOTH, LIST, Case, listed, near_miss
+from tests.support.traces import MEMCPY
 
 CASES = [
     Case(
         "bad-memcpy",
         "a fourth field",
-        listed(f"{COPY[:-1]},0\n{BOTH}"),
+        listed(f"{MEMCPY[:-1]},0\n{BOTH}"),
         cause="copy-fields",
-        after={LIST: COPY + BOTH},
+        after={LIST: MEMCPY + BOTH},
     ),
-    Case("bad-memcpy", "a leading space", listed(f" {COPY}{BOTH}"), after={LIST: COPY + BOTH}),
+    Case("bad-memcpy", "a leading space", listed(f" {MEMCPY}{BOTH}"), after={LIST: MEMCPY + BOTH}),
     Case("bad-memcpy", "no size", listed(f"MemcpyHtoD,0x1000\n{BOTH}"), fix=None),
     Case(
         "bad-memcpy",
@@ -20,5 +20,5 @@ CASES = [
         cause="copy-numbers",
         fix=None,
     ),
-    near("bad-memcpy", "a short address", listed(f"MemcpyHtoD,0x1000,0\n{BOTH}")),
+    near_miss("bad-memcpy", "a short address", listed(f"MemcpyHtoD,0x1000,0\n{BOTH}")),
 ]

@@ -1,7 +1,7 @@
 """Cases for the `bad-structure` rule."""
 
-from tests.support.cases import THREE_BLOCKS, dropped, edited, first, near
-from tests.support.traces import SOUND
+from tests.support.cases import THREE_BLOCKS, dropped, edited, first, near_miss
+from tests.support.traces import VALID
 
 CASES = [
     dropped(
@@ -21,5 +21,5 @@ CASES = [
         edited("thread block = 0,0,0\n", ""),
         cause="no-block-id",
     ),
-    near("bad-structure", "no empty lines", first(SOUND.replace(b"\n\n", b"\n"))),
+    near_miss("bad-structure", "no empty lines", first(VALID.replace(b"\n\n", b"\n"))),
 ]

@@ -1,6 +1,6 @@
 """Cases for the `barrier-id` rule."""
 
-from tests.support.cases import BARRIER, HOPPER, Case, having, near
+from tests.support.cases import BARRIER, HOPPER, Case, having, near_miss
 
 CASES = [
     Case(
@@ -19,7 +19,7 @@ CASES = [
         sim="2.0",
         fix=None,
     ),
-    near(
+    near_miss(
         "barrier-id",
         "15, an idle line, and a count beside a register",
         having(

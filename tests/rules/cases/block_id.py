@@ -1,7 +1,7 @@
 """Cases for the `block-id` rule."""
 
-from tests.support.cases import K1, MOV, RAW, THREE_BLOCKS, Case, edited, first, near
-from tests.support.traces import SOUND, SOUND_WARP, kernel
+from tests.support.cases import K1, MOV, RAW, THREE_BLOCKS, Case, edited, first, near_miss
+from tests.support.traces import VALID, VALID_WARP, kernel
 
 CASES = [
     Case(
@@ -27,11 +27,11 @@ CASES = [
         first(RAW + f"9 0 0 0 {MOV} \n".encode(), "kernel-1.trace"),
         cause="raw-id",
         fix="--salvage",
-        after={K1: SOUND},
+        after={K1: VALID},
     ),
-    near(
+    near_miss(
         "block-id",
         "in another order",
-        edited("block = 0", "block = 1", kernel([[SOUND_WARP]] * 2).replace(b"k = 1", b"k = 0")),
+        edited("block = 0", "block = 1", kernel([[VALID_WARP]] * 2).replace(b"k = 1", b"k = 0")),
     ),
 ]

@@ -1,6 +1,6 @@
 """Cases for the `depbar-range` rule."""
 
-from tests.support.cases import AMPERE, K1, Case, around, having, near
+from tests.support.cases import AMPERE, K1, Case, around, having, near_miss
 
 GROUP = "0020 ffffffff 0 LDGDEPBAR 0 0"
 
@@ -28,7 +28,7 @@ CASES = [
         fix="--sim dev25",
         after={K1: around(depbar(0), **AMPERE)},
     ),
-    near(
+    near_miss(
         "depbar-range",
         "as many as the groups",
         having(depbar(0), GROUP, depbar(1), GROUP, depbar(2), depbar(0), **AMPERE),

@@ -11,9 +11,9 @@ from tests.support.cases import (
     first,
     having,
     listed,
-    near,
+    near_miss,
 )
-from tests.support.traces import COPY, SOUND, SOUND_WARP, kernel
+from tests.support.traces import MEMCPY, VALID, VALID_WARP, kernel
 
 CASES = [
     Case(
@@ -28,7 +28,7 @@ CASES = [
     Case(
         "does-not-fit",
         "registers, in fours",
-        first(kernel([[SOUND_WARP] * 28], nregs=73)),
+        first(kernel([[VALID_WARP] * 28], nregs=73)),
         cause="resources",
         at="-nregs",
         gpu={},
@@ -47,7 +47,7 @@ CASES = [
     ),
     Case(
         "does-not-fit",
-        "a unit with no copies",
+        "a unit with no instances",
         having("0010 ffffffff 1 R2 HMMA.884 1 R1 0"),
         cause="empty-unit",
         gpu={"-specialized_unit_3": "1,0,8,4,4,TENSOR"},
@@ -64,24 +64,24 @@ CASES = [
     ),
     Case(
         "does-not-fit",
-        "a copy among concurrent kernels",
-        listed(f"{K1}\n{COPY}{K2}\n"),
+        "a memcpy among concurrent kernels",
+        listed(f"{K1}\n{MEMCPY}{K2}\n"),
         "warning",
         "concurrent-copy",
         gpu={"-gpgpu_concurrent_kernel_sm": "1"},
         fix=None,
     ),
-    near(
+    near_miss(
         "does-not-fit",
         "all that a core has",
-        first(kernel([[SOUND_WARP] * 32], nregs=64, shmem=98304)),
+        first(kernel([[VALID_WARP] * 32], nregs=64, shmem=98304)),
         gpu={},
     ),
-    near(
+    near_miss(
         "does-not-fit",
-        "a copy before the kernels",
-        {K1: SOUND, LIST: COPY + K1},
+        "a memcpy before the kernels",
+        {K1: VALID, LIST: MEMCPY + K1},
         gpu={"-gpgpu_concurrent_kernel_sm": "1"},
     ),
-    near("does-not-fit", "half of an interval of 2", HALF, gpu={}),
+    near_miss("does-not-fit", "half of an interval of 2", HALF, gpu={}),
 ]

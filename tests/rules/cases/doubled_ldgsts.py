@@ -1,6 +1,6 @@
 """Cases for the `doubled-ldgsts` rule."""
 
-from tests.support.cases import AMPERE, ASYNC_COPY, K1, SHARED_HALF, Case, around, having, near
+from tests.support.cases import AMPERE, ASYNC_COPY, K1, SHARED_HALF, Case, around, having, near_miss
 
 CASES = [
     Case(
@@ -12,7 +12,7 @@ CASES = [
         fix="--sim 1.3",
         after={K1: around(ASYNC_COPY, **AMPERE)},
     ),
-    near(
+    near_miss(
         "doubled-ldgsts",
         "two instructions",
         having(ASYNC_COPY, "0020" + ASYNC_COPY[4:], **AMPERE),

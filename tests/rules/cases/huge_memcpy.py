@@ -1,6 +1,6 @@
 """Cases for the `huge-memcpy` rule."""
 
-from tests.support.cases import BOTH, LIST, Case, listed, near
+from tests.support.cases import BOTH, LIST, Case, listed, near_miss
 
 CASES = [
     Case(
@@ -15,5 +15,5 @@ CASES = [
             f"MemcpyHtoD,0x0000000180000000,{2**31}\n{BOTH}"
         },
     ),
-    near("huge-memcpy", "just under", listed(f"MemcpyHtoD,0x0,{2**32 - 32}\n{BOTH}")),
+    near_miss("huge-memcpy", "just under", listed(f"MemcpyHtoD,0x0,{2**32 - 32}\n{BOTH}")),
 ]

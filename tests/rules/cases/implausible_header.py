@@ -1,6 +1,6 @@
 """Cases for the `implausible-header` rule."""
 
-from tests.support.cases import Case, first, near
+from tests.support.cases import Case, first, near_miss
 from tests.support.traces import kernel
 
 CASES = [
@@ -12,5 +12,5 @@ CASES = [
         at="-nregs",
         fix=None,
     ),
-    near("implausible-header", "the most registers", first(kernel(nregs=255))),
+    near_miss("implausible-header", "the most registers", first(kernel(nregs=255))),
 ]

@@ -15,9 +15,9 @@ from tests.support.cases import (
     Case,
     edited,
     having,
-    near,
+    near_miss,
 )
-from tests.support.traces import SOUND, one_warp
+from tests.support.traces import VALID, one_warp
 
 CASES = [
     Case(
@@ -26,7 +26,7 @@ CASES = [
         edited("insts = 5", "insts = 4"),
         cause="extra-lines",
         at="insts",
-        after={K1: SOUND},
+        after={K1: VALID},
     ),
     Case(
         "inst-count",
@@ -35,14 +35,14 @@ CASES = [
         cause="lacking-lines",
         after={K1: one_warp([MOV, LOAD, STORE, EXIT])},
     ),
-    Case("inst-count", "many lines deleted", edited("insts = 5", "insts = 50"), after={K1: SOUND}),
+    Case("inst-count", "many lines deleted", edited("insts = 5", "insts = 50"), after={K1: VALID}),
     Case(
         "inst-count",
         "the EXIT deleted by hand",
         edited(EXIT + " \n", ""),
         fix="--salvage",
         also=("error missing-exit",),
-        after={K1: SOUND},
+        after={K1: VALID},
     ),
-    near("inst-count", "replay markers count", having(ARRIVE, START, TRYWAIT, END, **HOPPER)),
+    near_miss("inst-count", "replay markers count", having(ARRIVE, START, TRYWAIT, END, **HOPPER)),
 ]

@@ -1,7 +1,7 @@
 """Cases for the `lane-range` rule."""
 
-from tests.support.cases import EIGHT_LANES, EXIT, K1, LOAD, Case, first, near
-from tests.support.traces import SOUND_WARP, kernel, one_warp
+from tests.support.cases import EIGHT_LANES, EXIT, K1, LOAD, Case, first, near_miss
+from tests.support.traces import VALID_WARP, kernel, one_warp
 
 CASES = [
     Case(
@@ -20,5 +20,5 @@ CASES = [
         cause="absent-lane-runs",
         fix="--salvage",
     ),
-    near("lane-range", "40 threads", first(kernel([[SOUND_WARP, EIGHT_LANES]], threads=40))),
+    near_miss("lane-range", "40 threads", first(kernel([[VALID_WARP, EIGHT_LANES]], threads=40))),
 ]

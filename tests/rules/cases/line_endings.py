@@ -11,11 +11,11 @@ from tests.support.cases import (
     edited,
     first,
     listed,
-    near,
+    near_miss,
     swap,
     xz,
 )
-from tests.support.traces import COPY, POST_EXIT_WARP, SOUND, one_warp
+from tests.support.traces import MEMCPY, POST_EXIT_WARP, VALID, one_warp
 
 
 def crlf(text):
@@ -23,20 +23,20 @@ def crlf(text):
 
 
 CASES = [
-    Case("line-endings", "CR LF", first(crlf(SOUND)), cause="crlf", after={K1: SOUND}),
+    Case("line-endings", "CR LF", first(crlf(VALID)), cause="crlf", after={K1: VALID}),
     Case(
         "line-endings",
         "CR LF on one instruction",
         edited(ADD + " \n", ADD + " \r\n"),
         cause="some-crlf",
-        after={K1: SOUND},
+        after={K1: VALID},
     ),
     Case(
         "line-endings",
         "a byte-order mark",
-        first(BOM + SOUND),
+        first(BOM + VALID),
         cause="marked-kernel",
-        after={K1: SOUND},
+        after={K1: VALID},
     ),
     Case(
         "line-endings",
@@ -47,9 +47,9 @@ CASES = [
     Case(
         "line-endings",
         "no final newline",
-        first(SOUND[:-1]),
+        first(VALID[:-1]),
         cause="no-final-newline",
-        after={K1: SOUND},
+        after={K1: VALID},
     ),
     Case(
         "line-endings",
@@ -57,15 +57,15 @@ CASES = [
         edited(ADD, "# look here\n" + ADD),
         cause="stray-line",
         at="# look",
-        after={K1: SOUND},
+        after={K1: VALID},
     ),
-    Case("line-endings", "a line of blanks", edited(ADD, " \t\n" + ADD), after={K1: SOUND}),
+    Case("line-endings", "a line of blanks", edited(ADD, " \t\n" + ADD), after={K1: VALID}),
     Case(
         "line-endings",
         "CR LF in the list",
-        listed(crlf((COPY + BOTH).encode())),
+        listed(crlf((MEMCPY + BOTH).encode())),
         cause="crlf-list",
-        after={LIST: COPY + BOTH},
+        after={LIST: MEMCPY + BOTH},
     ),
     Case(
         "line-endings",
@@ -87,7 +87,7 @@ CASES = [
         also=("error bad-instruction", "error post-exit", "error inst-count"),
         after={K1: swap(one_warp(POST_EXIT_WARP), "0010 ffffffff", "0010 fffffffe")},
     ),
-    near("line-endings", "an empty line in a warp", edited(ADD, "\n" + ADD)),
-    near("line-endings", "a list without a final newline", listed(BOTH[:-1])),
-    near("line-endings", "other spacing", edited(ADD + " ", ADD.replace(" ", "  "))),
+    near_miss("line-endings", "an empty line in a warp", edited(ADD, "\n" + ADD)),
+    near_miss("line-endings", "a list without a final newline", listed(BOTH[:-1])),
+    near_miss("line-endings", "other spacing", edited(ADD + " ", ADD.replace(" ", "  "))),
 ]

@@ -1,6 +1,6 @@
 """Cases for the `lost-kernel` rule."""
 
-from tests.support.cases import BOTH, Case, listed, near, row
+from tests.support.cases import BOTH, Case, listed, near_miss, row
 
 
 def third_row(counts):
@@ -9,5 +9,7 @@ def third_row(counts):
 
 CASES = [
     Case("lost-kernel", "a traced kernel", listed(BOTH, **third_row("5,5\n")), "warning", fix=None),
-    near("lost-kernel", "a kernel outside the traced range", listed(BOTH, **third_row("0,0\n"))),
+    near_miss(
+        "lost-kernel", "a kernel outside the traced range", listed(BOTH, **third_row("0,0\n"))
+    ),
 ]

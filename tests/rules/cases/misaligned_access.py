@@ -1,6 +1,6 @@
 """Cases for the `misaligned-access` rule."""
 
-from tests.support.cases import K1, Case, around, having, near
+from tests.support.cases import K1, Case, around, having, near_miss
 
 CASES = [
     Case(
@@ -34,7 +34,7 @@ CASES = [
         sim="1.3",
         fix="--sim 1.3 --salvage",
     ),
-    near(
+    near_miss(
         "misaligned-access",
         "what the simulator takes",
         having(

@@ -10,20 +10,20 @@ from tests.support.cases import (
     Case,
     dropped,
     first,
-    near,
+    near_miss,
     row,
 )
-from tests.support.traces import SOUND, SOUND_WARP, kernel, one_warp
+from tests.support.traces import VALID, VALID_WARP, kernel, one_warp
 
 CASES = [
     Case(
         "missing-exit",
         "the last line is gone",
-        first(one_warp(SOUND_WARP[:-1])),
+        first(one_warp(VALID_WARP[:-1])),
         cause="no-exit",
         at=STORE,
         fix="--salvage",
-        after={K1: SOUND},
+        after={K1: VALID},
     ),
     Case(
         "missing-exit",
@@ -52,16 +52,16 @@ CASES = [
     Case(
         "missing-exit",
         "an empty warp",
-        first(kernel([[SOUND_WARP, []]])),
+        first(kernel([[VALID_WARP, []]])),
         cause="empty-warp",
         at="warp = 1",
         fix="--salvage",
-        after={K1: kernel([[SOUND_WARP, ["0000 00000000 0 NOP 0 0", "0010" + EXIT[4:]]]])},
+        after={K1: kernel([[VALID_WARP, ["0000 00000000 0 NOP 0 0", "0010" + EXIT[4:]]]])},
     ),
     Case(
         "missing-exit",
         "a window, with all that the tracer counted",
-        first(one_warp(SOUND_WARP[:2]), **row("5,2\n")),
+        first(one_warp(VALID_WARP[:2]), **row("5,2\n")),
         fix="--salvage",
         left=("warning stats-mismatch",),
     ),
@@ -69,7 +69,7 @@ CASES = [
         Case(
             "missing-exit",
             f"the EXIT is written in layout {layout}",
-            first(one_warp(SOUND_WARP[:-1], layout=layout), **row("4,4\n")),
+            first(one_warp(VALID_WARP[:-1], layout=layout), **row("4,4\n")),
             fix="--salvage",
             after={K1: kernel(layout=layout)},
             left=("warning stats-mismatch",),
@@ -79,8 +79,8 @@ CASES = [
     dropped(
         "missing-exit", "no warp has a line", first(one_warp([])), fix="--drop-broken --salvage"
     ),
-    near("missing-exit", "a partial warp exits", first(one_warp(EIGHT_LANES, threads=8))),
-    near(
+    near_miss("missing-exit", "a partial warp exits", first(one_warp(EIGHT_LANES, threads=8))),
+    near_miss(
         "missing-exit",
         "unequal numbers of barriers",
         first(kernel([[[MOV, BARRIER, BARRIER, EXIT], [MOV, BARRIER, EXIT]]])),

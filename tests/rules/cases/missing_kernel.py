@@ -1,7 +1,19 @@
 """Cases for the `missing-kernel` rule."""
 
-from tests.support.cases import BOTH, K1, K2, LIST, SECOND, Case, dropped, first, listed, near, xz
-from tests.support.traces import SOUND
+from tests.support.cases import (
+    BOTH,
+    K1,
+    K2,
+    LIST,
+    SECOND,
+    Case,
+    dropped,
+    first,
+    listed,
+    near_miss,
+    xz,
+)
+from tests.support.traces import VALID
 
 CASES = [
     Case(
@@ -16,9 +28,9 @@ CASES = [
     Case(
         "missing-kernel",
         "compressed since",
-        {K1 + ".xz": xz(SOUND), K2: SECOND, LIST: BOTH},
+        {K1 + ".xz": xz(VALID), K2: SECOND, LIST: BOTH},
         after={LIST: f"{K1}.xz\n{K2}\n"},
     ),
     Case("missing-kernel", "the only one", {LIST: f"{K1}\n"}, fix=None),
-    near("missing-kernel", "a gap in the numbers", first(SOUND, "kernel-7.traceg")),
+    near_miss("missing-kernel", "a gap in the numbers", first(VALID, "kernel-7.traceg")),
 ]

@@ -1,24 +1,24 @@
 """Cases for the `missing-list` rule."""
 
-from tests.support.cases import BOTH, K1, K2, LIST, SECOND, Case, first, near
-from tests.support.traces import COPY, SOUND
+from tests.support.cases import BOTH, K1, K2, LIST, SECOND, Case, first, near_miss
+from tests.support.traces import MEMCPY, VALID
 
 CASES = [
     Case(
         "missing-list",
         "the kernels are there",
-        {K1: SOUND, K2: SECOND},
+        {K1: VALID, K2: SECOND},
         cause="no-list",
         after={LIST: BOTH},
     ),
     Case(
         "missing-list",
-        "the raw list has the copies",
-        {K1: SOUND, "kernelslist": COPY + "kernel-1.trace\n"},
-        after={LIST: f"{COPY}{K1}\n"},
+        "the raw list has the memcpys",
+        {K1: VALID, "kernelslist": MEMCPY + "kernel-1.trace\n"},
+        after={LIST: f"{MEMCPY}{K1}\n"},
     ),
     Case("missing-list", "an empty folder", {}, fix=None),
-    near(
-        "missing-list", "a list with a context's names", first(SOUND, "kernel-1-ctx_0x55dd.traceg")
+    near_miss(
+        "missing-list", "a list with a context's names", first(VALID, "kernel-1-ctx_0x55dd.traceg")
     ),
 ]

@@ -1,6 +1,6 @@
 """Cases for the `missing-trywait` rule."""
 
-from tests.support.cases import ARRIVE, END, HOPPER, START, TRYWAIT, Case, having, near
+from tests.support.cases import ARRIVE, END, HOPPER, START, TRYWAIT, Case, having, near_miss
 
 CASES = [
     Case(
@@ -11,6 +11,6 @@ CASES = [
         "no-trywait",
         fix=None,
     ),
-    near("missing-trywait", "a region left open", having(ARRIVE, START, TRYWAIT, **HOPPER)),
-    near("missing-trywait", "an end without a start", having(END, **HOPPER)),
+    near_miss("missing-trywait", "a region left open", having(ARRIVE, START, TRYWAIT, **HOPPER)),
+    near_miss("missing-trywait", "an end without a start", having(END, **HOPPER)),
 ]

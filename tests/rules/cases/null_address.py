@@ -1,6 +1,6 @@
 """Cases for the `null-address` rule."""
 
-from tests.support.cases import UNLISTED, Case, having, near
+from tests.support.cases import UNLISTED, Case, having, near_miss
 
 CASES = [
     Case(
@@ -13,10 +13,12 @@ CASES = [
         repair="--drop-broken",
         left=(UNLISTED,),
     ),
-    near(
+    near_miss(
         "null-address",
         "shared and idle accesses",
         having("0010 ffffffff 1 R2 LDS 1 R4 4 1 0x0 0", "0020 00000000 1 R2 LDG.E 1 R4 4 1 0x0 0"),
     ),
-    near("null-address", "an idle generic load", having("0020 00000000 1 R2 LD.E 1 R4 4 1 0x0 0")),
+    near_miss(
+        "null-address", "an idle generic load", having("0020 00000000 1 R2 LD.E 1 R4 4 1 0x0 0")
+    ),
 ]

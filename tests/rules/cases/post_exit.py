@@ -13,16 +13,16 @@ from tests.support.cases import (
     around,
     first,
     having,
-    near,
+    near_miss,
     swap,
     xz,
 )
-from tests.support.traces import POST_EXIT_WARP, SOUND, SOUND_WARP, kernel, one_warp
+from tests.support.traces import POST_EXIT_WARP, VALID, VALID_WARP, kernel, one_warp
 
 CASES = [
     Case(
         "post-exit",
-        "one lane goes on",
+        "one lane stays active",
         first(one_warp(POST_EXIT_WARP)),
         cause="lines-after-exit",
         at="0010 ffffffff 0 EXIT",
@@ -30,11 +30,11 @@ CASES = [
         after={K1: swap(one_warp(POST_EXIT_WARP), "0010 ffffffff", "0010 fffffffe")},
     ),
     Case(
-        "post-exit", "it counts warps", first(kernel([[POST_EXIT_WARP, SOUND_WARP]] * 3)), count=3
+        "post-exit", "it counts warps", first(kernel([[POST_EXIT_WARP, VALID_WARP]] * 3)), count=3
     ),
     Case(
         "post-exit",
-        "every lane goes on",
+        "every lane stays active",
         having("0010 ffffffff 0 EXIT 0 0", ADD, STORE),
         after={K1: around("0010 00000000 0 EXIT 0 0", ADD, STORE)},
         left=(IDLE_EXIT,),
@@ -50,8 +50,8 @@ CASES = [
     Case(
         "post-exit",
         "idle lines at the end",
-        first(one_warp([*SOUND_WARP, *["0050 00000000 0 NOP 0 0"] * 3])),
-        after={K1: SOUND},
+        first(one_warp([*VALID_WARP, *["0050 00000000 0 NOP 0 0"] * 3])),
+        after={K1: VALID},
     ),
     Case(
         "post-exit",
@@ -138,7 +138,7 @@ CASES = [
         fix="--sim dev25 --salvage",
         left=(IDLE_EXIT,),
     ),
-    near(
+    near_miss(
         "post-exit",
         "lanes leave in turn",
         first(one_warp([MOV, "0010 fffffffe 0 EXIT 0 0", *POST_EXIT_WARP[2:]])),

@@ -1,7 +1,7 @@
 """Cases for the `several-runs` rule."""
 
-from tests.support.cases import LIST, TITLE, Case, near, row
-from tests.support.traces import SOUND
+from tests.support.cases import LIST, TITLE, Case, near_miss, row
+from tests.support.traces import VALID
 
 
 def two_contexts(second_title):
@@ -11,7 +11,7 @@ def two_contexts(second_title):
         stem = f"kernel-1-ctx_0x{context}"
         statistics = title + row("5,5\n")["stats.csv"].replace("kernel-1", stem)
         files |= {
-            f"{stem}.traceg": SOUND,
+            f"{stem}.traceg": VALID,
             name: f"{stem}.traceg\n",
             f"stats_ctx_0x{context}": statistics,
         }
@@ -26,5 +26,5 @@ CASES = [
         "warning",
         fix=None,
     ),
-    near("several-runs", "two contexts of one run", two_contexts("")),
+    near_miss("several-runs", "two contexts of one run", two_contexts("")),
 ]

@@ -1,6 +1,6 @@
 """Cases for the `too-many-operands` rule."""
 
-from tests.support.cases import K1, Case, around, having, near
+from tests.support.cases import K1, Case, around, having, near_miss
 
 FIVE_SOURCES = "0010 ffffffff 1 R2 IMAD 5 R1 R3 R4 R5 R6 0"
 
@@ -31,5 +31,7 @@ CASES = [
         sim="dev25",
         fix="--sim dev25 --salvage",
     ),
-    near("too-many-operands", "four sources", having("0010 ffffffff 1 R2 IMAD 4 R1 R3 R4 R5 0")),
+    near_miss(
+        "too-many-operands", "four sources", having("0010 ffffffff 1 R2 IMAD 4 R1 R3 R4 R5 0")
+    ),
 ]

@@ -1,20 +1,20 @@
 """Cases for the `trailing-memcpy` rule."""
 
-from tests.support.cases import BOTH, K1, K2, LIST, Case, listed, near
-from tests.support.traces import COPY
+from tests.support.cases import BOTH, K1, K2, LIST, Case, listed, near_miss
+from tests.support.traces import MEMCPY
 
 CASES = [
     Case(
         "trailing-memcpy",
         "on any release",
-        listed(BOTH + COPY * 2),
+        listed(BOTH + MEMCPY * 2),
         "warning",
         "trailing-copy",
         count=2,
         fix="--sim 1.3",
         after={LIST: BOTH},
     ),
-    Case("trailing-memcpy", "on dev25", listed(BOTH + COPY), sim="dev25", fix="--sim dev25"),
-    near("trailing-memcpy", "on 1.2", listed(BOTH + COPY), sim="1.2"),
-    near("trailing-memcpy", "between kernels", listed(f"{K1}\n{COPY}{K2}\n")),
+    Case("trailing-memcpy", "on dev25", listed(BOTH + MEMCPY), sim="dev25", fix="--sim dev25"),
+    near_miss("trailing-memcpy", "on 1.2", listed(BOTH + MEMCPY), sim="1.2"),
+    near_miss("trailing-memcpy", "between kernels", listed(f"{K1}\n{MEMCPY}{K2}\n")),
 ]

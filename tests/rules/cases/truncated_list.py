@@ -1,7 +1,7 @@
 """Cases for the `truncated-list` rule."""
 
-from tests.support.cases import BOTH, K1, LIST, Case, listed, near
-from tests.support.traces import COPY
+from tests.support.cases import BOTH, K1, LIST, Case, listed, near_miss
+from tests.support.traces import MEMCPY
 
 CASES = [
     Case(
@@ -17,10 +17,10 @@ CASES = [
     ),
     Case(
         "truncated-list",
-        "inside a copy",
-        listed(f"{K1}\n{COPY[:20]}"),
+        "inside a memcpy",
+        listed(f"{K1}\n{MEMCPY[:20]}"),
         cause="cut-copy",
         after={LIST: BOTH},
     ),
-    near("truncated-list", "after the last letter", listed(COPY + BOTH[:-1])),
+    near_miss("truncated-list", "after the last letter", listed(MEMCPY + BOTH[:-1])),
 ]

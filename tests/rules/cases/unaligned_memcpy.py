@@ -1,15 +1,15 @@
 """Cases for the `unaligned-memcpy` rule."""
 
-from tests.support.cases import BOTH, Case, listed, near
-from tests.support.traces import COPY
+from tests.support.cases import BOTH, Case, listed, near_miss
+from tests.support.traces import MEMCPY
 
 CASES = [
     Case(
         "unaligned-memcpy",
         "by 4 bytes",
-        listed(COPY.replace("1000", "1004") + BOTH),
+        listed(MEMCPY.replace("1000", "1004") + BOTH),
         "note",
         fix=None,
     ),
-    near("unaligned-memcpy", "an odd size", listed(COPY.replace("128", "3") + BOTH)),
+    near_miss("unaligned-memcpy", "an odd size", listed(MEMCPY.replace("128", "3") + BOTH)),
 ]

@@ -12,7 +12,7 @@ from tests.support.cases import (
     dropped,
     first,
     having,
-    near,
+    near_miss,
 )
 from tests.support.traces import one_warp
 
@@ -58,8 +58,8 @@ CASES = [
         sim="1.3",
         fix="--sim 1.3 --drop-broken",
     ),
-    near("unknown-opcode", "F2FP on 1.3", having(PACK, binary_version=75), sim="1.3"),
-    near(
+    near_miss("unknown-opcode", "F2FP on 1.3", having(PACK, binary_version=75), sim="1.3"),
+    near_miss(
         "unknown-opcode",
         "an idle LDGSTS on 1.2",
         having("0010 00000000 0 LDGSTS.E 2 R2 R4 4 1 0x0 0", **AMPERE),

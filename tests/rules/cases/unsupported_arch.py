@@ -1,6 +1,6 @@
 """Cases for the `unsupported-arch` rule."""
 
-from tests.support.cases import K1, Case, around, first, having, near
+from tests.support.cases import K1, Case, around, first, having, near_miss
 from tests.support.traces import kernel
 
 CASES = [
@@ -38,6 +38,6 @@ CASES = [
         repair="--sim 1.3 --relabel 86 --substitute ELECT=NOP",
         after={K1: around("0010 ffffffff 0 NOP 0 0", binary_version=86)},
     ),
-    near("unsupported-arch", "Hopper", first(kernel(binary_version=90))),
-    near("unsupported-arch", "Ampere on 1.2", first(kernel(binary_version=86)), sim="1.2"),
+    near_miss("unsupported-arch", "Hopper", first(kernel(binary_version=90))),
+    near_miss("unsupported-arch", "Ampere on 1.2", first(kernel(binary_version=86)), sim="1.2"),
 ]

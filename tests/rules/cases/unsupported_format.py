@@ -17,12 +17,12 @@ from tests.support.cases import (
     around,
     first,
     having,
-    near,
+    near_miss,
     numbered,
     tracez,
     xz,
 )
-from tests.support.traces import SOUND, SOUND_WARP, kernel, one_warp
+from tests.support.traces import VALID, VALID_WARP, kernel, one_warp
 
 
 def without_clusters(text):
@@ -33,16 +33,16 @@ CASES = [
     Case(
         "unsupported-format",
         "xz on 1.2",
-        first(xz(SOUND), K1 + ".xz"),
+        first(xz(VALID), K1 + ".xz"),
         cause="xz",
         sim="1.2",
         fix="--sim 1.2",
-        after={K1: SOUND, LIST: BOTH},
+        after={K1: VALID, LIST: BOTH},
     ),
     Case(
         "unsupported-format",
         "lineinfo on 1.2",
-        first(one_warp(numbered(SOUND_WARP), **LINEINFO)),
+        first(one_warp(numbered(VALID_WARP), **LINEINFO)),
         cause="lineinfo",
         sim="1.2",
         fix="--sim 1.2",
@@ -131,11 +131,11 @@ CASES = [
         sim="2.0",
         fix=None,
     ),
-    near(
+    near_miss(
         "unsupported-format",
         "xz and lineinfo on 1.3",
-        first(xz(one_warp(numbered(SOUND_WARP), **LINEINFO)), K1 + ".xz"),
+        first(xz(one_warp(numbered(VALID_WARP), **LINEINFO)), K1 + ".xz"),
         sim="1.3",
     ),
-    near("unsupported-format", "immediates on 1.2", first(kernel(layout="5")), sim="1.2"),
+    near_miss("unsupported-format", "immediates on 1.2", first(kernel(layout="5")), sim="1.2"),
 ]

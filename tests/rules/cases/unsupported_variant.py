@@ -1,6 +1,6 @@
 """Cases for the `unsupported-variant` rule."""
 
-from tests.support.cases import ARRIVE, HOPPER, TRYWAIT, Case, having, near, syncs
+from tests.support.cases import ARRIVE, HOPPER, TRYWAIT, Case, having, near_miss, syncs
 
 
 def gmma(size):
@@ -20,7 +20,7 @@ CASES = [
             ("no GMMA size", "gmma-shape", gmma("SP")),
         ]
     ),
-    near(
+    near_miss(
         "unsupported-variant",
         "the modelled forms",
         having(

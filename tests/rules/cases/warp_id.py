@@ -1,7 +1,7 @@
 """Cases for the `warp-id` rule."""
 
-from tests.support.cases import K1, TWO_WARPS, Case, edited, first, near
-from tests.support.traces import SOUND, SOUND_WARP, kernel
+from tests.support.cases import K1, TWO_WARPS, Case, edited, first, near_miss
+from tests.support.traces import VALID, VALID_WARP, kernel
 
 CASES = [
     Case(
@@ -14,7 +14,7 @@ CASES = [
     Case(
         "warp-id",
         "one is missing from a later block",
-        first(kernel([[SOUND_WARP] * 2, [SOUND_WARP]])),
+        first(kernel([[VALID_WARP] * 2, [VALID_WARP]])),
         fix="--salvage",
     ),
     Case(
@@ -28,9 +28,9 @@ CASES = [
     Case(
         "warp-id",
         "one too many",
-        first(kernel([[SOUND_WARP] * 2], threads=32)),
+        first(kernel([[VALID_WARP] * 2], threads=32)),
         fix="--salvage",
-        after={K1: SOUND},
+        after={K1: VALID},
     ),
     Case(
         "warp-id",
@@ -41,12 +41,12 @@ CASES = [
     Case(
         "warp-id",
         "repeated besides",
-        edited("warp = 1", "warp = 0", kernel([[SOUND_WARP] * 2], threads=32)),
+        edited("warp = 1", "warp = 0", kernel([[VALID_WARP] * 2], threads=32)),
         cause="repeated-warp",
         fix="--salvage",
-        after={K1: SOUND},
+        after={K1: VALID},
     ),
-    near(
+    near_miss(
         "warp-id",
         "in another order",
         edited("warp = 0", "warp = 1", TWO_WARPS.replace(b"warp = 1", b"warp = 0")),

@@ -9,30 +9,30 @@ from tests.support.cases import (
     LIST,
     Case,
     first,
-    near,
+    near_miss,
     xz,
 )
 from tests.support.traces import (
-    SOUND,
+    VALID,
 )
 
 CASES = [
     Case(
         "wrong-container",
         "xz named as text",
-        first(xz(SOUND)),
+        first(xz(VALID)),
         cause="lying-suffix",
-        after={LIST: f"{K1}.xz\n{K2}\n", K1 + ".xz": SOUND},
+        after={LIST: f"{K1}.xz\n{K2}\n", K1 + ".xz": VALID},
     ),
     Case(
         "wrong-container",
         "text named as xz",
-        first(SOUND, K1 + ".xz"),
+        first(VALID, K1 + ".xz"),
         cause="misnamed-text",
-        after={LIST: BOTH, K1: SOUND},
+        after={LIST: BOTH, K1: VALID},
     ),
-    Case("wrong-container", "grouped text named as raw", first(SOUND, "kernel-1.trace"), fix=None),
-    Case("wrong-container", "another suffix", first(SOUND, K1 + ".old"), cause="unknown-suffix"),
-    Case("wrong-container", "gzip", first(gzip.compress(SOUND)), fix=None),
-    near("wrong-container", "xz named as xz", first(xz(SOUND), K1 + ".xz")),
+    Case("wrong-container", "grouped text named as raw", first(VALID, "kernel-1.trace"), fix=None),
+    Case("wrong-container", "another suffix", first(VALID, K1 + ".old"), cause="unknown-suffix"),
+    Case("wrong-container", "gzip", first(gzip.compress(VALID)), fix=None),
+    near_miss("wrong-container", "xz named as xz", first(xz(VALID), K1 + ".xz")),
 ]

@@ -1,6 +1,6 @@
 """Cases for the `zero-mask-exit` rule."""
 
-from tests.support.cases import Case, having, near
+from tests.support.cases import Case, having, near_miss
 
 CASES = [
     Case(
@@ -12,7 +12,7 @@ CASES = [
         count=2,
         fix=None,
     ),
-    near(
+    near_miss(
         "zero-mask-exit",
         "other idle lines",
         having("0010 00000000 0 BRA 0 0", "0020 00000000 1 R2 LDG.E 1 R4 4 1 0x0 0"),
