@@ -11,7 +11,6 @@ from tests.support.faults import crashed_run, in_child, raw_run
 from tests.support.traces import snapshot
 from tracefix import api
 from tracefix.api import TracefixError
-from tracefix.parallel import memory
 from tracefix.repair import group
 
 pytestmark = pytest.mark.usefixtures("quick_writes")
@@ -72,7 +71,7 @@ def test_a_failing_spill_is_not_blamed_on_the_raw_file(mode, tmp_path, monkeypat
 def test_a_disk_that_clearly_cannot_hold_it_is_refused_first(command, tmp_path, monkeypatch, cli):
     path = raw_run(tmp_path, SPILLING)
     before, usage = snapshot(path), shutil.disk_usage(path)
-    monkeypatch.setattr(memory.shutil, "disk_usage", lambda _: usage._replace(free=50_000))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=50_000))
     assert "not started: grouping needs at least" in cli(command, path, status=2).stderr
     assert snapshot(path, backups=True) == before
     cli("process", path, "--to", "xz", status=0)
@@ -82,7 +81,7 @@ def test_a_disk_that_clearly_cannot_hold_it_is_refused_first(command, tmp_path, 
 @pytest.mark.parametrize(("flags", "total"), [(["--no-space-check"], 10**9), ([], 0)])
 def test_a_disk_that_misreports_its_space(command, flags, total, tmp_path, monkeypatch, cli):
     usage = shutil.disk_usage(tmp_path)._replace(total=total, free=0)
-    monkeypatch.setattr(memory.shutil, "disk_usage", lambda _: usage)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     cli(command, raw_run(tmp_path), *flags, status=0)
 
 
