@@ -272,12 +272,12 @@ class Accidents(RuleBasedStateMachine):
     @precondition(backups)
     @rule(which=numbers, how=damages)
     def damage_a_backup(self, which, how):
-        self.container_error(self.backups(), which, how, "backup")
+        self.damage(self.backups(), which, how, "backup")
 
     @precondition(kernel_files)
     @rule(which=numbers, how=damages)
     def damage_a_kernel(self, which, how):
-        self.container_error(self.kernel_files(), which, how, "kernel")
+        self.damage(self.kernel_files(), which, how, "kernel")
 
 
 def test_no_command_makes_a_kernel_unrecoverable(quick_writes):
