@@ -12,9 +12,8 @@ from tests.support.properties import scratch, write_kernel
 from tests.support.strategies import damaged, kernels
 from tracefix import api
 from tracefix.checker import files
-from tracefix.trace.containers import stream
+from tracefix.trace.containers import CONTAINERS, stream
 from tracefix.trace.containers.stream import EncodeError
-from tracefix.trace.names import SUFFIXES
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +21,7 @@ def no_syncing(monkeypatch):
     monkeypatch.setattr("os.fsync", lambda fd: None)
 
 
-@pytest.mark.parametrize("container", SUFFIXES)
+@pytest.mark.parametrize("container", CONTAINERS)
 @settings(max_examples=50)
 @given(kernels(after_exit=True, rich=True, most_blocks=6), st.data())
 def test_the_report_is_the_same_for_any_jobs_and_part_size(container, made, data):

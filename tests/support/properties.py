@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from tests.support import reference_parser
 from tests.support.strategies import damaged, kernels
 from tracefix.trace import kernel as kernel_module
-from tracefix.trace.containers import tracez_writer, write_container, xz
+from tracefix.trace.containers import CONTAINERS, tracez_writer, write_container, xz
 from tracefix.trace.header import parse_header
-from tracefix.trace.names import SUFFIXES
 
 PATHS = (kernel_module.PARSE_EVERY_LINE, kernel_module.PORTABLE, kernel_module.VECTOR)
 buffer_sizes = st.integers(1, 40) | st.integers(100, 3000)
@@ -35,7 +34,7 @@ def reading_of(text):
 
 def write_kernel(folder, container, text, piece=700):
     """xz comes in many small streams, so that it can be read in parts."""
-    path = folder / f"kernel-1{SUFFIXES[container]}"
+    path = folder / f"kernel-1{CONTAINERS[container].suffix}"
     chunks = [text[at : at + piece] for at in range(0, len(text), piece)]
     with (
         patch.object(xz, "PIECE", piece),

@@ -15,8 +15,7 @@ from tests.support.properties import (
     write_kernel,
 )
 from tests.support.strategies import kernels
-from tracefix.trace.containers import open_stream, stream
-from tracefix.trace.names import SUFFIXES
+from tracefix.trace.containers import CONTAINERS, open_stream, stream
 from tracefix.trace.raw import RawKernel
 
 
@@ -49,7 +48,7 @@ def test_grouping_any_interleaving_gives_that_kernel(made, random, data):
             assert b"".join(raw.grouped()) == made.grouped()
 
 
-@pytest.mark.parametrize("container", SUFFIXES)
+@pytest.mark.parametrize("container", CONTAINERS)
 @settings(max_examples=50)
 @given(any_kernel, st.integers(50, 3000), buffer_sizes, st.data())
 def test_containers_round_trip_in_full_and_by_range(container, made, piece, size, data):

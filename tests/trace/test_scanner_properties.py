@@ -11,7 +11,7 @@ from tests.support import reference_parser
 from tests.support.properties import PATHS, any_text, buffer_sizes, reading_of, scratch
 from tracefix.trace import kernel as kernel_module
 from tracefix.trace.containers import stream
-from tracefix.trace.containers.stream import PlainStream
+from tracefix.trace.containers.plain import PlainStream
 from tracefix.trace.header import parse_header
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
