@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from tests.support import reference_parser
 from tests.support.strategies import damaged, kernels
-from tracefix.trace import kernel as kernel_module
+from tracefix.trace import scan
 from tracefix.trace.containers import CONTAINERS, tracez_writer, write_container, xz
 from tracefix.trace.header import parse_header
 
-PATHS = (kernel_module.PARSE_EVERY_LINE, kernel_module.PORTABLE, kernel_module.VECTOR)
+PATHS = (scan.PARSE_EVERY_LINE, scan.PORTABLE, scan.VECTOR)
 buffer_sizes = st.integers(1, 40) | st.integers(100, 3000)
 any_kernel = kernels(after_exit=True, rich=True)
 any_text = any_kernel.flatmap(lambda made: damaged(made.grouped()))

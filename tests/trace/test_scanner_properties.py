@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support import reference_parser
 from tests.support.properties import PATHS, any_text, buffer_sizes, reading_of, scratch
-from tracefix.trace import kernel as kernel_module
+from tracefix.trace import scan
 from tracefix.trace.containers import stream
 from tracefix.trace.containers.plain import PlainStream
 from tracefix.trace.header import parse_header
@@ -31,7 +31,7 @@ def no_syncing(monkeypatch):
 def scanned(path, size, scanner_path, every=True):
     with (
         patch.object(stream, "CHUNK", size),
-        patch.object(kernel_module, "SCANNER_PATH", scanner_path),
+        patch.object(scan, "SCANNER_PATH", scanner_path),
         PlainStream(path.open("rb")) as text,
     ):
         kernel = Kernel(path.name, text)
