@@ -43,7 +43,7 @@ def test_grouping_any_interleaving_gives_that_kernel(made, random, data):
         (path := folder / "kernel-1.trace").write_bytes(made.raw(order))
         with open_stream(path) as text:
             raw = RawKernel(path.name, text)
-            raw.read(memory, spill.fileno())
+            raw.sort(memory, spill.fileno())
             assert raw.truncation() is None
             assert b"".join(raw.grouped()) == made.grouped()
 

@@ -38,7 +38,10 @@ def scanned(path, size, scanner_path, every=True):
         # `warps` declines what looks like a raw file, and the scanner is to read anything.
         start = len(kernel.header.text)
         line = kernel.header.text.count(b"\n") + 1
-        return kernel, list(kernel.scan(text.chunks(start), line, start, every))
+        scanner = scan.Scan(kernel.header, kernel.layout, line, start, every)
+        warps = list(scanner.warps(text.chunks(start)))
+        last_warps, kernel.body = scanner.finish()
+        return kernel, warps + last_warps
 
 
 def assert_same_warps(warps, expected):
