@@ -1,4 +1,8 @@
-"""The table of containers, and opening a kernel by its content, whatever its name says."""
+"""The table of containers, and opening a kernel by its content, whatever its name says.
+
+A container is a way of storing a kernel's text in a file. To add one, write a module in this
+package with the functions of `Codec`, and add a row to `CONTAINERS`.
+"""
 
 import os
 from collections.abc import Iterable
@@ -27,20 +31,45 @@ class Container(NamedTuple):
     extension: str
     # The suffix of a raw kernel, if the tracer writes this container.
     raw_suffix: str | None
-    # Roughly how many bytes of text one stored byte holds. It only serves to share out work.
+    # Roughly how many bytes of text one stored byte holds. It is only used to balance work.
     typical_ratio: int
 
+    @property
+    def extension_is_appended(self) -> bool:
+        """Whether the extension follows a plain file's suffix, as in `.traceg.xz`."""
+        return self.suffix != self.extension
 
-PLAIN_TEXT = Container("text", "plain text", ".traceg", ".traceg", ".trace", 1)
+
+PLAIN_TEXT = Container(
+    name="text",
+    description="plain text",
+    suffix=".traceg",
+    extension=".traceg",
+    raw_suffix=".trace",
+    typical_ratio=1,
+)
+_COMPRESSED = (
+    Container(
+        name="xz",
+        description="an xz stream",
+        suffix=".traceg.xz",
+        extension=".xz",
+        raw_suffix=".trace.xz",
+        typical_ratio=30,
+    ),
+    Container(
+        name="tracez",
+        description="a .tracez container",
+        suffix=".tracez",
+        extension=".tracez",
+        raw_suffix=None,
+        typical_ratio=20,
+    ),
+)
 CONTAINERS: dict[ContainerName, Container] = {
-    container.name: container
-    for container in (
-        PLAIN_TEXT,
-        Container("xz", "an xz stream", ".traceg.xz", ".xz", ".trace.xz", 30),
-        Container("tracez", "a .tracez container", ".tracez", ".tracez", None, 20),
-    )
+    container.name: container for container in (PLAIN_TEXT, *_COMPRESSED)
 }
-_COMPRESSED = [container for container in CONTAINERS.values() if container is not PLAIN_TEXT]
+# How much of a file `Codec.is_content_of` is given.
 _HEAD_BYTES = 4096
 _UNSUPPORTED_COMPRESSORS = {
     b"\x1f\x8b": "gzip",
@@ -68,6 +97,7 @@ class Codec(Protocol):
 
 @cache
 def _codec(name: ContainerName) -> Codec:
+    """Return a container's module, which is imported when it is first needed."""
     return cast(Codec, import_module(f"{__name__}.{name}"))
 
 
@@ -80,7 +110,11 @@ def container_of(file_name: str) -> Container:
 
 
 def open_stream(path: PathLike, expected: ContainerName | None = None) -> ByteStream:
-    """Open a kernel's text. `expected` stands in for the suffix of a temporary file."""
+    """Open a kernel file, and return its text.
+
+    The content decides which container it is. If the content is too short to tell, `expected`
+    decides, or else the file's name. Give `expected` for a temporary file, which has no suffix.
+    """
     file = open_regular(path, buffering=0)
     try:
         name = _detect(file.fileno(), expected or container_of(os.fspath(path)).name)
@@ -91,6 +125,7 @@ def open_stream(path: PathLike, expected: ContainerName | None = None) -> ByteSt
 
 
 def _detect(fd: int, expected: ContainerName) -> ContainerName:
+    """Return the name of the container that an open file holds."""
     head = os.pread(fd, _HEAD_BYTES, 0)
     if not head:
         return expected

@@ -1,7 +1,8 @@
-"""A kernel as a stream of text, whatever holds it."""
+"""A kernel's text as a stream of chunks, whichever container it is stored in."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import BinaryIO, Self, TypeVar
 
 from tracefix.trace import limits
@@ -9,14 +10,17 @@ from tracefix.trace import limits
 # Small enough to stay in the processor's cache between the read and the scan.
 CHUNK = 256 << 10
 
-BOUNDARY = b"\n#BEGIN_TB\n"
-# Called with how far into its file a reader has come.
+# A part of a kernel starts after the first newline of this text.
+_BOUNDARY = b"\n#BEGIN_TB\n"
+_MAX_IDLE_CURSORS = 8
+
+# A progress callback, which is given the number of bytes of the file that have been read.
 OnChunk = Callable[[int], None]
 Chunk = TypeVar("Chunk", bound=bytes | memoryview)
 
 
 class CorruptContainerError(Exception):
-    """The container ends or breaks here. The text before was delivered."""
+    """A container is corrupt or truncated. All the text before that point has been yielded."""
 
     def __init__(self, message: str, is_truncated: bool = False) -> None:
         super().__init__(message)
@@ -24,7 +28,7 @@ class CorruptContainerError(Exception):
 
 
 class EncodeError(Exception):
-    """The text has something that the container cannot hold."""
+    """The container cannot represent this text. The message is a clause about the kernel."""
 
 
 class Part:
@@ -41,14 +45,22 @@ class Part:
 
 @dataclass(eq=False)
 class _Cursor:
+    """A reader of a stream that can only move forward."""
+
+    # The offset in the text of `chunk[used]`, which is the next byte to be read.
     position: int
-    chunks: Iterator[bytes]
-    held: bytes = b""
+    later_chunks: Iterator[bytes]
+    chunk: bytes = b""
     used: int = 0
 
 
 class ByteStream:
-    """An empty text. Subclasses give `chunks`, on which ranges, lines and parts are built."""
+    """The text of a kernel file, after any decompression.
+
+    This base class is an empty text. A container's subclass overrides `chunks`, on which ranges,
+    lines and parts are built. Offsets count bytes of text, not bytes of the file. Leaving a `with`
+    block closes the file.
+    """
 
     # The key of its container in `CONTAINERS`.
     container = "text"
@@ -56,7 +68,7 @@ class ByteStream:
     def __init__(self, file: BinaryIO | None = None) -> None:
         self._file = file
         self._idle_cursors: list[_Cursor] = []
-        # The first fault of the container that does not keep its text from being read.
+        # The first defect found in the container that does not prevent reading its text.
         self.container_warning: str | None = None
         # The error that ended a read through `until_error`.
         self.error: CorruptContainerError | None = None
@@ -70,6 +82,7 @@ class ByteStream:
             self._file.close()
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
+        """Yield the text from offset `start` to its end, or raise CorruptContainerError."""
         return iter(())
 
     def until_error(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -94,15 +107,18 @@ class ByteStream:
             on_chunk(self.stored_position(offset))
 
     def size(self) -> int | None:
-        """The length of the text, where that is known without reading it."""
+        """Return the length of the text, or None if only reading it would tell."""
         return None
 
     def stored_position(self, offset: int) -> int:
-        """About how far into the file a reader at this offset of the text has come."""
+        """Return roughly how many bytes of the file were read to reach this offset of the text."""
         return offset
 
     def split_points(self, part_size: int) -> list[int]:
-        """Where `part` can divide the file into pieces of about that much text."""
+        """Return where `part` can divide the text into pieces of about `part_size` bytes.
+
+        The list is empty if the file can only be read from its start.
+        """
         return []
 
     def part(self, start: int, stop: int | None) -> Part:
@@ -113,78 +129,134 @@ class ByteStream:
         return Part(self._part_chunks(start, stop))
 
     def _part_chunks(self, start: int, stop: int | None) -> Generator[bytes, None, bool]:
-        """Yield the text of a part, and return whether a thread block follows it."""
-        inside, position, held = start == 0, start, b""
-        for chunk in self.chunks(start):
-            if inside and not held and (stop is None or position + len(chunk) <= stop):
-                position += len(chunk)
-                yield chunk
-                continue
-            data = held + chunk
-            if not inside:
-                at = data.find(BOUNDARY)
-                if stop is not None and position + max(at, 0) >= stop:
-                    return False
-                if inside := at >= 0:
-                    position, data = position + at + 1, data[at + 1 :]
-            if inside and stop is not None:
-                at = data.find(BOUNDARY, max(stop - position, 0))
-                if at >= 0:
-                    yield data[: at + 1]
-                    return True
-            # Hold back what may be the start of the boundary that is looked for.
-            far_from_stop = inside and (stop is None or position + len(data) <= stop)
-            passed = len(data) if far_from_stop else max(len(data) - len(BOUNDARY), 0)
-            if inside:
-                yield data[:passed]
-            position, held = position + passed, data[passed:]
-        if inside:
-            yield held
-        return False
+        r"""Yield the text of a part, and return whether a thread block follows it.
+
+        Here `start` and `stop` are offsets in the text, and may fall anywhere in a line. Each is
+        moved forward to the next boundary, so neighbouring parts meet exactly:
+
+                 start                              stop
+                   v                                  v
+            ...instructions\n#BEGIN_TB\n...instructions...\n#BEGIN_TB\n...
+                             |<---------- this part ------->|<- the next part
+
+        A boundary may span two chunks, so that a search of either chunk alone would miss it:
+
+                       one chunk               the next chunk
+            | ... 0 0 \n\n#END_TB\n\n#BEG | IN_TB\n\nthread block = ... |
+                         |<--- held ---->|
+
+        While a boundary is being looked for, the last `len(_BOUNDARY)` bytes of each chunk are
+        therefore held back, and searched again together with the next chunk.
+        """
+        chunks = self.chunks(start)
+        if start > 0:
+            first_block = _skip_to_boundary(chunks, start, stop)
+            if first_block is None:
+                return False
+            start, rest_of_chunk = first_block
+            chunks = chain([rest_of_chunk], chunks)
+        if stop is None:
+            yield from chunks
+            return False
+        return (yield from _read_to_boundary(chunks, start, stop))
 
     def read(self, start: int, end: int | None = None) -> Iterator[bytes]:
-        """A range of the text.
+        """Yield the text from offset `start` to `end`, or to the end of the text.
 
-        A stream cannot go back, so each reader that overlaps another gets a cursor of its own, and
-        cursors are reused: k passes over every warp cost k passes over the file.
+        A compressed stream cannot go back, so a read continues where an earlier one stopped if it
+        can. Reading every warp in order, k times over, then costs k passes over the file.
         """
-        behind = [cursor for cursor in self._idle_cursors if cursor.position <= start]
-        cursor = max(behind, key=lambda cursor: cursor.position, default=None)
-        if cursor:
-            self._idle_cursors.remove(cursor)
-        else:
-            cursor = _Cursor(start, self.chunks(start))
+        cursor = self._take_cursor(start)
         is_reusable = True
         try:
             while end is None or cursor.position < end:
-                if cursor.used == len(cursor.held):
-                    held = next(cursor.chunks, None)
-                    if held is None:
+                if cursor.used == len(cursor.chunk):
+                    chunk = next(cursor.later_chunks, None)
+                    if chunk is None:
                         return
-                    cursor.held, cursor.used = held, 0
+                    cursor.chunk, cursor.used = chunk, 0
+                # The wanted bytes are `chunk[first:last]`, which is empty until `start` is reached.
                 first = cursor.used + max(start - cursor.position, 0)
-                last = len(cursor.held)
+                last = len(cursor.chunk)
                 if end is not None:
                     last = min(last, cursor.used + end - cursor.position)
                 cursor.position += last - cursor.used
                 cursor.used = last
                 if first < last:
-                    yield cursor.held[first:last]
+                    yield cursor.chunk[first:last]
         except Exception:
-            is_reusable = False  # its next reader would take the damage for the end
+            is_reusable = False  # The next read would mistake the error for the end of the text.
             raise
         finally:
             if is_reusable:
-                self._idle_cursors = [*self._idle_cursors[-7:], cursor]
+                self._idle_cursors.append(cursor)
+                del self._idle_cursors[:-_MAX_IDLE_CURSORS]
+
+    def _take_cursor(self, start: int) -> _Cursor:
+        """Return the nearest idle cursor that has not passed `start`, or else a new one."""
+        usable = [cursor for cursor in self._idle_cursors if cursor.position <= start]
+        if not usable:
+            return _Cursor(start, self.chunks(start))
+        nearest = max(usable, key=lambda cursor: cursor.position)
+        self._idle_cursors.remove(nearest)
+        return nearest
 
     def line_chunks(self, start: int, end: int | None = None) -> Iterator[tuple[int, bytes]]:
-        """A range as offsets and pieces that end with a line."""
+        """Yield a range of the text in pieces that end at a line end, each with its offset."""
         for piece in complete_lines(self.read(start, end)):
             yield start, piece
             start += len(piece)
 
 
+def _skip_to_boundary(
+    chunks: Iterator[bytes], offset: int, stop: int | None
+) -> tuple[int, bytes] | None:
+    """Consume chunks that start at `offset`, up to the first boundary.
+
+    Return the offset of its `#BEGIN_TB`, and the text from there to the end of the last chunk
+    consumed. Return None if there is no boundary before `stop`.
+    """
+    held = b""
+    for chunk in chunks:
+        data = held + chunk  # This starts at `offset`.
+        found_at = data.find(_BOUNDARY)
+        if stop is not None and offset + max(found_at, 0) >= stop:
+            return None
+        if found_at >= 0:
+            return offset + found_at + 1, data[found_at + 1 :]
+        held = data[-len(_BOUNDARY) :]
+        offset += len(data) - len(held)
+    return None
+
+
+def _read_to_boundary(
+    chunks: Iterator[bytes], offset: int, stop: int
+) -> Generator[bytes, None, bool]:
+    """Yield chunks that start at `offset`, up to the first boundary at or after `stop`.
+
+    Return whether there was such a boundary.
+    """
+    held = b""
+    for chunk in chunks:
+        if not held and offset + len(chunk) <= stop:
+            # Most chunks end before `stop`, and need no search and no copy.
+            offset += len(chunk)
+            yield chunk
+            continue
+        data = held + chunk  # This starts at `offset`.
+        found_at = data.find(_BOUNDARY, max(stop - offset, 0))
+        if found_at >= 0:
+            yield data[: found_at + 1]
+            return True
+        yield data[: -len(_BOUNDARY)]
+        held = data[-len(_BOUNDARY) :]
+        offset += len(data) - len(held)
+    yield held
+    return False
+
+
 def skip(chunks: Iterable[bytes], count: int) -> Iterator[bytes]:
+    """Yield the chunks without their first `count` bytes."""
     for chunk in chunks:
         if count < len(chunk):
             yield chunk[count:] if count else chunk
@@ -192,7 +264,10 @@ def skip(chunks: Iterable[bytes], count: int) -> Iterator[bytes]:
 
 
 def complete_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Regroup so that each piece ends with a newline, but for the last and lines past the limit."""
+    """Yield the same text in pieces that end with a newline.
+
+    The last piece may lack one, and so may the pieces of a line that is longer than `limits.LINE`.
+    """
     held = bytearray()
     for chunk in chunks:
         end = chunk.rfind(b"\n") + 1

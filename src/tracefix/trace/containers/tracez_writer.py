@@ -1,38 +1,46 @@
-"""Writing grouped text as `.tracez`."""
+"""Writing grouped text as a `.tracez`. `tracez_format` describes the layout."""
 
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
-from tracefix.trace import limits
+from tracefix.trace import limits, markers
 from tracefix.trace.containers.stream import EncodeError, complete_lines
-from tracefix.trace.containers.tracez import BLOCK_ENTRY, COUNT, FOOTER, PAIR, WARP_ENTRY
-from tracefix.trace.containers.tracez_reader import zstd
+from tracefix.trace.containers.tracez_format import (
+    BLOCK_ENTRY,
+    COUNT,
+    FOOTER,
+    PAIR,
+    WARP_ENTRY,
+    zstd,
+)
 from tracefix.trace.header import read_header
 
+# A frame ends when it has this many lines, or `_LARGE_FRAME` bytes.
 FRAME_LINES = 2048
-# A frame of long lines ends early. Only a replay region takes it further, up to the second size.
 _LARGE_FRAME = 8 * limits.MIB
+# An open replay region extends a frame, but only up to this size.
 _MAX_FRAME_BYTES = 64 * limits.MIB
+# A kernel with less text than this gets no dictionary.
 _TRAINING_BYTES = limits.MIB
-_SAMPLE = 2048
-_MARKER = re.compile(
-    rb"[ \t]*(?:(#BEGIN_TB|#END_TB)\b.*"
-    rb"|(thread|cluster|warp|insts)\s+(\w*)\s*=([\d, \t]{1,99})\r?)\n?"
-)
-# Upstream's level. It writes no checksums, but the zstd calls of its reader verify them.
+_SAMPLE_BYTES = 2048
+# The level is upstream's. Upstream writes no checksums, but its reader verifies any that it finds.
 _ENCODER_OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 3,
     zstd.CompressionParameter.checksum_flag: 1,
 }
+# For the subkey of each marker with ids, where those start in a BLOCK_ENTRY, and how many they are.
 _ID_FIELDS = {b"block": (0, 3), b"id": (3, 3), b"cta": (6, 3), b"rank": (9, 1)}
+_IDS_PER_BLOCK = 10
+_BAD_MARKERS = "its thread block markers are malformed"
 
 
 def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
+    """Write grouped text to a seekable file, or raise EncodeError if it is malformed."""
     stream = iter(chunks)
     header, head = read_header(stream)
     if header.layout is None or b"\0" in header.text:
@@ -40,99 +48,107 @@ def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
     while len(head) < _TRAINING_BYTES and (chunk := next(stream, None)) is not None:
         head += chunk
     body = head[len(header.text) :]
-    dictionary = _train(body) if len(head) >= _TRAINING_BYTES else None
+    dictionary = _train_dictionary(body) if len(head) >= _TRAINING_BYTES else None
     content = dictionary.dict_content if dictionary else b""
-    # The last empty line belongs to the first block. The others are kept, so the text comes back.
+    # The empty lines after the header are stored, so that the same text is read back.
     file.write(header.as_start_of_kernel({}) + b"\0")
     file.write(PAIR.pack(len(content), FRAME_LINES) + content)
     with SpooledTemporaryFile(4 * limits.MIB, dir=os.path.dirname(file.name)) as index:
         writer = _Writer(file, index, dictionary)
         for piece in complete_lines(chain([body], stream)):
-            for item in _split_at_markers(piece):
+            for item in markers.split_at_markers(piece):
                 if isinstance(item, bytes):
                     writer.add_lines(item)
                 else:
                     writer.add_marker(item)
-        if writer.block is not None:
-            raise EncodeError("its last block is not closed")
+        if writer.block_ids is not None:
+            raise EncodeError("its last thread block has no #END_TB")
         index_start = file.tell()
-        file.write(COUNT.pack(writer.blocks))
+        file.write(COUNT.pack(writer.block_count))
         index.seek(0)
         shutil.copyfileobj(index, file)
     file.write(FOOTER.pack(index_start))
 
 
-def _train(body: bytes) -> "zstd.ZstdDict | None":
-    samples = [body[at : at + _SAMPLE] for at in range(0, _TRAINING_BYTES // 2, _SAMPLE)]
+def _train_dictionary(body: bytes) -> "zstd.ZstdDict | None":
+    """Return a zstd dictionary for the start of a kernel's body, or None if training fails."""
+    samples = [
+        body[at : at + _SAMPLE_BYTES] for at in range(0, _TRAINING_BYTES // 2, _SAMPLE_BYTES)
+    ]
     try:
         return zstd.train_dict(samples, limits.TRACEZ_DICTIONARY // 2)
     except zstd.ZstdError:
         return None
 
 
-def _split_at_markers(piece: bytes) -> Iterator[bytes | re.Match[bytes]]:
-    """Every marker has a = or a #, and looking for those is far quicker than a pattern."""
-    done = 0
-    equals, hashes = piece.find(b"="), piece.find(b"#")
-    while equals >= 0 or hashes >= 0:
-        at = equals if hashes < 0 or 0 <= equals < hashes else hashes
-        start, end = piece.rfind(b"\n", 0, at) + 1, piece.find(b"\n", at) + 1 or len(piece)
-        if match := _MARKER.fullmatch(piece, start, end):
-            yield piece[done:start]
-            yield match
-            done = end
-        if 0 <= equals < end:
-            equals = piece.find(b"=", end)
-        if 0 <= hashes < end:
-            hashes = piece.find(b"#", end)
-    yield piece[done:]
-
-
 class _Writer:
+    """Writes warp records to `file`, and collects their index entries in `index`."""
+
     def __init__(
         self, file: BinaryIO, index: SpooledTemporaryFile[bytes], dictionary: "zstd.ZstdDict | None"
     ) -> None:
-        self._file, self._index = file, index
+        self._file = file
+        self._index = index
         self._encoder = zstd.ZstdCompressor(
             options=_ENCODER_OPTIONS, zstd_dict=dictionary and dictionary.as_digested_dict
         )
-        self.blocks = 0
-        self.block: list[int] | None = None
-        self._entries: list[bytes] = []
+        self.block_count = 0
+        # The open thread block's ids, or None between blocks, and the entries of its ended warps.
+        self.block_ids: list[int] | None = None
+        self._warp_entries: list[bytes] = []
+        # The file offset of the open warp's record, or None between warps.
         self._record_start: int | None = None
-        self._declared = (0, 0)
-        self._frame_lines: list[int] = []
-        self._held = bytearray()
-        self._held_lines = 0
+        # The numbers of lines and frames that were written at the start of that record.
+        self._declared_counts = (0, 0)
+        self._lines_by_frame: list[int] = []
+        # The text of the frame that is being filled.
+        self._frame = bytearray()
+        self._lines_in_frame = 0
         self._in_replay = False
 
     def add_marker(self, marker: re.Match[bytes]) -> None:
-        edge, key, field, text = marker.groups()
+        """Take the next marker line, from `markers.split_at_markers`."""
+        delimiter, key, subkey, text = marker.group("delimiter", "key", "subkey", "numbers")
         numbers = [int(number) for number in (text or b"").replace(b",", b" ").split()]
-        if (edge == b"#BEGIN_TB") != (self.block is None) or max(numbers, default=0) >= 2**32:
-            raise EncodeError("its blocks are not well formed")
-        if self.block is None:
-            self.block = [0] * 10
+        # #BEGIN_TB must come between thread blocks, and every other marker inside one.
+        if (delimiter == b"#BEGIN_TB") != (self.block_ids is None):
+            raise EncodeError(_BAD_MARKERS)
+        if max(numbers, default=0) >= 2**32:
+            raise EncodeError(_BAD_MARKERS)
+        if self.block_ids is None:
+            self.block_ids = [0] * _IDS_PER_BLOCK
             return
         self._end_warp()
-        start, length = _ID_FIELDS.get(field, (0, 0))
-        if edge:
-            self._index.write(BLOCK_ENTRY.pack(*self.block, len(self._entries)))
-            self._index.writelines(self._entries)
-            self.blocks, self.block, self._entries = self.blocks + 1, None, []
+        first_id, id_count = _ID_FIELDS.get(subkey, (0, 0))
+        if delimiter:
+            self._end_block(self.block_ids)
         elif key == b"warp":
-            if numbers != [len(self._entries)]:
+            # The format stores no warp numbers, so each must equal the warp's position.
+            if numbers != [len(self._warp_entries)]:
                 raise EncodeError("its warps are not numbered 0, 1, 2 and so on in each block")
         elif key == b"insts" and len(numbers) == 1:
-            self._record_start = self._file.tell()
-            self._declared = (numbers[0], -(-numbers[0] // FRAME_LINES))
-            self._file.write(PAIR.pack(*self._declared))
-        elif length and len(numbers) == length:
-            self.block[start : start + length] = numbers
+            self._begin_warp(numbers[0])
+        elif id_count and len(numbers) == id_count:
+            self.block_ids[first_id : first_id + id_count] = numbers
         else:
-            raise EncodeError("its blocks are not well formed")
+            raise EncodeError(_BAD_MARKERS)
+
+    def _end_block(self, ids: list[int]) -> None:
+        self._index.write(BLOCK_ENTRY.pack(*ids, len(self._warp_entries)))
+        self._index.writelines(self._warp_entries)
+        self.block_count += 1
+        self.block_ids = None
+        self._warp_entries = []
+
+    def _begin_warp(self, lines: int) -> None:
+        """Start a record with the usual number of frames, which `_end_warp` corrects if needed."""
+        frames = (lines + FRAME_LINES - 1) // FRAME_LINES
+        self._record_start = self._file.tell()
+        self._declared_counts = (lines, frames)
+        self._file.write(PAIR.pack(lines, frames))
 
     def add_lines(self, lines: bytes) -> None:
+        """Take the next instruction lines. Empty lines are dropped."""
         lines = lines.strip(b"\n")
         if not lines:
             return
@@ -141,50 +157,56 @@ class _Writer:
         if b"\n\n" in lines:
             lines = re.sub(rb"\n+", b"\n", lines)
         count = lines.count(b"\n") + 1
-        fits = len(self._held) + len(lines) < _LARGE_FRAME
-        if fits and self._held_lines + count < FRAME_LINES:
-            self._hold(lines, count)
+        fits = len(self._frame) + len(lines) < _LARGE_FRAME
+        if fits and self._lines_in_frame + count < FRAME_LINES:
+            self._add_to_frame(lines, count)
             return
-        rest, at = lines.split(b"\n"), 0
-        while at < count:
-            batch = rest[at : at + (max(FRAME_LINES - self._held_lines, 1) if fits else 1)]
-            self._hold(b"\n".join(batch), len(batch))
-            at += len(batch)
-            # The simulator jumps back within a replay region, so a frame keeps one whole.
-            if self._is_full and (not self._in_replay or len(self._held) >= _MAX_FRAME_BYTES):
+        split_lines = lines.split(b"\n")
+        added = 0
+        while added < count:
+            # If the frame may reach its size in bytes first, lines are added one at a time.
+            batch_size = max(FRAME_LINES - self._lines_in_frame, 1) if fits else 1
+            batch = split_lines[added : added + batch_size]
+            self._add_to_frame(b"\n".join(batch), len(batch))
+            added += len(batch)
+            # The simulator jumps back within a replay region, so a region stays in one frame.
+            if self._frame_is_full and (
+                not self._in_replay or len(self._frame) >= _MAX_FRAME_BYTES
+            ):
                 self._write_frame()
 
     @property
-    def _is_full(self) -> bool:
-        return self._held_lines >= FRAME_LINES or len(self._held) >= _LARGE_FRAME
+    def _frame_is_full(self) -> bool:
+        return self._lines_in_frame >= FRAME_LINES or len(self._frame) >= _LARGE_FRAME
 
-    def _hold(self, lines: bytes, count: int) -> None:
-        self._held += lines
-        self._held += b"\n"
-        self._held_lines += count
+    def _add_to_frame(self, lines: bytes, count: int) -> None:
+        self._frame += lines
+        self._frame += b"\n"
+        self._lines_in_frame += count
         if (at := lines.rfind(b" REPLAY_")) >= 0:
             self._in_replay = lines.startswith(b" REPLAY_START ", at)
 
     def _write_frame(self) -> None:
-        # One call for the whole frame, so that it states its content size.
-        frame = self._encoder.compress(self._held[:-1], zstd.ZstdCompressor.FLUSH_FRAME)
+        # zstd records a frame's content size, which the simulator needs, only if given it at once.
+        frame = self._encoder.compress(self._frame[:-1], zstd.ZstdCompressor.FLUSH_FRAME)
         self._file.write(COUNT.pack(len(frame)) + frame)
-        self._frame_lines.append(self._held_lines)
-        self._held.clear()
-        self._held_lines, self._in_replay = 0, False
+        self._lines_by_frame.append(self._lines_in_frame)
+        self._frame.clear()
+        self._lines_in_frame, self._in_replay = 0, False
 
     def _end_warp(self) -> None:
+        """Finish the open warp's record, if there is one, and make its index entry."""
         if self._record_start is None:
             return
-        if self._held_lines:
+        if self._lines_in_frame:
             self._write_frame()
-        counts = (sum(self._frame_lines), len(self._frame_lines))
-        if counts[0] != self._declared[0]:
-            raise EncodeError("a warp's 'insts' differs from its lines")
-        if counts != self._declared:
+        counts = (sum(self._lines_by_frame), len(self._lines_by_frame))
+        if counts[0] != self._declared_counts[0]:
+            raise EncodeError("a warp's 'insts' count differs from its number of lines")
+        if counts != self._declared_counts:
             self._file.seek(self._record_start)
             self._file.write(PAIR.pack(*counts))
             self._file.seek(0, os.SEEK_END)
         entry = WARP_ENTRY.pack(*counts, self._record_start)
-        self._entries.append(entry + b"".join(map(COUNT.pack, self._frame_lines)))
-        self._record_start, self._frame_lines = None, []
+        self._warp_entries.append(entry + b"".join(map(COUNT.pack, self._lines_by_frame)))
+        self._record_start, self._lines_by_frame = None, []

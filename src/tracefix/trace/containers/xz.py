@@ -1,4 +1,12 @@
-"""Reading and writing xz, and entering a file at any of its blocks."""
+"""Reading and writing xz, and starting to read at any of a file's blocks.
+
+An xz file is one or more streams, and each stream is laid out as follows:
+
+    | stream header | block | block | ... | index | stream footer |
+
+The footer gives the size of the index, and the index gives the size of each block. So all blocks
+can be found from the end of the file, without decompressing any.
+"""
 
 import lzma
 import os
@@ -7,6 +15,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 from tracefix.trace import limits
@@ -14,22 +23,44 @@ from tracefix.trace.containers import stream
 from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, skip
 
 MAGIC = b"\xfd7zXZ\0"
-_EDGE = 12  # the size of a stream's header, and of its footer
+_HEADER_BYTES = 12
+_FOOTER_BYTES = 12
+_READ_BYTES = 32768
 _MAX_INDEX_BYTES = 16 * limits.MIB
 _MAX_BLOCKS = 200_000
-# Each piece becomes a stream of its own, so that what we write can be read on many cores.
+# The compression level that the tracer uses.
+_PRESET = 1
+# Each piece of this much text is written as its own stream, so that many cores can read the file.
 PIECE = 8 * limits.MIB
 
 
+class _Stream(NamedTuple):
+    """The file offsets of one xz stream, and the sizes of its blocks."""
+
+    start: int
+    index_start: int
+    end: int
+    # For each block, its size in the file, with padding, and the size of its text.
+    block_sizes: list[tuple[int, int]]
+
+
 class _Block(NamedTuple):
+    """Where an xz block starts, in the text and in the file."""
+
     text_start: int
     file_start: int
-    stream_start: int
-    index_start: int
-    stream_end: int
+    stream: _Stream
+
+
+class _Index(NamedTuple):
+    """The blocks of all streams. There are none if the file can only be read from its start."""
+
+    blocks: list[_Block]
+    text_size: int | None
 
 
 def _varints(data: bytes) -> Iterator[int]:
+    """Yield xz's variable-length integers, which have 7 bits in each byte and at most 9 bytes."""
     value = shift = 0
     for byte in data:
         value |= (byte & 0x7F) << shift
@@ -44,119 +75,147 @@ def _crc_matches(data: bytes, crc: bytes) -> bool:
 
 
 class XzStream(ByteStream):
+    """The text of an xz file."""
+
     container = "xz"
 
     def __init__(self, file: BinaryIO) -> None:
         super().__init__(file)
         self._fd = file.fileno()
-        self._furthest = 0
+        self._file_position = 0
 
-    def _stream_before(self, end: int) -> tuple[int, int, list[tuple[int, int]]] | None:
-        """A stream's start, its index's, and its blocks' stored and plain sizes."""
-        footer = os.pread(self._fd, _EDGE, max(end - _EDGE, 0))
-        index_size = (int.from_bytes(footer[4:8], "little") + 1) * 4
-        index_start = end - _EDGE - index_size
+    def _stream_ending_at(self, end: int) -> _Stream | None:
+        """Return the stream that ends at this file offset, or None if no valid one does."""
+        # The footer has a CRC32 (4 bytes), the index size (4), the stream flags (2) and "YZ".
+        footer = os.pread(self._fd, _FOOTER_BYTES, max(end - _FOOTER_BYTES, 0))
         if footer[10:] != b"YZ" or not _crc_matches(footer[4:10], footer[:4]):
             return None
-        if index_start < _EDGE or index_size > _MAX_INDEX_BYTES:
+        index_size = (int.from_bytes(footer[4:8], "little") + 1) * 4
+        index_start = end - _FOOTER_BYTES - index_size
+        if index_start < _HEADER_BYTES or index_size > _MAX_INDEX_BYTES:
             return None
+        # The index has a zero byte, the number of blocks, two sizes for each block, and a CRC32.
         index = os.pread(self._fd, index_size, index_start)
         if not _crc_matches(index[:-4], index[-4:]):
             return None
         numbers = _varints(index[1:-4])
-        records = zip(range(min(next(numbers, 0), _MAX_BLOCKS)), numbers, numbers, strict=False)
-        sizes = [((stored + 3) & ~3, plain) for _, stored, plain in records]
-        start = index_start - sum(stored for stored, _ in sizes) - _EDGE
+        block_count = min(next(numbers, 0), _MAX_BLOCKS)
+        pairs = islice(zip(numbers, numbers, strict=False), block_count)
+        # A block is padded to a multiple of four bytes.
+        block_sizes = [((stored + 3) // 4 * 4, text_size) for stored, text_size in pairs]
+        start = index_start - sum(stored for stored, _ in block_sizes) - _HEADER_BYTES
         if start < 0 or os.pread(self._fd, 8, start) != MAGIC + footer[8:10]:
             return None
-        return start, index_start, sizes
+        return _Stream(start, index_start, end, block_sizes)
 
     @cached_property
-    def _index(self) -> tuple[list[_Block], int | None]:
-        """Every block and the text's size; nothing if the file must be read from its start."""
-        streams, end, count = [], os.fstat(self._fd).st_size, 0
+    def _index(self) -> _Index:
+        """The indexes of all streams, which are found from the last stream to the first."""
+        streams: list[_Stream] = []
+        end = os.fstat(self._fd).st_size
+        entries = 0
         while end:
-            stream = self._stream_before(end)
-            if stream is None or (count := count + len(stream[2]) + 1) > _MAX_BLOCKS:
-                return [], None
-            streams.append((*stream, end))
-            end = stream[0]
-        blocks, offset = [], 0
-        for start, index_start, sizes, stream_end in reversed(streams):
-            position = start + _EDGE
-            for stored, plain in sizes:
-                blocks.append(_Block(offset, position, start, index_start, stream_end))
-                offset, position = offset + plain, position + stored
-        return blocks, offset
+            xz_stream = self._stream_ending_at(end)
+            if xz_stream is None:
+                return _Index([], None)
+            entries += len(xz_stream.block_sizes) + 1  # An empty stream takes memory too.
+            if entries > _MAX_BLOCKS:
+                return _Index([], None)
+            streams.append(xz_stream)
+            end = xz_stream.start
+        blocks: list[_Block] = []
+        text_offset = 0
+        for xz_stream in reversed(streams):
+            file_offset = xz_stream.start + _HEADER_BYTES
+            for stored_size, text_size in xz_stream.block_sizes:
+                blocks.append(_Block(text_offset, file_offset, xz_stream))
+                text_offset += text_size
+                file_offset += stored_size
+        return _Index(blocks, text_offset)
 
     def size(self) -> int | None:
-        return self._index[1]
+        """Return the length of the text, or None if the file has no valid index."""
+        return self._index.text_size
 
     def stored_position(self, offset: int) -> int:
-        return self._furthest
+        """Return the file offset that the latest read reached."""
+        return self._file_position
 
     def split_points(self, part_size: int) -> list[int]:
+        """Return the text offsets of xz blocks that are at least `part_size` apart."""
         split_points = [0]
-        for block in self._index[0]:
+        for block in self._index.blocks:
             if block.text_start - split_points[-1] >= part_size:
                 split_points.append(block.text_start)
         return split_points[1:]
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
-        blocks = self._index[0] if start else []
-        at = bisect_right(blocks, start, key=lambda block: block.text_start) - 1
-        if at <= 0:
+        """Yield the text from offset `start`, decompressing from the block that holds it."""
+        blocks = self._index.blocks if start else []
+        number = bisect_right(blocks, start, key=lambda block: block.text_start) - 1
+        if number <= 0:
             yield from skip(self._streams_from(0), start)
         else:
-            yield from skip(self._from_block(blocks[at]), start - blocks[at].text_start)
+            block = blocks[number]
+            yield from skip(self._from_block(block), start - block.text_start)
 
     def _from_block(self, block: _Block) -> Iterator[bytes]:
-        # The decoder stops short of the index, which lists blocks that it has not seen.
-        head = os.pread(self._fd, _EDGE, block.stream_start)
-        yield from self._decode(_decoder(), head, block.file_start, block.index_start)
-        yield from self._streams_from(block.stream_end)
+        """Yield the text from the start of a block to the end of the file."""
+        # The decoder is given the stream's header and then this block, as if it were the first.
+        # It must stop before the index, which lists blocks that it has not seen.
+        header = os.pread(self._fd, _HEADER_BYTES, block.stream.start)
+        yield from self._decode(_new_decoder(), header, block.file_start, block.stream.index_start)
+        yield from self._streams_from(block.stream.end)
 
     def _streams_from(self, position: int) -> Iterator[bytes]:
+        """Yield the text of the stream at this file offset, and of all later streams."""
         # lzma.open would silently drop a damaged later stream.
         while data := os.pread(self._fd, 4096, position):
-            padding = (len(data) - len(data.lstrip(b"\0"))) & ~3
+            # Zero bytes may separate streams, in multiples of four.
+            padding = (len(data) - len(data.lstrip(b"\0"))) // 4 * 4
             position += padding
             if padding < len(data):
-                decoder = _decoder()
+                decoder = _new_decoder()
                 position = yield from self._decode(decoder, b"", position, None)
                 if not decoder.eof:
-                    raise CorruptContainerError("the xz stream is cut short", is_truncated=True)
+                    raise CorruptContainerError("the xz stream is truncated", is_truncated=True)
                 position -= len(decoder.unused_data)
 
     def _decode(
         self, decoder: lzma.LZMADecompressor, data: bytes, position: int, stop: int | None
     ) -> Generator[bytes, None, int]:
+        """Feed the decoder `data`, and then the file from `position` to `stop`. Yield its text.
+
+        Return the file offset reached. Decoding also ends where the stream or the file does.
+        """
         while not decoder.eof:
             if decoder.needs_input and not data:
-                wanted = 32768 if stop is None else min(32768, stop - position)
+                wanted = _READ_BYTES if stop is None else min(_READ_BYTES, stop - position)
                 data = os.pread(self._fd, wanted, position)
-                position = self._furthest = position + len(data)
+                position = self._file_position = position + len(data)
             try:
                 chunk = decoder.decompress(data, stream.CHUNK)
             except lzma.LZMAError as error:
-                raise CorruptContainerError(_explain(error)) from None
+                raise CorruptContainerError(_describe_error(error)) from None
             if chunk:
                 yield chunk
-            elif not data and not os.pread(self._fd, position != stop, position):
+            elif not data and (position == stop or self._is_end_of_file(position)):
                 break
             data = b""
         return position
 
+    def _is_end_of_file(self, position: int) -> bool:
+        return not os.pread(self._fd, 1, position)
 
-def _decoder() -> lzma.LZMADecompressor:
+
+def _new_decoder() -> lzma.LZMADecompressor:
     return lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=limits.DECODER_MEMORY)
 
 
-def _explain(error: lzma.LZMAError) -> str:
+def _describe_error(error: lzma.LZMAError) -> str:
     if "Memory" in str(error):
-        return (
-            f"the xz stream demands more memory than the limit of {limits.DECODER_MEMORY >> 20} MiB"
-        )
+        limit = limits.DECODER_MEMORY // limits.MIB
+        return f"the xz stream needs more memory than the limit of {limit} MiB"
     return f"the xz stream is corrupt ({error})"
 
 
@@ -171,21 +230,22 @@ def read(file: BinaryIO) -> ByteStream:
 
 
 def write(file: BinaryIO, chunks: Iterable[bytes], threads: int) -> None:
-    """Compress at the tracer's level."""
+    """Compress the text, at the level that the tracer uses."""
     if threads > 1:
         _write_in_parallel(file, chunks, threads)
         return
-    encoder, taken = lzma.LZMACompressor(preset=1), 0
+    encoder, piece_size = lzma.LZMACompressor(preset=_PRESET), 0
     for chunk in chunks:
-        if taken >= PIECE:
+        if piece_size >= PIECE:
             file.write(encoder.flush())
-            encoder, taken = lzma.LZMACompressor(preset=1), 0
+            encoder, piece_size = lzma.LZMACompressor(preset=_PRESET), 0
         file.write(encoder.compress(chunk))
-        taken += len(chunk)
+        piece_size += len(chunk)
     file.write(encoder.flush())
 
 
 def _write_in_parallel(file: BinaryIO, chunks: Iterable[bytes], threads: int) -> None:
+    """Compress each piece in a thread, and write the results in order."""
     from concurrent.futures import Future, ThreadPoolExecutor  # slow to load
 
     with ThreadPoolExecutor(threads) as pool:
@@ -195,8 +255,8 @@ def _write_in_parallel(file: BinaryIO, chunks: Iterable[bytes], threads: int) ->
             if len(piece) >= PIECE:
                 if len(running) > threads:
                     file.write(running.popleft().result())
-                running.append(pool.submit(lzma.compress, piece, preset=1))
+                running.append(pool.submit(lzma.compress, piece, preset=_PRESET))
                 piece = bytearray()
             piece += chunk
-        running.append(pool.submit(lzma.compress, piece, preset=1))
+        running.append(pool.submit(lzma.compress, piece, preset=_PRESET))
         file.writelines(future.result() for future in running)
