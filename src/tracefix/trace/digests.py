@@ -9,6 +9,7 @@ from tracefix.trace.files import open_regular
 
 
 def digest_of_chunks(chunks: Iterable[bytes]) -> str:
+    """Return the XXH3-128 digest of the bytes, in hex."""
     digest = xxhash.xxh3_128()
     for chunk in chunks:
         digest.update(chunk)
@@ -22,6 +23,7 @@ def digest_of(path: str) -> str:
 
 
 def digest_if_readable(path: str) -> str | None:
+    """Return the digest of a file, or None if it cannot be read."""
     try:
         return digest_of(path)
     except OSError:

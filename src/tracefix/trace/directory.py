@@ -1,4 +1,4 @@
-"""The files of a trace folder, as their names describe them."""
+"""The files in a trace folder, classified by their names."""
 
 import os
 import stat
@@ -10,12 +10,16 @@ from tracefix.trace.tracer_stats import TracerStatsRow, read_rows
 
 
 class Directory:
+    """The files in a folder when this object was made. `Folder` adds the kernel lists."""
+
     def __init__(self, path: Path) -> None:
+        # As the user gave it, for reports.
         self.path = path
         self.absolute = os.path.abspath(path)
-        # Why the folder cannot be listed.
+        # Why the folder cannot be listed, or None.
         self.fault: str | None = None
         try:
+            # The names of everything in the folder, including subfolders.
             self.files = set(os.listdir(path))
         except OSError as error:
             self.files, self.fault = set(), error.strerror
@@ -23,20 +27,25 @@ class Directory:
                 self.fault = f"it is a link to {os.readlink(path)} ({error.strerror})"
 
     def path_of(self, name: str) -> str:
+        """Return the absolute path of a file in the folder."""
         return f"{self.absolute}/{name}"
 
     def has(self, name: str) -> bool:
+        """Return whether the folder has this file. The name may lead into a subfolder."""
         return name in self.files or ("/" in name and os.path.lexists(self.path_of(name)))
 
     def is_here(self, path: str) -> bool:
-        """Whether a path typed into a list can only mean a file of this folder."""
+        """Return whether a path in a kernel list can only mean a file in this folder.
+
+        That is so if the path's folder is this one, or does not exist.
+        """
         folder = os.path.dirname(path.strip().strip("\"'").replace("\\", "/"))
         resolved = os.path.realpath(os.path.join(self.absolute, folder))
         return resolved == os.path.realpath(self.absolute) or not os.path.exists(resolved)
 
     @cached_property
     def subfolders(self) -> list[str]:
-        """The names that are folders, or that cannot be followed and so may be."""
+        """The names of the subfolders, and of broken links that may have led to folders."""
         try:
             with os.scandir(self.path) as entries:
                 return sorted(entry.name for entry in entries if _may_be_folder(entry))
@@ -45,23 +54,27 @@ class Directory:
 
     @cached_property
     def kernel_files(self) -> list[str]:
-        """Raw and grouped, in launch order."""
+        """The names of the raw and grouped kernels, in launch order."""
         return sorted(filter(names.is_kernel, self.files), key=names.launch_order)
 
     def grouped_file(self, name: str) -> str | None:
-        """The grouped file that is there for this kernel, under this suffix or another."""
+        """Return the name of this kernel's grouped file, with any suffix, or None."""
         if not names.is_raw(name) and self.has(name):
             return name
         stem = names.stem(name)
-        return next((stem + end for end in names.GROUPED_SUFFIXES if self.has(stem + end)), None)
+        return next(filter(self.has, (stem + suffix for suffix in names.GROUPED_SUFFIXES)), None)
 
     def raw_file(self, name: str) -> str | None:
-        """Two runs may have left one each, plain and xz. The statistics row names the later."""
+        """Return the name of this kernel's raw file, or None.
+
+        Two runs may have left one each, in different containers. The statistics row then names the
+        later one.
+        """
         stem = names.stem(name)
-        found = [stem + end for end in names.RAW_SUFFIXES if self.has(stem + end)]
+        found = [stem + suffix for suffix in names.RAW_SUFFIXES if self.has(stem + suffix)]
         row = self.rows.get(stem) if len(found) > 1 else None
-        if row and row.launch and row.launch.is_xz:
-            return found[-1]
+        if row and row.launch and stem + row.launch.raw_suffix in found:
+            return stem + row.launch.raw_suffix
         return found[0] if found else None
 
     def was_traced(self, name: str) -> bool:
@@ -71,10 +84,12 @@ class Directory:
 
     @cached_property
     def stats_files(self) -> list[str]:
+        """The names of the tracer's statistics files."""
         return sorted(name for name in self.files if names.is_stats(name))
 
     @cached_property
     def rows(self) -> dict[str, TracerStatsRow]:
+        """The rows of all statistics files, by `names.stem` of the kernel's name."""
         rows: dict[str, TracerStatsRow] = {}
         for name in self.stats_files:
             rows |= read_rows(self.path_of(name))

@@ -1,4 +1,4 @@
-"""Finding the trace folders at or below a path. Whatever is passed over is reported."""
+"""Finding the trace folders at or below a path. Anything that is skipped is reported."""
 
 import os
 import re
@@ -9,32 +9,35 @@ from pathlib import Path
 
 from tracefix.errors import TracefixError
 from tracefix.trace import names
+from tracefix.trace.files import PathLike
 from tracefix.trace.folder import BACKUPS, Folder
 from tracefix.trace.tracer_stats import is_from_tracer
 
 _NEVER_TRACES = (BACKUPS, ".git")
 # A broken link may have led to a folder of traces, unless its name says that it was a file.
-_FILE_SUFFIXES = (
-    *(".config", ".icnt", ".xml", ".ptx", ".cu", ".so", ".py", ".sh", ".out", ".log"),
-    *(".txt", ".md", ".csv", ".json", ".yaml", ".yml", ".png", ".pdf"),
+_FILE_SUFFIX = re.compile(
+    r"\.(config|icnt|xml|ptx|cu|so|py|sh|out|log|txt|md|csv|json|yaml|yml|png|pdf)\Z"
 )
-_LIBRARY = re.compile(r".*\.so(\.\d+)+")
+_VERSIONED_LIBRARY = re.compile(r".*\.so(\.\d+)+")
 _LOG_SUFFIXES = (".log", ".txt", ".out", ".err")
-_MAX_NAMED = 3
+_MAX_PATHS_SHOWN = 3
 
 
 @dataclass
 class Tree:
-    # Those that cannot be read, and `traces` folders without traces, are among them.
+    """The trace folders that a search found, and the paths that it skipped."""
+
+    # This includes folders that cannot be read, and empty folders that are named `traces`.
     folders: list[Folder] = field(default_factory=list)
-    # The paths that were passed over, under the reason.
+    # The paths that were skipped, by the reason for it.
     skipped: dict[str, list[Path]] = field(default_factory=dict)
 
     def skip(self, reason: str, path: Path) -> None:
+        """Record that a path was skipped, and why."""
         self.skipped.setdefault(reason, []).append(path)
 
     def without(self, is_left_out: Callable[[Path], bool]) -> "Tree":
-        """Return the tree less some folders, unless that would leave none."""
+        """Return the tree without some folders, unless that would leave none."""
         folders = [folder for folder in self.folders if not is_left_out(folder.path)]
         skipped = {
             reason: kept
@@ -44,27 +47,35 @@ class Tree:
         return Tree(folders or self.folders, skipped)
 
     def notices(self) -> Iterator[str]:
+        """Yield a message for each reason why paths were skipped."""
         for reason, paths in self.skipped.items():
-            more = f" and {len(paths) - _MAX_NAMED:,} more" if len(paths) > _MAX_NAMED else ""
-            yield f"{reason}: {', '.join(map(str, paths[:_MAX_NAMED]))}{more}"
+            shown = ", ".join(map(str, paths[:_MAX_PATHS_SHOWN]))
+            others = len(paths) - _MAX_PATHS_SHOWN
+            yield f"{reason}: {shown} and {others:,} more" if others > 0 else f"{reason}: {shown}"
 
 
 def default_path() -> Path:
+    """Return the path to use if the user gives none: `traces` if it exists, or else `.`."""
     return Path("traces" if os.path.isdir("traces") else ".")
 
 
-def root_folder(given: str | os.PathLike[str] | None) -> Path:
+def root_folder(given: PathLike | None) -> Path:
     """Return the folder that was given, or the one that holds the kernel or list that was."""
     path = _existing_path(given)
     return path if path.is_dir() else _folder_of_file(path).path
 
 
-def find_folders(given: str | os.PathLike[str] | None, nested: bool = False) -> list[Folder]:
+def find_folders(given: PathLike | None, nested: bool = False) -> list[Folder]:
+    """Return the trace folders at or below a path. See `find_tree`."""
     return find_tree(given, nested).folders
 
 
-def find_tree(given: str | os.PathLike[str] | None, nested: bool = False) -> Tree:
-    """Find the trace folders at or below a path. `nested` includes those inside another."""
+def find_tree(given: PathLike | None, nested: bool = False) -> Tree:
+    """Find the trace folders at or below a path, which is `default_path()` if it is None.
+
+    `nested` includes trace folders inside another. If there are none at all, the result has the
+    path itself, so that it is reported. The path may also be that of a kernel or a kernel list.
+    """
     path = _existing_path(given)
     if not path.is_dir():
         return Tree([_folder_of_file(path)])
@@ -73,7 +84,7 @@ def find_tree(given: str | os.PathLike[str] | None, nested: bool = False) -> Tre
     return tree
 
 
-def _existing_path(given: str | os.PathLike[str] | None) -> Path:
+def _existing_path(given: PathLike | None) -> Path:
     path = default_path() if given is None else Path(given)
     try:
         os.stat(path)
@@ -85,16 +96,20 @@ def _existing_path(given: str | os.PathLike[str] | None) -> Path:
 def _folder_of_file(path: Path) -> Folder:
     folder = Folder(path.parent, path.name)
     if folder.named_kind is None:
-        raise TracefixError(f"{path} is neither a kernel nor a kernel list: name its folder")
+        raise TracefixError(
+            f"{path} is neither a kernel nor a kernel list. Give the path of a trace folder"
+        )
     return folder
 
 
 class _Walk:
+    """One search of a directory tree for trace folders."""
+
     def __init__(self, nested: bool) -> None:
         self._nested = nested
         self._tree = Tree()
-        # Each path comes with the nearest trace folder above it. Links wait until the real
-        # folders are done, so that a folder with both kinds of path is known by its own.
+        # The paths still to visit, each with the nearest trace folder above it. Links are visited
+        # last, so that a folder which is also linked to is reported under its real name.
         self._folders: list[tuple[Path, Folder | None]] = []
         self._links: list[tuple[Path, Folder | None]] = []
         # The folders that are named as the tracer names its output, but have no traces.
@@ -103,6 +118,7 @@ class _Walk:
         self._leading_to_traces: set[Path] = set()
 
     def run(self, root: Path) -> Tree:
+        """Search the tree at `root`, visiting each real folder once."""
         self._folders.append((root, None))
         seen = set()
         while self._folders or self._links:
@@ -117,18 +133,23 @@ class _Walk:
             if all(name.startswith(".") or name.endswith(_LOG_SUFFIXES) for name in files):
                 self._add(folder, parent)
             else:
-                self._tree.skip("there are other files, but no traces, in", folder.path)
+                self._tree.skip(
+                    "skipped folders named 'traces' that hold only other files", folder.path
+                )
         self._tree.folders.sort(key=lambda folder: folder.path.parts)
         return self._tree
 
     def _visit(self, folder: Folder, parent: Folder | None) -> None:
-        # One that cannot be listed may hold traces, so it is reported and not passed over.
+        """Classify a folder and schedule its subfolders. `parent` is the trace folder above it."""
+        # A folder that cannot be listed may hold traces, so it is reported and not skipped.
         if folder.fault or _has_list(folder) or (parent is None and _has_other_traces(folder)):
             self._add(folder, parent)
             parent = folder
         elif parent and folder.kernel_files:
             if not _is_on_a_list(folder, parent):
-                self._tree.skip("no list names the kernels in", folder.path)
+                self._tree.skip(
+                    "skipped subfolders whose kernels are on no kernel list", folder.path
+                )
         elif folder.path.name.lower().rpartition(".")[2] == "traces":
             self._empty.append((folder, parent))
         for name in reversed(folder.subfolders):
@@ -140,41 +161,54 @@ class _Walk:
         if parent is None or self._nested:
             self._tree.folders.append(folder)
         else:
-            self._tree.skip("a folder inside a trace folder is left out unless named", folder.path)
+            self._tree.skip(
+                "skipped trace folders inside another (give their paths to include them)",
+                folder.path,
+            )
 
     def _has_traces_below(self, folder: Folder) -> bool:
-        """A link in it counts wherever it leads, since its target is checked under some name."""
-        places = (Path(os.path.realpath(folder.path_of(name))) for name in folder.subfolders)
-        return not self._leading_to_traces.isdisjoint(places)
+        """Return whether a subfolder leads to a trace folder.
+
+        A link counts wherever it leads, because its target is checked under some name.
+        """
+        real_paths = (Path(os.path.realpath(folder.path_of(name))) for name in folder.subfolders)
+        return not self._leading_to_traces.isdisjoint(real_paths)
 
     def _schedule(self, folder: Folder, name: str, parent: Folder | None) -> None:
+        """Add a subfolder to those still to visit, or skip it."""
         path = folder.path / name
         if name in _NEVER_TRACES or _is_benchmark_data(folder, name):
             return
         if name.startswith("."):
-            self._tree.skip("hidden folders are not searched", path)
+            self._tree.skip("skipped hidden folders", path)
         elif not os.path.islink(path):
             self._folders.append((path, parent))
         elif os.path.isdir(path) or (parent is None and not _is_named_like_a_file(name)):
             self._links.append((path, parent))
         else:
-            self._tree.skip("these links lead nowhere, and are taken to be links to files", path)
+            self._tree.skip("skipped broken links that probably led to files", path)
 
 
 def _is_named_like_a_file(name: str) -> bool:
-    return name.lower().endswith(_FILE_SUFFIXES) or _LIBRARY.fullmatch(name) is not None
+    return bool(_FILE_SUFFIX.search(name.lower()) or _VERSIONED_LIBRARY.fullmatch(name))
 
 
 def _is_benchmark_data(folder: Folder, name: str) -> bool:
-    """Upstream's `run_hw_trace.py` links the input data of all benchmarks into each run folder."""
+    """Return whether a subfolder is a link to the benchmarks' input data.
+
+    Upstream's `run_hw_trace.py` links the input data of all benchmarks into each run folder.
+    """
     return name in ("data_dirs", "data") and all(
-        os.path.islink(folder.path_of(each)) for each in (name, "data_dirs")
+        os.path.islink(folder.path_of(link)) for link in (name, "data_dirs")
     )
 
 
 def _is_on_a_list(folder: Folder, parent: Folder) -> bool:
+    """Return whether a list of the trace folder `parent` names a kernel in this subfolder."""
     prefix = f"{folder.path.relative_to(parent.path)}/"
-    return any(entry.name.startswith(prefix) for each in parent.lists for entry in each.kernels)
+    return any(
+        entry.name.startswith(prefix) for listing in parent.lists for entry in listing.kernels
+    )
 
 
 def _has_list(folder: Folder) -> bool:
@@ -182,7 +216,7 @@ def _has_list(folder: Folder) -> bool:
 
 
 def _has_other_traces(folder: Folder) -> bool:
-    """A run that traced nothing leaves only its statistics."""
+    """Return whether a folder has kernels or statistics. An empty run leaves only the latter."""
     statistics = map(folder.path_of, folder.stats_files)
     return bool(folder.kernel_files) or any(map(is_from_tracer, statistics))
 

@@ -1,4 +1,4 @@
-"""A proposed change to a kernel's text. Rules propose; one writer applies."""
+"""A proposed change to a kernel's text. Rules propose edits, and `repair.edits` applies them."""
 
 from typing import NamedTuple
 
@@ -7,36 +7,44 @@ from tracefix.trace.instruction import Instruction
 
 
 class Action(NamedTuple):
-    """How the report words a change. `what` may hold `{count}`, and `{s}` for its plural."""
+    """How the report describes a kind of change. Edits with the same action are added up."""
 
+    # What was done, such as "dropped {count} line{s}". `{s}` is "s" unless the count is 1.
     what: str
-    # What it does to the simulation's results. Empty if nothing.
+    # How the change affects the simulation's results. Empty if it does not.
     accuracy: str = ""
 
 
 class Edit(NamedTuple):
-    """Replace the bytes from `start` to `end` (None: the end of the text) with `text`."""
+    """The replacement of a range of a kernel's text."""
 
+    # The offset of the first byte to replace, in the text after any decompression.
     start: int
+    # The offset after the last byte to replace, or None for the end of the text.
     end: int | None
+    # What takes the range's place.
     text: bytes = b""
+    # How the report describes the edit.
     action: Action = Action("made {count} edit{s}")
-    # What this edit adds to the action's count.
+    # How much this edit adds to the action's count.
     times: int = 1
-    # Instruction lines. In a warp's fix, `insts` is recounted from these two.
+    # The numbers of instruction lines that the edit removes and adds. For the edits of `fix_warp`,
+    # the warp's `insts` line is updated from these.
     removed: int = 0
     invented: int = 0
-    # Stores that some lane no longer makes.
+    # The number of store instructions that some lane no longer executes.
     stores: int = 0
-    # The share of the kernel's blocks that is left.
+    # The fraction of the kernel's thread blocks that remains, if the edit drops some.
     share: float | None = None
-    # On a kernel's first edit: write the result in this container.
+    # The container in which to write the result. It is read only from a kernel's first edit.
     container: ContainerName | None = None
 
     @classmethod
     def replacing(cls, line: Instruction, text: bytes, action: Action) -> "Edit":
+        """Return an edit that replaces an instruction line with `text`, which ends in a newline."""
         return cls(line.offset, line.end, text, action)
 
     @classmethod
     def removing(cls, line: Instruction, action: Action) -> "Edit":
+        """Return an edit that removes an instruction line."""
         return cls(line.offset, line.end, b"", action, removed=1)

@@ -1,4 +1,4 @@
-"""Comparing two kernel files by the addresses with which they start."""
+"""Telling whether two kernel files are from the same run, by their first memory addresses."""
 
 import re
 
@@ -8,13 +8,16 @@ from tracefix.trace.trace_file import TraceFile
 
 _SEARCHED_BYTES = 64 << 10
 _MAX_ADDRESSES = 8
+# A raw line of thread block 0,0,0. The groups are its warp and the rest of the line.
 _LINE_OF_FIRST_BLOCK = re.compile(rb"\n0 0 0 (\d+) ([^\n]*)(?=\n)")
 # Short addresses are offsets into shared memory, which are the same in every run. The last two
 # digits are left out, because a repair may have aligned the address.
 _ADDRESS = re.compile(rb" 0x0*([1-9a-f][0-9a-f]{6,13})[0-9a-f]{2}\b")
+# An EXIT with at least one active lane.
 _EXIT = re.compile(rb"(?<!00000000) 0 EXIT")
 # Grouping may drop these lines.
 _DROPPED = re.compile(rb"LDGSTS|SYNCS")
+# The start of a grouped thread block. Group 1 matches only if its id is 0,0,0.
 _FIRST_BLOCK = re.compile(rb"#BEGIN_TB\s+thread block = (0,0,0\s)?")
 
 
@@ -39,7 +42,10 @@ def shares_addresses(raw: TraceFile, kernel: Kernel) -> bool | None:
 
 
 def _first_addresses(raw: TraceFile) -> set[bytes]:
-    """Lines after a warp's first EXIT do not count, since a repair may have dropped them."""
+    """Return the first few addresses that thread block 0,0,0 of a raw kernel accesses.
+
+    Lines after a warp's first EXIT do not count, because a repair may have dropped them.
+    """
     start = max(len(raw.header.text) - 1, 0)
     addresses: set[bytes] = set()
     exited: set[bytes] = set()
@@ -47,9 +53,10 @@ def _first_addresses(raw: TraceFile) -> set[bytes]:
         warp, line = match.groups()
         if _EXIT.search(line):
             exited.add(warp)
-        elif (
-            warp not in exited and (address := _ADDRESS.search(line)) and not _DROPPED.search(line)
-        ):
+        if warp in exited:
+            continue
+        address = _ADDRESS.search(line)
+        if address and not _DROPPED.search(line):
             addresses.add(address[1])
             if len(addresses) == _MAX_ADDRESSES:
                 break

@@ -1,4 +1,14 @@
-"""A kernel's header, and the layout of the lines that it announces."""
+"""A kernel's header, and the layout of the instruction lines that follow it.
+
+    -kernel name = _Z6vecAddPdS_S_i
+    -kernel id = 1
+    -grid dim = (98,1,1)
+    (more keys)
+
+    #traces format = [line_num] PC mask dest_num [reg_dests] opcode ...
+
+`header_keys` parses and validates the keys. This module adds what only the body's start shows.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +17,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tracefix.trace import limits
-from tracefix.trace.files import as_text
+from tracefix.trace.files import BOM as BOM
+from tracefix.trace.header_keys import HeaderFault, HeaderKeys, read_keys
 from tracefix.trace.tracers import (
     LATEST_VERSION,
     VERSION_WITH_VALUES,
@@ -17,97 +28,102 @@ from tracefix.trace.tracers import (
     tracer_of,
 )
 
-BOM = b"\xef\xbb\xbf"
+# The x, y and z of a grid, a thread block or a thread block's id.
 Dims = tuple[int, int, int]
 
-_NUMBER = (re.compile(rb"(-?\d{1,10})"), "a decimal number")
-_DIMS = (re.compile(rb"\( *(\d{1,20}), *(\d{1,20}), *(\d{1,20}) *\)"), "(x,y,z)")
-_ADDRESS = (re.compile(rb"(0[xX][0-9a-fA-F]{1,16})"), "0x and hex digits")
-_FORMS = {
-    b"kernel id": _NUMBER,
-    b"grid dim": _DIMS,
-    b"block dim": _DIMS,
-    b"shmem": _NUMBER,
-    b"nregs": _NUMBER,
-    b"binary version": _NUMBER,
-    b"cuda stream id": (re.compile(rb"(-?\d{1,20})"), "a decimal number"),
-    b"shmem base_addr": _ADDRESS,
-    b"local mem base_addr": _ADDRESS,
-    b"accelsim tracer version": (re.compile(rb"(\d{1,4})(?:\.\d+)*"), "a version number"),
-    b"enable lineinfo": (re.compile(rb"([01])"), "0 or 1"),
-}
-_ABSENT: dict[bytes, tuple[int, ...]] = dict.fromkeys(_FORMS, (0, 0, 0))
-_REQUIRED = (b"grid dim", b"block dim", b"shmem", b"nregs", b"binary version")
-# Without these the lines cannot be read.
-_VITAL = (b"grid dim", b"block dim", b"accelsim tracer version", b"enable lineinfo")
+# How upstream's tracers end the `#traces format` line.
 _STANDARD_ENDINGS = (b"mem_addresses", b"[mem_addresses]", b"immediate", b"immediate2", b"...")
+# A pc, a mask and a count of destinations. Group 1 has the decimal columns before them.
 _FIRST_INSTRUCTION = re.compile(
     rb"\n((?:\d{1,20} ){0,15}?)[0-9a-f]{4,16} [0-9a-f]{8} \d+ (?!REPLAY_)"
 )
 _KERNEL_ID = re.compile(rb"\n-kernel id = (\d{1,10})\n")
-_BLANK_LINES = re.compile(rb"([\r\n]*)(\d?)")
-_SNIFFED = 4096
+# The line ends after the format line, and the digit with which a raw line would start.
+_BODY_START = re.compile(rb"(?P<line_ends>[\r\n]*)(?P<digit>\d?)")
+# How much of the body is examined for facts that the header does not state.
+_BODY_SAMPLE_BYTES = 4096
+# With TOOL_TRACE_CORE=1 the tracer adds the SM and the warp slot to each line.
+CORE_COLUMNS = 2
 
 
 class Layout(NamedTuple):
-    """What the scanner must know of a kernel's lines."""
+    """The columns of a kernel's instruction lines, which the scanner needs to parse them."""
 
+    # The number of block, warp and core columns at the start of each line.
     id_columns: int
+    # Whether a source line number comes before the pc.
     lineinfo: bool
+    # The number of immediates that must end each line.
     immediates: int
+    # Whether register values may follow those.
     values: bool
+    # Whether the tracer of release 2.0 wrote the lines, on any GPU. See `Header.tracer`.
     hopper: bool
+    # The base addresses of shared and local memory, or 0 where the header has none.
     shared_base: int
     local_base: int
 
-
-class HeaderFault(NamedTuple):
-    line: int
-    message: str
-    key: str = ""
+    @property
+    def columns_before_pc(self) -> int:
+        """The number of decimal columns at the start of each line."""
+        return self.id_columns + 1 if self.lineinfo else self.id_columns
 
 
 @dataclass
 class Header:
-    """`text` runs through the format line. Values that are absent or wrong are 0."""
+    """A kernel's header. A number that is missing or invalid is 0."""
 
+    # The header's bytes, up to the end of the `#traces format` line.
     text: bytes
+    # `kernel name`, which is mangled.
     name: str
+    # `kernel id`, which numbers the launches from 1.
     id: int
+    # `grid dim`, in thread blocks.
     grid: Dims
+    # `block dim`, in threads.
     block: Dims
+    # The bytes of shared memory that each thread block uses.
     shmem: int
+    # The registers that each thread uses.
     nregs: int
+    # The SM version that the code was compiled for, such as 80.
     binary_version: int
+    # The integer part of `accelsim tracer version`.
     tracer_version: int
-    # None if the lines cannot be read.
+    # None if the header's faults make the instruction lines unreadable.
     layout: Layout | None
+    # What is wrong with the header. The `bad-header` rule reports these.
     faults: list[HeaderFault]
-    # The file ends inside what begins as a header.
+    # Whether the file ends inside the header.
     is_truncated: bool
-    # Empty lines between the format line and the body.
+    # The number of empty lines between the format line and the body.
     blank_lines: int = 0
-    # The decimal columns before the first instruction's pc, if there is one in sight.
+    # The number of decimal columns before the first instruction's pc, if one is near the header.
     columns_seen: int | None = None
+    # Whether the body starts with raw lines, and not with a thread block.
     is_raw: bool = False
-    # The text without the id: the same for every launch of a kernel with one shape.
+    # `text` with a kernel id of 0, which is the same for all identical launches of a kernel.
     launch_text: bytes = b""
 
     @property
     def blocks(self) -> int:
+        """The number of thread blocks in the grid."""
         return self.grid[0] * self.grid[1] * self.grid[2]
 
     @property
     def threads(self) -> int:
+        """The number of threads in each thread block."""
         return self.block[0] * self.block[1] * self.block[2]
 
     @property
     def warps_per_block(self) -> int:
+        """The number of warps in each thread block, of which the last may be partial."""
         return (self.threads + 31) // 32
 
     @property
     def base_addresses(self) -> tuple[int, int] | None:
-        """Those of shared and local memory, if the header has them."""
+        """The base addresses of shared and local memory, or None unless the header has both."""
         addresses = (self.layout.shared_base, self.layout.local_base) if self.layout else (0, 0)
         return addresses if all(addresses) else None
 
@@ -130,203 +146,133 @@ class Header:
 
     @property
     def has_core_columns(self) -> bool:
+        """Whether each grouped line says on which SM it ran, which no simulator can parse."""
         return self.layout is not None and self.layout.id_columns > self.tracer.id_columns
 
     @property
     def has_valid_binary_version(self) -> bool:
-        """The tracer does not check that the driver gave it `shmem`, `nregs` and this."""
+        """Whether `binary_version` could be an SM version.
+
+        The tracer writes it, `shmem` and `nregs` even if the driver did not supply them.
+        """
         return 20 <= self.binary_version < 300
 
     @cached_property
     def has_fork_fields(self) -> bool:
-        return self.tracer_version > LATEST_VERSION or not self.text.rstrip().endswith(
-            _STANDARD_ENDINGS
-        )
+        """Whether a fork of the tracer wrote the kernel, so that lines may have extra fields."""
+        has_standard_format = self.text.rstrip().endswith(_STANDARD_ENDINGS)
+        return self.tracer_version > LATEST_VERSION or not has_standard_format
 
     def line_of(self, key: str) -> int | None:
-        match = _setting(key).search(self.text)
+        """Return the number of the line with a key such as "grid dim", or None if it is absent."""
+        match = _key_line(key).search(self.text)
         return self.text.count(b"\n", 0, match.start()) + 1 if match else None
 
     def with_values(self, values: dict[str, str]) -> bytes:
-        """The header's text with other values for keys that it has."""
+        """Return the header's text with new values for some keys. Absent keys are not added."""
         text = self.text
         for key, value in values.items():
-            text = _setting(key).sub(rb"\g<1>" + value.encode(), text)
+            text = _key_line(key).sub(rb"\g<1>" + value.encode(), text)
         return text
 
 
-def _setting(key: str) -> re.Pattern[bytes]:
+def _key_line(key: str) -> re.Pattern[bytes]:
+    """Return a pattern for a key's line. Group 1 is the text before the value."""
     return re.compile(rb"(?m)^(-" + key.encode().replace(b" ", b" +") + rb" += *)[^\r\n]*")
 
 
 def read_header(chunks: Iterator[bytes]) -> tuple[Header, bytes]:
-    """The header, and all that was taken from `chunks` to read it."""
+    """Return the header, and all the text that was taken from `chunks` to read it."""
     head = next(chunks, b"")
-    while len(head) < limits.HEADER + _SNIFFED:
+    while len(head) < limits.HEADER + _BODY_SAMPLE_BYTES:
         end = _header_end(head)
-        if (end and len(head) >= end + _SNIFFED) or (chunk := next(chunks, None)) is None:
+        if end and len(head) >= end + _BODY_SAMPLE_BYTES:
+            break
+        chunk = next(chunks, None)
+        if chunk is None:
             break
         head += chunk
     return parse_header(head), head
 
 
 def _header_end(head: bytes) -> int:
-    """The header ends with the first line that starts with #. 0 if that is not in sight."""
-    start = 0 if head.startswith(b"#") else head.find(b"\n#", 0, limits.HEADER) + 1 or -1
-    return head.find(b"\n", start, limits.HEADER) + 1 if start >= 0 else 0
+    """Return the offset after the first line that starts with #, or 0 if there is no such line.
+
+    The simulator ends the header there, whatever the line says.
+    """
+    last_line = 0 if head.startswith(b"#") else head.find(b"\n#", 0, limits.HEADER)
+    if last_line < 0:
+        return 0
+    newline = head.find(b"\n", last_line + 1, limits.HEADER)
+    return newline + 1 if newline >= 0 else 0
 
 
 def parse_header(head: bytes) -> Header:
+    """Return the header of a file that starts with `head`, which should reach into the body."""
     end = _header_end(head)
-    text, number = head[:end], _KERNEL_ID.search(head, 0, end)
-    if number:
-        keys = _read_known_keys(text[: number.start(1)] + b"0" + text[number.end(1) :])
+    text = head[:end]
+    if id_line := _KERNEL_ID.search(text):
+        launch_text = text[: id_line.start(1)] + b"0" + text[id_line.end(1) :]
+        keys, layout = _parse_launch_text(launch_text)
+        kernel_id = int(id_line[1])
     else:
-        keys = _read_keys(head, end)
-    start = max(end - 1, 0)
-    blank = _BLANK_LINES.match(head, start, start + _SNIFFED)
-    assert blank is not None
-    first = _FIRST_INSTRUCTION.search(head, start, end + _SNIFFED)
-    columns = first[1].count(b" ") if first else None
-    is_raw = bool(blank[2]) and head.find(b"\ninsts", start, end + _SNIFFED) < 0
-    layout = keys.layout
-    # No key tells of the core columns.
-    if layout and not is_raw and columns == layout.id_columns + layout.lineinfo + 2:
-        layout = layout._replace(id_columns=layout.id_columns + 2)
-    return Header(
-        text,
-        keys.name,
-        int(number[1]) if number else keys.id,
-        keys.grid,
-        keys.block,
-        keys.shmem,
-        keys.nregs,
-        keys.binary_version,
-        keys.tracer_version,
-        layout,
-        keys.faults,
-        keys.is_truncated,
-        blank[1].count(b"\n") - 1,
-        columns,
-        is_raw,
-        keys.text,
-    )
+        launch_text = text
+        keys = read_keys(head, end)
+        layout = _layout(keys)
+        kernel_id = keys.values[b"kernel id"][0]
 
+    last_newline = max(end - 1, 0)
+    sample_end = end + _BODY_SAMPLE_BYTES
+    body_start = _BODY_START.match(head, last_newline, last_newline + _BODY_SAMPLE_BYTES)
+    assert body_start is not None
+    is_raw = bool(body_start["digit"]) and head.find(b"\ninsts", last_newline, sample_end) < 0
+    instruction = _FIRST_INSTRUCTION.search(head, last_newline, sample_end)
+    columns = instruction[1].count(b" ") if instruction else None
+    # No key announces the core columns, so only the first instruction shows them.
+    if layout and not is_raw and columns == layout.columns_before_pc + CORE_COLUMNS:
+        layout = layout._replace(id_columns=layout.id_columns + CORE_COLUMNS)
 
-# A folder launches the same kernels again and again, under headers that differ only in their id.
-@lru_cache(maxsize=64)
-def _read_known_keys(text: bytes) -> Header:
-    return _read_keys(text, len(text))
-
-
-def _read_keys(head: bytes, end: int) -> Header:
-    """All that can be told without looking at the body."""
-    lines = head[: end or limits.HEADER].removeprefix(BOM).split(b"\n")
-    name, values, faults = _read_settings(lines[:-2] if end else lines[:-1])
-    is_readable = is_truncated = False
-    if foreign := _foreign_content(head, bool(values)):
-        faults = [HeaderFault(1, f"not an Accel-Sim trace: {foreign}")]
-    elif not end and len(head) > limits.HEADER:
-        faults = [HeaderFault(1, f"the header is longer than the limit of {limits.HEADER} bytes")]
-    elif not end or lines[-2].startswith(b"#BEGIN_TB"):
-        message = "no '#traces format' line, so the simulator swallows the first #BEGIN_TB"
-        faults, is_truncated = [HeaderFault(len(lines) - 1, message, "format"), *faults], not end
-    else:
-        faults += _missing_and_out_of_range(values, faults, lines)
-        is_readable = not any(fault.key.encode() in _VITAL for fault in faults)
-    values = _ABSENT | values
+    values = keys.values
     x, y, z = values[b"grid dim"]
     width, height, depth = values[b"block dim"]
     return Header(
-        head[:end],
-        as_text(name),
-        values[b"kernel id"][0],
-        (x, y, z),
-        (width, height, depth),
-        values[b"shmem"][0],
-        values[b"nregs"][0],
-        values[b"binary version"][0],
-        values[b"accelsim tracer version"][0],
-        _layout(values, lines[-2]) if is_readable else None,
-        faults,
-        is_truncated,
+        text=text,
+        name=keys.kernel_name,
+        id=kernel_id,
+        grid=(x, y, z),
+        block=(width, height, depth),
+        shmem=values[b"shmem"][0],
+        nregs=values[b"nregs"][0],
+        binary_version=values[b"binary version"][0],
+        tracer_version=values[b"accelsim tracer version"][0],
+        layout=layout,
+        faults=keys.faults,
+        is_truncated=keys.is_truncated,
+        blank_lines=body_start["line_ends"].count(b"\n") - 1,
+        columns_seen=columns,
+        is_raw=is_raw,
+        launch_text=launch_text,
     )
 
 
-def _layout(values: dict[bytes, tuple[int, ...]], format_line: bytes) -> Layout:
-    """The version alone does not fix how a line ends."""
-    version, lineinfo = values[b"accelsim tracer version"][0], values[b"enable lineinfo"][0]
+# A program launches the same kernels many times, with headers that differ only in their id.
+@lru_cache(maxsize=64)
+def _parse_launch_text(text: bytes) -> tuple[HeaderKeys, Layout | None]:
+    keys = read_keys(text, len(text))
+    return keys, _layout(keys)
+
+
+def _layout(keys: HeaderKeys) -> Layout | None:
+    """Return the layout that the tracer version and the format line together announce."""
+    if keys.format_line is None:
+        return None
+    version = keys.values[b"accelsim tracer version"][0]
     return Layout(
-        id_columns=tracer_of(version, False).id_columns,
-        lineinfo=bool(lineinfo),
-        immediates=required_immediates(version, format_line),
+        id_columns=tracer_of(version, is_release_2=False).id_columns,
+        lineinfo=bool(keys.values[b"enable lineinfo"][0]),
+        immediates=required_immediates(version, keys.format_line),
         values=version == VERSION_WITH_VALUES,
-        hopper=is_release_2_format(version, format_line),
-        shared_base=values[b"shmem base_addr"][0],
-        local_base=values[b"local mem base_addr"][0],
+        hopper=is_release_2_format(version, keys.format_line),
+        shared_base=keys.values[b"shmem base_addr"][0],
+        local_base=keys.values[b"local mem base_addr"][0],
     )
-
-
-def _read_settings(
-    lines: list[bytes],
-) -> tuple[bytes, dict[bytes, tuple[int, ...]], list[HeaderFault]]:
-    name, values = b"", {}
-    faults: list[HeaderFault] = []
-    for number, (key, text, value) in enumerate(map(_read_setting, lines), 1):
-        if value:
-            values[key] = value
-        elif key == b"kernel name":
-            name = text
-        elif key in _FORMS:
-            message = f"'{key.decode()}' is '{as_text(text[:60])}', not {_FORMS[key][1]}"
-            faults.append(HeaderFault(number, message, key.decode()))
-        elif text and not key and not faults:
-            faults.append(HeaderFault(number, "this header line is not '-key = value'"))
-    return name, values, faults
-
-
-def _read_setting(line: bytes) -> tuple[bytes, bytes, tuple[int, ...]]:
-    """The key, the value's text, and its numbers if the key is known and the value right."""
-    if line[:1] != b"-":
-        return b"", line.strip(), ()
-    key, _, text = line[1:].partition(b" =")
-    key, text = b" ".join(key.split()) or b"-", text.strip()
-    match = _FORMS[key][0].fullmatch(text) if key in _FORMS else None
-    base = 16 if key.endswith(b"_addr") else 10
-    return key, text, tuple(int(group, base) for group in match.groups()) if match else ()
-
-
-def _missing_and_out_of_range(
-    values: dict[bytes, tuple[int, ...]], faults: list[HeaderFault], lines: list[bytes]
-) -> Iterator[HeaderFault]:
-    for key in _REQUIRED:
-        if key not in values and all(fault.key != key.decode() for fault in faults):
-            yield HeaderFault(1, f"the header has no '-{key.decode()} = ' line", key.decode())
-    for key, side, total in (
-        (b"grid dim", limits.GRID_SIDE, limits.BLOCKS),
-        (b"block dim", limits.BLOCK_THREADS, limits.BLOCK_THREADS),
-    ):
-        x, y, z = values.get(key, (1, 1, 1))
-        if not 0 < x * y * z <= total or max(x, y, z) > side:
-            line = next((i for i, text in enumerate(lines, 1) if text[1:].startswith(key)), 1)
-            cause = (
-                f"past the limit of {side:,} a side and {total:,} in all" if x * y * z else "empty"
-            )
-            yield HeaderFault(line, f"'{key.decode()}' ({x},{y},{z}) is {cause}", key.decode())
-
-
-def _foreign_content(head: bytes, has_settings: bool) -> str | None:
-    if has_settings:
-        return None
-    start = head[:256].removeprefix(BOM).lstrip()
-    if start[:1] == b"-" and b"\r-" in head[: limits.HEADER].partition(b"\n")[0]:
-        return "its lines end in CR alone, so convert them to LF"
-    if (start[:1] in b"-#" and b"\0" not in start) or BOM.startswith(head):
-        return None
-    if start[:1] in b"{[":
-        return "it looks like JSON"
-    if start[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return "it is UTF-16 text, which the simulator cannot read"
-    if start.startswith(b"version https://git-lfs"):
-        return "it is a Git LFS pointer, so run 'git lfs pull'"
-    return "it holds binary data" if b"\0" in head[:4096] else "it has no '-key = value' header"

@@ -3,22 +3,48 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import Final
 
 from tracefix.trace import _scanner
 from tracefix.trace.header import Header, Layout
 from tracefix.trace.summaries import ADDRESS_MODES, AddressMode, Place, Shape, decode_shape
 
+# Addresses and pcs wrap around at 64 bits.
 _WRAP = 2**64
+_MASK_DIGITS = 8
+
+# The items that the scanner's `parse_line` returns. The last four are offsets in the line:
+#
+#   0090 0000000f 1 R2 LDG.E 1 R4 4 1 0x7f4c21200000 4 0
+#        ^             ^            ^ ^                ^
+#        _MASK_AT      _OPCODE_AT   | _ADDRESSES_AT    _IMMEDIATES_AT
+#                                   the address mode
+_PC: Final = 0
+_MASK: Final = 1
+_OPCODE: Final = 2
+_MODE: Final = 3
+_MASK_AT: Final = 4
+_OPCODE_AT: Final = 5
+_ADDRESSES_AT: Final = 6
+_IMMEDIATES_AT: Final = 7
 
 
 @dataclass
 class Instruction:
-    """`text` ends with its newline and is parsed at the first question. Test `is_valid` first
-    in a warp that is `damaged`: the other properties raise ValueError for a broken line."""
+    """One instruction line, which is parsed when a property first needs it.
 
+    The properties and `with_` methods raise ValueError if the line cannot be parsed, so test
+    `is_valid` first in a warp that is `damaged`. The `with_` methods return the text of a changed
+    line, for `Edit.replacing`.
+    """
+
+    # The line, with its line end.
     text: bytes
+    # Its line number, offset, thread block and warp.
     place: Place
+    # Its offset in the kernel's text, after any decompression.
     offset: int
+    # The columns that the kernel's lines have.
     layout: Layout
 
     @cached_property
@@ -33,95 +59,130 @@ class Instruction:
 
     @property
     def is_valid(self) -> bool:
+        """Whether the line can be parsed as an instruction."""
         return self._parsed is not None
 
     @property
     def end(self) -> int:
+        """The offset after the line's end."""
         return self.offset + len(self.text)
 
     @property
     def pc(self) -> int:
-        return self._fields[0]
+        """The program counter."""
+        return self._fields[_PC]
 
     @property
     def mask(self) -> int:
-        return self._fields[1]
+        """The active mask, in which bit 0 is lane 0."""
+        return self._fields[_MASK]
 
     @property
     def opcode(self) -> str:
-        return self._fields[2]
+        """The opcode with its modifiers, such as "LDG.E.64"."""
+        return self._fields[_OPCODE]
 
     @property
     def base(self) -> str:
+        """The opcode without its modifiers, such as "LDG"."""
         return self.opcode.partition(".")[0]
 
     @property
     def mode(self) -> AddressMode:
-        return ADDRESS_MODES[self._fields[3]]
+        """How the line encodes its addresses.
+
+        "list" (mode 0) gives each address, "stride" (1) a base and a stride, and "steps" (2) a base
+        and each difference. "tma" is a TMA transfer, and "none" a line without addresses.
+        """
+        return ADDRESS_MODES[self._fields[_MODE]]
 
     @property
     def destinations(self) -> list[str]:
-        return self.text[self._fields[4] : self._fields[5]].decode().split()[2:]
+        """The destination registers, such as ["R2"]."""
+        return self.text[self._fields[_MASK_AT] : self._fields[_OPCODE_AT]].decode().split()[2:]
 
     @property
     def sources(self) -> list[str]:
-        _, count, *rest = self.text[self._fields[5] : self._fields[6]].decode().split()
+        """The source registers, such as ["R4", "UR6"]."""
+        _, count, *rest = (
+            self.text[self._fields[_OPCODE_AT] : self._fields[_ADDRESSES_AT]].decode().split()
+        )
         return rest[: int(count)]
 
     @property
     def immediates(self) -> list[int]:
-        return [
-            int(token) for token in self.text[self._fields[7] :].split()[: self.layout.immediates]
-        ]
+        """The immediates that end the line. There are up to two, depending on the tracer."""
+        tokens = self.text[self._fields[_IMMEDIATES_AT] :].split()
+        return [int(token) for token in tokens[: self.layout.immediates]]
 
     @property
     def addresses(self) -> dict[int, int]:
-        """By lane. Empty for a line without addresses, or in the TMA form."""
+        """The address of each active lane. Empty for a TMA transfer or a line without any."""
         lanes = [lane for lane in range(32) if self.mask >> lane & 1]
-        tokens = self.text[self._fields[6] : self._fields[7]].split()
+        tokens = self.text[self._fields[_ADDRESSES_AT] : self._fields[_IMMEDIATES_AT]].split()
         if self.mode == "list":
             return {lane: int(token, 16) for lane, token in zip(lanes, tokens, strict=True)}
         if self.mode not in ("stride", "steps"):
             return {}
-        steps = [int(token) for token in tokens[1:]] * (32 if self.mode == "stride" else 1)
+        steps = [int(token) for token in tokens[1:]]
+        if self.mode == "stride":
+            steps *= 32  # The one stride is the step between all lanes.
         sums = accumulate(steps, initial=int(tokens[0], 16))
         return {lane: address % _WRAP for lane, address in zip(lanes, sums, strict=False)}
 
     def with_mask(self, mask: int) -> bytes:
-        """The line for some of its lanes, with their addresses."""
+        """Return the line with a subset of its active mask, and only those lanes' addresses."""
         text = self.text
         if self.mode in ("list", "stride", "steps"):
-            text = self.with_addresses({k: v for k, v in self.addresses.items() if mask >> k & 1})
-        at = self._fields[4]
-        return b"%b%08x%b" % (text[:at], mask, text[at + 8 :])
+            kept = {lane: address for lane, address in self.addresses.items() if mask >> lane & 1}
+            text = self.with_addresses(kept)
+        at = self._fields[_MASK_AT]
+        return b"%b%08x%b" % (text[:at], mask, text[at + _MASK_DIGITS :])
 
     def with_addresses(self, addresses: dict[int, int]) -> bytes:
+        """Return the line with other addresses, one for each active lane in ascending order."""
         values = list(addresses.values())
         if self.mode == "list":
             encoded = b"0 " + b"".join(b"0x%016x " % value for value in values)
         elif values:
-            steps = [(b - a + _WRAP // 2) % _WRAP - _WRAP // 2 for a, b in pairwise(values)]
+            steps = [_as_signed(later - earlier) for earlier, later in pairwise(values)]
             encoded = b"2 0x%x " % values[0] + b"".join(b"%d " % step for step in steps)
         else:
             encoded = b"1 0x0 0 "
-        before_mode = self.text[: self._fields[6]].rsplit(None, 1)[0]
-        return before_mode + b" " + encoded + self.text[self._fields[7] :]
+        before_mode = self.text[: self._fields[_ADDRESSES_AT]].rsplit(None, 1)[0]
+        return before_mode + b" " + encoded + self.text[self._fields[_IMMEDIATES_AT] :]
 
     def with_opcode(self, opcode: str) -> bytes:
-        at = self._fields[5]
+        """Return the line with another opcode."""
+        at = self._fields[_OPCODE_AT]
         return self.text[:at] + opcode.encode() + self.text[at + len(self.opcode) :]
 
     def with_first_immediate(self, value: int) -> bytes:
-        at = self._fields[7]
+        """Return the line with another value for its first immediate."""
+        at = self._fields[_IMMEDIATES_AT]
         return b"%b%d%b" % (self.text[:at], value, self.text[at:].lstrip(b"-0123456789"))
 
     def with_registers(self, destinations: list[str], sources: list[str]) -> bytes:
-        """Register values go with their operands, so a line that had them says `NoVal`."""
-        rest = self.text[self._fields[5] :].split(None, 2 + len(self.sources))[-1]
+        """Return the line with other registers.
+
+        Recorded register values belong to the old registers, so they are replaced by `NoVal`.
+        """
+        # What follows the opcode, the number of sources and the sources.
+        rest = self.text[self._fields[_OPCODE_AT] :].split(None, 2 + len(self.sources))[-1]
         before_values, had_values, _ = rest.partition(b" Val ")
         operands = [str(len(destinations)), *destinations, self.opcode, str(len(sources)), *sources]
         rest = before_values + b" NoVal \n" if had_values else rest
-        return self.text[: self._fields[4] + 9] + " ".join(operands).encode() + b" " + rest
+        return (
+            self.text[: self._fields[_MASK_AT] + _MASK_DIGITS + 1]
+            + " ".join(operands).encode()
+            + b" "
+            + rest
+        )
+
+
+def _as_signed(difference: int) -> int:
+    """Return a difference of addresses as a signed 64-bit number."""
+    return (difference + _WRAP // 2) % _WRAP - _WRAP // 2
 
 
 def _without_line_end(text: bytes) -> bytes:
@@ -134,11 +195,14 @@ def shape_of(line: Instruction) -> Shape:
 
 
 def synthetic_line(header: Header, ids: tuple[int, ...], pc: int, mask: int, opcode: str) -> bytes:
-    """A line without operands in this kernel's layout. `ids` are its block's and its warp's."""
+    """Return a new instruction line without operands, in this kernel's layout.
+
+    `ids` are the x, y and z of its thread block, and the number of its warp.
+    """
     layout = header.layout
     assert layout is not None
     columns = [*ids[: header.tracer.id_columns]]
-    columns += [0] * (layout.id_columns - len(columns) + layout.lineinfo)
+    columns += [0] * (layout.columns_before_pc - len(columns))
     tail = "0 0 NoVal " if layout.values else "0 " * layout.immediates
     front = "".join(f"{column} " for column in columns)
     return f"{front}{pc % _WRAP:04x} {mask:08x} 0 {opcode} 0 0 {tail}\n".encode()

@@ -1,6 +1,5 @@
 """A grouped kernel, read warp by warp through the scanner."""
 
-from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -43,7 +42,8 @@ class Kernel(TraceFile):
     def body(self) -> Body:
         """The totals of a complete scan. The kernel is scanned now if it has not been."""
         if self._body is None:
-            deque(self.warps(every=False), maxlen=0)
+            for _ in self.warps(every=False):
+                pass
         assert self._body is not None
         return self._body
 
@@ -91,8 +91,11 @@ class Kernel(TraceFile):
         return [(shape, decode_use(use)) for shape, use in pairs if not wanted or wanted(shape)]
 
     def cache_key(self) -> Hashable | None:
-        """Return the kernel's container, header and shapes, or None if it is incomplete or has
-        an anomaly. The key leaves out the file's name and every count."""
+        """Return a key that is equal for kernels with the same container, header and shapes.
+
+        It leaves out the file's name and every count. The result is None if the kernel is
+        incomplete or has an anomaly.
+        """
         body, text, header = self.body, self.text, self.header
         if body.anomalies or body.ends_in_block or body.unfinished_warps:
             return None
@@ -131,9 +134,12 @@ class Kernel(TraceFile):
         """Yield the instruction lines in part of a warp. See `instructions`."""
         line = span.first_line
         for offset, piece in self.text.line_chunks(span.start, span.end):
-            if line < from_line and (after := line + piece.count(b"\n")) < from_line:
-                line = after
-                continue
+            if line < from_line:
+                line_after_piece = line + piece.count(b"\n")
+                if line_after_piece < from_line:
+                    line = line_after_piece
+                    continue
+            # `line` is the number of the line that starts at `piece[done]`.
             done = 0
             while done < len(piece) and (at := piece.find(containing, done)) >= 0:
                 start = max(piece.rfind(b"\n", done, at) + 1, done)

@@ -10,19 +10,25 @@ from tracefix.trace.demangle import demangle, short_name
 
 @cache
 def _patterns() -> list[tuple[re.Pattern[str], str]]:
+    """Return each row of kernel_kinds.tsv as a pattern and a kind."""
     _, *rows = Path(__file__).with_name("kernel_kinds.tsv").read_text().splitlines()
     return [(re.compile(pattern), kind) for pattern, kind in (row.split("\t") for row in rows)]
 
 
 @lru_cache(maxsize=4096)
-def guess_kind(name: str, own: tuple[tuple[str, str], ...] = ()) -> str | None:
-    """`own` are the settings' wildcard patterns, which come first."""
+def guess_kind(name: str, user_patterns: tuple[tuple[str, str], ...] = ()) -> str | None:
+    """Return what a kernel with this mangled name probably does, or None.
+
+    `user_patterns` are the pairs of a wildcard pattern and a kind from the settings. They are tried
+    before the built-in patterns.
+    """
     full = demangle(name).lower()
-    for pattern, kind in own:
+    for pattern, kind in user_patterns:
         if fnmatchcase(full, f"*{pattern.lower()}*"):
             return kind
     # The function and its operation say more than the types in its template arguments.
-    texts = (short_name(name).lower(), full)
-    return next(
-        (kind for text in texts for pattern, kind in _patterns() if pattern.search(text)), None
-    )
+    for text in (short_name(name).lower(), full):
+        for regex, kind in _patterns():
+            if regex.search(text):
+                return kind
+    return None

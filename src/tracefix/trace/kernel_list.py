@@ -1,4 +1,10 @@
-"""`kernelslist.g` and the raw list: what each line says, and what the simulator makes of it."""
+"""Kernel lists: the simulator's `kernelslist.g`, and the raw list that the tracer writes.
+
+Each line is a host-to-device memcpy, with its address and size, or the name of a kernel file:
+
+    MemcpyHtoD,0x0000000502000000,800000
+    kernel-1.traceg
+"""
 
 import os
 import re
@@ -9,11 +15,12 @@ from typing import Literal, NamedTuple
 
 from tracefix.trace import limits, names
 from tracefix.trace.digests import digest_of_chunks
-from tracefix.trace.files import read_small
-from tracefix.trace.header import BOM
+from tracefix.trace.files import BOM, UTF16_BOMS, PathLike, read_small
 
-_COPY = re.compile(r"MemcpyHtoD, *(?:0[xX])?([0-9a-fA-F]{1,16}) *, *([0-9]{1,20}) *")
-_LOOSE_COPY = re.compile(
+_MEMCPY = re.compile(r"MemcpyHtoD, *(?:0[xX])?([0-9a-fA-F]{1,16}) *, *([0-9]{1,20}) *")
+# These match what an editor or a spreadsheet makes of a line: other separators, quotes, letter
+# case, a path or a comment.
+_LOOSE_MEMCPY = re.compile(
     r"(?ai)MemcpyHtoD\"?[,;\t] *\"?((?:0x)?[0-9a-f]{1,16})\"? *"
     r"[,;\t] *\"?(\d{1,20})\"? *(?:[,;\t#].*)?"
 )
@@ -24,39 +31,47 @@ _SUFFIXES = names.EXTENSIONS + names.RAW_SUFFIXES
 
 
 class Entry(NamedTuple):
-    """One line. `corrected` is how it should read, or None where that cannot be told."""
+    """One line of a kernel list."""
 
+    # The line as it is in the file, without its line end.
     text: str
+    # "kernel" names a kernel file, "copy" is a `MemcpyHtoD` line, and "other" is anything else.
     kind: Literal["kernel", "copy", "other"]
+    # How the line should read. It equals `text` if that is valid, and is None if it is unknown.
     corrected: str | None
+    # The line's number, from 1. None for an entry that was not read from a file.
     line: int | None = None
 
     @property
     def name(self) -> str:
+        """The corrected text if there is one, or else the text. For a kernel, its file name."""
         return self.corrected or self.text
 
     @property
     def memcpy(self) -> tuple[int, int] | None:
-        """Address and size."""
-        match = _COPY.fullmatch(self.corrected or "") if self.kind == "copy" else None
+        """The address and size of a memcpy, or None if the line is not a readable memcpy."""
+        match = _MEMCPY.fullmatch(self.corrected or "") if self.kind == "copy" else None
         return (int(match[1], 16), int(match[2])) if match else None
 
     def rewritten(self, text: str) -> "Entry":
+        """Return the entry with new text, which is taken to be valid."""
         return self._replace(text=text, corrected=text)
 
 
 def kernel_entry(name: str) -> Entry:
+    """Return a new entry for the kernel file with this name."""
     return Entry(name, "kernel", name)
 
 
 def parse_entry(text: str, line: int | None = None) -> Entry:
+    """Return the entry for a line of a list, with its correction if the line is malformed."""
     if text.startswith("kernel") and text.endswith(_SUFFIXES) and "\0" not in text:
         return Entry(text, "kernel", text, line)
-    if _COPY.fullmatch(text):
+    if _MEMCPY.fullmatch(text):
         return Entry(text, "copy", text, line)
     bare = text.strip().lstrip("\"'")
     if bare.lower().startswith("memcpyhtod"):
-        match = _LOOSE_COPY.fullmatch(bare)
+        match = _LOOSE_MEMCPY.fullmatch(bare)
         return Entry(text, "copy", match and f"MemcpyHtoD,{match[1]},{match[2]}", line)
     if "\0" not in text and (match := _LOOSE_KERNEL.fullmatch(bare)):
         return Entry(text, "kernel", match[1].lower(), line)
@@ -66,65 +81,84 @@ def parse_entry(text: str, line: int | None = None) -> Entry:
 
 @dataclass(frozen=True)
 class KernelList:
+    """A kernel list. It is immutable, so its methods return a changed copy."""
+
+    # The file's name in its trace folder.
     name: str
+    # Its lines in order, including empty ones, but without the `fragment`.
     entries: list[Entry] = field(default_factory=list)
+    # False for a list that the folder should have and does not.
     exists: bool = True
-    # The CUDA context whose kernels belong here.
+    # The CUDA context whose kernels belong on this list, such as "ctx_0x55d0", or "".
     context: str = ""
-    # Why the file cannot be read as a list.
+    # Why the file cannot be used as a list, in words that follow "the file".
     fault: str | None = None
+    # Whether the file starts with a byte-order mark.
     has_bom: bool = False
-    # The first line that ends in CR.
+    # The number of the first line that ends in CR.
     cr_line: int | None = None
+    # Whether the last line has a line end.
     final_newline: bool = True
-    # What is left of a last line that was cut.
+    # What remains of the last line, if the file is truncated.
     fragment: Entry | None = None
-    # The fault is one of reading, not of content.
+    # Whether the `fault` is an error in reading the file, and not in its content.
     unreadable: bool = False
-    # Of the file that it was read from.
+    # The digest of the file that the list was read from.
     digest: str | None = field(default=None, compare=False)
 
     @cached_property
     def kernels(self) -> list[Entry]:
+        """The entries that name kernel files."""
         return [entry for entry in self.entries if entry.kind == "kernel"]
 
     def with_entries(self, entries: Iterable[Entry]) -> "KernelList":
+        """Return the list with these entries in place of its own."""
         return replace(self, entries=list(entries))
 
     def normalised(self) -> "KernelList":
+        """Return the list without a byte-order mark or CR line ends."""
         return replace(self, has_bom=False, cr_line=None)
 
     def renamed(self, new_names: dict[str, str]) -> "KernelList":
+        """Return the list with kernels renamed. `new_names` maps each old name to its new one."""
         return self.with_entries(
             entry.rewritten(new_names[entry.name]) if entry.name in new_names else entry
             for entry in self.entries
         )
 
     def without(self, kernels: Iterable[str]) -> "KernelList":
-        """Less those kernels, and less the copies that would then end the list."""
-        gone = set(kernels)
-        kept = self.with_entries(entry for entry in self.entries if entry.name not in gone)
-        return kept.without_trailing_memcpys() if kept.kernels[-1:] != self.kernels[-1:] else kept
+        """Return the list without those kernels.
+
+        If its last kernel is among them, the memcpys that would then end the list go too.
+        """
+        removed = set(kernels)
+        kept = self.with_entries(entry for entry in self.entries if entry.name not in removed)
+        has_same_last_kernel = kept.kernels[-1:] == self.kernels[-1:]
+        return kept if has_same_last_kernel else kept.without_trailing_memcpys()
 
     @cached_property
     def _tail_start(self) -> int:
+        """The index of the first entry after the last kernel."""
         kinds = [entry.kind for entry in reversed(self.entries)]
         return len(kinds) - kinds.index("kernel") if "kernel" in kinds else 0
 
     @property
     def trailing_memcpys(self) -> list[Entry]:
+        """The memcpys after the last kernel."""
         return [entry for entry in self.entries[self._tail_start :] if entry.kind == "copy"]
 
     def without_trailing_memcpys(self) -> "KernelList":
+        """Return the list without the memcpys after its last kernel."""
         tail = (entry for entry in self.entries[self._tail_start :] if entry.kind != "copy")
         return self.with_entries([*self.entries[: self._tail_start], *tail])
 
     def to_bytes(self) -> bytes:
-        """With plain line ends, whatever the file had."""
+        """Return the list as the content of a file, with LF line ends."""
         return os.fsencode("".join(entry.text + "\n" for entry in self.entries))
 
 
-def read_list(path: str | os.PathLike[str]) -> KernelList:
+def read_list(path: PathLike) -> KernelList:
+    """Read a kernel list. If that fails, the result has a `fault`."""
     name = os.path.basename(path)
     try:
         data = read_small(path, limits.LIST_BYTES)
@@ -134,37 +168,50 @@ def read_list(path: str | os.PathLike[str]) -> KernelList:
 
 
 def parse_list(name: str, data: bytes) -> KernelList:
-    has_bom, whole = data.startswith(BOM), data.removeprefix(BOM)
-    # A crash can leave a file whose last blocks are zeros.
-    data = whole.rstrip(b"\0")
+    """Return the kernel list in `data`, which is the content of the file called `name`."""
+    has_bom = data.startswith(BOM)
+    # A crash can leave a file whose last disk blocks are zeros.
+    ends_in_zeros = data.endswith(b"\0")
+    data = data.removeprefix(BOM).rstrip(b"\0")
     if fault := _why_not_a_list(data):
         return KernelList(name, fault=fault)
     lines = data.splitlines()
     if max(map(len, lines), default=0) > limits.LIST_LINE:
-        return KernelList(name, fault=f"has a line past the limit of {limits.LIST_LINE} bytes")
+        return KernelList(
+            name, fault=f"has a line longer than the limit of {limits.LIST_LINE} bytes"
+        )
     entries = [parse_entry(os.fsdecode(line), number) for number, line in enumerate(lines, 1)]
-    final_newline = data[-1:] in b"\r\n"
+    final_newline = not data or data.endswith((b"\r", b"\n"))
     fragment = None
     if not final_newline and _is_fragment(entries[-1]):
         fragment = entries.pop()
-    elif len(data) < len(whole):
+    elif ends_in_zeros:
         fragment = Entry("", "other", None, len(entries) + 1)
     cr_at = data.find(b"\r")
     cr_line = data.count(b"\n", 0, cr_at) + 1 if cr_at >= 0 else None
-    first = next((entry.name for entry in entries if entry.kind == "kernel"), name)
+    first_kernel = next((entry.name for entry in entries if entry.kind == "kernel"), name)
     return KernelList(
-        name, entries, True, names.context(first), None, has_bom, cr_line, final_newline, fragment
+        name=name,
+        entries=entries,
+        context=names.context(first_kernel),
+        has_bom=has_bom,
+        cr_line=cr_line,
+        final_newline=final_newline,
+        fragment=fragment,
     )
 
 
 def _is_fragment(entry: Entry) -> bool:
+    """Return whether a last line without a newline is only the start of a valid line."""
     if entry.kind == "other":
         return any(word.startswith(entry.text) for word in ("kernel", "MemcpyHtoD"))
     return entry.corrected is None
 
 
 def _why_not_a_list(data: bytes) -> str | None:
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff") or data[:4] in (b"k\0e\0", b"M\0e\0"):
+    """Return the `fault` of content that cannot be parsed as a list, or None."""
+    # UTF-16 without a byte-order mark shows in the first letters of "kernel" or "MemcpyHtoD".
+    if data.startswith((*UTF16_BOMS, b"k\0e\0", b"M\0e\0")):
         return "is UTF-16 text, in which the simulator finds no kernel: save it as UTF-8"
     if data[:64].lstrip()[:1] in (b"{", b"["):
         return "is not a kernel list: it looks like JSON"

@@ -1,4 +1,4 @@
-"""What is refused, set well above real traces. docs/limits.md gives the reasons."""
+"""Limits on input sizes, set well above real traces. docs/limits.md explains each one."""
 
 from tracefix.trace._scanner import MAX_BLOCK_THREADS, MAX_LINE, MAX_SHAPES
 

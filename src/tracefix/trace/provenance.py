@@ -7,24 +7,25 @@ from tracefix.trace.header import Header
 
 
 class RecordedGrouping(NamedTuple):
-    """What the journals say of the raw file that a kernel was grouped from."""
+    """What the journals record about the raw file that a kernel was grouped from."""
 
     raw_size: int | None
     raw_digest: str | None
     raw_ctime_ns: int | None
+    # The raw file's `RawTotals.lines_digest`.
     lines_digest: int
-    # Of the grouped file that was written, and of each version that was later made from that.
+    # The digests of the grouped file that was written, and of each version later made from it.
     grouped_digests: tuple[str, ...]
 
     def is_untouched(self, status: os.stat_result) -> bool:
-        """Return whether the raw file with this status cannot have changed since."""
+        """Return whether the raw file's status shows that it has not changed since grouping."""
         return (status.st_size, status.st_ctime_ns) == (self.raw_size, self.raw_ctime_ns)
 
 
 class LaterRun(NamedTuple):
     """A tracing run that came after a folder was grouped."""
 
-    # Whether a raw kernel shows it, and not only a list.
+    # Whether the run left a raw kernel, and not only a kernel list.
     has_kernels: bool = False
     # The base addresses of shared and local memory, which all kernels of a process have in common.
     base_addresses: tuple[int, int] | None = None
@@ -36,7 +37,7 @@ class LaterRun(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Where a grouped kernel lies, and what is known there of the raw file that it comes from."""
+    """A grouped kernel's path, and what is known about the raw file that it comes from."""
 
     grouped_path: str
     raw_path: str | None = None

@@ -1,4 +1,4 @@
-"""A raw kernel: telling whether it is whole, and grouping it in bounded memory."""
+"""A raw kernel: finding out whether it is complete, and grouping it in bounded memory."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,23 +8,35 @@ import xxhash
 from tracefix.trace import _scanner, limits
 from tracefix.trace.containers import stream
 from tracefix.trace.containers.stream import OnChunk
-from tracefix.trace.header import BOM
+from tracefix.trace.files import BOM
+from tracefix.trace.header import CORE_COLUMNS
 from tracefix.trace.summaries import Place
 from tracefix.trace.trace_file import TraceFile, Truncation
+from tracefix.trace.tracers import tracer_of
 
-_SHORT_PREFIX, _LONG_PREFIX, _CORE_COLUMNS = 4, 11, 2
+# Each raw line starts with its thread block's x, y and z and its warp's number. The tracer of
+# release 2.0 adds seven cluster columns.
+_SHORT_PREFIX = 4
+_LONG_PREFIX = 11
 
 
 class RawTotals(NamedTuple):
+    """What one pass over a raw kernel's lines finds."""
+
+    # The number of the line after the last complete one.
     end_line: int
+    # The instruction lines that belong to a warp.
     lines: int
+    # The warps that have a line, and those that have run to their end.
     started_warps: int
     finished_warps: int
+    # Whether the last line has no newline.
     ends_inside_line: bool
-    # Each as a count and the first line.
+    # The lines whose ids cannot be parsed, and those whose ids are outside the grid or the thread
+    # block. Each is a count and the number of the first such line.
     unreadable: tuple[int, int]
     out_of_range: tuple[int, int]
-    # The mbarriers that are waited for and never arrived at.
+    # The addresses of the mbarriers that some warp waits on and none arrives at.
     orphans: list[int]
     # A digest of the header and the lines, which does not depend on the lines' order.
     lines_digest: int
@@ -35,7 +47,7 @@ class RawTotals(NamedTuple):
 
     @property
     def misplaced(self) -> int:
-        """The lines that belong to no warp."""
+        """The number of lines that belong to no warp."""
         return self.unreadable[0] + self.out_of_range[0]
 
 
@@ -48,27 +60,29 @@ class RawKernel(TraceFile):
 
     @property
     def totals(self) -> RawTotals | None:
-        """The totals of a complete read, which is made now if need be. None if the header is
-        unusable."""
+        """The totals of all lines, or None unless `is_readable`. The first use reads the file."""
         self.scan()
         return self._totals
 
     @property
     def warps(self) -> int:
+        """The number of warps that the header declares."""
         return self.header.blocks * self.header.warps_per_block
 
     @property
     def is_readable(self) -> bool:
+        """Whether the header is valid enough for the lines to be read."""
         return self.header.layout is not None and self.warps <= limits.RAW_WARPS
 
     @property
     def _columns(self) -> tuple[int, int]:
-        """The id columns and the core columns. No header key tells of either."""
+        """The numbers of id columns and core columns in each line. No header key gives either."""
         layout, seen = self.header.layout, self.header.columns_seen
         assert layout is not None
+        lineinfo_columns = 1 if layout.lineinfo else 0
         for prefix in (_SHORT_PREFIX, _LONG_PREFIX):
-            for core in (0, _CORE_COLUMNS):
-                if seen == prefix + core + layout.lineinfo:
+            for core in (0, CORE_COLUMNS):
+                if seen == prefix + core + lineinfo_columns:
                     return prefix, core
         return _LONG_PREFIX if self.header.tracer.has_clusters else _SHORT_PREFIX, 0
 
@@ -83,12 +97,15 @@ class RawKernel(TraceFile):
             self._feed(0, -1, (), on_chunk)
 
     def sort(self, memory: int, spill_fd: int, on_chunk: OnChunk | None = None) -> None:
-        """Read the lines and sort them for `grouped`. What exceeds `memory` goes to the spill."""
+        """Read the lines and sort them for `grouped`.
+
+        At most `memory` bytes are held. The rest goes to the temporary file `spill_fd`.
+        """
         if self.is_readable:
             self._feed(memory, spill_fd, (), on_chunk)
 
     def drop_orphan_waits(self, memory: int, spill_fd: int) -> None:
-        """Sort again without the waits that nothing in this kernel can end, as 2.0 does."""
+        """Sort again without the waits on `totals.orphans`, as the 2.0 post-processor does."""
         assert self.totals is not None
         self._feed(memory, spill_fd, tuple(self.totals.orphans), None)
 
@@ -116,15 +133,23 @@ class RawKernel(TraceFile):
         self._totals = totals._replace(lines_digest=totals.lines_digest ^ header_digest)
 
     def grouped(self) -> Iterator[bytes]:
-        """The grouped text of every whole line, once."""
+        """Yield the grouped text of all complete lines. It can be read once after each `sort`."""
         grouper, self._grouper = self._grouper, None
         assert grouper is not None
-        # Before 2.0 upstream copies one empty line more than the raw file has.
-        blank_lines = max(self.header.blank_lines, 0) + (self._columns[0] == _SHORT_PREFIX)
-        yield self.header.text.removeprefix(BOM).replace(b"\r\n", b"\n") + b"\n" * blank_lines
+        yield self._grouped_header()
         buffer = bytearray(stream.CHUNK)
         while size := grouper.readinto(buffer):
             yield bytes(memoryview(buffer)[:size])
+
+    def _grouped_header(self) -> bytes:
+        """Return the header and the empty lines after it, as the post-processor writes them."""
+        header = self.header
+        # If the header and the lines disagree about which tracer wrote them, the lines decide.
+        tracer = tracer_of(header.tracer_version, is_release_2=self._columns[0] == _LONG_PREFIX)
+        blank_lines = max(header.blank_lines, 0)
+        if tracer.adds_blank_line:
+            blank_lines += 1
+        return header.text.removeprefix(BOM).replace(b"\r\n", b"\n") + b"\n" * blank_lines
 
     def truncation(self) -> Truncation | None:
         """Return the first sign that the tracer did not finish this file, if there is one."""
@@ -137,17 +162,18 @@ class RawKernel(TraceFile):
         return Truncation(reason, Place(totals.end_line - 1)) if reason else None
 
     def _why_lines_are_missing(self, totals: RawTotals) -> str | None:
+        """Return the evidence, as a clause, that a file which ends with a newline lacks lines."""
         row, lines = self.row, totals.lines + totals.misplaced
         if not lines:
-            return "it has a header and nothing else"
+            return "it has a header but no instructions"
         if row and row.agrees(lines):
-            return None  # unfinished warps then come from a window, such as INSTR_END
+            return None  # Any unfinished warps are due to a tracer option, such as INSTR_END.
         # The 2.0 tracer counts spin-loop lines that it does not write.
         if row and (lost := row.lines_lost(lines)) and not self.header.tracer.counts_dropped_lines:
-            return f"it has {lost:,} lines fewer than the tracer's statistics row"
+            return f"it has {lost:,} fewer lines than the tracer's statistics file counts"
         # Misplaced lines explain unfinished warps well enough.
         if totals.misplaced or totals.finished_warps == self.warps:
             return None
         unfinished = totals.started_warps - totals.finished_warps
         absent = self.warps - totals.started_warps
-        return f"of its {self.warps:,} warps {unfinished:,} are unfinished and {absent:,} absent"
+        return f"of its {self.warps:,} warps, {unfinished:,} are unfinished and {absent:,} missing"

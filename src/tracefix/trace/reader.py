@@ -22,8 +22,11 @@ class KernelFile(NamedTuple):
     # Relative to its trace folder.
     name: str
     path: str
+    # In bytes, as it is stored.
     size: int
+    # Its row in the tracer's statistics file.
     row: TracerStatsRow | None
+    # What is known about the raw file that it was grouped from.
     origin: Origin | None = None
 
 
@@ -47,11 +50,13 @@ def open_kernel_file(file: KernelFile) -> Iterator[TraceFile]:
 def read_trace_file(
     name: str, text: ByteStream, row: TracerStatsRow | None = None, origin: Origin | None = None
 ) -> TraceFile:
-    """Read a header, and return a `RawKernel`, a `Kernel`, or, for a grouped file whose header is
-    unusable, a plain `TraceFile`."""
+    """Read a file's header, and return it as a `RawKernel` or a grouped `Kernel`.
+
+    A grouped file whose header is unusable is returned as a plain `TraceFile`.
+    """
     start = read_start(text)
     if start.header.is_raw or (names.is_raw(name) and b"#BEGIN_TB" not in start.head):
-        return RawKernel(name, text, row, None, start)
+        return RawKernel(name, text, row, start=start)
     kind = Kernel if start.header.layout else TraceFile
     return kind(name, text, row, origin, start)
 

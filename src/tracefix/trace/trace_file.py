@@ -19,7 +19,7 @@ class Truncation(NamedTuple):
 
 
 class FileStart(NamedTuple):
-    """What reading a header gives."""
+    """A header, and the text that comes after it."""
 
     header: Header
     # All the text that was read to find the header's end.
@@ -48,7 +48,11 @@ class TraceFile:
         origin: Origin | None = None,
         start: FileStart | None = None,
     ) -> None:
-        """`start` saves reading the header again. A temporary file has no `origin`."""
+        """Read the header of `text`, unless `start` already has it.
+
+        `name` is relative to the trace folder, and `row` is the kernel's row in the tracer's
+        statistics file. `origin` describes its raw file, and is None for a temporary file.
+        """
         self.name = name
         self.text = text
         self.row = row

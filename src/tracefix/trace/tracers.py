@@ -37,7 +37,8 @@ _UP_TO_VERSION_2 = Tracer(
 _VERSION_3 = replace(_UP_TO_VERSION_2, id_columns=0)
 _FROM_VERSION_4 = replace(_VERSION_3, may_write_inactive_addresses=False)
 _BY_FIRST_VERSION = [(0, _UP_TO_VERSION_2), (3, _VERSION_3), (4, _FROM_VERSION_4)]
-# What the tracer of release 2.0 changes. It writes version 5 or 6, so a number cannot tell it.
+# What the tracer of release 2.0 changes. It writes version 5 or 6, so the version number alone
+# does not identify it.
 _RELEASE_2_CHANGES: dict[str, Any] = {
     "has_clusters": True,
     "has_hopper_operands": True,
