@@ -12,11 +12,12 @@ def recorded_groupings(folder: str) -> dict[str, RecordedGrouping]:
     """Return the last grouping of each kernel, by its path in the folder without the suffix."""
     groupings: dict[str, RecordedGrouping] = {}
     for record in readable_records(folder):
-        _follow(record, groupings)
+        _apply_record(record, groupings)
     return groupings
 
 
-def _follow(record: Record, groupings: dict[str, RecordedGrouping]) -> None:
+def _apply_record(record: Record, groupings: dict[str, RecordedGrouping]) -> None:
+    """Update `groupings` if the record grouped a raw file, or rewrote a kernel grouped before."""
     key = names.stem(os.path.normpath(record.name))
     for source in record.sources:
         earlier = groupings.get(key)

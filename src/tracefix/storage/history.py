@@ -1,4 +1,4 @@
-"""The writing commands on record at or below a path, and which of them an undo takes."""
+"""The commands that the journals at or below a path record, and which of them to undo."""
 
 import os
 from contextlib import suppress
@@ -15,7 +15,7 @@ from tracefix.trace.discover import find_folders, root_folder
 from tracefix.trace.files import PathLike
 from tracefix.trace.folder import BACKUPS
 
-# Format 1 has no run id. The folders of one run follow each other at least this closely.
+# Journals of format 1 have no run id. Those of one run are taken to be at most this far apart.
 _MAX_GAP_SECONDS = 60
 
 
@@ -26,7 +26,7 @@ def folders_with_backups(root: str) -> list[str]:
     """
     found, seen = [], set()
     tops = [root]
-    for top in tops:  # Links are appended, so that a folder is known by its real name.
+    for top in tops:  # Links are walked last, so that a folder is found under its real name.
         for folder, subfolders, files in os.walk(top, onerror=_raise_if_ours):
             if (identity := os.path.realpath(folder)) in seen:
                 subfolders.clear()
@@ -41,7 +41,10 @@ def folders_with_backups(root: str) -> list[str]:
 
 
 def _raise_if_ours(error: OSError) -> None:
-    """Another user's private folder holds none of this user's commands, and is passed over."""
+    """Raise an error from walking the tree, unless the path is gone or is another user's.
+
+    Another user's private folder holds none of this user's commands, so it can be skipped.
+    """
     with suppress(PermissionError, FileNotFoundError):
         if os.lstat(error.filename).st_uid != os.geteuid():
             return
@@ -64,10 +67,12 @@ class _Time(NamedTuple):
     """When a journal was started. Format 1 has whole seconds, so its file's time breaks ties."""
 
     second: int
+    # In format 1, the modification time of the journal's file.
     exact: float
 
 
 def time_of(journal: Journal) -> _Time:
+    """Return when a journal was started, as a key for sorting."""
     if journal.started is None:
         modified = os.stat(journal.path).st_mtime
         return _Time(int(modified), modified)
@@ -84,7 +89,7 @@ def group_by_run(journals: list[Journal]) -> list[list[Journal]]:
         if not (run and _ran_just_before(journal, run, positions)):
             run = runs.setdefault(journal.run.id or journal.path, [])
         run.append(journal)
-    return [sorted(run, key=lambda each: positions[each.path]) for run in runs.values()]
+    return [sorted(run, key=lambda journal: positions[journal.path]) for run in runs.values()]
 
 
 def _ran_just_before(journal: Journal, run: list[Journal], positions: dict[str, int]) -> bool:
@@ -92,9 +97,11 @@ def _ran_just_before(journal: Journal, run: list[Journal], positions: dict[str, 
     following = run[-1]
     if journal.run.id or journal.run.key or not journal.started or journal.run != following.run:
         return False
-    if any(each.folder == journal.folder for each in run):
+    if any(other.folder == journal.folder for other in run):
         return False
-    (start, end), next_start = time_of(journal), time_of(following).second
+    # A journal's file was last written when its command ended in that folder.
+    start, end = time_of(journal)
+    next_start = time_of(following).second
     if start == next_start:
         return True
     # The time of a copied file says nothing about when the command ended.
@@ -108,22 +115,25 @@ def steps_of_last_run(root: str) -> list[UndoStep]:
     journals = read_journals(root)
     latest = {journal.folder: journal for journal in journals}
     if not latest:
-        # A command that was killed before its first change leaves only drafts.
+        # A command that was killed before its first change leaves only temporary files.
         return [UndoStep(folder, None) for folder in folders_with_backups(root)]
     newest = max(latest.values(), key=time_of)
     run = next(run for run in group_by_run(journals) if newest in run)
-    return [UndoStep(each.folder, each) for each in run if latest[each.folder] is each]
+    return [
+        UndoStep(journal.folder, journal) for journal in run if latest[journal.folder] is journal
+    ]
 
 
 def steps_of_folder(folder: str) -> list[UndoStep]:
-    """Return the steps that take a folder back by its own last command.
+    """Return the steps that undo a folder's own last command.
 
-    An output tree has one journal, at its top. Its trace folders may since have got their own.
+    An output tree has one journal, at its top. Its trace folders may have newer ones of their own.
     """
     journal = Journal.latest(folder)
     if journal is None:
         return [UndoStep(folder, None)]
-    written, newer = _written_folders(journal), {}
+    written = _written_folders(journal)
+    newer: dict[str, UndoStep] = {}
     for name in filter(None, written):
         nested = Journal.latest(str(Path(folder, name)))
         if nested and time_of(nested) > time_of(journal):
@@ -134,11 +144,13 @@ def steps_of_folder(folder: str) -> list[UndoStep]:
 
 
 def _written_folders(journal: Journal) -> list[str]:
-    """Return the folders that a journal wrote in, relative to its own, which is the empty name."""
-    return list(dict.fromkeys(os.path.dirname(each.name) for each in journal.records)) or [""]
+    """Return the folders that a journal wrote in, relative to its own, which is ""."""
+    folders = dict.fromkeys(os.path.dirname(record.name) for record in journal.records)
+    return list(folders) or [""]
 
 
 def describe_run(run: list[Journal]) -> RecordedCommand:
+    """Return the summary of one run, from its journals in all folders."""
     started = datetime.fromtimestamp(min(map(time_of, run)).second, UTC)
     return RecordedCommand(
         command=run[0].run.label,
@@ -153,7 +165,8 @@ def describe_run(run: list[Journal]) -> RecordedCommand:
 
 def commands_to_undo(path: PathLike | None) -> list[RecordedCommand]:
     """Return the commands that a plain `undo` would revert, the newest first."""
-    journals = [step.journal for step in undo_steps_at(root_folder(path), False) if step.journal]
+    steps = undo_steps_at(root_folder(path), last=False)
+    journals = [step.journal for step in steps if step.journal]
     return list(map(describe_run, group_by_run(journals)))
 
 
@@ -166,16 +179,21 @@ def folders_left(commands: list[RecordedCommand]) -> list[str]:
 
 def folders_on_record(path: PathLike | None) -> list[str]:
     """Return the folders at or below a path that have a journal, without reading any."""
-    with suppress(OSError, TracefixError):  # This only serves a hint.
+    with suppress(OSError, TracefixError):  # The result is only used for a hint.
         return list(filter(journal_numbers, folders_with_backups(str(root_folder(path)))))
     return []
 
 
 def undo_steps_at(root: Path, last: bool) -> list[UndoStep]:
+    """Return the steps of an undo at `root`.
+
+    With `last`, they undo the most recent command only. Otherwise they undo the last command of
+    each trace folder.
+    """
     if last:
         return steps_of_last_run(str(root))
     if journal_numbers(str(root)):
         return steps_of_folder(str(root))
     found = [root, *(folder.path for folder in find_folders(root) if is_below(folder.path, root))]
-    places = [str(place) for place in dict.fromkeys(found) if os.path.lexists(place / BACKUPS)]
-    return [step for place in places for step in steps_of_folder(place)]
+    folders = [str(path) for path in dict.fromkeys(found) if os.path.lexists(path / BACKUPS)]
+    return [step for folder in folders for step in steps_of_folder(folder)]

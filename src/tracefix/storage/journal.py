@@ -15,20 +15,24 @@ from tracefix.storage.snapshot import Snapshot
 from tracefix.storage.staging import Staged, make_shared_folder, share_like, sync, write_temp_file
 from tracefix.trace.files import read_small
 
+# The version of the journal format that is written.
 FORMAT = 2
 _READABLE_FORMATS = (1, 2)
-_FINISHED, _UNFINISHED = "journal.jsonl", "unfinished.jsonl"
+_FINISHED = "journal.jsonl"
+_UNFINISHED = "unfinished.jsonl"
+# The subfolder that holds a journal's backups.
 ORIGINALS = "files"
 _MAX_BYTES = 1 << 30
 
 
 class Run(NamedTuple):
-    """One run of a writing command. Its journals in all the folders of a tree share the id."""
+    """One run of a command that writes. Its journals in all folders of a tree share the id."""
 
+    # Such as "repair".
     command: str
-    # Empty in format 1.
+    # Empty in journals of format 1.
     id: str = ""
-    # Empty in place. For an output, a digest of the sources and flags.
+    # For a command that writes an output folder, a digest of its sources and flags. Else empty.
     key: str = ""
 
     @property
@@ -38,18 +42,22 @@ class Run(NamedTuple):
 
 
 def journal_name(number: int) -> str:
+    """Return the name of a journal's folder in `.tracefix/`."""
     return f"{number:04d}"
 
 
 def journal_numbers(folder: str) -> list[int]:
+    """Return the numbers of a folder's journals, oldest first."""
     backups = backup_path(folder)
     names = os.listdir(backups) if os.path.isdir(backups) else []
     return sorted(int(name) for name in names if re.fullmatch(r"[0-9]{4}|[1-9][0-9]{4,17}", name))
 
 
 def readable_records(folder: str) -> list[Record]:
-    """Return a folder's records, the oldest first, for use as evidence. A journal that cannot be
-    read ends them, and is reported by the commands that need it."""
+    """Return the records of a folder's journals, oldest first, for use as evidence.
+
+    They stop at the first journal that cannot be read. The commands that need it report that.
+    """
     records: list[Record] = []
     with suppress(OSError, TracefixError):
         for number in journal_numbers(folder):
@@ -58,10 +66,16 @@ def readable_records(folder: str) -> list[Record]:
 
 
 class Journal:
+    """One command's journal in one folder: a heading, and a record for each file written."""
+
     def __init__(self, folder: str, number: int) -> None:
-        self.folder, self.number = folder, number
+        """Read the journal with this number, if it exists. Raise TracefixError if it is damaged."""
+        self.folder = folder
+        self.number = number
         name = journal_name(number)
-        self.path, self.originals = backup_path(folder, name), backup_path(folder, name, ORIGINALS)
+        # The journal's own folder, and its subfolder of backups.
+        self.path = backup_path(folder, name)
+        self.originals = backup_path(folder, name, ORIGINALS)
         self.is_finished = os.path.lexists(backup_path(folder, name, _FINISHED))
         self.file = backup_path(folder, name, _FINISHED if self.is_finished else _UNFINISHED)
         # The command is empty until something is recorded.
@@ -72,46 +86,54 @@ class Journal:
         # The heading and the records as they were read, with any fields that we do not know.
         self._lines: list[bytes] = []
         self._is_open = False
-        self._last_number = 0
+        # The highest number at the start of any backup's name.
+        self._last_backup_number = 0
         if os.path.lexists(self.file):
             self._read()
 
     @classmethod
     def latest(cls, folder: str) -> "Journal | None":
+        """Return a folder's newest journal, or None if it has none."""
         numbers = journal_numbers(folder)
         return cls(folder, numbers[-1]) if numbers else None
 
     def _read(self) -> None:
-        # A line without its newline was being written at a crash, and nothing was done on it.
-        *self._lines, torn = read_small(self.file, _MAX_BYTES).split(b"\n")
+        # A line without its newline was being written at a crash, so its change was never made.
+        *self._lines, partial_line = read_small(self.file, _MAX_BYTES).split(b"\n")
         for number, line in enumerate(self._lines, 1):
             try:
                 if number == 1:
                     self._read_heading(json.loads(line))
                 else:
-                    self._add(json.loads(line))
+                    self._add_record(json.loads(line))
             except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
                 raise TracefixError(
-                    f"{self.file}:{number}: the record is damaged ({error}); the originals are in "
-                    f"{self.originals}"
+                    f"{self.file}:{number}: this journal line is damaged ({error}). "
+                    f"The original files are in {self.originals}"
                 ) from error
-        if self.is_finished and (torn or not self._lines):
-            raise TracefixError(f"{self.file} is cut short; the originals are in {self.originals}")
+        if self.is_finished and (partial_line or not self._lines):
+            raise TracefixError(
+                f"{self.file} is truncated. The original files are in {self.originals}"
+            )
 
     def _read_heading(self, fields: dict[str, Any]) -> None:
         if (version := fields["format"]) not in _READABLE_FORMATS:
-            raise TracefixError(f"{self.file} has format {version}: it needs a newer tracefix")
+            raise TracefixError(
+                f"{self.file} has journal format {version}, which needs a newer tracefix"
+            )
         self.run = Run(str(fields["command"]), str(fields.get("run", "")), str(fields["key"]))
         if "started" in fields:
             self.started = datetime.fromisoformat(field_of(fields, "started", str)).astimezone(UTC)
         if fields.get("snapshot") is not None:
             self.snapshot = Snapshot.from_fields(fields["snapshot"])
 
-    def _add(self, fields: dict[str, Any]) -> Record:
+    def _add_record(self, fields: dict[str, Any]) -> Record:
         record = parse_record(fields, self.folder, self.originals)
         self.records.append(record)
         if record.backup:
-            self._last_number = max(self._last_number, int(fields["backup"].partition("-")[0]))
+            self._last_backup_number = max(
+                self._last_backup_number, int(fields["backup"].partition("-")[0])
+            )
         return record
 
     def open(self, run: Run, staging: str) -> None:
@@ -133,7 +155,11 @@ class Journal:
         self._is_open = True
 
     def _replace_file(self, lines: list[bytes], staging: str) -> None:
-        """The old file may end in a torn line, or be a hard link into a copy of the folder."""
+        """Replace the journal's file with these lines, atomically and durably.
+
+        The old file is not appended to, because it may end in a partial line, or be a hard link
+        that a copy of the folder shares.
+        """
         temp_file = write_temp_file(
             staging, lambda file: file.writelines(line + b"\n" for line in lines)
         )
@@ -146,16 +172,17 @@ class Journal:
             sync(path)
 
     def append(self, files: list[Staged]) -> list[Record]:
-        """Record what is about to be done, durably."""
+        """Durably record that these files are about to be put in place, and return the records."""
         assert self._is_open
-        numbered = enumerate(files, max(len(self.records), self._last_number) + 1)
+        numbered = enumerate(files, max(len(self.records), self._last_backup_number) + 1)
         lines = [record_fields(file, self.folder, number) for number, file in numbered]
         with open(self.file, "ab") as journal:
             journal.write("".join(f"{json.dumps(fields)}\n" for fields in lines).encode())
         sync(self.file)
-        return list(map(self._add, lines))
+        return list(map(self._add_record, lines))
 
     def roll_back_half_steps(self) -> None:
+        """Roll back each replacement that stopped after its backup was made, newest first."""
         for record in reversed(self.records):
             record.roll_back_half_step()
 

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -10,8 +11,10 @@ from tracefix.errors import TracefixError
 from tracefix.storage.owner import busy, owning
 from tracefix.storage.paths import LOCK, backup_path
 from tracefix.storage.staging import make_shared_folder, share_like
+from tracefix.trace import names
 
 # POSIX locks work over NFS and die with their process, but do not keep out its other threads.
+# So this has a token for each lock file that a thread of this process holds.
 _held: dict[str, object] = {}
 _HELD_ELSEWHERE = (errno.EAGAIN, errno.EACCES)
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EINVAL)
@@ -19,7 +22,10 @@ _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EINVAL)
 
 @contextmanager
 def locked(folder: str) -> Iterator[None]:
-    """Makes `.tracefix/`, and removes it again if nothing was kept there."""
+    """Hold a folder's lock and its owner file. Raise TracefixError if another writer has them.
+
+    This creates `.tracefix/`, and removes it afterwards if it holds nothing but the lock.
+    """
     path, token = backup_path(os.path.realpath(folder), LOCK), object()
     backups = os.path.dirname(path)
     if _held.setdefault(path, token) is not token:
@@ -41,6 +47,7 @@ def locked(folder: str) -> Iterator[None]:
 
 
 def _acquire(path: str, folder: str) -> int:
+    """Open and lock the lock file, and return its descriptor."""
     try:
         fd = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
     except FileNotFoundError:
@@ -58,7 +65,7 @@ def _acquire(path: str, folder: str) -> int:
 
 
 def _lock(fd: int, folder: str) -> None:
-    """On a file system without locks, the owner file alone keeps other writers out."""
+    """Take the POSIX lock. On a file system without locks, only the owner file excludes others."""
     try:
         fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
@@ -69,7 +76,11 @@ def _lock(fd: int, folder: str) -> None:
 
 
 def refuse_if_being_written(folder: str) -> None:
-    """Sees this user's processes on this machine. Other writers show by the file changing."""
+    """Raise if a process has one of the folder's kernels open for writing.
+
+    Only this user's processes on this machine can be seen. Any other writer is noticed when a file
+    changes while it is being read.
+    """
     prefix = os.path.join(os.path.realpath(folder), "kernel")
     for pid, link in _open_files():
         with suppress(OSError):
@@ -77,16 +88,19 @@ def refuse_if_being_written(folder: str) -> None:
             # The link's own mode tells how the file was opened.
             if (
                 path.startswith(prefix)
-                and ".trace" in path[len(prefix) :]
-                and os.lstat(link).st_mode & 0o200
+                and names.has_kernel_suffix(path[len(prefix) :])
+                and os.lstat(link).st_mode & stat.S_IWUSR
                 and os.path.exists(path)
             ):
                 raise TracefixError(
-                    f"{path} is still being written, by process {pid}: wait for it to end"
+                    f"{path} is still being written by process {pid}. Wait for it to finish"
                 )
 
 
 def _open_files() -> Iterator[tuple[str, str]]:
-    for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+    """Yield the process id and the /proc link of each open file that this user can see."""
+    if not os.path.isdir("/proc"):
+        return
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError):
             yield from [(pid, f"/proc/{pid}/fd/{fd}") for fd in os.listdir(f"/proc/{pid}/fd")]

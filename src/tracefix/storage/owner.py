@@ -25,7 +25,7 @@ _MAX_BYTES = 1 << 20
 class _Owner(NamedTuple):
     host: str
     pid: int
-    # The process's start in clock ticks since boot, which tells it from a later one with its id.
+    # In clock ticks since boot. It tells the process apart from a later one with the same id.
     start_time: str | None
 
 
@@ -50,6 +50,7 @@ def owning(folder: str) -> Iterator[None]:
 
 
 def _create(path: str, folder: str) -> None:
+    """Create the owner file with this process's identity. Raise FileExistsError if it exists."""
     status = _process_status(os.getpid())
     owner = _Owner(os.uname().nodename, os.getpid(), status and status.start_time)
     try:
@@ -57,7 +58,7 @@ def _create(path: str, folder: str) -> None:
             file.write(json.dumps(owner._asdict()).encode() + b"\n")
         share_like(path, folder)
     except OSError as error:
-        # `undo` and `clean` are how a full disk gets room, so they go on under the lock alone.
+        # `undo` and `clean` must work on a full disk, so they continue with only the lock.
         if error.errno not in DISK_FULL:
             raise
 
@@ -73,18 +74,20 @@ def refuse_if_owned(folder: str) -> None:
         return
     if owner.host != os.uname().nodename:
         raise TracefixError(
-            f"another tracefix is writing in {folder}, as process {owner.pid} on {owner.host}: "
-            f"wait for it to end. If that process is gone, delete {path}"
+            f"another tracefix is writing in {folder}, as process {owner.pid} on {owner.host}. "
+            f"Wait for it to finish. If that process is gone, delete {path}"
         )
     if owner.pid != os.getpid() and _is_running(owner):
         raise busy(folder, f", as process {owner.pid}")
 
 
 def busy(folder: str, who: str = "") -> TracefixError:
-    return TracefixError(f"another tracefix is writing in {folder}{who}: wait for it to end")
+    """Return the error for a folder that has another writer. `who` is a phrase that names it."""
+    return TracefixError(f"another tracefix is writing in {folder}{who}. Wait for it to finish")
 
 
 def _read_owner(path: str) -> _Owner | None:
+    """Return the process that an owner file names, or None if it is missing or invalid."""
     try:
         fields = json.loads(read_small(path, _MAX_BYTES))
         return _Owner(
@@ -102,6 +105,7 @@ class _ProcessStatus(NamedTuple):
 
 
 def _process_status(pid: int) -> _ProcessStatus | None:
+    """Return what /proc says about a process, or None if it is not there."""
     try:
         line = read_small(f"/proc/{pid}/stat", _MAX_BYTES)
     except OSError:
@@ -112,6 +116,7 @@ def _process_status(pid: int) -> _ProcessStatus | None:
 
 
 def _is_running(owner: _Owner) -> bool:
+    """Return whether an owner on this host is still running."""
     if status := _process_status(owner.pid):
         return not status.is_zombie and owner.start_time in (None, status.start_time)
     # /proc may hide the processes of other users. Signal 0 only asks whether one exists.

@@ -1,4 +1,4 @@
-"""Where a write may go. Lists and backups may have come from anyone."""
+"""Keeping writes inside the trace folder. Names in lists and journals are untrusted input."""
 
 import errno
 import os
@@ -8,50 +8,59 @@ from tracefix.errors import TracefixError
 from tracefix.trace.folder import BACKUPS
 
 # The names in `.tracefix/` besides the numbered journals.
-LOCK, OWNER, TEMP_FILES, EDITED, SET_ASIDE = "lock", "owner", "tmp", "edited", "set-aside"
+LOCK = "lock"
+OWNER = "owner"
+TEMP_FILES = "tmp"
+# Where `undo` moves a file that was edited, and one that it cannot prove to be reproducible.
+EDITED = "edited"
+SET_ASIDE = "set-aside"
+
+_MAX_NAME_BYTES = 200
 
 
 def resolved(path: str) -> str:
-    """With every link followed but the file's own, which is what a rename replaces."""
+    """Return the path with all links followed except the last, which a rename would replace."""
     parent, base = os.path.split(path)
     return os.path.join(os.path.realpath(parent), base)
 
 
 def leads_inside(folder: str, name: str) -> bool:
-    """Whether a name leads nowhere but into the folder, and not into backups."""
+    """Return whether a name leads to a file inside the folder, and outside `.tracefix/`."""
     if "\0" in name or os.path.basename(name) in ("", ".", ".."):
         return False
     if os.sep not in name:
         return name != BACKUPS
-    steps = os.path.relpath(resolved(os.path.join(folder, name)), os.path.realpath(folder))
-    return {"..", ".", BACKUPS}.isdisjoint(steps.split(os.sep))
+    relative = os.path.relpath(resolved(os.path.join(folder, name)), os.path.realpath(folder))
+    return {"..", ".", BACKUPS}.isdisjoint(relative.split(os.sep))
 
 
 def inside(folder: str, name: str) -> str:
+    """Return the resolved path of a name in the folder. Raise unless it `leads_inside`."""
     if not leads_inside(folder, name):
         raise TracefixError(f"{name!r} leads outside {folder}, so it is not written")
     return resolved(os.path.join(folder, name))
 
 
 def is_below(path: str | os.PathLike[str], root: str | os.PathLike[str]) -> bool:
-    """Whether a folder really is the root or part of it, and not only linked from it."""
+    """Return whether a path is at or below `root` once all links have been followed."""
     real_root = os.path.realpath(root)
     return os.path.commonpath([os.path.realpath(path), real_root]) == real_root
 
 
 def backup_path(folder: str, *names: str) -> str:
-    """A path in `.tracefix/`, none of whose steps may be a link to somewhere else."""
+    """Return a path in a folder's `.tracefix/`. Raise if any part of it is a symbolic link."""
     path = folder
     for name in (BACKUPS, *names):
         path = os.path.join(path, name)
         if os.path.islink(path):
-            raise TracefixError(f"{path} is a symbolic link, and backups are not kept through one")
+            raise TracefixError(f"{path} is a symbolic link, and backups must not be behind one")
     return path
 
 
 def numbered(number: int, name: str) -> str:
-    """A name for a kept file, short enough for any file system."""
-    return f"{number}-{os.fsencode(os.path.basename(name))[:200].decode(errors='ignore')}"
+    """Return the name `NUMBER-NAME` for a saved file, short enough for any file system."""
+    shortened = os.fsencode(os.path.basename(name))[:_MAX_NAME_BYTES].decode(errors="ignore")
+    return f"{number}-{shortened}"
 
 
 def require_writable(folders: Iterable[str]) -> None:

@@ -18,13 +18,13 @@ _DirectoryEntry = tuple[int, int, str]
 
 
 class Digests:
-    """Digests of files, each of which is read once unless it changes."""
+    """A cache of file digests, so that each file is read once unless it changes."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[int, ...], str] = {}
 
     def of(self, path: str) -> str | None:
-        """Return None if the path leads to no regular file, and raise if it cannot be read."""
+        """Return a regular file's digest, or None for any other path. Raise if it is unreadable."""
         if not os.path.isfile(path):
             return None
         status = os.stat(path)
@@ -35,6 +35,8 @@ class Digests:
 
 
 class PlannedFiles:
+    """Renames and deletions that have been planned, but not yet made."""
+
     def __init__(self) -> None:
         # For each name that will change, where its future content is now, or None.
         self._replacements: dict[_DirectoryEntry, str | None] = {}
@@ -60,6 +62,7 @@ class PlannedFiles:
 
 
 def _directory_entry(path: str) -> _DirectoryEntry | None:
+    """Return a key that is equal for all paths to one name, or None if its folder is missing."""
     parent, name = os.path.split(path)
     try:
         status = os.stat(parent or os.curdir)

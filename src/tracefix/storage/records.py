@@ -18,41 +18,57 @@ class RecordedSource(NamedTuple):
     path: str
     size: int | None
     digest: str | None = None
+    # These two are recorded only for a raw kernel. See `InputFile`.
     ctime_ns: int | None = None
     lines_digest: int | None = None
 
 
 class Record(NamedTuple):
-    """A record is written before its change, which may therefore never have been made."""
+    """The record of one file that a command wrote.
 
+    A record is written before its change is made, so the change may never have happened.
+    """
+
+    # The journal's trace folder.
     folder: str
+    # The name of the file that was written, relative to that folder.
     name: str
-    # Where the original is, if there was one.
+    # The path of the original's backup, or None if the file is new.
     backup: str | None
-    # Of the file that was written.
+    # The digest of the file that was written.
     digest: str
     # Whether the digests of the original and the sources were recorded, as format 2 does.
     has_digests: bool
-    # None if the original could not be read, as with a dangling link.
+    # The original's digest, or None if it could not be read, as with a dangling link.
     backup_digest: str | None
     sources: tuple[RecordedSource, ...]
     is_kernel: bool
+    # What was changed, in words.
     why: tuple[str, ...]
 
     @property
     def target(self) -> str:
-        """Looked up each time, since putting one backup in place may add a link on the way."""
+        """The resolved path of the file that was written.
+
+        It is resolved each time, because restoring a backup may add a link to the path.
+        """
         return inside(self.folder, self.name)
 
     @property
     def is_saved(self) -> bool:
+        """Whether the original's backup exists."""
         return self.backup is not None and os.path.lexists(self.backup)
 
     def path_of(self, source: RecordedSource) -> str:
+        """Return the path of one of the sources."""
         return os.path.join(self.folder, source.path)
 
     def roll_back_half_step(self) -> None:
-        """A stop between saving an original and replacing it leaves it twice, or only saved."""
+        """Roll back a replacement that stopped between the backup and the rename.
+
+        The original was then either moved to its backup, and is moved back, or hard-linked to it,
+        and the link is removed.
+        """
         if self.backup is None or not self.is_saved:
             return
         target = self.target
@@ -64,7 +80,7 @@ class Record(NamedTuple):
 
 
 def field_of(fields: dict[str, Any], key: str, kind: type[Value]) -> Value:
-    """Return a field that must be there and have that type. A journal may come from anyone."""
+    """Return a field that must exist and have that type. Journals are untrusted input."""
     value = fields[key]
     if not isinstance(value, kind):
         raise TypeError(f"'{key}' has the wrong type")
@@ -72,48 +88,56 @@ def field_of(fields: dict[str, Any], key: str, kind: type[Value]) -> Value:
 
 
 def optional_field_of(fields: dict[str, Any], key: str, kind: type[Value]) -> Value | None:
+    """Return a field that must have that type, or None if it is absent or null."""
     return field_of(fields, key, kind) if key in fields and fields[key] is not None else None
 
 
 def parse_record(fields: dict[str, Any], folder: str, originals: str) -> Record:
-    """Raise ValueError, KeyError or TypeError if the fields are not those of a record."""
+    """Return the record in a journal line. `originals` is the journal's folder of backups.
+
+    Raise ValueError, KeyError or TypeError if the fields are not those of a record.
+    """
     name, backup = field_of(fields, "file", str), fields["backup"]
     if backup is not None and not re.fullmatch(r"[0-9]{1,18}-[^/\0]*", backup):
         raise ValueError(f"{backup!r} is not the name of a backup")
-    inside(folder, name)
-    if has_digests := "sources" in fields:
+    inside(folder, name)  # This raises if the name leads out of the folder.
+    has_digests = "sources" in fields
+    sources: tuple[RecordedSource, ...] = ()
+    if has_digests:
         sources = tuple(map(_parse_source, field_of(fields, "sources", list)))
         is_kernel = field_of(fields, "kernel", bool)
-    elif is_kernel := fields["needs"] is not None:
-        size = optional_field_of(fields, "needs_size", int)
-        sources = (RecordedSource(_path_in(fields, "needs"), size),)
     else:
-        sources = ()
+        # Format 1 has a source only for a kernel that was made from another file.
+        is_kernel = fields["needs"] is not None
+        if is_kernel:
+            size = optional_field_of(fields, "needs_size", int)
+            sources = (RecordedSource(_path_in(fields, "needs"), size),)
     return Record(
-        folder,
-        name,
-        backup and os.path.join(originals, backup),
-        field_of(fields, "xxh3_128", str),
-        has_digests,
-        optional_field_of(fields, "backup_xxh3_128", str),
-        sources,
-        is_kernel,
-        tuple(map(str, optional_field_of(fields, "why", list) or ())),
+        folder=folder,
+        name=name,
+        backup=backup and os.path.join(originals, backup),
+        digest=field_of(fields, "xxh3_128", str),
+        has_digests=has_digests,
+        backup_digest=optional_field_of(fields, "backup_xxh3_128", str),
+        sources=sources,
+        is_kernel=is_kernel,
+        why=tuple(map(str, optional_field_of(fields, "why", list) or ())),
     )
 
 
 def _parse_source(fields: dict[str, Any]) -> RecordedSource:
     lines_digest = optional_field_of(fields, "lines_digest", str)
     return RecordedSource(
-        _path_in(fields, "path"),
-        field_of(fields, "size", int),
-        field_of(fields, "xxh3_128", str),
-        optional_field_of(fields, "ctime_ns", int),
-        None if lines_digest is None else int(lines_digest, 16),
+        path=_path_in(fields, "path"),
+        size=field_of(fields, "size", int),
+        digest=field_of(fields, "xxh3_128", str),
+        ctime_ns=optional_field_of(fields, "ctime_ns", int),
+        lines_digest=None if lines_digest is None else int(lines_digest, 16),
     )
 
 
 def _path_in(fields: dict[str, Any], key: str) -> str:
+    """Return a field that must be a valid path."""
     path = field_of(fields, key, str)
     if b"\0" in os.fsencode(path):
         raise ValueError(f"{path!r} is not a path")
@@ -121,7 +145,7 @@ def _path_in(fields: dict[str, Any], key: str) -> str:
 
 
 def record_fields(file: Staged, folder: str, number: int) -> dict[str, Any]:
-    """Return the record of a file that is about to be put in place. `number` names its backup."""
+    """Return the journal line of a file about to be put in place. `number` names its backup."""
     target = inside(folder, file.name)
     sources = {resolved(source.path): source for source in file.sources}
     backup = backup_digest = None

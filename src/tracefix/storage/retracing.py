@@ -32,8 +32,10 @@ def sign_of_retracing(
 
 
 def _signs(journal: Journal, digest_of: Callable[[str], str | None]) -> Iterator[str]:
+    """Yield each piece of evidence that the folder was traced again, as a clause."""
     files, snapshot = Directory(Path(journal.folder)), journal.snapshot
     written = {record.name: record for record in journal.records}
+    # The kernels that the command did not write.
     others = [name for name in files.kernel_files if name not in written]
     statistics = [
         name
@@ -47,22 +49,24 @@ def _signs(journal: Journal, digest_of: Callable[[str], str | None]) -> Iterator
         sampled = [name for name in others if name in snapshot.samples]
     else:
         has_changed, sampled = _newer_than(journal), others
-        yield from (f"{name} is newer" for name in statistics if has_changed(name))
+        yield from (f"{name} is newer than the journal" for name in statistics if has_changed(name))
         yield from _other_contexts(list(written), files.kernel_files)
 
-    known = {each for record in journal.records for each in (record.digest, record.backup_digest)}
-    known.add(None)
+    known_digests: set[str | None] = {None}  # An unreadable file is no evidence.
+    for record in journal.records:
+        known_digests.update((record.digest, record.backup_digest))
     rewritten = [
         record
         for record in written.values()
-        if record.is_saved and digest_of(record.target) not in known
+        if record.is_saved and digest_of(record.target) not in known_digests
     ]
     # One rewritten file is most likely an edit. It takes more to show another tracing run.
     yield from _other_launches(rewritten)
-    kernels = [record.name for record in rewritten if ".trace" in record.name]
-    if kernels and (changed := _most_changed(sampled, has_changed)):
+    kernels = [record.name for record in rewritten if names.has_kernel_suffix(record.name)]
+    written_kernels = list(filter(names.has_kernel_suffix, written))
+    if kernels and (changed := _first_if_half_changed(sampled, has_changed)):
         yield f"{kernels[0]}, {changed} and most other kernels have changed"
-    elif not others and len(kernels) == sum(".trace" in name for name in written) > 1:
+    elif not others and len(kernels) > 1 and len(kernels) == len(written_kernels):
         yield "every kernel has changed"
 
 
@@ -80,55 +84,65 @@ def _new_tracer_output(
         if names.context(name) and names.context(name) not in snapshot.contexts:
             yield f"{name} is new"
     raw = [name for name in kernels if names.is_raw(name) and name in snapshot.samples]
-    if changed := _most_changed(raw, partial(_sample_differs, snapshot, files)):
+    if changed := _first_if_half_changed(raw, partial(_sample_differs, snapshot, files)):
         yield f"{changed} has been changed"
 
 
 def _other_contexts(written: list[str], kernels: list[str]) -> Iterator[str]:
-    """Format 1 knows only the CUDA contexts of the kernels that were written."""
-    contexts = {names.context(name) for name in written if ".trace" in name} - {""}
+    """Yield evidence if no kernel has a CUDA context of those that the command wrote.
+
+    A journal of format 1 has no snapshot, so these are the only contexts that it knows.
+    """
+    contexts = {names.context(name) for name in written if names.has_kernel_suffix(name)} - {""}
     present = set(map(names.context, kernels))
     if contexts and present and contexts.isdisjoint(present):
-        yield f"{kernels[0]} has another CUDA context"
+        yield f"{kernels[0]} has a different CUDA context"
 
 
 def _sample_differs(snapshot: Snapshot, files: Directory, name: str) -> bool:
+    """Return whether a sampled kernel is readable, and has changed since the snapshot."""
     return sample_digest(files.path_of(name)) not in (None, snapshot.samples[name])
 
 
-def _most_changed(kernels: list[str], has_changed: Callable[[str], bool]) -> str | None:
+def _first_if_half_changed(kernels: list[str], has_changed: Callable[[str], bool]) -> str | None:
     """Return the first changed kernel if at least half of them have changed."""
     changed = list(filter(has_changed, kernels))
     return changed[0] if changed and 2 * len(changed) >= len(kernels) else None
 
 
 def _other_launches(rewritten: list[Record]) -> Iterator[str]:
+    """Yield evidence for each rewritten file that is from a different launch than its backup."""
     for record in rewritten:
         assert record.backup is not None
         if names.is_grouped_list(record.name):
-            old_context, new_context = (
-                read_list(at).context for at in (record.backup, record.target)
-            )
+            old_context = read_list(record.backup).context
+            new_context = read_list(record.target).context
             if old_context and new_context and old_context != new_context:
-                yield f"{record.name} now lists another CUDA context"
+                yield f"{record.name} now lists a different CUDA context"
             continue
         old, new = read_kernel_start(record.backup), read_kernel_start(record.target)
-        if old and new and (difference := launch_difference(old.header, new.header)):
-            yield f"{record.name} now has another {difference.key}"
-        elif old and new and have_other_addresses(old, new):
-            yield f"{record.name} now has other addresses"
+        if old is None or new is None:
+            continue
+        if difference := launch_difference(old.header, new.header):
+            yield f"{record.name} now has a different {difference.key}"
+        elif have_other_addresses(old, new):
+            yield f"{record.name} now has different addresses"
 
 
 def _newer_than(journal: Journal) -> Callable[[str], bool]:
-    """Format 1 has no snapshot, so times stand in for it unless a copy has reset them."""
+    """Return a test of whether a file was modified after a journal of format 1 ended.
+
+    That format has no snapshot, so modification times stand in for one. The test is always false if
+    copying the folder has reset them.
+    """
     backups = [record.backup for record in journal.records if record.backup and record.is_saved]
     started = journal.started.timestamp() if journal.started else 0
-    are_preserved = all(
+    times_are_preserved = all(
         os.lstat(backup).st_mtime <= started + _CLOCK_SLACK_SECONDS for backup in backups
     )
     ended = os.stat(journal.file).st_mtime
 
     def is_newer(name: str) -> bool:
-        return are_preserved and os.lstat(os.path.join(journal.folder, name)).st_mtime > ended
+        return times_are_preserved and os.lstat(os.path.join(journal.folder, name)).st_mtime > ended
 
     return is_newer

@@ -1,4 +1,4 @@
-"""What a journal notes of its folder, so that a later tracing run there can be recognised."""
+"""What a journal records about its folder, so that a later tracing run can be recognised."""
 
 import os
 from pathlib import Path
@@ -15,26 +15,34 @@ _SAMPLED_BYTES = 1 * limits.MIB
 
 
 class Snapshot(NamedTuple):
+    """A summary of a trace folder before a command changed it."""
+
     # The digest of each statistics file, or None if it could not be read.
     statistics: dict[str, str | None]
     # The CUDA contexts in the kernels' names. Each run usually has another.
     contexts: list[str]
-    # `sample_digest` of some kernel files, spread over the run.
+    # The `sample_digest` of some kernel files, by name. They are spread evenly over the run.
     samples: dict[str, str]
 
     @classmethod
     def of_folder(cls, folder: str) -> "Snapshot":
+        """Return the snapshot of a folder as it is now."""
         files = Directory(Path(folder))
         kernels = files.kernel_files
         sampled = kernels[:: len(kernels) // _SAMPLED_KERNELS + 1]
         return cls(
-            {name: digest_if_readable(files.path_of(name)) for name in files.stats_files},
-            sorted(set(map(names.context, kernels))),
-            {name: digest for name in sampled if (digest := sample_digest(files.path_of(name)))},
+            statistics={
+                name: digest_if_readable(files.path_of(name)) for name in files.stats_files
+            },
+            contexts=sorted(set(map(names.context, kernels))),
+            samples={
+                name: digest for name in sampled if (digest := sample_digest(files.path_of(name)))
+            },
         )
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "Snapshot":
+        """Return the snapshot that is stored in a journal's heading."""
         return cls(
             field_of(fields, "statistics", dict),
             field_of(fields, "contexts", list),

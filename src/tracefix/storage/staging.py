@@ -10,11 +10,11 @@ from typing import BinaryIO, NamedTuple
 
 from tracefix.trace.digests import digest_of
 
-# Size and modification time.
+# A file's size and its modification time in nanoseconds.
 Fingerprint = tuple[int, int]
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-# How a file system says that it has no owners, modes or syncing of folders, or none for us.
-_NOT_OFFERED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
+# The errors of a file system that does not support or permit chown, chmod or syncing a folder.
+_UNSUPPORTED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
 
 
 class InputFile(NamedTuple):
@@ -23,7 +23,7 @@ class InputFile(NamedTuple):
     path: str
     fingerprint: Fingerprint
     digest: str
-    # The time of its last change, which no copy or `touch` can set back.
+    # Its inode change time, which no copy or `touch` can set back.
     ctime_ns: int
     # For a raw kernel, `RawTotals.lines_digest`.
     lines_digest: int | None = None
@@ -32,9 +32,10 @@ class InputFile(NamedTuple):
     def read(
         cls, path: str, status: os.stat_result | None = None, copy: "Staged | None" = None
     ) -> "InputFile":
-        """Take the file's digest. `status` is from before the caller read the file.
+        """Describe a file, reading it for its digest.
 
-        If the output is a plain `copy`, its digest is the file's, which is not read again.
+        `status` is its status from before the caller read it. If the output is an exact `copy` of
+        the file, that digest is used, and the file is not read again.
         """
         status = status or os.stat(path)
         digest = copy.digest if copy else digest_of(path)
@@ -42,26 +43,32 @@ class InputFile(NamedTuple):
 
 
 class Staged(NamedTuple):
-    """A checked and synced file that is to get `name` in the folder."""
+    """A temporary file that has been checked and synced, and is ready to commit."""
 
+    # Relative to the trace folder.
     name: str
+    # Where the temporary file is.
     path: str
     digest: str
+    # What was changed, in words, for the journal.
     why: list[str]
     # The files from which it can be made again.
     sources: tuple[InputFile, ...] = ()
     is_kernel: bool = False
 
     def kernel_from(self, source: InputFile) -> "Staged":
+        """Return this file, marked as a kernel that was made from `source`."""
         return self._replace(sources=(source,), is_kernel=True)
 
 
 def fingerprint(path: str) -> Fingerprint:
+    """Return the size and modification time of a file."""
     status = os.stat(path)
     return status.st_size, status.st_mtime_ns
 
 
 def is_unchanged(path: str, read_as: Fingerprint) -> bool:
+    """Return whether a file still exists, with the fingerprint that it had when it was read."""
     return os.path.exists(path) and fingerprint(path) == read_as
 
 
@@ -70,17 +77,17 @@ def _ignore_unsupported() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in _NOT_OFFERED:
+        if error.errno not in _UNSUPPORTED:
             raise
 
 
 def sync(path: str) -> None:
-    """A file's bytes, or a folder's names."""
+    """Flush a file's content, or a folder's entries, to disk."""
     with _ignore_unsupported() if os.path.isdir(path) else nullcontext():
-        _sync(path)
+        _fsync(path)
 
 
-def _sync(path: str) -> None:
+def _fsync(path: str) -> None:
     fd = os.open(path, os.O_RDONLY)
     try:
         os.fsync(fd)
@@ -89,7 +96,10 @@ def _sync(path: str) -> None:
 
 
 def make_folder(path: str) -> None:
-    """With its parents, durably: what is synced in it is no safer than its own name."""
+    """Create a folder and any missing parents, durably.
+
+    Each parent is synced, because a synced file is still lost if its folder's name is.
+    """
     if not os.path.isdir(path):
         parent = os.path.dirname(path.rstrip(os.sep)) or os.curdir
         make_folder(parent)
@@ -98,23 +108,30 @@ def make_folder(path: str) -> None:
 
 
 def write_temp_file(staging: str, write: Callable[[BinaryIO], object]) -> str:
-    """The name is new each time, so a task that runs twice cannot disturb itself."""
-    path = _new_name(staging)
+    """Create a file in `staging`, let `write` fill it, and return its path.
+
+    The name is new each time, so a task that runs twice cannot disturb itself.
+    """
+    path = _new_temp_path(staging)
     with open(path, "xb") as file:
         write(file)
     return path
 
 
 def copy_to_temp_file(staging: str, source: str) -> str:
-    return shutil.copyfile(source, _new_name(staging))
+    """Copy a file into `staging`, and return the copy's path."""
+    return shutil.copyfile(source, _new_temp_path(staging))
 
 
-def _new_name(staging: str) -> str:
+def _new_temp_path(staging: str) -> str:
     return os.path.join(staging, os.urandom(12).hex())
 
 
 def stage(name: str, temp_file: str, why: list[str], like: str | None = None) -> Staged:
-    """Sync a draft, with the mode and owner of the file that it stands for."""
+    """Sync a temporary file, and return it ready to be committed as `name`.
+
+    `why` says what was changed. The file gets the mode and owner of the file `like`, if given.
+    """
     digest = digest_of(temp_file)
     if like is not None:
         status = os.stat(like)
@@ -124,13 +141,14 @@ def stage(name: str, temp_file: str, why: list[str], like: str | None = None) ->
 
 
 def share_like(path: str, folder: str) -> None:
-    """Give a file or folder in `.tracefix/` to all who may write the trace folder itself."""
+    """Make a path in `.tracefix/` writable for everyone who may write the trace `folder`."""
     status = os.stat(folder)
     mode = stat.S_IMODE(status.st_mode) | stat.S_IRWXU
     _set_access(path, status, mode if os.path.isdir(path) else mode & 0o666)
 
 
 def make_shared_folder(path: str, folder: str) -> None:
+    """Create a folder in `.tracefix/`, and apply `share_like` to it."""
     os.makedirs(path, exist_ok=True)
     share_like(path, folder)
 

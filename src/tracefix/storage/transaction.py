@@ -1,8 +1,8 @@
-"""The one way in which files get into a trace folder.
+"""The transaction, through which every file gets into a trace folder.
 
-Workers write, check and sync drafts in `staging`. `commit` records them in the journal, saves the
-originals, and renames. A command that was interrupted leaves its journal unfinished, and its next
-run goes on with it, so that one `undo` covers both.
+Workers write, check and sync temporary files in `staging`. Then `commit` records them in the
+journal, backs up the originals, and renames the new files into place. An interrupted command leaves
+its journal unfinished. Its next run continues that journal, so that one `undo` covers both.
 """
 
 import errno
@@ -24,23 +24,34 @@ from tracefix.trace.digests import digest_of
 from tracefix.trace.folder import BACKUPS
 
 _READ_ONLY = (errno.EACCES, errno.EROFS, errno.EPERM)
+# A folder that has only these counts as empty.
 _NOT_CONTENT = {BACKUPS, "lost+found"}
 
 
 class Transaction:
-    """If the run has a key, which says what is written there, the folder is an output. If `fresh`,
-    it must be empty, or hold only the unfinished work of a command with that key."""
+    """One command's changes to one folder. A `with` block holds the folder's lock.
+
+    Leaving the block normally finishes the journal. After an exception the journal stays
+    unfinished, and any half-completed replacement is rolled back.
+    """
 
     def __init__(self, folder: str, run: Run, backup: bool = True, fresh: bool = False) -> None:
+        """Prepare to write in `folder`, which is an output folder if `run` has a key.
+
+        Without `backup`, files replaced in place are neither journalled nor backed up. With
+        `fresh`, the folder must be empty, or hold only the unfinished work of the same command.
+        """
         self.folder = folder
-        self._run, self._fresh = run, fresh
-        # An output's journal is what lets the command go on there after an interruption.
+        self._run = run
+        self._fresh = fresh
+        # An output folder always gets a journal, so that an interrupted command can resume there.
         self._keeps_journal = backup or bool(run.key)
         self._cleanup = ExitStack()
         self._journal: Journal | None = None
-        # None in a folder that cannot be written, which matters only if something must be.
+        # The folder for temporary files. It is None if the trace folder cannot be written, which is
+        # an error only if the command turns out to have something to write.
         self.staging: str | None = None
-        # Why it cannot be written.
+        # The message for that error.
         self.refusal = ""
 
     def __enter__(self) -> Self:
@@ -52,14 +63,15 @@ class Transaction:
                 raise
             if error.errno not in _READ_ONLY or self._run.key:
                 raise _failure(f"write in {self.folder}", self.folder, error) from error
-            self.refusal = _why_backups_are_closed(self.folder, error) or (
-                f"{self.folder} is read-only: write the result elsewhere, with -o DIR"
+            self.refusal = _explain_backup_permissions(self.folder, error) or (
+                f"{self.folder} is read-only. Use -o DIR to write the result elsewhere"
             )
         return self
 
     def _begin(self) -> None:
+        """Take the lock, recover from any interrupted command, and create `staging`."""
         if os.path.isdir(self.folder):
-            self._refuse_if_used()  # before the lock leaves a mark there
+            self._refuse_unless_empty()  # Taking the lock would create `.tracefix/` in it.
         elif os.path.lexists(self.folder):
             raise TracefixError(f"{self.folder} is not a folder")
         make_folder(self.folder)
@@ -67,44 +79,51 @@ class Transaction:
             raise PermissionError(errno.EACCES, "it is read-only")
         self._cleanup.enter_context(locked(self.folder))
         refuse_if_being_written(self.folder)
-        self._refuse_if_used()
+        self._refuse_unless_empty()
         last = Journal.latest(self.folder)
         staging = os.path.abspath(backup_path(self.folder, TEMP_FILES))
         remove_temp_files(self.folder)
         self._cleanup.callback(remove_temp_files, self.folder)
         make_shared_folder(staging, self.folder)
-        self._journal = self._journal_after(last, staging)
+        self._journal = self._journal_to_use(last, staging)
         self.staging = staging
 
-    def _journal_after(self, last: Journal | None, staging: str) -> Journal:
+    def _journal_to_use(self, last: Journal | None, staging: str) -> Journal:
+        """Return the journal of this command's interrupted run, or else a new one.
+
+        Another command's unfinished journal is marked as finished first.
+        """
         if last and not last.is_finished:
             if not last.run.command:
                 return last
-            # An earlier tracing run's originals must not come back, nor share an undo with ours.
+            # If the folder was traced again, the old backups must not be restored, now or by the
+            # undo of this command.
             if self._run.key or not sign_of_retracing(last):
                 last.roll_back_half_steps()
-                if self._is_ours(last):
+                if self._is_from_same_command(last):
                     last.open(self._run, staging)
                     return last
             last.finish(staging)
         return Journal(self.folder, last.number + 1 if last else 1)
 
-    def _is_ours(self, journal: Journal) -> bool:
+    def _is_from_same_command(self, journal: Journal) -> bool:
+        """Return whether a journal has this run's command and key."""
         return (journal.run.command, journal.run.key) == (self._run.command, self._run.key)
 
-    def _refuse_if_used(self) -> None:
+    def _refuse_unless_empty(self) -> None:
+        """Raise if the folder must be `fresh`, and holds anything but our own unfinished work."""
         if not self._fresh or set(os.listdir(self.folder)) <= _NOT_CONTENT:
             return
         last = Journal.latest(self.folder)
-        if last is None or last.is_finished or not self._is_ours(last):
+        if last is None or last.is_finished or not self._is_from_same_command(last):
             raise TracefixError(
-                f"{self.folder} is not empty: name a new or empty folder for the output"
+                f"{self.folder} is not empty. Choose a new or empty folder for the output"
             )
 
     def has_run_before(self) -> bool:
-        """Whether this command, with this key, has written here."""
+        """Return whether the same command, with the same key, has written in this folder."""
         numbers = reversed(journal_numbers(self.folder))
-        return any(self._is_ours(Journal(self.folder, number)) for number in numbers)
+        return any(self._is_from_same_command(Journal(self.folder, number)) for number in numbers)
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
@@ -116,14 +135,14 @@ class Transaction:
                         self._journal.finish(self.staging)
                     else:
                         self._journal.roll_back_half_steps()
-        except OSError as late:
-            error = error or late
+        except OSError as cleanup_error:
+            error = error or cleanup_error
         if isinstance(error, OSError):
             raise _failure(f"write in {self.folder}", self.folder, error) from error
 
     @property
     def is_undoable(self) -> bool:
-        """Whether there is something to undo, and no kernel's source is known to be gone."""
+        """Whether there is something to undo, and the sources of all written kernels exist."""
         records = self._journal.records if self._journal and self._keeps_journal else []
         return bool(records) and all(
             os.path.exists(record.path_of(source))
@@ -133,34 +152,46 @@ class Transaction:
         )
 
     def commit(self, files: list[Staged]) -> None:
-        for source in (source for file in files for source in file.sources):
-            if not is_unchanged(source.path, source.fingerprint):
-                raise changed_meanwhile(source.path)
+        """Move staged files into place, after journalling them and backing up their originals.
+
+        If the source of any file has changed since it was read, this raises and changes nothing.
+        """
+        for file in files:
+            for source in file.sources:
+                if not is_unchanged(source.path, source.fingerprint):
+                    raise changed_meanwhile(source.path)
         by_target = {inside(self.folder, file.name): file for file in files}
-        new = {target: file for target, file in by_target.items() if not _is_there(file, target)}
+        new = {
+            target: file
+            for target, file in by_target.items()
+            if not _is_already_in_place(file, target)
+        }
         if new and self._keeps_journal:
             self._save_originals(list(new.values()))
         for target, file in new.items():
             make_folder(os.path.dirname(target))
             os.rename(file.path, target)
-        # Also for what was there already: the run that put it there may not have come this far.
+        # This includes files that were already in place, which an interrupted run may not have
+        # synced.
         for parent in {os.path.dirname(target) for target in by_target}:
             sync(parent)
         for target in by_target.keys() - new.keys():
             os.unlink(by_target[target].path)
 
     def _save_originals(self, files: list[Staged]) -> None:
+        """Add the files to the journal, and then back up those that they will replace."""
         assert self._journal and self.staging
         self._journal.open(self._run, self.staging)
-        saved = [(each.target, each.backup) for each in self._journal.append(files) if each.backup]
+        records = self._journal.append(files)
+        saved = [(record.target, record.backup) for record in records if record.backup]
         for original, backup in saved:
-            _save(original, backup)
+            _back_up(original, backup)
         if saved:
             sync(self._journal.originals)
 
 
-def _is_there(file: Staged, target: str) -> bool:
-    """As after an interrupted run."""
+def _is_already_in_place(file: Staged, target: str) -> bool:
+    """Return whether `target` already has the staged content, as after an interrupted run."""
     if os.path.isdir(target):
         raise TracefixError(f"{target} is a folder, and cannot be replaced by a file")
     return (
@@ -171,8 +202,8 @@ def _is_there(file: Staged, target: str) -> bool:
     )
 
 
-def _save(original: str, backup: str) -> None:
-    """A second name, so that the first is never absent; where links are not allowed, a move."""
+def _back_up(original: str, backup: str) -> None:
+    """Hard-link a file to its backup, so that it is never absent, or else move it there."""
     try:
         os.link(original, backup, follow_symlinks=False)
     except OSError:
@@ -182,14 +213,17 @@ def _save(original: str, backup: str) -> None:
 
 
 def remove_temp_files(folder: str) -> None:
-    """Twice, since a worker that has not been stopped yet may add one meanwhile."""
+    """Delete a folder's temporary files.
+
+    This is tried twice, because a worker that has not been stopped yet may add one meanwhile.
+    """
     for _ in range(2):
         if os.path.lexists(staging := backup_path(folder, TEMP_FILES)):
             shutil.rmtree(staging, ignore_errors=True)
 
 
 def recover(folder: str) -> None:
-    """Take the lock and restore the half steps, if the folder has an unfinished journal."""
+    """Take the lock and call `restore_half_steps`, if the folder has an unfinished journal."""
     with suppress(OSError):
         if (last := Journal.latest(folder)) and not last.is_finished:
             with locked(folder):
@@ -197,35 +231,43 @@ def recover(folder: str) -> None:
 
 
 def restore_half_steps(folder: str) -> None:
-    """Put back what a killed command had moved away and not yet replaced. Hold the lock first."""
+    """Put back the files that a killed command had moved away and not yet replaced.
+
+    The caller must hold the folder's lock.
+    """
     last = Journal.latest(folder)
     if last and not last.is_finished and not sign_of_retracing(last):
         last.roll_back_half_steps()
 
 
 def changed_meanwhile(path: str) -> TracefixError:
+    """Return the error for a file that changed between being read and being replaced."""
     return TracefixError(
-        f"{path} changed while it was read, and is left as it is. If the tracer is still running "
-        "or the file is being edited, wait for that to end. Then run the command again"
+        f"{path} changed while it was being read, so tracefix did not touch it. "
+        "If the tracer is still running or the file is being edited, wait for that to finish. "
+        "Then run the command again"
     )
 
 
-def _why_backups_are_closed(folder: str, error: OSError) -> str | None:
-    """Release 1.0.0 made `.tracefix/` writable only for the user who ran it first."""
+def _explain_backup_permissions(folder: str, error: OSError) -> str | None:
+    """Return an explanation if the error is that only `.tracefix/` cannot be written.
+
+    Release 1.0.0 made it writable only for the user who ran tracefix there first.
+    """
     backups = os.path.join(folder, BACKUPS)
     if error.errno not in (errno.EACCES, errno.EPERM) or not isinstance(error.filename, str):
         return None
     if not (os.access(folder, os.W_OK | os.X_OK) and is_below(error.filename, backups)):
         return None
     return (
-        f"{backups} belongs to another user, and you have no permission to write in it. Its owner "
-        f"can share it with: chmod -R g+rwX {shell_word(backups)}"
+        f"{backups} belongs to another user, and you have no permission to write in it. "
+        f"Its owner can share it with: chmod -R g+rwX {shell_word(backups)}"
     )
 
 
 @contextmanager
 def explaining_errors(what: str, folder: str) -> Iterator[None]:
-    """Raise an error of the operating system as a TracefixError that says what failed."""
+    """Turn an OSError into a TracefixError that starts with "cannot `what`"."""
     try:
         yield
     except OSError as error:
@@ -233,14 +275,14 @@ def explaining_errors(what: str, folder: str) -> Iterator[None]:
 
 
 def _failure(what: str, folder: str, error: OSError) -> TracefixError:
-    if closed := _why_backups_are_closed(folder, error):
-        return TracefixError(f"cannot {what}: {closed}")
+    """Return the TracefixError for an OSError that stopped an attempt to do `what`."""
+    if explanation := _explain_backup_permissions(folder, error):
+        return TracefixError(f"cannot {what}: {explanation}")
     reason = error.strerror or str(error)
-    # The name of a draft would mean nothing to the user.
-    workspace = os.path.join(folder, BACKUPS, TEMP_FILES)
-    if isinstance(error.filename, str) and not is_below(error.filename, workspace):
+    # The name of a temporary file would mean nothing to the user.
+    staging = os.path.join(folder, BACKUPS, TEMP_FILES)
+    if isinstance(error.filename, str) and not is_below(error.filename, staging):
         reason = f"{error.filename}: {reason}"
     return TracefixError(
-        f"cannot {what}: {reason}. Nothing is lost; once that is fixed, the same command will "
-        "finish the job"
+        f"cannot {what}: {reason}. Nothing is lost. Fix this and run the command again"
     )

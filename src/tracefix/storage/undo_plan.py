@@ -16,14 +16,19 @@ from tracefix.storage.journal import Journal, readable_records
 from tracefix.storage.planned_files import Digests, PlannedFiles
 from tracefix.storage.records import Record, RecordedSource
 from tracefix.storage.retracing import sign_of_retracing
+from tracefix.trace import names
 from tracefix.trace.reader import is_truncated
 
-# A duplicate is a second name of the original, left by a kill between two steps.
+# What is known about a file that must go, which decides what happens to it:
+#   reproducible  Other files can reproduce it, so it is deleted.
+#   duplicate     It is a hard link to the original that a kill left behind, so it is deleted.
+#   edited        It is not what the command wrote, so it is moved to `.tracefix/edited/`.
+#   unproven      Its sources cannot be verified, so it is moved to `.tracefix/set-aside/`.
 Disposal = Literal["reproducible", "duplicate", "edited", "unproven"]
 
 
 class Discard(NamedTuple):
-    """A file that must go: the one in the target's place, or an earlier version of it."""
+    """A file that must go: the one in the target's candidate, or an earlier version of it."""
 
     path: str
     disposal: Disposal
@@ -31,24 +36,28 @@ class Discard(NamedTuple):
 
 @dataclass
 class FilePlan:
-    """How one name gets back to its state before the command."""
+    """How one file is returned to its state before the command."""
 
     # Oldest first. There are several only if an interrupted command wrote the file again.
     records: list[Record]
+    # The resolved path of the file that the command wrote.
     target: str
     # The backup to move back, if any.
     original: str | None = None
-    # Whether the file in the target's place stays there.
+    # Whether the file in the target's candidate stays there.
     keeps_target: bool = False
     discards: list[Discard] = field(default_factory=list)
 
     @property
     def name(self) -> str:
+        """The file's name, relative to the journal's folder."""
         return self.records[0].name
 
 
 @dataclass
 class UndoPlan:
+    """How one journal is undone."""
+
     journal: Journal
     # In the order in which to carry them out, so that the kernel list changes first.
     files: list[FilePlan]
@@ -68,19 +77,24 @@ def plan_undo(
 
 
 class _Planner:
+    """Makes the `UndoPlan` for one journal. It reads files, and changes none."""
+
     def __init__(self, journal: Journal, planned: PlannedFiles, digests: Digests) -> None:
-        self._journal, self._planned, self._digests = journal, planned, digests
-        self._histories: dict[str, list[Record]] = {}
+        self._journal = journal
+        self._planned = planned
+        self._digests = digests
+        self._records_by_name: dict[str, list[Record]] = {}
         for record in journal.records:
-            self._histories.setdefault(record.name, []).append(record)
+            self._records_by_name.setdefault(record.name, []).append(record)
         self._notices: list[str] = []
         self._backups_by_folder: dict[str, dict[str, list[str]]] = {}
 
     def plan(self, skipped_folders: Collection[str]) -> UndoPlan:
+        """Return the plan, or raise TracefixError if the undo is not safe."""
         self._refuse_unknown_backups()
         files = [
             self._find_original(records)
-            for name, records in reversed(self._histories.items())
+            for name, records in reversed(self._records_by_name.items())
             if os.path.dirname(name) not in skipped_folders
         ]
         # Proofs are sought in the folder as it will be, so every move is planned first.
@@ -91,26 +105,30 @@ class _Planner:
                 self._planned.replace(backup, None)
         for file in files:
             self._verify_original(file)
-            file.discards = [self._discard(path, file) for path in _superseded(file)]
+            file.discards = [self._classify_discard(path, file) for path in _superseded(file)]
         if any(file.original for file in files):
             self._refuse_if_traced_again()
         if not self._journal.run.command:
             self._notices.append(
-                f"{self._journal.path} has no journal, so no file is restored. Either the command "
-                "was interrupted before it changed anything, or the journal has been deleted."
+                f"{self._journal.path} has no journal, so no file is restored. "
+                "Either the command was interrupted before it changed anything, "
+                "or the journal has been deleted."
             )
-        return UndoPlan(self._journal, files, len(files) < len(self._histories), self._notices)
+        is_partial = len(files) < len(self._records_by_name)
+        return UndoPlan(self._journal, files, is_partial, self._notices)
 
     def _refuse_unknown_backups(self) -> None:
+        """Raise if the journal's folder of backups has a file that no record names."""
         originals = self._journal.originals
         recorded = {os.path.basename(path) for path in _saved_backups(self._journal.records)}
         if os.path.isdir(originals) and set(os.listdir(originals)) - recorded:
             raise TracefixError(
-                f"{originals} holds files that its record does not name: move them away, and undo "
-                "again"
+                f"{originals} holds files that are not in the journal. "
+                "Move them elsewhere, and run undo again"
             )
 
     def _find_original(self, records: list[Record]) -> FilePlan:
+        """Return the start of a file's plan, with the backup that holds its original."""
         file = FilePlan(records, records[0].target)
         if records[0].backup is None:
             return file
@@ -125,7 +143,11 @@ class _Planner:
         return file
 
     def _accept_missing_backup(self, file: FilePlan, written: set[str]) -> None:
-        """Refuse unless the change was never made, or an interrupted undo has reverted it."""
+        """Plan to keep a file whose backup is missing, or raise if its original is lost.
+
+        Nothing is lost if the change was never made, or if an interrupted undo has reverted it.
+        `written` has the digests of what the command wrote.
+        """
         first, digest = file.records[0], self._digests.of(file.target)
         file.keeps_target = True
         if digest is not None and digest == first.backup_digest:
@@ -133,24 +155,26 @@ class _Planner:
         must_be_saved = self._journal.is_finished and first.backup_digest is not None
         if digest in written or must_be_saved or not os.path.lexists(file.target):
             raise self._refusal(
-                f"the backup {first.backup} is missing, so {file.name} cannot be restored. Scratch "
-                "file systems delete old files, and a backup has the age of its original"
+                f"the backup {first.backup} is missing, so {file.name} cannot be restored. "
+                "A scratch file system may have purged it, since a backup is as old as its original"
             )
         self._notices.append(
-            f"{file.name} has no backup and is not the file that the command wrote, so it stays "
-            "as it is."
+            f"{file.name} has no backup and is not the file that the command wrote, "
+            "so it is left unchanged."
         )
 
     def _verify_original(self, file: FilePlan) -> None:
-        record = next((each for each in file.records if each.backup == file.original), None)
+        """Raise if the backup that would be restored is no longer what was saved."""
+        record = next((record for record in file.records if record.backup == file.original), None)
         if file.original is None or record is None or _is_duplicate(file.target, file.original):
             return
         if record.has_digests and record.backup_digest is None:
             return
         path = self._planned.current_path(file.target)
-        if path is None:
+        if path is None and os.path.islink(file.original):
             state = "is a link whose target is gone or is not a file"
-            state = state if os.path.islink(file.original) else "is not a regular file"
+        elif path is None:
+            state = "is not a regular file"
         elif record.has_digests and self._digests.of(path) != record.backup_digest:
             state = "has been truncated or rewritten since it was saved"
         elif _was_complete(record) and is_truncated(path):
@@ -161,11 +185,12 @@ class _Planner:
             f"the backup {file.original} {state}, so {file.name} cannot be restored"
         )
 
-    def _discard(self, path: str, file: FilePlan) -> Discard:
+    def _classify_discard(self, path: str, file: FilePlan) -> Discard:
+        """Decide whether a version of the file that must go can be deleted."""
         if _is_duplicate(path, file.target if file.keeps_target else file.original):
             return Discard(path, "duplicate")
         digest = None if os.path.islink(path) else self._digests.of(path)
-        record = next((each for each in file.records if each.digest == digest), None)
+        record = next((record for record in file.records if record.digest == digest), None)
         if record is None:
             is_original = digest is not None and digest == self._planned_digest(file.target)
             return Discard(path, "reproducible" if is_original else "edited")
@@ -174,16 +199,21 @@ class _Planner:
         return Discard(path, "reproducible" if record.has_digests and all(proofs) else "unproven")
 
     def _planned_digest(self, path: str) -> str | None:
+        """Return the digest that a path will have after the undo, or None if it will be no file."""
         current = self._planned.current_path(path)
         return current and self._digests.of(current)
 
     def _is_intact(self, source: RecordedSource, record: Record) -> bool:
-        """Return whether a source will still hold what it held. Refuse if a kernel needs it."""
+        """Return whether a source's content will still exist after the undo.
+
+        If it will not, and the record is of a kernel, that kernel is the only copy, and this
+        raises.
+        """
         path = record.path_of(source)
-        if any(self._will_hold(place, source) for place in self._places_of(path)):
+        if any(self._will_hold(candidate, source) for candidate in self._paths_that_may_hold(path)):
             return True
         # An earlier version from this same command is restored or set aside, so it is not lost.
-        if not record.is_kernel or source.path in self._histories:
+        if not record.is_kernel or source.path in self._records_by_name:
             return False
         if self._planned.current_path(path):
             problem = "has been changed since"
@@ -196,12 +226,13 @@ class _Planner:
         )
 
     def _will_hold(self, path: str, source: RecordedSource) -> bool:
+        """Return whether a path will have the source's recorded content after the undo."""
         current = self._planned.current_path(path)
         if current is None or source.size not in (None, os.path.getsize(current)):
             return False
         return source.digest is None or self._digests.of(current) == source.digest
 
-    def _places_of(self, path: str) -> Iterator[str]:
+    def _paths_that_may_hold(self, path: str) -> Iterator[str]:
         """Yield a source's path, and then its backups: a later repair may have replaced it."""
         yield path
         folder, name = os.path.split(path)
@@ -213,18 +244,20 @@ class _Planner:
         if sign := sign_of_retracing(self._journal, self._digests.of):
             raise self._refusal(
                 f"{self._journal.folder} seems to have been traced again since the "
-                f"{self._journal.run.command} ({sign}), and the backups belong to the earlier "
-                f"run. They are in {self._journal.originals}"
+                f"{self._journal.run.command} ({sign}), "
+                "and the backups belong to the earlier run. "
+                f"They are in {self._journal.originals}"
             )
 
     def _refusal(self, reason: str) -> TracefixError:
         return TracefixError(
-            f"not undone: {reason}. To keep the folder as it is and give up its backups, run: "
+            f"cannot undo: {reason}. To keep the folder as it is and delete its backups, run: "
             f"tracefix clean {shell_word(self._journal.folder)}"
         )
 
 
 def _backups_by_name(folder: str) -> dict[str, list[str]]:
+    """Return the paths of each file's backups in all of a folder's journals."""
     backups: dict[str, list[str]] = {}
     for record in readable_records(folder):
         if record.backup:
@@ -233,11 +266,12 @@ def _backups_by_name(folder: str) -> dict[str, list[str]]:
 
 
 def _saved_backups(records: list[Record]) -> list[str]:
+    """Return the paths of the records' backups that exist."""
     return [record.backup for record in records if record.backup and record.is_saved]
 
 
 def _superseded(file: FilePlan) -> list[str]:
-    """Return every version of the file but the one that is to have its name, oldest first."""
+    """Return the path of every version of the file but the one to keep, oldest first."""
     paths = [backup for backup in _saved_backups(file.records) if backup != file.original]
     if not file.keeps_target and os.path.lexists(file.target):
         paths.append(file.target)
@@ -245,6 +279,7 @@ def _superseded(file: FilePlan) -> list[str]:
 
 
 def _is_duplicate(path: str, other: str | None) -> bool:
+    """Return whether two paths are hard links to the same file."""
     if other is None or not os.path.lexists(path):
         return False
     return os.path.samestat(os.lstat(path), os.lstat(other))
@@ -255,5 +290,8 @@ def _was_complete(record: Record) -> bool:
 
     A truncated one was replaced only from a raw file, or by a salvage, which says what it kept.
     """
-    is_repaired_kernel = ".trace" in record.name and not (record.has_digests or record.sources)
+    is_repaired_kernel = names.has_kernel_suffix(record.name) and not (
+        record.has_digests or record.sources
+    )
+    # This wording is stored in the journals of release 1.0.0, so it must not change.
     return is_repaired_kernel and not any(": kept " in reason for reason in record.why)
