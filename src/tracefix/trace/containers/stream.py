@@ -143,7 +143,7 @@ class ByteStream:
 
                        one chunk               the next chunk
             | ... 0 0 \n\n#END_TB\n\n#BEG | IN_TB\n\nthread block = ... |
-                         |<--- held ---->|
+                            |<-- held ->|
 
         While a boundary is being looked for, the last `len(_BOUNDARY)` bytes of each chunk are
         therefore held back, and searched again together with the next chunk.
