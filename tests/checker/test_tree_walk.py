@@ -119,4 +119,4 @@ def test_what_is_passed_over_is_named(tree):
 def test_a_writing_command_names_the_nested_folders_that_it_leaves_out(tree):
     folder(tree / "good/traces/small", FAULTY)
     (notice,) = api.repair("tree").report.notices
-    assert notice.endswith("left out unless named: tree/good/traces/small")
+    assert notice.endswith("(give their paths to include them): tree/good/traces/small")

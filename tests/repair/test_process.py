@@ -112,7 +112,7 @@ def test_the_statistics_row_alone_reveals_truncation(raw):
     (raw / "stats.csv").write_text(rows(30, 30, 33))
     for report in (api.check(raw), api.process(raw).report):
         (finding,) = [each for each in report.findings if each.rule == "truncated-kernel"]
-        assert finding.file == "kernel-3.trace" and "3 lines fewer" in finding.message
+        assert finding.file == "kernel-3.trace" and "3 fewer lines" in finding.message
 
 
 @pytest.mark.parametrize("salvage", [False, True])

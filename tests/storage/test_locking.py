@@ -93,7 +93,7 @@ def test_a_file_that_grows_from_another_machine(tmp_path, monkeypatch):
         return stage(*arguments, like=like)
 
     monkeypatch.setattr(kernel, "stage", grow_and_stage)
-    with pytest.raises(TracefixError, match="changed while it was read"):
+    with pytest.raises(TracefixError, match="changed while it was being read"):
         api.process(path, delete_raw=True)
     assert snapshot(path).keys() == {"kernel-1.trace", "kernel-2.trace", "kernelslist"}
 
@@ -110,6 +110,6 @@ def test_a_list_that_is_edited_meanwhile(command, list_exists, tmp_path, monkeyp
         return stage(*arguments, like=like)
 
     monkeypatch.setattr(kernel, "stage", edit_and_stage)
-    with pytest.raises(TracefixError, match=r"kernelslist\.g changed while it was read"):
+    with pytest.raises(TracefixError, match=r"kernelslist\.g changed while it was being read"):
         command(path)
     assert (path / "kernelslist.g").read_text() == "kernel-2.traceg\n"

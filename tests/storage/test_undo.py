@@ -83,7 +83,7 @@ def test_undo_is_not_offered_where_it_would_be_refused(tmp_path, path):
 def test_undo_keeps_a_backup_that_no_record_names(path):
     api.repair(path)
     (path / ".tracefix/0001/files/stray").write_bytes(b"precious")
-    with pytest.raises(TracefixError, match="does not name"):
+    with pytest.raises(TracefixError, match="not in the journal"):
         api.undo(path)
     assert (path / ".tracefix/0001/files/stray").read_bytes() == b"precious"
 
@@ -100,7 +100,7 @@ def test_undo_keeps_a_backup_that_no_record_names(path):
         ('"started": "', '"started": "x', "is damaged"),
         ('"samples": ', '"samples": 7, "more": ', "is damaged"),
         ('"backup": "', '"backup": "../../', "is damaged"),
-        ("]}\n", "]", "cut short"),
+        ("]}\n", "]", "is truncated"),
     ],
 )
 def test_a_record_that_cannot_be_read_is_refused(old, new, message, path, cli):

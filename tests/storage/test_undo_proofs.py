@@ -255,7 +255,7 @@ def test_the_only_kernel_has_other_addresses(format_1, tmp_path, cli, refused):
         as_format_1(path)
     for file in post_process(path, run=2, kernels=1).glob("[ks]*"):
         os.utime(file, (1e9, 1e9))
-    refused(path, "other addresses")
+    refused(path, "different addresses")
 
 
 def test_the_output_of_stats_is_not_taken_for_the_tracer_s(tmp_path, cli):

@@ -38,7 +38,7 @@ def test_a_huge_grid_costs_only_its_bytes(tmp_path, raw, grid):
 )
 def test_dimensions_past_the_limit(tmp_path, make, suffix, size):
     folder = traces.folder(tmp_path, make(**size), suffix=suffix)
-    assert "past the limit" in errors("check", folder)["bad-header"]
+    assert "exceeds the limit" in errors("check", folder)["bad-header"]
 
 
 @pytest.mark.parametrize("threads", [32, 1024])

@@ -11,7 +11,7 @@ from tests.support.instruction_forms import rich_warp
 from tests.support.traces import POST_EXIT_WARP, VALID_WARP, rules_of
 from tracefix import api
 from tracefix.trace.containers import open_stream, tracez_writer
-from tracefix.trace.containers.tracez_reader import zstd
+from tracefix.trace.containers.tracez_format import zstd
 
 NAME = "kernel-1.tracez"
 FRAME_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -193,7 +193,7 @@ def test_truncation_at_any_byte_is_reported(holding):
 @pytest.mark.parametrize("lost", [1, 8, 9, 60, 8 + 4 + 2 * (44 + 2 * 20)])
 def test_salvage_restores_a_lost_footer_or_index(holding, lost):
     folder = holding(lay_out()[:-lost])
-    assert "every warp is there" in the_error(folder).message
+    assert "every warp is present" in the_error(folder).message
     assert api.repair(folder, salvage=True).ok
     assert text_in(folder) == TEXT
 
