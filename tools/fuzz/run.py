@@ -21,7 +21,7 @@ def command_for(target, work):
     harness = HERE / f"{target}.c"
     if not harness.exists():
         return [sys.executable, HERE / "targets.py", target]
-    sources = [path for path in NATIVE.glob("*.c") if path.name != "module.c"]
+    sources = [path for path in NATIVE.glob("*.c") if not path.name.startswith(("module", "py_"))]
     flags = ["-g", "-O1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
     flags += ["-DSLOTS=64"]
     subprocess.run(

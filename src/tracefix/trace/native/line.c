@@ -1,9 +1,8 @@
 #define _GNU_SOURCE
 #include "line.h"
 
+#include "facts.h"
 #include "tokens.h"
-
-#define SEGMENT 32
 
 const uint8_t HEX_DIGIT[256] = {
     ['0'] = 1,  2,  3,  4,  5,  6, 7, 8, 9, 10,
@@ -11,28 +10,8 @@ const uint8_t HEX_DIGIT[256] = {
     ['a'] = 11, 12, 13, 14, 15, 16,
 };
 
-static inline uint8_t capped(uint64_t value) { return value < 255 ? (uint8_t)value : 255; }
-
-static inline bool base_is(const Line *line, const char *base) {
-    size_t length = strlen(base);
-    return starts_with(line->opcode, line->opcode_length, base) &&
-           (length == line->opcode_length || line->opcode[length] == '.');
-}
-
-static bool opcode_has(const Line *line, const char *part) {
+bool opcode_has(const Line *line, const char *part) {
     return memmem(line->opcode, line->opcode_length, part, strlen(part)) != NULL;
-}
-
-static Role role_of(const Line *line) {
-    if (base_is(line, "EXIT")) return ROLE_EXIT;
-    if (base_is(line, "LDGSTS")) return ROLE_LDGSTS;
-    if (base_is(line, "LDGDEPBAR")) return ROLE_LDGDEPBAR;
-    if (base_is(line, "DEPBAR")) return ROLE_DEPBAR;
-    if (base_is(line, "BAR")) return ROLE_BAR;
-    if (base_is(line, "REPLAY_START")) return ROLE_REPLAY_START;
-    if (base_is(line, "REPLAY_END")) return ROLE_REPLAY_END;
-    if (base_is(line, "SYNCS") && opcode_has(line, "TRYWAIT")) return ROLE_TRYWAIT;
-    return ROLE_NONE;
 }
 
 static bool is_tma(const Line *line) {
@@ -40,24 +19,6 @@ static bool is_tma(const Line *line) {
            (base_is(line, "UTMALDG") || base_is(line, "UTMASTG") || base_is(line, "UTMAPF") ||
             base_is(line, "UTMAREDG") || base_is(line, "UBLKCP") || base_is(line, "UBLKPF") ||
             base_is(line, "UBLKRED"));
-}
-
-static bool alignment_matters(const Line *line) {
-    return base_is(line, "LDL") || base_is(line, "STL") || base_is(line, "LD") ||
-           base_is(line, "ST") || base_is(line, "ATOM") || base_is(line, "ATOMG") ||
-           base_is(line, "RED") || base_is(line, "REDG");
-}
-
-/* As the simulator works it out: the first modifier that is a number or U<number>, else 4. */
-static unsigned width_from_opcode(const Line *line) {
-    const uint8_t *end = line->opcode + line->opcode_length;
-    for (const uint8_t *p = line->opcode; (p = memchr(p, '.', end - p)) != NULL;) {
-        uint64_t bits;
-        p++;
-        const uint8_t *after = read_digits(p + (p < end && *p == 'U'), end, &bits);
-        if (after && (after == end || *after == '.')) return bits < 8 ? 1 : capped(bits / 8);
-    }
-    return 4;
 }
 
 static bool take_opcode(Cursor *c, Line *line) {
@@ -115,29 +76,8 @@ static bool take_addresses(Cursor *c, Line *line) {
     return true;
 }
 
-static void describe_addresses(const Layout *layout, Line *line) {
-    Facts *facts = &line->facts;
-    int lanes = lane_count(line->mask);
-    unsigned width = line->measured_width, word_slack = width < 4 ? 4 - width : 0;
-    uint64_t any = 0;
-    bool off_word = false, off_segment = false;
-    for (int i = 0; i < lanes; i++) {
-        any |= line->addresses[i];
-        off_word |= line->addresses[i] % 4 > word_slack;
-        off_segment |= line->addresses[i] % SEGMENT + width > SEGMENT;
-    }
-    facts->null = lanes && !any;
-    facts->gapped = facts->mode == MODE_STRIDE && has_gap(line->mask);
-    if (width && lanes) {
-        facts->off_word = off_word;
-        facts->off_segment = off_segment;
-        facts->space = space_of(layout, line->addresses[0]);
-    }
-}
-
 static bool take_values(Cursor *c, Line *line) {
     Facts *facts = &line->facts;
-    bool exchange = starts_with(line->opcode, line->opcode_length, "SYNCS.EXCH.64");
     facts->has_values = true;
     for (int group = 0; group < facts->destinations + facts->sources; group++) {
         int count = take_word(c, "1") ? 1 : take_word(c, "32") ? 32 : 0;
@@ -145,11 +85,7 @@ static bool take_values(Cursor *c, Line *line) {
         for (int lane = 0; lane < count; lane++) {
             uint64_t value;
             if (!take_hex(c, 1, 16, &value)) return false;
-            if (line->role == ROLE_BAR && facts->destinations && group == 0 && lane == 0)
-                facts->barrier_value = capped(value);
-            bool running = count == 1 ? line->mask != 0 : line->mask >> lane & 1;
-            if (exchange && running && group == facts->destinations + 1)
-                facts->unmirrored |= (value >> 1 & 0xfffff) != (value >> 43 & 0xfffff);
+            describe_value(line, group, count, lane, value);
         }
     }
     return true;

@@ -6,9 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tokens.h"
+
 #define MAX_LINE (16 << 20)
 #define MAX_OPCODE 120
-#define LOCAL_WINDOW (1 << 14)
 
 /* What the scanner counts, and keeps the first place of. Python knows them by MARK_NAMES. */
 #define MARKS(X)                                                                             \
@@ -71,16 +72,19 @@ MarkKind parse_line(const Layout *layout, const uint8_t *start, const uint8_t *e
 /* The same from addresses_at on, for a line whose earlier fields are already filled in. */
 MarkKind parse_from_addresses(const Layout *layout, const uint8_t *end, Line *line);
 
+static inline uint8_t capped(uint64_t value) { return value < 255 ? (uint8_t)value : 255; }
+
+static inline bool base_is(const Line *line, const char *base) {
+    size_t length = strlen(base);
+    return starts_with(line->opcode, line->opcode_length, base) &&
+           (length == line->opcode_length || line->opcode[length] == '.');
+}
+
+bool opcode_has(const Line *line, const char *part);
+
 static inline int lane_count(uint32_t mask) { return __builtin_popcount(mask); }
 
 static inline bool has_gap(uint32_t mask) { return (mask & (mask + (mask & -mask))) != 0; }
-
-static inline uint8_t space_of(const Layout *layout, uint64_t address) {
-    if (!layout->shared_base || !layout->local_base) return SPACE_SHARED;
-    if (address < layout->local_base)
-        return address >= layout->shared_base ? SPACE_SHARED : SPACE_GLOBAL;
-    return address - layout->local_base < LOCAL_WINDOW ? SPACE_LOCAL : SPACE_GLOBAL;
-}
 
 /* The lanes that exist in a warp: the last warp of a block may be partial. */
 static inline uint32_t lanes_of_warp(uint64_t threads, uint64_t warp) {

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "grouper.h"
+#include "sorter.h"
 
 #define SMALLEST_CHUNK 96
 #define LARGEST_CHUNK 8192

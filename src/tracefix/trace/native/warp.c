@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "facts.h"
 #include "scanner.h"
 
 Place current_place(const Scanner *s) {
@@ -74,38 +75,6 @@ static void note_exit(Scanner *s, uint32_t mask, uint64_t length) {
         (Exit){s->line, s->offset, s->offset + length, s->warp.found, mask, 0};
 }
 
-/* The facts of a line that depend on the lines before it. */
-static void add_context(Scanner *s, Line *line) {
-    switch (line->role) {
-    case ROLE_LDGSTS:
-        line->facts.repeated = s->ldgsts_ordinal + 1 == s->warp.found &&
-                               s->ldgsts_pc == line->pc && s->ldgsts_mask == line->mask;
-        s->ldgsts_ordinal = s->warp.found;
-        s->ldgsts_pc = line->pc;
-        s->ldgsts_mask = line->mask;
-        break;
-    case ROLE_LDGDEPBAR:
-        s->groups += s->groups < 255;
-        break;
-    case ROLE_DEPBAR:
-        line->facts.tally =
-            (uint64_t)line->facts.first < s->groups ? (uint8_t)line->facts.first : s->groups;
-        break;
-    case ROLE_REPLAY_START:
-        s->waits = 0;
-        break;
-    case ROLE_TRYWAIT:
-        s->waits = 1;
-        break;
-    case ROLE_REPLAY_END:
-        line->facts.tally = s->waits;
-        s->waits = 1;
-        break;
-    default:
-        break;
-    }
-}
-
 Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *likely) {
     add_context(s, line);
     Shape *shape = likely && is_shape_of(likely, line) ? likely : find_shape(s, line);
@@ -129,16 +98,6 @@ void start_warp(Scanner *s, uint64_t id, uint64_t length) {
     s->groups = 0;
     s->waits = 1;
     s->state = BEFORE_COUNT;
-}
-
-/* The usual warp: as long as declared, and each lane's one EXIT is its last line. */
-static bool is_usual(const Scanner *s, uint32_t exited) {
-    const Warp *warp = &s->warp;
-    for (size_t i = 0; i < warp->exit_count; i++)
-        if (s->exits[i].mask & s->exits[i].after) return false;
-    return !warp->damaged && warp->found == warp->declared && warp->found > 1 &&
-           exited == warp->lanes && warp->seen == warp->lanes &&
-           s->exits[warp->exit_count - 1].ordinal == warp->found;
 }
 
 void end_warp(Scanner *s) {

@@ -3,8 +3,9 @@
    part before the addresses. Whatever does not match exactly goes back to the parser. */
 #include <stdlib.h>
 
+#include "facts.h"
 #include "scanner.h"
-#include "vector.h"
+#include "simd.h"
 
 #ifndef SLOTS /* the fuzzer takes fewer, so that they collide */
 #define SLOTS 32768

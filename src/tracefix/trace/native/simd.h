@@ -1,7 +1,7 @@
 /* The primitives of the fast path, portable and with AVX2. They may refuse a sound line,
    which is then parsed in full, but they never pass one that the parser would refuse. */
-#ifndef TRACEFIX_VECTOR_H
-#define TRACEFIX_VECTOR_H
+#ifndef TRACEFIX_SIMD_H
+#define TRACEFIX_SIMD_H
 
 #include "tokens.h"
 
