@@ -10,8 +10,8 @@
 
 #define REQUIRE(test) ((test) ? (void)0 : (fprintf(stderr, "failed: %s\n", #test), abort()))
 
-static inline Layout layout_from(uint8_t bits) {
-    return (Layout){.id_columns = (bits & 3) * 2, .lineinfo = bits >> 2 & 1,
+static inline LineLayout layout_from(uint8_t bits) {
+    return (LineLayout){.id_columns = (bits & 3) * 2, .lineinfo = bits >> 2 & 1,
                     .immediates = (bits >> 3 & 3) % 3, .values = bits >> 5 & 1,
                     .hopper = bits >> 6 & 1, .shared_base = bits >> 7 ? 0 : 0x7f0010000000,
                     .local_base = 0x7f0012000000};

@@ -7,20 +7,20 @@ static void put_warps(Array *out, Scanner *s) {
     for (size_t i = 0; i < s->warps_out.count; i++) {
         const Warp *w = (Warp *)s->warps_out.items + i;
         uint64_t fields[] = {w->block.offset, w->block.has_cluster, w->id, w->line, w->count_line,
-                             w->last_line, w->offset, w->count_start, w->count_end, w->end,
+                             w->last_line, w->offset, w->count_offset, w->start, w->end,
                              w->declared, w->found, w->last_pc, w->lanes, w->seen, w->damaged,
                              w->surplus, w->last_shape ? w->last_shape->place.line : 0};
         PUT(out, fields);
         PUT(out, w->block.id);
         PUT(out, w->block.cluster);
-        REQUIRE(w->exit_count <= 64 && w->offset <= w->count_start && w->count_end <= w->end);
+        REQUIRE(w->exit_count <= 64 && w->offset <= w->count_offset && w->start <= w->end);
         put(out, exits, w->exit_count * sizeof(Exit));
         exits += w->exit_count;
     }
     s->warps_out.count = s->exits_out.count = 0;
 }
 
-static Array scan(const uint8_t *options, const uint8_t *text, size_t size, Path path,
+static Array scan(const uint8_t *options, const uint8_t *text, size_t size, ScanPath path,
                   size_t piece) {
     Array out = {0};
     Scanner *s = calloc(1, sizeof(Scanner));
@@ -43,13 +43,13 @@ static Array scan(const uint8_t *options, const uint8_t *text, size_t size, Path
     uint64_t totals[] = {ends_in_block, s->line, s->offset, s->blocks, s->filled_blocks, s->warps,
                          s->unfinished_warps, s->lowest_block, s->highest_block};
     PUT(&out, totals);
-    PUT(&out, s->marks);
+    PUT(&out, s->anomalies);
     for (size_t i = 0; i < s->shapes.count; i++) {
         const Shape *shape = ((Shape **)s->shapes.items)[i];
         PUT(&out, shape->lines);
         PUT(&out, shape->threads);
         PUT(&out, shape->place);
-        PUT(&out, shape->facts);
+        PUT(&out, shape->key);
         put(&out, shape->opcode, shape->opcode_length);
     }
     REQUIRE(!s->out_of_memory && s->offset <= size);
@@ -58,15 +58,15 @@ static Array scan(const uint8_t *options, const uint8_t *text, size_t size, Path
     return out;
 }
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max);
 
 /* Half the time, follow a line with a changed copy of it: that is what tests the fast path. */
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed) {
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max, unsigned seed) {
     size_t start = size ? seed / 2 % size : 0;
     while (start > OPTION_BYTES && data[start - 1] != '\n') start--;
     uint8_t *newline = seed % 2 && size ? memchr(data + start, '\n', size - start) : NULL;
     size_t length = newline ? newline - data - start : 0, room = length + 24;
-    if (!length || size + room >= most) return LLVMFuzzerMutate(data, size, most);
+    if (!length || size + room >= max) return LLVMFuzzerMutate(data, size, max);
 
     uint8_t *copy = memcpy(malloc(room), data + start, length);
     length = LLVMFuzzerMutate(copy, length, room);

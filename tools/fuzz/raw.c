@@ -23,7 +23,8 @@ static Array group(const uint8_t *options, const uint8_t *text, size_t size, siz
         grouper_feed(&g, buffer, length);
         free(buffer);
     }
-    uint64_t totals[] = {g.line, g.lines, g.started, g.finished, g.carry.length, g.mbarriers.count};
+    uint64_t totals[] = {g.line,     g.lines,          g.started,
+                         g.finished, g.partial.length, g.mbarriers.count};
     PUT(&out, totals);
     PUT(&out, g.lines_digest);
     PUT(&out, g.optional_lines);
@@ -45,8 +46,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size <= OPTION_BYTES) return -1;
     const uint8_t *text = data + OPTION_BYTES;
     size -= OPTION_BYTES;
-    Array whole = group(data, text, size, 1 << 17, size);
-    REQUIRE(agree(&whole, group(data, text, size, 1 + (data[1] >> 5) * 999, 1 + data[2] * 3)));
-    free(whole.items);
+    Array in_memory = group(data, text, size, 1 << 17, size);
+    REQUIRE(agree(&in_memory, group(data, text, size, 1 + (data[1] >> 5) * 999, 1 + data[2] * 3)));
+    free(in_memory.items);
     return 0;
 }

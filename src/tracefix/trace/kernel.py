@@ -9,9 +9,9 @@ from tracefix.trace import _scanner
 from tracefix.trace.header import Header, read_header
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.summaries import (
+    Anomaly,
     Body,
     Exit,
-    Mark,
     Place,
     Shape,
     ShapeUse,
@@ -147,7 +147,7 @@ class Kernel(Source):
                 on_chunk(self.text.stored_position(offset))
         last_warps, (*totals, marks, shapes) = scanner.finish(more_blocks)
         yield from map(_warp, last_warps)
-        marks = {name: Mark(Place(*mark[:4]), *mark[4:]) for name, mark in marks.items()}
+        marks = {name: Anomaly(Place(*mark[:4]), *mark[4:]) for name, mark in marks.items()}
         self.body = Body(*totals, marks, shapes)  # type: ignore[call-arg]
 
     def shapes(

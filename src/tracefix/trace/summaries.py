@@ -33,7 +33,7 @@ class Place(NamedTuple):
         )
 
 
-class Mark(NamedTuple):
+class Anomaly(NamedTuple):
     """How often the scanner met one kind of oddity, and the first of them."""
 
     place: Place
@@ -193,7 +193,7 @@ class Body:
     # The lowest and highest position in the grid of any block.
     span: tuple[int, int] | None
     ends_in_block: bool
-    marks: dict[str, Mark]
+    marks: dict[str, Anomaly]
     # Left packed, since most are never looked at: see `decode_shape` and `decode_use`.
     shapes: dict[bytes, bytes]
 
@@ -203,7 +203,7 @@ class Body:
     def append(self, later: "Body") -> None:
         """Add the next part, which counted its lines and bytes from 0."""
         for name, mark in later.marks.items():
-            first = self.marks.get(name) or Mark(
+            first = self.marks.get(name) or Anomaly(
                 mark.place.shifted(self.end_line, self.end_offset), 0, mark.token
             )
             self.marks[name] = first._replace(times=first.times + mark.times)

@@ -1,9 +1,9 @@
 /* What the scanner knows of the simulator. See facts.h. */
 #include "facts.h"
 
-#define SEGMENT 32
+#define SEGMENT_BYTES 32
 
-Role role_of(const Line *line) {
+OpcodeRole opcode_role(const Line *line) {
     if (base_is(line, "EXIT")) return ROLE_EXIT;
     if (base_is(line, "LDGSTS")) return ROLE_LDGSTS;
     if (base_is(line, "LDGDEPBAR")) return ROLE_LDGDEPBAR;
@@ -15,40 +15,40 @@ Role role_of(const Line *line) {
     return ROLE_NONE;
 }
 
-bool alignment_matters(const Line *line) {
+bool needs_alignment(const Line *line) {
     return base_is(line, "LDL") || base_is(line, "STL") || base_is(line, "LD") ||
            base_is(line, "ST") || base_is(line, "ATOM") || base_is(line, "ATOMG") ||
            base_is(line, "RED") || base_is(line, "REDG");
 }
 
 /* As the simulator works it out: the first modifier that is a number or U<number>, else 4. */
-unsigned width_from_opcode(const Line *line) {
+unsigned access_width(const Line *line) {
     const uint8_t *end = line->opcode + line->opcode_length;
     for (const uint8_t *p = line->opcode; (p = memchr(p, '.', end - p)) != NULL;) {
         uint64_t bits;
         p++;
         const uint8_t *after = read_digits(p + (p < end && *p == 'U'), end, &bits);
-        if (after && (after == end || *after == '.')) return bits < 8 ? 1 : capped(bits / 8);
+        if (after && (after == end || *after == '.')) return bits < 8 ? 1 : saturate_u8(bits / 8);
     }
     return 4;
 }
 
-void describe_addresses(const Layout *layout, Line *line) {
-    Facts *facts = &line->facts;
+void add_address_facts(const LineLayout *layout, Line *line) {
+    ShapeKey *key = &line->key;
     int lanes = lane_count(line->mask);
-    unsigned width = line->measured_width, word_slack = width < 4 ? 4 - width : 0;
+    unsigned width = line->checked_width, word_slack = width < 4 ? 4 - width : 0;
     uint64_t any = 0;
     bool off_word = false, off_segment = false;
     for (int i = 0; i < lanes; i++) {
         any |= line->addresses[i];
         off_word |= line->addresses[i] % 4 > word_slack;
-        off_segment |= line->addresses[i] % SEGMENT + width > SEGMENT;
+        off_segment |= line->addresses[i] % SEGMENT_BYTES + width > SEGMENT_BYTES;
     }
-    facts->null = lanes && !any;
-    facts->gapped = facts->mode == MODE_STRIDE && has_gap(line->mask);
+    key->null = lanes && !any;
+    key->gapped = key->mode == MODE_STRIDE && has_gap(line->mask);
     if (width && lanes) {
-        facts->off_word = off_word;
-        facts->off_segment = off_segment;
-        facts->space = space_of(layout, line->addresses[0]);
+        key->off_word = off_word;
+        key->off_segment = off_segment;
+        key->space = memory_space(layout, line->addresses[0]);
     }
 }

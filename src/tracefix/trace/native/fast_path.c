@@ -7,8 +7,8 @@
 #include "scanner.h"
 #include "simd.h"
 
-#ifndef SLOTS /* the fuzzer takes fewer, so that they collide */
-#define SLOTS 32768
+#ifndef TEMPLATE_SLOTS /* the fuzzer takes fewer, so that they collide */
+#define TEMPLATE_SLOTS 32768
 #endif
 /* Room to read a template and the first address after it without testing for the end. */
 #define LOOKAHEAD (TEMPLATE_BYTES + 32)
@@ -17,94 +17,94 @@
 typedef struct Template {
     _Alignas(64) uint8_t text[TEMPLATE_BYTES];
     struct Template *next;
-    Shape *ready; /* the shape, where a line needs nothing but to be counted */
+    Shape *count_shape; /* the shape, where a line needs nothing but to be counted */
     uint32_t mask;
     uint8_t length, lanes, mode, mask_at, opcode_at, no_value;
-    uint8_t role, measured_width;
-    struct Template *other; /* what followed it before `next` did, as at a branch */
+    uint8_t role, checked_width;
+    struct Template *previous_next; /* what followed it before `next` did, as at a branch */
     uint64_t pc;
     Shape *shapes[2]; /* the last one met with no lane, and with some */
-    Facts facts;
+    ShapeKey key;
     size_t opcode_length;
 } Template;
 
-struct Templates {
+struct TemplateCache {
     Template *last;
     size_t count;
-    uint16_t slots[SLOTS]; /* a template's position plus one */
-    Template all[SLOTS];   /* touched only once used */
+    uint16_t slots[TEMPLATE_SLOTS]; /* a template's position plus one */
+    Template all[TEMPLATE_SLOTS];   /* touched only once used */
 };
 
-Templates *templates_new(void) {
-    Templates *templates = aligned_alloc(_Alignof(Templates), sizeof(Templates));
-    if (templates) memset(templates, 0, offsetof(Templates, all));
+TemplateCache *template_cache_new(void) {
+    TemplateCache *templates = aligned_alloc(_Alignof(TemplateCache), sizeof(TemplateCache));
+    if (templates) memset(templates, 0, offsetof(TemplateCache, all));
     return templates;
 }
 
 /* Instructions are 16 bytes apart, or 8 before Volta. */
-static inline uint16_t *slot_of(Templates *templates, uint64_t pc) {
-    return &templates->slots[(pc >> 4 ^ (pc & 8) << 11) % SLOTS];
+static inline uint16_t *slot_of(TemplateCache *templates, uint64_t pc) {
+    return &templates->slots[(pc >> 4 ^ (pc & 8) << 11) % TEMPLATE_SLOTS];
 }
 
 /* Whether a line's shape follows from its template, given addresses that are nothing special. */
-static inline bool is_routine(const Template *t, const Shape *shape) {
-    bool stands_apart = t->role == ROLE_NONE || (t->role == ROLE_EXIT && !t->mask) ||
+static inline bool is_count_only(const Template *t, const Shape *shape) {
+    bool needs_no_history = t->role == ROLE_NONE || (t->role == ROLE_EXIT && !t->mask) ||
                         (t->role == ROLE_BAR && t->mode == MODE_NONE);
-    if (!shape || !stands_apart) return false;
+    if (!shape || !needs_no_history) return false;
     if (t->mode == MODE_STRIDE && has_gap(t->mask)) return false;
-    const Facts *facts = &shape->facts;
-    return !(facts->null | facts->gapped | facts->off_word | facts->off_segment) &&
-           facts->mode == t->mode && facts->numbers == t->facts.numbers;
+    const ShapeKey *key = &shape->key;
+    return !(key->null | key->gapped | key->off_word | key->off_segment) &&
+           key->mode == t->mode && key->numbers == t->key.numbers;
 }
 
 static inline void set_shape(Template *t, Shape *shape) {
     t->shapes[t->mask != 0] = shape;
-    t->ready = is_routine(t, shape) ? shape : NULL;
+    t->count_shape = is_count_only(t, shape) ? shape : NULL;
 }
 
-static inline void follow(Template *last, Template *t) {
+static inline void set_successor(Template *last, Template *t) {
     if (last->next == t) return;
-    last->other = last->next;
+    last->previous_next = last->next;
     last->next = t;
 }
 
-void remember_line(Scanner *s, const Line *line, const uint8_t *end, Shape *shape) {
-    const Facts *facts = &line->facts;
-    bool whole = facts->mode == MODE_NONE;
-    size_t length = (whole ? end : line->addresses_at) - line->body;
-    if (facts->mode == MODE_TMA || facts->has_values || length + 1 > TEMPLATE_BYTES) return;
-    if (!whole && line->addresses_at == end) return;
+void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Shape *shape) {
+    const ShapeKey *key = &line->key;
+    bool is_full_line = key->mode == MODE_NONE;
+    size_t length = (is_full_line ? end : line->addresses_at) - line->body;
+    if (key->mode == MODE_TMA || key->has_values || length + 1 > TEMPLATE_BYTES) return;
+    if (!is_full_line && line->addresses_at == end) return;
 
-    Templates *templates = s->templates;
+    TemplateCache *templates = s->templates;
     uint16_t *slot = slot_of(templates, line->pc);
     bool is_new = !*slot;
     if (is_new) *slot = (uint16_t)++templates->count;
     Template *t = &templates->all[*slot - 1];
     *t = (Template){
-        .next = is_new ? t : t->next, .other = t,
-        .mask = line->mask, .length = (uint8_t)(length + whole),
-        .lanes = (uint8_t)lane_count(line->mask), .mode = facts->mode,
+        .next = is_new ? t : t->next, .previous_next = t,
+        .mask = line->mask, .length = (uint8_t)(length + is_full_line),
+        .lanes = (uint8_t)lane_count(line->mask), .mode = key->mode,
         .mask_at = (uint8_t)(line->mask_at - line->body),
         .opcode_at = (uint8_t)(line->opcode - line->body), .opcode_length = line->opcode_length,
         .no_value = end - line->tail_at >= 6 && memcmp(end - 6, "NoVal ", 6) == 0,
-        .role = line->role, .measured_width = (uint8_t)line->measured_width, .pc = line->pc,
-        .facts = {.first = facts->first, .second = facts->second,
-                  .destinations = facts->destinations, .sources = facts->sources,
-                  .numbers = facts->numbers, .special_registers = facts->special_registers},
+        .role = line->role, .checked_width = (uint8_t)line->checked_width, .pc = line->pc,
+        .key = {.immediate1 = key->immediate1, .immediate2 = key->immediate2,
+                .destinations = key->destinations, .sources = key->sources,
+                  .numbers = key->numbers, .special_registers = key->special_registers},
     };
     memcpy(t->text, line->body, length);
     t->text[length] = '\n';
     set_shape(t, shape);
-    if (templates->last) follow(templates->last, t);
+    if (templates->last) set_successor(templates->last, t);
     templates->last = t;
 }
 
-typedef bool Same(const uint8_t *, const uint8_t *, unsigned);
-typedef unsigned HexRun(const uint8_t *, bool *);
-typedef const uint8_t *Numbers(const uint8_t *, const uint8_t *, int);
+typedef bool EqualFn(const uint8_t *, const uint8_t *, unsigned);
+typedef unsigned CountHexFn(const uint8_t *, bool *);
+typedef const uint8_t *SkipNumbersFn(const uint8_t *, const uint8_t *, int);
 
 /* Whether the line at p is the template's, once that has taken over its mask and address mode. */
-INLINE bool adapts(Template *t, const uint8_t *p, Same same) {
+INLINE bool patch_and_match(Template *t, const uint8_t *p, EqualFn equal) {
     if (memcmp(p, t->text, 4) != 0) return false;
     uint8_t *mask_text = t->text + t->mask_at, *mode_text = t->text + t->length - 2;
     if (memcmp(p + t->mask_at, mask_text, 8) != 0) {
@@ -121,42 +121,42 @@ INLINE bool adapts(Template *t, const uint8_t *p, Same same) {
         t->mode = mode;
     }
     set_shape(t, t->shapes[t->mask != 0]);
-    return same(p, t->text, t->length);
+    return equal(p, t->text, t->length);
 }
 
 /* The template of a line that was not foreseen exactly, or NULL. */
-INLINE Template *look_up(Scanner *s, Template *last, const uint8_t *p, Same same) {
-    if (adapts(last->next, p, same)) return last->next;
-    Template *t = last->other;
-    if (!adapts(t, p, same)) {
+INLINE Template *find_template(Scanner *s, Template *last, const uint8_t *p, EqualFn equal) {
+    if (patch_and_match(last->next, p, equal)) return last->next;
+    Template *t = last->previous_next;
+    if (!patch_and_match(t, p, equal)) {
         Cursor c = {p, p + TEMPLATE_BYTES};
         uint64_t value;
         if (s->layout.lineinfo) take_unsigned(&c, &value);
         uint16_t slot = take_hex(&c, 4, 16, &value) ? *slot_of(s->templates, value) : 0;
-        if (!slot || !adapts(t = &s->templates->all[slot - 1], p, same)) return NULL;
+        if (!slot || !patch_and_match(t = &s->templates->all[slot - 1], p, equal)) return NULL;
     }
-    follow(last, t);
+    set_successor(last, t);
     return t;
 }
 
 /* The next line's start, if this one ends in addresses as the tracer writes them, not all null. */
-INLINE const uint8_t *pass_addresses(const Template *t, const uint8_t *p, const uint8_t *end,
-                                     HexRun hex_run, Numbers numbers) {
+INLINE const uint8_t *skip_addresses(const Template *t, const uint8_t *p, const uint8_t *end,
+                                     CountHexFn count_hex, SkipNumbersFn skip_numbers) {
     bool nonzero = !t->lanes;
     if (t->mode == MODE_LIST) {
         if (end - p < 19 * t->lanes) return NULL;
         for (int i = 0; i < t->lanes; i++, p += 19)
-            if (memcmp(p, "0x", 2) != 0 || hex_run(p + 2, &nonzero) != 16 || p[18] != ' ')
+            if (memcmp(p, "0x", 2) != 0 || count_hex(p + 2, &nonzero) != 16 || p[18] != ' ')
                 return NULL;
     } else {
-        unsigned digits = hex_run(p + 2, &nonzero);
+        unsigned digits = count_hex(p + 2, &nonzero);
         if (memcmp(p, "0x", 2) != 0 || !digits || p[2 + digits] != ' ') return NULL;
         p += digits + 3;
     }
     int steps = t->mode == MODE_STRIDE ? 1 : t->mode == MODE_STEPS && t->lanes ? t->lanes - 1 : 0;
     /* Shared memory starts at 0, but a first step that is not 0 leads away from there. */
     nonzero |= steps && t->lanes > 1 && *p > '0';
-    p = nonzero ? numbers(p, end, steps + t->facts.numbers) : NULL;
+    p = nonzero ? skip_numbers(p, end, steps + t->key.numbers) : NULL;
     if (!p || end - p < 7) return NULL;
     if (t->no_value) return memcmp(p, "NoVal \n", 7) == 0 ? p + 7 : NULL;
     return *p == '\n' ? p + 1 : NULL;
@@ -175,24 +175,24 @@ static inline bool are_aligned(const Template *t, const uint8_t *p, uint64_t *fi
             for (p += 1 + (p[1] == '-'), value = 0; *p != ' '; p++) value = value * 10 + (*p - '0');
         }
     }
-    unsigned width = t->measured_width;
+    unsigned width = t->checked_width;
     return width <= 32 && !((any | width) & (width - 1));
 }
 
 /* A line whose shape depends on more than its template. `next` is set if its text has passed. */
-static const uint8_t *count_in_full(Scanner *s, Template *t, const uint8_t *start,
-                                    const uint8_t *body, const uint8_t *next, const uint8_t *end,
-                                    uint8_t space) {
+static const uint8_t *count_with_lookup(Scanner *s, Template *t, const uint8_t *start,
+                                        const uint8_t *body, const uint8_t *next,
+                                        const uint8_t *end, uint8_t space) {
     Line line;
-    line.facts = t->facts;
-    line.facts.mode = t->mode;
-    line.facts.space = space;
-    line.facts.active = t->mask != 0;
-    line.facts.gapped = t->mode == MODE_STRIDE && has_gap(t->mask);
+    line.key = t->key;
+    line.key.mode = t->mode;
+    line.key.space = space;
+    line.key.active = t->mask != 0;
+    line.key.gapped = t->mode == MODE_STRIDE && has_gap(t->mask);
     line.pc = t->pc;
     line.mask = t->mask;
     line.role = t->role;
-    line.measured_width = t->measured_width;
+    line.checked_width = t->checked_width;
     line.opcode = body + t->opcode_at;
     line.opcode_length = t->opcode_length;
     line.addresses_at = body + t->length;
@@ -208,13 +208,13 @@ static const uint8_t *count_in_full(Scanner *s, Template *t, const uint8_t *star
         s->warp.found--;
         return NULL;
     }
-    if (!shape->facts.has_values) set_shape(t, shape);
+    if (!shape->key.has_values) set_shape(t, shape);
     s->line++;
     s->offset += next - start;
     return next;
 }
 
-INLINE const uint8_t *pass_id_columns(const uint8_t *p, int columns) {
+INLINE const uint8_t *skip_id_columns(const uint8_t *p, int columns) {
     for (; columns > 0; columns--) {
         const uint8_t *start = p;
         while (p - start < 10 && is_digit(*p)) p++;
@@ -224,10 +224,10 @@ INLINE const uint8_t *pass_id_columns(const uint8_t *p, int columns) {
 }
 
 /* Routine lines are counted in registers, and added to the warp here. */
-static inline void catch_up(Scanner *s, uint64_t lines, uint64_t bytes, uint32_t lanes,
-                            const Shape *shape, uint64_t pc) {
+static inline void flush_counts(Scanner *s, uint64_t lines, uint64_t bytes, uint32_t lanes,
+                                const Shape *shape, uint64_t pc) {
     if (!lines) return;
-    s->since_exit |= lanes;
+    s->lanes_since_exit |= lanes;
     s->warp.found += lines;
     s->warp.last_shape = shape;
     s->warp.last_pc = pc;
@@ -235,8 +235,8 @@ static inline void catch_up(Scanner *s, uint64_t lines, uint64_t bytes, uint32_t
     s->offset += bytes;
 }
 
-INLINE const uint8_t *scan_with(Scanner *s, const uint8_t *p, const uint8_t *end, int columns,
-                                Same same, HexRun hex_run, Numbers numbers) {
+INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *end, int columns,
+                                 EqualFn equal, CountHexFn count_hex, SkipNumbersFn skip_numbers) {
     if (end - p < LOOKAHEAD + 11 * columns) return p;
     const uint8_t *limit = end - (LOOKAHEAD + 11 * columns);
     const uint8_t *first = p, *counted = p, *ids = NULL;
@@ -249,47 +249,47 @@ INLINE const uint8_t *scan_with(Scanner *s, const uint8_t *p, const uint8_t *end
         const uint8_t *body = p;
         if (columns) {
             /* They seldom change within a warp. */
-            if (!ids || !same(p, ids, ids_length)) {
-                if (!(body = pass_id_columns(p, columns)) || body - p > TEMPLATE_BYTES) break;
+            if (!ids || !equal(p, ids, ids_length)) {
+                if (!(body = skip_id_columns(p, columns)) || body - p > TEMPLATE_BYTES) break;
                 ids = p;
                 ids_length = (unsigned)(body - p);
             }
             body = p + ids_length;
         }
         Template *t = last->next;
-        if (__builtin_expect(!same(body, t->text, t->length), 0)) {
-            if (!(t = look_up(s, last, body, same))) break;
+        if (__builtin_expect(!equal(body, t->text, t->length), 0)) {
+            if (!(t = find_template(s, last, body, equal))) break;
         }
         const uint8_t *next = body + t->length;
-        Shape *ready = t->ready;
+        Shape *count_shape = t->count_shape;
         uint8_t space = SPACE_GLOBAL;
         if (t->mode != MODE_NONE) {
             bool immediates_matter = t->role == ROLE_BAR || t->role == ROLE_DEPBAR;
-            next = immediates_matter ? NULL : pass_addresses(t, next, end, hex_run, numbers);
-            if (next && t->measured_width && t->lanes) {
+            next = immediates_matter ? NULL : skip_addresses(t, next, end, count_hex, skip_numbers);
+            if (next && t->checked_width && t->lanes) {
                 uint64_t address;
                 if (!are_aligned(t, body + t->length, &address)) next = NULL;
-                else space = space_of(&s->layout, address);
-                if (ready && ready->facts.space != space) ready = NULL;
+                else space = memory_space(&s->layout, address);
+                if (count_shape && count_shape->key.space != space) count_shape = NULL;
             }
-            if (!next) ready = NULL;
+            if (!next) count_shape = NULL;
         }
-        if (__builtin_expect(ready != NULL, 1)) {
-            shape = ready;
+        if (__builtin_expect(count_shape != NULL, 1)) {
+            shape = count_shape;
             shape->lines++;
             shape->threads += t->lanes;
             lanes |= t->mask;
             lines++;
         } else {
-            catch_up(s, lines, p - counted, lanes, shape, last->pc);
+            flush_counts(s, lines, p - counted, lanes, shape, last->pc);
             lines = lanes = 0;
-            if (!(next = count_in_full(s, t, p, body, next, end, space))) break;
+            if (!(next = count_with_lookup(s, t, p, body, next, end, space))) break;
             counted = next;
         }
         last = t;
         p = next;
     }
-    catch_up(s, lines, p - counted, lanes, shape, last->pc);
+    flush_counts(s, lines, p - counted, lanes, shape, last->pc);
     s->templates->last = last;
     if (p != first) {
         s->warp.end = s->offset;
@@ -302,8 +302,8 @@ INLINE const uint8_t *scan_with(Scanner *s, const uint8_t *p, const uint8_t *end
 AVX2 static const uint8_t *scan_avx2(Scanner *s, const uint8_t *p, const uint8_t *end) {
     /* Compiled twice, so that the usual layout's loop has nothing of the id columns in it. */
     int columns = s->layout.id_columns;
-    return columns ? scan_with(s, p, end, columns, same_avx2, hex_run_avx2, numbers_avx2)
-                   : scan_with(s, p, end, 0, same_avx2, hex_run_avx2, numbers_avx2);
+    return columns ? scan_lines(s, p, end, columns, equal_avx2, count_hex_avx2, skip_numbers_avx2)
+                   : scan_lines(s, p, end, 0, equal_avx2, count_hex_avx2, skip_numbers_avx2);
 }
 
 bool vector_path_available(void) {
@@ -314,11 +314,11 @@ bool vector_path_available(void) {
 bool vector_path_available(void) { return false; }
 #endif
 
-const uint8_t *scan_repeats(Scanner *s, const uint8_t *p, const uint8_t *end) {
+const uint8_t *fast_path_scan(Scanner *s, const uint8_t *p, const uint8_t *end) {
     if (!s->templates->last) return p;
 #ifdef HAVE_AVX2
     if (s->path == PATH_VECTOR) return scan_avx2(s, p, end);
 #endif
-    return scan_with(s, p, end, s->layout.id_columns, same_portable, hex_run_portable,
-                     numbers_portable);
+    return scan_lines(s, p, end, s->layout.id_columns, equal_portable, count_hex_portable,
+                      skip_numbers_portable);
 }

@@ -7,34 +7,34 @@
 
 enum { STARTED, FINISHED, IN_PAIR, WARP_BITS };
 
-static void tally(Tally *entry, uint64_t line) {
+static void count_bad_line(LineCount *entry, uint64_t line) {
     if (!entry->count++) entry->line = line;
 }
 
-static uint64_t *get(Grouper *g, Table *table, uint64_t key) {
+static uint64_t *get_or_fail(Grouper *g, Table *table, uint64_t key) {
     uint64_t *values = table_get(table, key);
     if (!values) g->sorter.error = ENOMEM;
     return values;
 }
 
-static void note_exit(Grouper *g, uint64_t warp, uint64_t warp_in_block, uint64_t *bits,
-                      uint32_t mask) {
-    uint64_t bit = 1ull << warp % 64, *gone = table_find(&g->exited, warp);
-    uint32_t lanes = lanes_of_warp(g->threads, warp_in_block);
+static void record_exit(Grouper *g, uint64_t warp, uint64_t warp_in_block, uint64_t *bits,
+                        uint32_t mask) {
+    uint64_t bit = 1ull << warp % 64, *exited = table_find(&g->exited, warp);
+    uint32_t lanes = existing_lanes(g->threads, warp_in_block);
     if (bits[FINISHED] & bit) return;
-    if (gone) mask |= (uint32_t)*gone;
+    if (exited) mask |= (uint32_t)*exited;
     if ((mask & lanes) == lanes) {
         bits[FINISHED] |= bit;
         g->finished++;
         g->last_warp_finished = true;
         table_remove(&g->exited, warp);
-    } else if ((gone = get(g, &g->exited, warp))) {
-        *gone = mask;
+    } else if ((exited = get_or_fail(g, &g->exited, warp))) {
+        *exited = mask;
     }
 }
 
-static bool note_mbarrier(Grouper *g, uint32_t address, uint64_t use) {
-    uint64_t *uses = address ? get(g, &g->mbarriers, address) : NULL;
+static bool record_mbarrier_use(Grouper *g, uint32_t address, uint64_t use) {
+    uint64_t *uses = address ? get_or_fail(g, &g->mbarriers, address) : NULL;
     return uses && (*uses |= use) & MBARRIER_DROP_WAITS;
 }
 
@@ -45,9 +45,9 @@ static bool is_dropped_wait(Grouper *g, const uint8_t *body, const uint8_t *end)
         g->arrivals_unknown = true;
         return false;
     }
-    if (line.facts.mode == MODE_NONE) return false;
-    if (line.facts.mode == MODE_TMA) {
-        note_mbarrier(g, line.mbarrier, MBARRIER_ARRIVED);
+    if (line.key.mode == MODE_NONE) return false;
+    if (line.key.mode == MODE_TMA) {
+        record_mbarrier_use(g, line.mbarrier, MBARRIER_ARRIVED);
         return false;
     }
     bool waits = line.role == ROLE_TRYWAIT, dropped = waits && line.mask;
@@ -55,8 +55,8 @@ static bool is_dropped_wait(Grouper *g, const uint8_t *body, const uint8_t *end)
         !starts_with(line.opcode, line.opcode_length, "ARRIVES.LDGSTSBAR"))
         return false;
     for (int i = 0; i < lane_count(line.mask); i++)
-        dropped &= note_mbarrier(g, (uint32_t)line.addresses[i],
-                                 waits ? MBARRIER_AWAITED : MBARRIER_ARRIVED);
+        dropped &= record_mbarrier_use(g, (uint32_t)line.addresses[i],
+                                       waits ? MBARRIER_AWAITED : MBARRIER_ARRIVED);
     return dropped;
 }
 
@@ -70,7 +70,7 @@ static inline bool is_opcode(const Cursor *c, const char *base) {
 
 /* Whether a body laid out as the tracer does it has an opcode other than EXIT and LDGSTS. Lines of
    all kinds come in no order, so this gets there without a branch on what the line holds. */
-static inline bool is_plainly_other(const uint8_t *p, const uint8_t *end) {
+static inline bool is_not_exit_or_ldgsts(const uint8_t *p, const uint8_t *end) {
     if (end - p < 26) return false;
     unsigned has_register = p[14] - '0', length = 3 + (p[18] > ' ') + (p[18] > ' ' && p[19] > ' ');
     const uint8_t *opcode = p + 16 + (has_register & 1) * length;
@@ -80,11 +80,11 @@ static inline bool is_plainly_other(const uint8_t *p, const uint8_t *end) {
 }
 
 /* Only the opcode is looked for here: the scanner validates the rest in the grouped text. */
-static bool is_kept(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor c) {
+static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor c) {
     const uint8_t *body = c.at;
     uint64_t *bits = NULL, bit = 1ull << warp % 64, count, mask;
     if (warp != g->last_warp) {
-        if (!(bits = get(g, &g->warp_bits, warp / 64))) return false;
+        if (!(bits = get_or_fail(g, &g->warp_bits, warp / 64))) return false;
         g->started += !(bits[STARTED] & bit);
         bits[STARTED] |= bit;
         g->last_warp = warp;
@@ -92,17 +92,18 @@ static bool is_kept(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor c)
     }
     g->optional_lines += g->last_warp_finished;
     if (g->layout.lineinfo) skip_token(&c);
-    if (!g->layout.hopper && is_plainly_other(c.at, c.end)) return true;
+    if (!g->layout.hopper && is_not_exit_or_ldgsts(c.at, c.end)) return true;
     skip_token(&c);
     Cursor at_mask = c;
-    if (c.end - c.at < 8 || !finish_token(&c, c.at + 8) || !take_at_most(&c, 255, &count))
+    if (c.end - c.at < 8 || !finish_token(&c, c.at + 8) || !take_bounded(&c, 255, &count))
         return true;
     while (count--) skip_token(&c);
     if (c.at == c.end) return true;
 
     if (is_opcode(&c, "EXIT")) {
         if (take_hex(&at_mask, 8, 8, &mask) && mask)
-            note_exit(g, warp, warp_in_block, table_find(&g->warp_bits, warp / 64), (uint32_t)mask);
+            record_exit(g, warp, warp_in_block, table_find(&g->warp_bits, warp / 64),
+                        (uint32_t)mask);
     } else if (is_opcode(&c, "LDGSTS")) {
         /* The tracer writes the shared address first, on a line of its own. */
         bits = table_find(&g->warp_bits, warp / 64);
@@ -194,7 +195,7 @@ static void read_line(Grouper *g, const uint8_t *start, size_t size) {
     const uint8_t *prefix_end = c.at;
     for (int i = 0; i < g->core_columns; i++) readable &= take_id(&c, &core);
     if (!readable || c.at == c.end) {
-        tally(&g->unreadable, g->line);
+        count_bad_line(&g->unreadable, g->line);
         return;
     }
     const uint64_t *grid = sorter->grid;
@@ -202,7 +203,7 @@ static void read_line(Grouper *g, const uint8_t *start, size_t size) {
     for (int i = 0; sorter->with_cluster && i < CLUSTER_COLUMNS; i++) cluster_bits |= ids[4 + i];
     if (ids[0] >= grid[0] || ids[1] >= grid[1] || ids[2] >= grid[2] ||
         ids[3] >= sorter->warps_per_block || cluster_bits > UINT32_MAX) {
-        tally(&g->out_of_range, g->line);
+        count_bad_line(&g->out_of_range, g->line);
         return;
     }
 
@@ -210,7 +211,7 @@ static void read_line(Grouper *g, const uint8_t *start, size_t size) {
     uint64_t warp = block * sorter->warps_per_block + ids[3];
     g->lines++;
     g->lines_digest += hash_line(warp, c.at, c.end - c.at);
-    if (!is_kept(g, warp, ids[3], c) || !g->sorting) return;
+    if (!track_line(g, warp, ids[3], c) || !g->sorting) return;
     if (g->keep_prefix) sorter_add(sorter, warp, ids + 4, start, prefix_end - start, false);
     sorter_add(sorter, warp, ids + 4, c.at, c.end - c.at + !crlf, true);
     if (crlf) sorter_add(sorter, warp, ids + 4, start + size, 1, false);
@@ -222,16 +223,16 @@ void grouper_feed(Grouper *g, const uint8_t *p, size_t length) {
         const uint8_t *newline = memchr(p, '\n', end - p), *next = newline ? newline + 1 : end;
         const uint8_t *line = p;
         uint64_t size = next - p;
-        if (!newline || g->carry.length) {
+        if (!newline || g->partial.length) {
             sorter_flush(&g->sorter);
-            if (!carry_add(&g->carry, p, next - p)) g->sorter.error = ENOMEM;
+            if (!partial_line_add(&g->partial, p, next - p)) g->sorter.error = ENOMEM;
             if (!newline || g->sorter.error) return;
-            line = g->carry.bytes.items;
-            size = g->carry.length;
-            g->carry.length = 0;
+            line = g->partial.bytes.items;
+            size = g->partial.length;
+            g->partial.length = 0;
         }
         if (size > MAX_LINE)
-            tally(&g->unreadable, g->line);
+            count_bad_line(&g->unreadable, g->line);
         else
             read_line(g, line, size - 1);
         g->line++;
@@ -249,7 +250,7 @@ bool grouper_start(Grouper *g) {
 }
 
 void grouper_free(Grouper *g) {
-    free(g->carry.bytes.items);
+    free(g->partial.bytes.items);
     table_clear(&g->warp_bits);
     table_clear(&g->exited);
     table_clear(&g->mbarriers);

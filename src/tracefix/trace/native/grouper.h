@@ -14,10 +14,10 @@
 
 typedef struct {
     uint64_t count, line;
-} Tally;
+} LineCount;
 
 typedef struct {
-    Layout layout; /* of a line's body */
+    LineLayout layout; /* of a line's body */
     uint64_t threads;
     int core_columns, keep_prefix, sorting;
     Sorter sorter;
@@ -28,8 +28,8 @@ typedef struct {
     /* Lines that a correct grouped file may lack: those of a finished warp, and the LDGSTS halves,
        waits and replay markers that post-processors drop. */
     uint64_t optional_lines;
-    Tally unreadable, out_of_range;
-    Carry carry;
+    LineCount unreadable, out_of_range;
+    PartialLine partial;
     Table warp_bits; /* for each 64 warps: started, finished, inside a pair of LDGSTS lines */
     Table exited;    /* the lanes gone, for warps that have only lost some */
     Table mbarriers; /* what the kernel does with each: MBARRIER_* */

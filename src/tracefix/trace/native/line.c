@@ -32,25 +32,25 @@ static bool take_opcode(Cursor *c, Line *line) {
     return line->opcode_length <= MAX_OPCODE && finish_token(c, p);
 }
 
-static MarkKind take_registers(Cursor *c, Facts *facts, uint8_t *count) {
+static AnomalyKind take_registers(Cursor *c, ShapeKey *key, uint8_t *count) {
     uint64_t declared, number;
-    if (!take_at_most(c, 255, &declared)) return MARK_COUNT;
+    if (!take_bounded(c, 255, &declared)) return ANOMALY_COUNT;
     *count = (uint8_t)declared;
     while (declared--) {
         const uint8_t *p = c->at + (c->at < c->end && *c->at == 'U');
-        if (p == c->end || (*p != 'R' && *p != 'P')) return MARK_REGISTER;
-        facts->special_registers |= *c->at != 'R';
+        if (p == c->end || (*p != 'R' && *p != 'P')) return ANOMALY_REGISTER;
+        key->special_registers |= *c->at != 'R';
         p = read_digits(p + 1, c->end, &number);
-        if (!p || !finish_token(c, p)) return MARK_REGISTER;
+        if (!p || !finish_token(c, p)) return ANOMALY_REGISTER;
     }
-    return MARK_NONE;
+    return ANOMALY_NONE;
 }
 
 static bool take_tma(Cursor *c, Line *line) {
     uint64_t value, multicast, mode, count;
     if (!take_unsigned(c, &value) || !take_address(c, &value)) return false;
     line->mbarrier = (uint32_t)value;
-    if (!take_at_most(c, 1, &multicast) || (multicast && !take_address(c, &value))) return false;
+    if (!take_bounded(c, 1, &multicast) || (multicast && !take_address(c, &value))) return false;
     if (!take_unsigned(c, &value) || !take_unsigned(c, &value)) return false;
     mode = take_word(c, "3") ? 3 : take_word(c, "4") ? 4 : 0;
     if (!mode || (mode == 4 && !take_address(c, &value)) || !take_unsigned(c, &count)) return false;
@@ -62,53 +62,53 @@ static bool take_tma(Cursor *c, Line *line) {
 static bool take_addresses(Cursor *c, Line *line) {
     int lanes = lane_count(line->mask);
     uint64_t *addresses = line->addresses, step = 0;
-    if (line->facts.mode == MODE_LIST) {
+    if (line->key.mode == MODE_LIST) {
         for (int i = 0; i < lanes; i++)
             if (!take_address(c, &addresses[i])) return false;
         return true;
     }
     if (!take_address(c, &addresses[0])) return false;
-    if (line->facts.mode == MODE_STRIDE && !take_signed(c, &step)) return false;
+    if (line->key.mode == MODE_STRIDE && !take_signed(c, &step)) return false;
     for (int i = 1; i < lanes; i++) {
-        if (line->facts.mode == MODE_STEPS && !take_signed(c, &step)) return false;
+        if (line->key.mode == MODE_STEPS && !take_signed(c, &step)) return false;
         addresses[i] = addresses[i - 1] + step;
     }
     return true;
 }
 
 static bool take_values(Cursor *c, Line *line) {
-    Facts *facts = &line->facts;
-    facts->has_values = true;
-    for (int group = 0; group < facts->destinations + facts->sources; group++) {
+    ShapeKey *key = &line->key;
+    key->has_values = true;
+    for (int group = 0; group < key->destinations + key->sources; group++) {
         int count = take_word(c, "1") ? 1 : take_word(c, "32") ? 32 : 0;
         if (!count) return false;
         for (int lane = 0; lane < count; lane++) {
             uint64_t value;
             if (!take_hex(c, 1, 16, &value)) return false;
-            describe_value(line, group, count, lane, value);
+            add_value_facts(line, group, count, lane, value);
         }
     }
     return true;
 }
 
 /* Forks append tokens, which simulators ignore. A lost newline looks the same, so look for it. */
-static MarkKind take_surplus(Cursor *c) {
+static AnomalyKind take_surplus(Cursor *c) {
     while (c->at < c->end) {
         Cursor ahead = *c;
         uint64_t value;
-        if (take_hex(&ahead, 8, 8, &value) && take_at_most(&ahead, 1, &value) &&
+        if (take_hex(&ahead, 8, 8, &value) && take_bounded(&ahead, 1, &value) &&
             ahead.at < ahead.end && is_upper(*ahead.at))
-            return MARK_JOINED;
+            return ANOMALY_JOINED;
         const uint8_t *end = token_end(c);
         for (const uint8_t *p = c->at; p < end; p++)
-            if (*p < '!' || *p > '~') return MARK_SURPLUS;
+            if (*p < '!' || *p > '~') return ANOMALY_SURPLUS;
         finish_token(c, end);
     }
-    return MARK_NONE;
+    return ANOMALY_NONE;
 }
 
-static MarkKind take_tail(const Layout *layout, Cursor *c, Line *line) {
-    Facts *facts = &line->facts;
+static AnomalyKind take_tail(const LineLayout *layout, Cursor *c, Line *line) {
+    ShapeKey *key = &line->key;
     uint64_t value, immediates[2] = {0, 0}, numbers = 0;
     line->tail_at = c->at;
     for (; take_signed(c, &value); numbers++)
@@ -117,79 +117,80 @@ static MarkKind take_tail(const Layout *layout, Cursor *c, Line *line) {
     if (numbers < (unsigned)layout->immediates) {
         /* A missing step swallows the immediate, and a surplus address stands in its place. */
         Cursor ahead = *c;
-        bool listed = facts->mode < MODE_TMA && (c->at == c->end || take_address(&ahead, &value));
-        return listed ? MARK_ADDRESS : facts->mode == MODE_TMA ? MARK_TMA : MARK_IMMEDIATE;
+        bool listed = key->mode < MODE_TMA && (c->at == c->end || take_address(&ahead, &value));
+        return listed ? ANOMALY_ADDRESS : key->mode == MODE_TMA ? ANOMALY_TMA : ANOMALY_IMMEDIATE;
     }
     while (take_address(c, &value)) numbers++;
-    facts->numbers = capped(numbers);
+    key->numbers = saturate_u8(numbers);
     if (line->role == ROLE_BAR || line->role == ROLE_DEPBAR) {
-        facts->first = (int64_t)immediates[0];
-        facts->second = (int64_t)immediates[1];
+        key->immediate1 = (int64_t)immediates[0];
+        key->immediate2 = (int64_t)immediates[1];
     }
     if (layout->values && !take_word(c, "NoVal") && take_word(c, "Val") && !take_values(c, line))
-        return MARK_VALUES;
+        return ANOMALY_VALUES;
     return take_surplus(c);
 }
 
-static MarkKind take_from_addresses(const Layout *layout, Cursor *c, Line *line) {
-    if (!take_addresses(c, line)) return MARK_ADDRESS;
-    describe_addresses(layout, line);
+static AnomalyKind take_from_addresses(const LineLayout *layout, Cursor *c, Line *line) {
+    if (!take_addresses(c, line)) return ANOMALY_ADDRESS;
+    add_address_facts(layout, line);
     return take_tail(layout, c, line);
 }
 
-static MarkKind take_memory(const Layout *layout, Cursor *c, Line *line) {
+static AnomalyKind take_memory(const LineLayout *layout, Cursor *c, Line *line) {
     uint64_t value;
     line->memory_at = line->addresses_at = c->at;
     if (layout->hopper && is_tma(line)) {
-        line->facts.mode = MODE_TMA;
-        return take_tma(c, line) ? take_tail(layout, c, line) : MARK_TMA;
+        line->key.mode = MODE_TMA;
+        return take_tma(c, line) ? take_tail(layout, c, line) : ANOMALY_TMA;
     }
-    if (!take_unsigned(c, &value)) return MARK_WIDTH;
+    if (!take_unsigned(c, &value)) return ANOMALY_WIDTH;
     if (value == 0) {
-        line->facts.mode = MODE_NONE;
+        line->key.mode = MODE_NONE;
         return take_tail(layout, c, line);
     }
-    if (!take_at_most(c, MODE_STEPS, &value)) return MARK_ADDRESS_MODE;
-    line->facts.mode = (uint8_t)value;
+    if (!take_bounded(c, MODE_STEPS, &value)) return ANOMALY_ADDRESS_MODE;
+    line->key.mode = (uint8_t)value;
     line->addresses_at = c->at;
-    if (alignment_matters(line)) line->measured_width = width_from_opcode(line);
+    if (needs_alignment(line)) line->checked_width = access_width(line);
     return take_from_addresses(layout, c, line);
 }
 
-static MarkKind take_line(const Layout *layout, Cursor *c, Line *line) {
+static AnomalyKind take_line(const LineLayout *layout, Cursor *c, Line *line) {
     uint64_t value;
-    MarkKind fault;
+    AnomalyKind error;
     for (int i = 0; i < layout->id_columns; i++)
-        if (!take_unsigned(c, &value)) return MARK_COLUMN;
+        if (!take_unsigned(c, &value)) return ANOMALY_COLUMN;
     line->body = c->at;
     /* Replay markers have no line column, and no immediates worth the name. */
     bool marker = starts_with(c->at, c->end - c->at, "0000 ffffffff 0 REPLAY_");
-    if (layout->lineinfo && !marker && !take_unsigned(c, &value)) return MARK_COLUMN;
-    if (!take_hex(c, 4, 16, &line->pc)) return MARK_PC;
+    if (layout->lineinfo && !marker && !take_unsigned(c, &value)) return ANOMALY_COLUMN;
+    if (!take_hex(c, 4, 16, &line->pc)) return ANOMALY_PC;
     line->mask_at = c->at;
-    if (!take_hex(c, 8, 8, &value)) return MARK_MASK;
+    if (!take_hex(c, 8, 8, &value)) return ANOMALY_MASK;
     line->mask = (uint32_t)value;
-    line->facts.active = value != 0;
-    if ((fault = take_registers(c, &line->facts, &line->facts.destinations))) return fault;
-    if (!take_opcode(c, line)) return MARK_OPCODE;
-    line->role = role_of(line);
-    if ((fault = take_registers(c, &line->facts, &line->facts.sources))) return fault;
-    if (layout->hopper && opcode_has(line, "GMMA") && !take_at_most(c, 1, &value))
-        return MARK_COMMIT;
+    line->key.active = value != 0;
+    if ((error = take_registers(c, &line->key, &line->key.destinations))) return error;
+    if (!take_opcode(c, line)) return ANOMALY_OPCODE;
+    line->role = opcode_role(line);
+    if ((error = take_registers(c, &line->key, &line->key.sources))) return error;
+    if (layout->hopper && opcode_has(line, "GMMA") && !take_bounded(c, 1, &value))
+        return ANOMALY_COMMIT;
     return take_memory(layout, c, line);
 }
 
-MarkKind parse_line(const Layout *layout, const uint8_t *start, const uint8_t *end, Line *line) {
+AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uint8_t *end,
+                       Line *line) {
     Cursor c = {start, end};
-    line->facts = (Facts){0};
-    line->measured_width = 0;
+    line->key = (ShapeKey){0};
+    line->checked_width = 0;
     skip_blanks(&c);
-    MarkKind fault = take_line(layout, &c, line);
-    line->fault_at = c.at;
-    return fault;
+    AnomalyKind error = take_line(layout, &c, line);
+    line->error_at = c.at;
+    return error;
 }
 
-MarkKind parse_from_addresses(const Layout *layout, const uint8_t *end, Line *line) {
+AnomalyKind parse_from_addresses(const LineLayout *layout, const uint8_t *end, Line *line) {
     Cursor c = {line->addresses_at, end};
     skip_blanks(&c);
     return take_from_addresses(layout, &c, line);

@@ -11,8 +11,8 @@
 #define MAX_LINE (16 << 20)
 #define MAX_OPCODE 120
 
-/* What the scanner counts, and keeps the first place of. Python knows them by MARK_NAMES. */
-#define MARKS(X)                                                                             \
+/* What the scanner counts, and keeps the first place of. Python knows them by ANOMALY_NAMES. */
+#define ANOMALIES(X)                                                                         \
     X(NONE, "") X(COLUMN, "column") X(PC, "pc") X(MASK, "mask") X(COUNT, "operand-count")    \
     X(REGISTER, "register") X(OPCODE, "opcode") X(COMMIT, "commit") X(WIDTH, "width")        \
     X(IMMEDIATE, "immediate") X(VALUES, "values") X(SURPLUS, "surplus") X(JOINED, "joined")  \
@@ -24,8 +24,8 @@
     X(WARP_MISSING, "warp-missing") X(BLOCK_OUTSIDE, "block-outside")                        \
     X(BLOCK_REPEATED, "block-repeated") X(CLUSTER, "cluster")
 
-#define MARK_ID(id, name) MARK_##id,
-typedef enum { MARKS(MARK_ID) MARK_KINDS } MarkKind;
+#define ANOMALY_ID(id, name) ANOMALY_##id,
+typedef enum { ANOMALIES(ANOMALY_ID) ANOMALY_KIND_COUNT } AnomalyKind;
 
 typedef struct {
     int id_columns;  /* the old block prefix and the core columns */
@@ -34,45 +34,46 @@ typedef struct {
     int values;      /* version 6: a second immediate and register values may follow */
     int hopper;      /* the 2.0 tracer: commit flag and TMA form */
     uint64_t shared_base, local_base;
-} Layout;
+} LineLayout;
 
 /* Opcodes whose lines take part in a count that runs through the warp. */
 typedef enum {
     ROLE_NONE, ROLE_EXIT, ROLE_LDGSTS, ROLE_LDGDEPBAR, ROLE_DEPBAR, ROLE_BAR,
     ROLE_REPLAY_START, ROLE_REPLAY_END, ROLE_TRYWAIT,
-} Role;
+} OpcodeRole;
 
 enum { MODE_LIST, MODE_STRIDE, MODE_STEPS, MODE_TMA, MODE_NONE };
 enum { SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL };
 
 /* A line less its pc, registers and addresses. Compared as bytes, and unpacked by summaries.py. */
 typedef struct {
-    int64_t first, second; /* the immediates of BAR and DEPBAR */
+    int64_t immediate1, immediate2; /* the immediates of BAR and DEPBAR */
     uint8_t destinations, sources, mode, numbers, space, barrier_value, tally;
     uint8_t active, special_registers, has_values, null, gapped, off_word, off_segment;
     uint8_t repeated, unmirrored;
-} Facts;
+} ShapeKey;
 
 typedef struct {
-    Facts facts;
+    ShapeKey key;
     uint64_t pc;
     uint32_t mask;
-    Role role;
-    unsigned measured_width; /* set only where the simulator asserts on alignment */
+    OpcodeRole role;
+    unsigned checked_width; /* set only where the simulator asserts on alignment */
     const uint8_t *body, *mask_at, *opcode, *memory_at, *addresses_at, *tail_at;
     size_t opcode_length;
     uint32_t mbarrier; /* TMA form only */
     uint64_t addresses[32];
-    const uint8_t *fault_at;
+    const uint8_t *error_at;
 } Line;
 
-/* Parse [start, end), which holds no newline. Returns MARK_NONE, or what is wrong at fault_at. */
-MarkKind parse_line(const Layout *layout, const uint8_t *start, const uint8_t *end, Line *line);
+/* Parse [start, end), which holds no newline. Returns ANOMALY_NONE, or what is wrong at error_at. */
+AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uint8_t *end,
+                       Line *line);
 
 /* The same from addresses_at on, for a line whose earlier fields are already filled in. */
-MarkKind parse_from_addresses(const Layout *layout, const uint8_t *end, Line *line);
+AnomalyKind parse_from_addresses(const LineLayout *layout, const uint8_t *end, Line *line);
 
-static inline uint8_t capped(uint64_t value) { return value < 255 ? (uint8_t)value : 255; }
+static inline uint8_t saturate_u8(uint64_t value) { return value < 255 ? (uint8_t)value : 255; }
 
 static inline bool base_is(const Line *line, const char *base) {
     size_t length = strlen(base);
@@ -87,7 +88,7 @@ static inline int lane_count(uint32_t mask) { return __builtin_popcount(mask); }
 static inline bool has_gap(uint32_t mask) { return (mask & (mask + (mask & -mask))) != 0; }
 
 /* The lanes that exist in a warp: the last warp of a block may be partial. */
-static inline uint32_t lanes_of_warp(uint64_t threads, uint64_t warp) {
+static inline uint32_t existing_lanes(uint64_t threads, uint64_t warp) {
     return warp == threads / 32 && threads % 32 ? (1u << threads % 32) - 1 : UINT32_MAX;
 }
 

@@ -4,23 +4,23 @@
 
 /* The key of a line's shape, as `build_shapes` makes it, less what depends on earlier lines. */
 static PyObject *line_shape_function(PyObject *Py_UNUSED(module), PyObject *args) {
-    Layout layout;
+    LineLayout layout;
     Line line;
     const uint8_t *text;
     Py_ssize_t length;
-    char key[sizeof(Facts) + MAX_OPCODE];
+    char bytes[sizeof(ShapeKey) + MAX_OPCODE];
     if (!PyArg_ParseTuple(args, "O&y#", to_layout, &layout, &text, &length)) return NULL;
     if (length > MAX_LINE || parse_line(&layout, text, text + length, &line)) {
         PyErr_SetString(PyExc_ValueError, "the line is not an instruction");
         return NULL;
     }
-    memcpy(key, &line.facts, sizeof(Facts));
-    memcpy(key + sizeof(Facts), line.opcode, line.opcode_length);
-    return PyBytes_FromStringAndSize(key, (Py_ssize_t)(sizeof(Facts) + line.opcode_length));
+    memcpy(bytes, &line.key, sizeof(ShapeKey));
+    memcpy(bytes + sizeof(ShapeKey), line.opcode, line.opcode_length);
+    return PyBytes_FromStringAndSize(bytes, (Py_ssize_t)(sizeof(ShapeKey) + line.opcode_length));
 }
 
 static PyObject *parse_line_function(PyObject *Py_UNUSED(module), PyObject *args) {
-    Layout layout;
+    LineLayout layout;
     Line line;
     const uint8_t *text;
     Py_ssize_t length;
@@ -28,8 +28,8 @@ static PyObject *parse_line_function(PyObject *Py_UNUSED(module), PyObject *args
     /* The macro that returns None takes no reference under 3.12's headers, and 3.11 needs one. */
     if (length > MAX_LINE || parse_line(&layout, text, text + length, &line))
         return Py_NewRef(Py_None);
-    return Py_BuildValue("(KIs#innnn)", (Wide)line.pc, line.mask, line.opcode,
-                         (Py_ssize_t)line.opcode_length, line.facts.mode, line.mask_at - text,
+    return Py_BuildValue("(KIs#innnn)", (ull)line.pc, line.mask, line.opcode,
+                         (Py_ssize_t)line.opcode_length, line.key.mode, line.mask_at - text,
                          line.opcode - text, line.addresses_at - text, line.tail_at - text);
 }
 

@@ -22,12 +22,12 @@ static PyObject *grouper_new(PyTypeObject *type, PyObject *args, PyObject *Py_UN
     GrouperObject *self = (GrouperObject *)PyType_GenericAlloc(type, 0);
     if (!self) return NULL;
     Grouper *g = &self->grouper;
-    Wide grid[3], threads, line, memory;
+    ull grid[3], threads, line, memory;
     PyObject *dropped;
     if (PyArg_ParseTuple(args, "O&(KKK)KKpipKiO!", to_layout, &g->layout, grid, grid + 1, grid + 2,
                          &threads, &line, &g->sorter.with_cluster, &g->core_columns,
                          &g->keep_prefix, &memory, &g->sorter.spill_fd, &PyTuple_Type, &dropped) &&
-        set_size(grid, threads, MAX_RAW_WARPS / (threads > 32 ? (threads - 1) / 32 + 1 : 1),
+        set_grid(grid, threads, MAX_RAW_WARPS / (threads > 32 ? (threads - 1) / 32 + 1 : 1),
                  g->sorter.grid)) {
         g->threads = threads;
         g->line = line;
@@ -62,7 +62,7 @@ static PyObject *grouper_feed_method(PyObject *self, PyObject *data) {
     return g->sorter.error ? raise_errno(g->sorter.error) : Py_NewRef(Py_None);
 }
 
-static PyObject *grouper_survey(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+static PyObject *grouper_totals_method(PyObject *self, PyObject *Py_UNUSED(nothing)) {
     Grouper *g = &((GrouperObject *)self)->grouper;
     PyObject *orphans = PyList_New(0);
     for (size_t i = 0; orphans && !g->arrivals_unknown && i < g->mbarriers.capacity; i++) {
@@ -70,11 +70,11 @@ static PyObject *grouper_survey(PyObject *self, PyObject *Py_UNUSED(nothing)) {
         if (slot[1] == MBARRIER_AWAITED && !append(orphans, PyLong_FromUnsignedLongLong(*slot - 1)))
             Py_CLEAR(orphans);
     }
-    return Py_BuildValue("(KKKKN(KK)(KK)NKKK)", (Wide)g->line, (Wide)g->lines, (Wide)g->started,
-                         (Wide)g->finished, PyBool_FromLong(g->carry.length > 0),
-                         (Wide)g->unreadable.count, (Wide)g->unreadable.line,
-                         (Wide)g->out_of_range.count, (Wide)g->out_of_range.line, orphans,
-                         (Wide)g->lines_digest, (Wide)g->optional_lines, (Wide)g->comments);
+    return Py_BuildValue("(KKKKN(KK)(KK)NKKK)", (ull)g->line, (ull)g->lines, (ull)g->started,
+                         (ull)g->finished, PyBool_FromLong(g->partial.length > 0),
+                         (ull)g->unreadable.count, (ull)g->unreadable.line,
+                         (ull)g->out_of_range.count, (ull)g->out_of_range.line, orphans,
+                         (ull)g->lines_digest, (ull)g->optional_lines, (ull)g->comments);
 }
 
 static PyObject *grouper_readinto(PyObject *self, PyObject *buffer) {
@@ -92,7 +92,7 @@ static PyObject *grouper_readinto(PyObject *self, PyObject *buffer) {
 
 static PyMethodDef grouper_methods[] = {
     {"feed", grouper_feed_method, METH_O, NULL},
-    {"survey", grouper_survey, METH_NOARGS, NULL},
+    {"survey", grouper_totals_method, METH_NOARGS, NULL},
     {"readinto", grouper_readinto, METH_O, NULL},
     {0},
 };

@@ -1,8 +1,8 @@
 #include "py_support.h"
 
 int to_layout(PyObject *fields, void *target) {
-    Layout *l = target;
-    Wide shared, local;
+    LineLayout *l = target;
+    ull shared, local;
     if (!PyArg_ParseTuple(fields, "ipippKK", &l->id_columns, &l->lineinfo, &l->immediates,
                           &l->values, &l->hopper, &shared, &local))
         return 0;
@@ -14,14 +14,14 @@ int to_layout(PyObject *fields, void *target) {
     return 0;
 }
 
-bool set_size(const Wide grid[3], Wide threads, Wide most_blocks, uint64_t target[3]) {
-    Wide blocks = 1;
+bool set_grid(const ull grid[3], ull threads, ull max_blocks, uint64_t target[3]) {
+    ull blocks = 1;
     bool fits = threads > 0 && threads <= MAX_BLOCK_THREADS;
     for (int i = 0; i < 3; i++) {
         fits &= !__builtin_mul_overflow(blocks, grid[i], &blocks);
         target[i] = grid[i];
     }
-    if (fits && blocks > 0 && blocks <= most_blocks) return true;
+    if (fits && blocks > 0 && blocks <= max_blocks) return true;
     PyErr_SetString(PyExc_ValueError, "grid or block out of range");
     return false;
 }
@@ -45,7 +45,7 @@ PyObject *id_or_none(uint64_t id) {
 
 PyObject *block_or_none(const uint64_t id[3]) {
     if (id[0] == NO_ID) return Py_NewRef(Py_None);
-    return Py_BuildValue("(KKK)", (Wide)id[0], (Wide)id[1], (Wide)id[2]);
+    return Py_BuildValue("(KKK)", (ull)id[0], (ull)id[1], (ull)id[2]);
 }
 
 void free_object(PyObject *self) {

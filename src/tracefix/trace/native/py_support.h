@@ -10,10 +10,10 @@
 
 #include "scanner.h"
 
-typedef unsigned long long Wide;
+typedef unsigned long long ull;
 
 int to_layout(PyObject *fields, void *target);
-bool set_size(const Wide grid[3], Wide threads, Wide most_blocks, uint64_t target[3]);
+bool set_grid(const ull grid[3], ull threads, ull max_blocks, uint64_t target[3]);
 bool append(PyObject *list, PyObject *item);
 bool set_item(PyObject *dict, PyObject *key, PyObject *value);
 PyObject *id_or_none(uint64_t id);

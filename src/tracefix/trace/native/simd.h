@@ -7,7 +7,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define TEMPLATE_BYTES 96
-#define LONGEST_NUMBER 15
+#define MAX_NUMBER_DIGITS 15
 
 /* Eight lower-case hex digits, all at once in one word. */
 INLINE bool read_mask(const uint8_t *p, uint32_t *mask) {
@@ -28,24 +28,24 @@ INLINE bool read_mask(const uint8_t *p, uint32_t *mask) {
 }
 
 /* Whether the first `length` bytes agree. Both sides have TEMPLATE_BYTES to read. */
-INLINE bool same_portable(const uint8_t *a, const uint8_t *b, unsigned length) {
+INLINE bool equal_portable(const uint8_t *a, const uint8_t *b, unsigned length) {
     return memcmp(a, b, length) == 0;
 }
 
 /* How many of the 16 bytes at p are leading hex digits; `nonzero` is set if one is not 0. */
-INLINE unsigned hex_run_portable(const uint8_t *p, bool *nonzero) {
+INLINE unsigned count_hex_portable(const uint8_t *p, bool *nonzero) {
     unsigned count = 0;
     for (; count < 16 && HEX_DIGIT[p[count]]; count++) *nonzero |= p[count] != '0';
     return count;
 }
 
 /* Pass exactly `count` signed numbers, each followed by one space, up to a byte of another kind. */
-INLINE const uint8_t *numbers_portable(const uint8_t *p, const uint8_t *end, int count) {
+INLINE const uint8_t *skip_numbers_portable(const uint8_t *p, const uint8_t *end, int count) {
     for (; count > 0; count--) {
-        if (end - p < LONGEST_NUMBER + 3) return NULL;
+        if (end - p < MAX_NUMBER_DIGITS + 3) return NULL;
         p += *p == '-';
         const uint8_t *start = p;
-        while (p - start < LONGEST_NUMBER && is_digit(*p)) p++;
+        while (p - start < MAX_NUMBER_DIGITS && is_digit(*p)) p++;
         if (p == start || *p++ != ' ') return NULL;
     }
     return p;
@@ -62,7 +62,7 @@ AVX2 INLINE uint64_t equal32(__m256i a, __m256i b) {
     return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b));
 }
 
-AVX2 INLINE bool same_avx2(const uint8_t *a, const uint8_t *b, unsigned length) {
+AVX2 INLINE bool equal_avx2(const uint8_t *a, const uint8_t *b, unsigned length) {
     uint64_t equal = equal32(load32(a), load32(b)) | equal32(load32(a + 32), load32(b + 32)) << 32;
     if (_bzhi_u64(~equal, length)) return false;
     return length <= 64 || !_bzhi_u64(~equal32(load32(a + 64), load32(b + 64)), length - 64);
@@ -73,7 +73,7 @@ AVX2 INLINE __m128i within16(__m128i bytes, char low, char span) {
     return _mm_cmpeq_epi8(_mm_min_epu8(shifted, _mm_set1_epi8(span)), shifted);
 }
 
-AVX2 INLINE unsigned hex_run_avx2(const uint8_t *p, bool *nonzero) {
+AVX2 INLINE unsigned count_hex_avx2(const uint8_t *p, bool *nonzero) {
     __m128i bytes = _mm_loadu_si128((const __m128i *)p);
     __m128i is_hex = _mm_or_si128(within16(bytes, '0', 9), within16(bytes, 'a', 5));
     unsigned hex = _mm_movemask_epi8(is_hex);
@@ -83,9 +83,9 @@ AVX2 INLINE unsigned hex_run_avx2(const uint8_t *p, bool *nonzero) {
     return count;
 }
 
-AVX2 INLINE const uint8_t *numbers_avx2(const uint8_t *p, const uint8_t *end, int count) {
+AVX2 INLINE const uint8_t *skip_numbers_avx2(const uint8_t *p, const uint8_t *end, int count) {
     /* Each mask keeps the previous 32 bytes in its low half; the text begins as after a space. */
-    uint64_t digits = 0, spaces = 1ull << 63, wrong = 0;
+    uint64_t digits = 0, spaces = 1ull << 63, invalid = 0;
     for (; end - p >= 32; p += 32) {
         __m256i bytes = load32(p), shifted = _mm256_sub_epi8(bytes, _mm256_set1_epi8('0'));
         uint64_t digit = equal32(_mm256_min_epu8(shifted, _mm256_set1_epi8(9)), shifted);
@@ -98,9 +98,9 @@ AVX2 INLINE const uint8_t *numbers_avx2(const uint8_t *p, const uint8_t *end, in
         run &= run >> 2;
         run &= run >> 4;
         uint64_t misplaced = (space & ~(digits >> 31)) | (minus & ~(spaces >> 31));
-        wrong |= (run & run >> 8) | _bzhi_u64(misplaced, stop);
+        invalid |= (run & run >> 8) | _bzhi_u64(misplaced, stop);
         count -= (int)_mm_popcnt_u64(spaces >> 32);
-        if (stop < 32) return !wrong && !count && spaces >> (31 + stop) & 1 ? p + stop : NULL;
+        if (stop < 32) return !invalid && !count && spaces >> (31 + stop) & 1 ? p + stop : NULL;
         if (count < 0) return NULL;
     }
     return NULL;

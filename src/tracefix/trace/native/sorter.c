@@ -10,13 +10,13 @@
 
 #include "sorter.h"
 
-#define SMALLEST_CHUNK 96
-#define LARGEST_CHUNK 8192
-#define SMALLEST_ARENA 2048
+#define MIN_CHUNK 96
+#define MAX_CHUNK 8192
+#define MIN_ARENA 2048
 #define HUGE_PAGE (2 << 20)
 #define WRITE_BUFFER (256 << 10)
-#define SMALLEST_READ 512
-#define LARGEST_READ (1 << 20)
+#define MIN_READ 512
+#define MAX_READ (1 << 20)
 /* What the index and the sorted order take for each warp, at worst, outside the arena. */
 #define WARP_OVERHEAD 112
 
@@ -30,12 +30,12 @@ typedef struct {
     uint8_t *at, *end;
     Chunk *first, *last;
     Record record;
-} Pending;
+} WarpBuffer;
 
 typedef struct {
     uint64_t warp;
-    Pending *pending;
-} Ordered;
+    WarpBuffer *buffer;
+} SortEntry;
 
 /* A sorted sequence of records, either in the arena or in the spill file. */
 struct Run {
@@ -43,17 +43,17 @@ struct Run {
     uint64_t left; /* of the record's text */
     const uint8_t *at, *end;
     Chunk *chunk;
-    size_t next_ordered;
+    size_t next_entry;
     uint8_t *buffer;
     size_t buffer_size;
     uint64_t file_at, file_end;
 };
 
-static inline size_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
+static inline size_t min_size(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 bool sorter_start(Sorter *s) {
-    s->pending.words = 1;
-    s->arena_size = (s->memory > SMALLEST_ARENA ? s->memory : SMALLEST_ARENA) & ~(size_t)63;
+    s->buffers.words = 1;
+    s->arena_size = (s->memory > MIN_ARENA ? s->memory : MIN_ARENA) & ~(size_t)63;
     if (!(s->arena = malloc(s->arena_size))) return false;
 #ifdef MADV_HUGEPAGE
     /* Thousands of warps write to as many pages in turn. A small kernel never gets this far. */
@@ -64,24 +64,24 @@ bool sorter_start(Sorter *s) {
     return true;
 }
 
-static int by_warp(const void *a, const void *b) {
-    uint64_t left = ((const Ordered *)a)->warp, right = ((const Ordered *)b)->warp;
+static int compare_warps(const void *a, const void *b) {
+    uint64_t left = ((const SortEntry *)a)->warp, right = ((const SortEntry *)b)->warp;
     return (left > right) - (left < right);
 }
 
-static void sort_pending(Sorter *s) {
+static void sort_buffers(Sorter *s) {
     s->order.count = 0;
-    Ordered *order = array_extend(&s->order, s->pending.count, sizeof(Ordered)), *next = order;
+    SortEntry *order = array_extend(&s->order, s->buffers.count, sizeof(SortEntry)), *next = order;
     if (!order) {
         s->error = ENOMEM;
         return;
     }
-    for (size_t i = 0; i < s->pending.capacity; i++) {
-        uint64_t *slot = table_slot(&s->pending, i);
-        if (*slot) *next++ = (Ordered){slot[0] - 1, (Pending *)(uintptr_t)slot[1]};
+    for (size_t i = 0; i < s->buffers.capacity; i++) {
+        uint64_t *slot = table_slot(&s->buffers, i);
+        if (*slot) *next++ = (SortEntry){slot[0] - 1, (WarpBuffer *)(uintptr_t)slot[1]};
     }
-    table_clear(&s->pending);
-    qsort(order, s->order.count, sizeof(Ordered), by_warp);
+    table_clear(&s->buffers);
+    qsort(order, s->order.count, sizeof(SortEntry), compare_warps);
 }
 
 static void refill(Sorter *s, Run *run) {
@@ -91,7 +91,7 @@ static void refill(Sorter *s, Run *run) {
         run->chunk = run->chunk->next;
         return;
     }
-    size_t wanted = smaller(run->buffer_size, run->file_end - run->file_at);
+    size_t wanted = min_size(run->buffer_size, run->file_end - run->file_at);
     ssize_t got = pread(s->spill_fd, run->buffer, wanted, (off_t)run->file_at);
     if (got <= 0) {
         if (got == 0 || errno != EINTR) s->error = got ? errno : EIO;
@@ -105,7 +105,7 @@ static void refill(Sorter *s, Run *run) {
 static void take_bytes(Sorter *s, Run *run, void *target, size_t length) {
     for (uint8_t *out = target; length && !s->error;) {
         if (run->at == run->end) refill(s, run);
-        size_t part = smaller(length, run->end - run->at);
+        size_t part = min_size(length, run->end - run->at);
         if (part) memcpy(out, run->at, part);
         run->at += part;
         out += part;
@@ -118,10 +118,10 @@ static bool next_record(Sorter *s, Run *run) {
         if (run->at == run->end && run->file_at == run->file_end) return false;
         take_bytes(s, run, &run->record, sizeof(Record));
     } else {
-        if (run->next_ordered == s->order.count) return false;
-        Pending *pending = ((Ordered *)s->order.items)[run->next_ordered++].pending;
-        run->record = pending->record;
-        run->chunk = pending->first;
+        if (run->next_entry == s->order.count) return false;
+        WarpBuffer *buffer = ((SortEntry *)s->order.items)[run->next_entry++].buffer;
+        run->record = buffer->record;
+        run->chunk = buffer->first;
         run->at = run->end;
     }
     run->left = run->record.bytes;
@@ -142,85 +142,85 @@ static void write_all(Sorter *s, const uint8_t *bytes, size_t length) {
 }
 
 static void spill(Sorter *s) {
-    uint8_t *buffer = malloc(WRITE_BUFFER + sizeof(Record));
+    uint8_t *out = malloc(WRITE_BUFFER + sizeof(Record));
     uint64_t *run_end = array_extend(&s->run_ends, 1, sizeof(uint64_t));
     size_t used = 0;
-    if (!buffer || !run_end) s->error = ENOMEM;
-    sort_pending(s);
+    if (!out || !run_end) s->error = ENOMEM;
+    sort_buffers(s);
     for (Run run = {0}; !s->error && next_record(s, &run);) {
-        memcpy(buffer + used, &run.record, sizeof(Record));
+        memcpy(out + used, &run.record, sizeof(Record));
         used += sizeof(Record);
         do {
-            size_t part = used < WRITE_BUFFER ? smaller(run.left, WRITE_BUFFER - used) : 0;
-            take_bytes(s, &run, buffer + used, part);
+            size_t part = used < WRITE_BUFFER ? min_size(run.left, WRITE_BUFFER - used) : 0;
+            take_bytes(s, &run, out + used, part);
             run.left -= part;
             if ((used += part) >= WRITE_BUFFER) {
-                write_all(s, buffer, used);
+                write_all(s, out, used);
                 used = 0;
             }
         } while (run.left && !s->error);
     }
-    write_all(s, buffer, used);
+    write_all(s, out, used);
     if (run_end) *run_end = s->spilled;
-    free(buffer);
+    free(out);
     s->arena_used = s->order.count = 0;
 }
 
 /* An eighth of the memory is left untouched, for the index. */
-static size_t usable(const Sorter *s) { return s->arena_size - s->arena_size / 8; }
+static size_t arena_limit(const Sorter *s) { return s->arena_size - s->arena_size / 8; }
 
 /* The warp's text with room for more, or NULL if the arena is full. Text fills the arena from its
    start, and the warps' entries from its end, where they stay close together in the cache. */
-static Pending *make_room(Sorter *s, Pending *pending, const Piece *piece) {
-    uint64_t held = pending ? pending->record.bytes : 0;
-    size_t capacity = smaller(SMALLEST_CHUNK + held / 2, smaller(LARGEST_CHUNK, s->arena_size / 4));
+static WarpBuffer *add_chunk(Sorter *s, WarpBuffer *buffer, const Fragment *fragment) {
+    uint64_t held = buffer ? buffer->record.bytes : 0;
+    size_t capacity = min_size(MIN_CHUNK + held / 2, min_size(MAX_CHUNK, s->arena_size / 4));
     capacity &= ~(size_t)7;
-    size_t warps = s->pending.count + !pending;
-    if (s->arena_used + sizeof(Chunk) + capacity + warps * sizeof(Pending) > usable(s) ||
+    size_t warps = s->buffers.count + !buffer;
+    if (s->arena_used + sizeof(Chunk) + capacity + warps * sizeof(WarpBuffer) > arena_limit(s) ||
         warps * WARP_OVERHEAD > s->arena_size / 8)
         return NULL;
     Chunk *chunk = (Chunk *)(s->arena + s->arena_used);
     s->arena_used += sizeof(Chunk) + capacity;
     *chunk = (Chunk){NULL, capacity};
-    if (pending) {
-        pending->last->next = chunk;
+    if (buffer) {
+        buffer->last->next = chunk;
     } else {
-        uint64_t *slot = table_get(&s->pending, piece->warp);
+        uint64_t *slot = table_get(&s->buffers, fragment->warp);
         if (!slot) {
             s->error = ENOMEM;
             return NULL;
         }
-        *slot = (uintptr_t)(pending = (Pending *)(s->arena + usable(s)) - warps);
-        *pending = (Pending){.first = chunk, .record.warp = piece->warp};
-        memcpy(pending->record.cluster, piece->cluster, sizeof piece->cluster);
+        *slot = (uintptr_t)(buffer = (WarpBuffer *)(s->arena + arena_limit(s)) - warps);
+        *buffer = (WarpBuffer){.first = chunk, .record.warp = fragment->warp};
+        memcpy(buffer->record.cluster, fragment->cluster, sizeof fragment->cluster);
     }
-    pending->last = chunk;
-    pending->at = chunk->text;
-    pending->end = chunk->text + capacity;
-    return pending;
+    buffer->last = chunk;
+    buffer->at = chunk->text;
+    buffer->end = chunk->text + capacity;
+    return buffer;
 }
 
-static inline Pending *pending_of(const Sorter *s, uint64_t warp) {
-    uint64_t *slot = table_find(&s->pending, warp);
-    return slot ? (Pending *)(uintptr_t)*slot : NULL;
+static inline WarpBuffer *find_buffer(const Sorter *s, uint64_t warp) {
+    uint64_t *slot = table_find(&s->buffers, warp);
+    return slot ? (WarpBuffer *)(uintptr_t)*slot : NULL;
 }
 
-static void store(Sorter *s, const Piece *piece) {
-    Pending *pending = pending_of(s, piece->warp);
-    const uint8_t *text = piece->text;
-    size_t length = piece->length;
-    bool new_line = piece->new_line;
+static void store(Sorter *s, const Fragment *fragment) {
+    WarpBuffer *buffer = find_buffer(s, fragment->warp);
+    const uint8_t *text = fragment->text;
+    size_t length = fragment->length;
+    bool new_line = fragment->new_line;
     while (length && !s->error) {
-        if ((!pending || pending->at == pending->end) &&
-            !(pending = make_room(s, pending, piece))) {
+        if ((!buffer || buffer->at == buffer->end) &&
+            !(buffer = add_chunk(s, buffer, fragment))) {
             spill(s); /* a line may straddle two runs: the merge joins them again */
             continue;
         }
-        size_t part = smaller(length, pending->end - pending->at);
-        memcpy(pending->at, text, part);
-        pending->at += part;
-        pending->record.bytes += part;
-        pending->record.lines += new_line;
+        size_t part = min_size(length, buffer->end - buffer->at);
+        memcpy(buffer->at, text, part);
+        buffer->at += part;
+        buffer->record.bytes += part;
+        buffer->record.lines += new_line;
         new_line = false;
         text += part;
         length -= part;
@@ -230,9 +230,9 @@ static void store(Sorter *s, const Piece *piece) {
 /* Each piece leads to three places that are not in the cache. Taken a step at a time for the whole
    queue, those misses overlap. */
 void sorter_flush(Sorter *s) {
-    Pending *found[QUEUED];
+    WarpBuffer *found[QUEUE_LENGTH];
     for (size_t i = 0; i < s->queued; i++)
-        __builtin_prefetch(found[i] = pending_of(s, s->queue[i].warp), 1);
+        __builtin_prefetch(found[i] = find_buffer(s, s->queue[i].warp), 1);
     for (size_t i = 0; i < s->queued; i++) {
         if (!found[i]) continue;
         __builtin_prefetch(found[i]->at, 1);
@@ -245,24 +245,24 @@ void sorter_flush(Sorter *s) {
 
 void sorter_add(Sorter *s, uint64_t warp, const uint64_t *cluster, const uint8_t *text,
                 size_t length, bool new_line) {
-    Piece *piece = &s->queue[s->queued++];
-    *piece = (Piece){warp, text, length, new_line, {0}};
+    Fragment *fragment = &s->queue[s->queued++];
+    *fragment = (Fragment){warp, text, length, new_line, {0}};
     for (int i = 0; s->with_cluster && i < CLUSTER_COLUMNS; i++)
-        piece->cluster[i] = (uint32_t)cluster[i];
-    if (s->pending.count)
-        __builtin_prefetch(table_slot(&s->pending, table_home(&s->pending, warp + 1)));
-    if (s->queued == QUEUED) sorter_flush(s);
+        fragment->cluster[i] = (uint32_t)cluster[i];
+    if (s->buffers.count)
+        __builtin_prefetch(table_slot(&s->buffers, table_bucket(&s->buffers, warp + 1)));
+    if (s->queued == QUEUE_LENGTH) sorter_flush(s);
 }
 
 /* Earlier runs hold a warp's earlier lines. */
-static inline bool comes_first(const Run *a, const Run *b) {
+static inline bool run_precedes(const Run *a, const Run *b) {
     return a->record.warp != b->record.warp ? a->record.warp < b->record.warp : a < b;
 }
 
 static void push_next_record(Sorter *s, Run *run) {
     if (!next_record(s, run)) return;
     size_t i = s->heap_size++;
-    for (; i && comes_first(run, s->heap[(i - 1) / 2]); i = (i - 1) / 2)
+    for (; i && run_precedes(run, s->heap[(i - 1) / 2]); i = (i - 1) / 2)
         s->heap[i] = s->heap[(i - 1) / 2];
     s->heap[i] = run;
 }
@@ -271,8 +271,8 @@ static Run *pop_run(Sorter *s) {
     Run *first = s->heap[0], *moved = s->heap[--s->heap_size];
     size_t i = 0;
     for (size_t child; (child = 2 * i + 1) < s->heap_size; i = child) {
-        child += child + 1 < s->heap_size && comes_first(s->heap[child + 1], s->heap[child]);
-        if (!comes_first(s->heap[child], moved)) break;
+        child += child + 1 < s->heap_size && run_precedes(s->heap[child + 1], s->heap[child]);
+        if (!run_precedes(s->heap[child], moved)) break;
         s->heap[i] = s->heap[child];
     }
     s->heap[i] = moved;
@@ -284,10 +284,10 @@ static void start_merge(Sorter *s) {
     if (s->run_ends.count) {
         spill(s);
         free(s->arena);
-        share = smaller(s->arena_size / 2 / s->run_ends.count, LARGEST_READ) + SMALLEST_READ;
+        share = min_size(s->arena_size / 2 / s->run_ends.count, MAX_READ) + MIN_READ;
         s->arena = malloc(share * s->run_ends.count);
     } else {
-        sort_pending(s);
+        sort_buffers(s);
     }
     s->run_count = s->run_ends.count ? s->run_ends.count : 1;
     s->runs = calloc(s->run_count, sizeof(Run));
@@ -344,13 +344,13 @@ size_t sorter_read(Sorter *s, uint8_t *out, size_t capacity) {
     if (!s->run_count) start_merge(s);
     while (used < capacity && !s->error) {
         if (s->markers_at < s->markers_length) {
-            size_t part = smaller(s->markers_length - s->markers_at, capacity - used);
+            size_t part = min_size(s->markers_length - s->markers_at, capacity - used);
             memcpy(out + used, s->markers + s->markers_at, part);
             s->markers_at += part;
             used += part;
         } else if (s->current_at < s->current_count) {
             Run *run = s->current[s->current_at];
-            size_t part = smaller(run->left, capacity - used);
+            size_t part = min_size(run->left, capacity - used);
             take_bytes(s, run, out + used, part);
             used += part;
             if (!(run->left -= part)) {
@@ -371,5 +371,5 @@ void sorter_free(Sorter *s) {
     free(s->runs);
     free(s->heap);
     free(s->current);
-    table_clear(&s->pending);
+    table_clear(&s->buffers);
 }

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct Run Run;
 
-#define QUEUED 32
+#define QUEUE_LENGTH 32
 
 /* Text on its way into the arena. */
 typedef struct {
@@ -23,18 +23,18 @@ typedef struct {
     size_t length;
     bool new_line;
     uint32_t cluster[CLUSTER_COLUMNS];
-} Piece;
+} Fragment;
 
 typedef struct {
     uint64_t grid[3], warps_per_block;
     int with_cluster, spill_fd;
     size_t memory;
 
-    Piece queue[QUEUED];
+    Fragment queue[QUEUE_LENGTH];
     size_t queued;
     uint8_t *arena;
     size_t arena_size, arena_used;
-    Table pending; /* warp -> its place in the arena */
+    Table buffers; /* warp -> its place in the arena */
     Array run_ends;
     uint64_t spilled;
 

@@ -19,7 +19,7 @@ void *array_extend(Array *array, size_t count, size_t item_size) {
 }
 
 static uint64_t *free_slot(const Table *table, uint64_t stored) {
-    size_t i = table_home(table, stored);
+    size_t i = table_bucket(table, stored);
     while (*table_slot(table, i)) i = (i + 1) & (table->capacity - 1);
     return table_slot(table, i);
 }
@@ -56,8 +56,8 @@ void table_remove(Table *table, uint64_t key) {
     size_t wrap = table->capacity - 1, hole = (values - table->slots) / (table->words + 1);
     /* Move up each later slot that probing could no longer reach across the hole. */
     for (size_t i = (hole + 1) & wrap; *table_slot(table, i); i = (i + 1) & wrap) {
-        size_t home = table_home(table, *table_slot(table, i));
-        if (((i - home) & wrap) >= ((i - hole) & wrap)) {
+        size_t bucket = table_bucket(table, *table_slot(table, i));
+        if (((i - bucket) & wrap) >= ((i - hole) & wrap)) {
             memcpy(table_slot(table, hole), table_slot(table, i), slot_size(table));
             hole = i;
         }
@@ -71,12 +71,12 @@ void table_clear(Table *table) {
     *table = (Table){.words = table->words};
 }
 
-bool carry_add(Carry *carry, const uint8_t *start, size_t length) {
-    if (!carry->length) carry->bytes.count = 0;
-    size_t room = MAX_LINE - carry->bytes.count, kept = length < room ? length : room;
-    uint8_t *target = array_extend(&carry->bytes, kept, 1);
+bool partial_line_add(PartialLine *partial, const uint8_t *start, size_t length) {
+    if (!partial->length) partial->bytes.count = 0;
+    size_t room = MAX_LINE - partial->bytes.count, kept = length < room ? length : room;
+    uint8_t *target = array_extend(&partial->bytes, kept, 1);
     if (!target) return false;
     memcpy(target, start, kept);
-    carry->length += length;
+    partial->length += length;
     return true;
 }

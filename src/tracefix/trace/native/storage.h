@@ -20,7 +20,7 @@ typedef struct {
     size_t count, capacity, words;
 } Table;
 
-static inline size_t table_home(const Table *table, uint64_t stored) {
+static inline size_t table_bucket(const Table *table, uint64_t stored) {
     return (stored * 0x9e3779b97f4a7c15u >> 32) & (table->capacity - 1);
 }
 
@@ -30,7 +30,7 @@ static inline uint64_t *table_slot(const Table *table, size_t index) {
 
 static inline uint64_t *table_find(const Table *table, uint64_t key) {
     if (!table->count) return NULL;
-    for (size_t i = table_home(table, key + 1);; i = (i + 1) & (table->capacity - 1)) {
+    for (size_t i = table_bucket(table, key + 1);; i = (i + 1) & (table->capacity - 1)) {
         uint64_t *slot = table_slot(table, i);
         if (*slot == key + 1) return slot + 1;
         if (!*slot) return NULL;
@@ -46,8 +46,8 @@ void table_clear(Table *table);
 typedef struct {
     Array bytes;
     uint64_t length;
-} Carry;
+} PartialLine;
 
-bool carry_add(Carry *carry, const uint8_t *start, size_t length);
+bool partial_line_add(PartialLine *partial, const uint8_t *start, size_t length);
 
 #endif

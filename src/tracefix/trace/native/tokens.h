@@ -61,9 +61,9 @@ static inline bool take_unsigned(Cursor *c, uint64_t *value) {
     return p && finish_token(c, p);
 }
 
-static inline bool take_at_most(Cursor *c, uint64_t most, uint64_t *value) {
+static inline bool take_bounded(Cursor *c, uint64_t max, uint64_t *value) {
     const uint8_t *p = read_digits(c->at, c->end, value);
-    return p && *value <= most && finish_token(c, p);
+    return p && *value <= max && finish_token(c, p);
 }
 
 /* Negative values wrap, as addresses do. */
@@ -74,17 +74,17 @@ static inline bool take_signed(Cursor *c, uint64_t *value) {
     return p && finish_token(c, p);
 }
 
-static inline bool take_hex_from(Cursor *c, const uint8_t *start, int fewest, int most,
+static inline bool take_hex_from(Cursor *c, const uint8_t *start, int min, int max,
                                  uint64_t *value) {
     const uint8_t *p = start;
     uint64_t sum = 0;
     for (; p < c->end && HEX_DIGIT[*p]; p++) sum = sum << 4 | (HEX_DIGIT[*p] - 1u);
     *value = sum;
-    return p - start >= fewest && p - start <= most && finish_token(c, p);
+    return p - start >= min && p - start <= max && finish_token(c, p);
 }
 
-static inline bool take_hex(Cursor *c, int fewest, int most, uint64_t *value) {
-    return take_hex_from(c, c->at, fewest, most, value);
+static inline bool take_hex(Cursor *c, int min, int max, uint64_t *value) {
+    return take_hex_from(c, c->at, min, max, value);
 }
 
 static inline bool take_address(Cursor *c, uint64_t *value) {

@@ -12,26 +12,26 @@ Place current_place(const Scanner *s) {
     return place;
 }
 
-static bool is_shape_of(const Shape *shape, const Line *line) {
-    return memcmp(&shape->facts, &line->facts, sizeof(Facts)) == 0 &&
+static bool has_shape(const Shape *shape, const Line *line) {
+    return memcmp(&shape->key, &line->key, sizeof(ShapeKey)) == 0 &&
            shape->opcode_length == line->opcode_length &&
            memcmp(shape->opcode, line->opcode, line->opcode_length) == 0;
 }
 
-static uint64_t hash_of(const Line *line) {
-    uint64_t words[sizeof(Facts) / 8], hash = 0;
-    memcpy(words, &line->facts, sizeof words);
-    for (size_t i = 0; i < sizeof(Facts) / 8; i++)
+static uint64_t hash_shape(const Line *line) {
+    uint64_t words[sizeof(ShapeKey) / 8], hash = 0;
+    memcpy(words, &line->key, sizeof words);
+    for (size_t i = 0; i < sizeof(ShapeKey) / 8; i++)
         hash = (hash ^ hash >> 29 ^ words[i]) * 0xff51afd7ed558ccdu;
     for (size_t i = 0; i < line->opcode_length; i++) hash = hash * 131 + line->opcode[i];
     return hash >> 1;
 }
 
 static Shape *find_shape(Scanner *s, const Line *line) {
-    uint64_t hash = hash_of(line), *head = table_find(&s->shape_index, hash);
+    uint64_t hash = hash_shape(line), *head = table_find(&s->shape_index, hash);
     Shape *first = head ? (Shape *)(uintptr_t)*head : NULL;
-    for (Shape *shape = first; shape; shape = shape->same_hash)
-        if (is_shape_of(shape, line)) return shape;
+    for (Shape *shape = first; shape; shape = shape->next_in_bucket)
+        if (has_shape(shape, line)) return shape;
     if (s->shapes.count == MAX_SHAPES) return NULL;
 
     Shape *shape = malloc(sizeof(Shape)), **listed;
@@ -41,74 +41,74 @@ static Shape *find_shape(Scanner *s, const Line *line) {
         s->out_of_memory = true;
         return NULL;
     }
-    *shape = (Shape){.place = current_place(s), .same_hash = first, .facts = line->facts,
+    *shape = (Shape){.place = current_place(s), .next_in_bucket = first, .key = line->key,
                      .opcode_length = line->opcode_length};
     memcpy(shape->opcode, line->opcode, line->opcode_length);
     *head = (uintptr_t)shape;
     return *listed = shape;
 }
 
-static void settle_lanes(Scanner *s) {
-    for (size_t i = 0; i < s->warp.exit_count; i++) s->exits[i].after |= s->since_exit;
-    s->warp.seen |= s->since_exit;
-    s->since_exit = 0;
+static void flush_active_lanes(Scanner *s) {
+    for (size_t i = 0; i < s->warp.exit_count; i++) s->exits[i].after |= s->lanes_since_exit;
+    s->warp.seen |= s->lanes_since_exit;
+    s->lanes_since_exit = 0;
 }
 
 /* Keep only the EXITs that are some lane's first or last, so that a warp's summary is bounded. */
 static void compact_exits(Scanner *s) {
-    uint32_t later[MAX_EXITS], named = 0;
+    uint32_t later[MAX_EXITS], covered = 0;
     size_t count = s->warp.exit_count, kept = 0;
-    for (size_t i = count; i-- > 0; named |= s->exits[i].mask) later[i] = named;
-    named = 0;
+    for (size_t i = count; i-- > 0; covered |= s->exits[i].mask) later[i] = covered;
+    covered = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t mask = s->exits[i].mask;
-        if (mask & ~(named & later[i])) s->exits[kept++] = s->exits[i];
-        named |= mask;
+        if (mask & ~(covered & later[i])) s->exits[kept++] = s->exits[i];
+        covered |= mask;
     }
     s->warp.exit_count = kept;
 }
 
-static void note_exit(Scanner *s, uint32_t mask, uint64_t length) {
-    settle_lanes(s);
+static void record_exit(Scanner *s, uint32_t mask, uint64_t length) {
+    flush_active_lanes(s);
     if (s->warp.exit_count == MAX_EXITS) compact_exits(s);
     s->exits[s->warp.exit_count++] =
         (Exit){s->line, s->offset, s->offset + length, s->warp.found, mask, 0};
 }
 
-Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *likely) {
-    add_context(s, line);
-    Shape *shape = likely && is_shape_of(likely, line) ? likely : find_shape(s, line);
+Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *hint) {
+    add_history_facts(s, line);
+    Shape *shape = hint && has_shape(hint, line) ? hint : find_shape(s, line);
     if (!shape) return NULL;
     shape->lines++;
     shape->threads += lane_count(line->mask);
     s->warp.last_shape = shape;
     s->warp.last_pc = line->pc;
-    s->since_exit |= line->mask;
-    if (line->role == ROLE_EXIT && line->mask) note_exit(s, line->mask, length);
+    s->lanes_since_exit |= line->mask;
+    if (line->role == ROLE_EXIT && line->mask) record_exit(s, line->mask, length);
     return shape;
 }
 
 void start_warp(Scanner *s, uint64_t id, uint64_t length) {
     uint64_t end = s->offset + length;
     s->warp = (Warp){.id = id, .line = s->line, .count_line = s->line, .last_line = s->line,
-                     .offset = s->offset, .count_start = end, .count_end = end, .end = end,
-                     .lanes = lanes_of_warp(s->threads, id)};
-    s->since_exit = 0;
+                     .offset = s->offset, .count_offset = end, .start = end, .end = end,
+                     .lanes = existing_lanes(s->threads, id)};
+    s->lanes_since_exit = 0;
     s->ldgsts_ordinal = NO_ID - 1;
-    s->groups = 0;
-    s->waits = 1;
+    s->ldgdepbar_count = 0;
+    s->has_trywait = 1;
     s->state = BEFORE_COUNT;
 }
 
 void end_warp(Scanner *s) {
-    settle_lanes(s);
+    flush_active_lanes(s);
     uint32_t exited = 0;
     for (size_t i = 0; i < s->warp.exit_count; i++) exited |= s->exits[i].mask;
     s->warps++;
     s->unfinished_warps += !s->warp.surplus && s->warp.lanes & ~exited;
     s->block_filled |= s->warp.last_shape && !s->warp.surplus;
     s->state = IN_BLOCK;
-    s->warp.unusual = !is_usual(s, exited);
+    s->warp.unusual = !is_usual_warp(s, exited);
     if (!s->every_warp && !s->warp.unusual) return;
 
     compact_exits(s);
