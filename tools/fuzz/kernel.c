@@ -1,36 +1,35 @@
-/* Grouped text: every path of the scanner and every buffer size must give the same account. */
+/* Grouped text: every path of the scanner and every buffer size must give the same result. */
 #include "harness.h"
 #include "scanner.h"
 
+#define PUT_TOTAL(type, name) PUT(&out, totals->name);
+
 static void put_warps(Array *out, Scanner *s) {
-    const Exit *exits = s->exits_out.items;
-    for (size_t i = 0; i < s->warps_out.count; i++) {
-        const Warp *w = (Warp *)s->warps_out.items + i;
-        uint64_t fields[] = {w->block.offset, w->block.has_cluster, w->id, w->line, w->count_line,
+    size_t count;
+    const Warp *warps = scanner_take_warps(s, &count);
+    for (size_t i = 0; i < count; i++) {
+        const Warp *w = &warps[i];
+        uint64_t fields[] = {w->block_offset, w->cluster.present, w->id, w->line, w->count_line,
                              w->last_line, w->offset, w->count_offset, w->start, w->end,
                              w->declared, w->found, w->last_pc, w->lanes, w->seen, w->damaged,
-                             w->surplus, w->last_shape ? w->last_shape->place.line : 0};
+                             w->surplus, w->unusual};
         PUT(out, fields);
-        PUT(out, w->block.id);
-        PUT(out, w->block.cluster);
-        REQUIRE(w->exit_count <= 64 && w->offset <= w->count_offset && w->start <= w->end);
-        put(out, exits, w->exit_count * sizeof(Exit));
-        exits += w->exit_count;
+        PUT(out, w->block);
+        PUT(out, w->cluster.values);
+        if (w->last_opcode) put(out, w->last_opcode, strlen(w->last_opcode));
+        REQUIRE(w->exits.count <= 64 && w->offset <= w->count_offset && w->start <= w->end);
+        put(out, w->exits.items, w->exits.count * sizeof(Exit));
     }
-    s->warps_out.count = s->exits_out.count = 0;
 }
 
 static Array scan(const uint8_t *options, const uint8_t *text, size_t size, ScanPath path,
                   size_t piece) {
     Array out = {0};
-    Scanner *s = calloc(1, sizeof(Scanner));
-    s->layout = layout_from(options[0]);
-    s->threads = threads_from(options[1]);
-    grid_from(options[1], s->grid);
-    s->every_warp = !(options[1] & 8);
-    s->line = 1;
-    s->path = path;
-    REQUIRE(scanner_start(s));
+    ScannerConfig config = {.layout = layout_from(options[0]), .threads = threads_from(options[1]),
+                            .line = 1, .every_warp = !(options[1] & 8), .path = path};
+    grid_from(options[1], config.grid);
+    Scanner *s = malloc(sizeof(Scanner));
+    REQUIRE(scanner_start(s, &config));
     for (size_t at = 0; at < size; at += piece) {
         size_t length = size - at < piece ? size - at : piece;
         uint8_t *buffer = copy_of(text + at, length);
@@ -38,17 +37,14 @@ static Array scan(const uint8_t *options, const uint8_t *text, size_t size, Scan
         free(buffer);
         put_warps(&out, s);
     }
-    bool ends_in_block = scanner_finish(s, options[1] & 16);
+    scanner_finish(s, options[1] & 16);
     put_warps(&out, s);
-    uint64_t totals[] = {ends_in_block, s->line, s->offset, s->blocks, s->filled_blocks, s->warps,
-                         s->unfinished_warps, s->lowest_block, s->highest_block};
-    PUT(&out, totals);
+    const BodyTotals *totals = &s->totals;
+    BODY_TOTALS_FIELDS(PUT_TOTAL)
     PUT(&out, s->anomalies);
     for (size_t i = 0; i < s->shapes.count; i++) {
         const Shape *shape = ((Shape **)s->shapes.items)[i];
-        PUT(&out, shape->lines);
-        PUT(&out, shape->threads);
-        PUT(&out, shape->place);
+        PUT(&out, shape->use);
         PUT(&out, shape->key);
         put(&out, shape->opcode, shape->opcode_length);
     }

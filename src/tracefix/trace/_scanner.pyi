@@ -1,19 +1,144 @@
-from typing import Any, final
+"""The compiled scanner. `native/layout.h` defines the records, and summaries.py names them."""
+
+from typing import Literal, TypeAlias, final
 
 MAX_LINE: int
 MAX_SHAPES: int
 MAX_BLOCK_THREADS: int
 HAS_VECTOR_PATH: bool
 
-# The fields of header.Layout. The tuples that come back are named in summaries.py and raw.py.
-_Layout = tuple[int, bool, int, bool, bool, int, int]
+# The anomalies' names by kind. ANOMALIES has all four kinds.
+INSTRUCTION_ANOMALIES: frozenset[str]
+ADDRESS_ANOMALIES: frozenset[str]
+STRUCTURE_ANOMALIES: frozenset[str]
+OTHER_ANOMALIES: frozenset[str]
+ANOMALIES: frozenset[str]
+
+# The names of the numbers in a shape's `mode` and `space`.
+ADDRESS_MODES: tuple[Literal["list", "stride", "steps", "tma", "none"], ...]
+MEMORY_SPACES: tuple[str, ...]
+
+# The records that cross as bytes: their field names, `struct` format and size in C.
+SHAPE_KEY_FIELDS: tuple[str, ...]
+SHAPE_KEY_FORMAT: str
+SHAPE_KEY_SIZE: int
+SHAPE_USE_FIELDS: tuple[str, ...]
+SHAPE_USE_FORMAT: str
+SHAPE_USE_SIZE: int
+
+# The records that cross as tuples: their field names, and their types in the same order.
+_Dims: TypeAlias = tuple[int, int, int]
+
+LINE_LAYOUT_FIELDS: tuple[str, ...]
+_LineLayout: TypeAlias = tuple[
+    int,  # id_columns
+    bool,  # lineinfo
+    int,  # immediates
+    bool,  # values
+    bool,  # hopper
+    int,  # shared_base
+    int,  # local_base
+]
+
+PLACE_FIELDS: tuple[str, ...]
+_Place: TypeAlias = tuple[
+    int,  # line
+    int,  # offset
+    _Dims | None,  # block
+    int | None,  # warp
+]
+
+ANOMALY_FIELDS: tuple[str, ...]
+_Anomaly: TypeAlias = tuple[
+    _Place,  # place
+    int,  # times
+    bytes,  # token
+]
+
+EXIT_FIELDS: tuple[str, ...]
+_Exit: TypeAlias = tuple[
+    int,  # line
+    int,  # offset
+    int,  # end
+    int,  # ordinal
+    int,  # mask
+    int,  # after
+]
+
+WARP_FIELDS: tuple[str, ...]
+_Warp: TypeAlias = tuple[
+    _Dims | None,  # block
+    int | None,  # id
+    int,  # line
+    int,  # count_line
+    int,  # last_line
+    int,  # offset
+    int,  # count_offset
+    int,  # start
+    int,  # end
+    int,  # declared
+    int,  # found
+    int,  # lanes
+    int,  # seen
+    int,  # last_pc
+    str,  # last_opcode
+    bool,  # damaged
+    bool,  # surplus
+    tuple[int, ...] | None,  # cluster
+    int,  # block_offset
+    tuple[_Exit, ...],  # exits
+    bool,  # unusual
+]
+
+BODY_TOTALS_FIELDS: tuple[str, ...]
+_BodyTotals: TypeAlias = tuple[
+    int,  # end_line
+    int,  # end_offset
+    int,  # blocks
+    int,  # filled_blocks
+    int,  # warps
+    int,  # unfinished_warps
+    int,  # warp_instructions
+    int,  # thread_instructions
+    tuple[int, int] | None,  # span
+    bool,  # ends_in_block
+]
+
+RAW_TOTALS_FIELDS: tuple[str, ...]
+_RawTotals: TypeAlias = tuple[
+    int,  # end_line
+    int,  # lines
+    int,  # started_warps
+    int,  # finished_warps
+    bool,  # ends_inside_line
+    tuple[int, int],  # unreadable
+    tuple[int, int],  # out_of_range
+    list[int],  # orphans
+    int,  # lines_digest
+    int,  # optional_lines
+    int,  # comments
+]
+
+PARSED_LINE_FIELDS: tuple[str, ...]
+_ParsedLine: TypeAlias = tuple[
+    int,  # pc
+    int,  # mask
+    str,  # opcode
+    int,  # mode
+    int,  # mask_at
+    int,  # opcode_at
+    int,  # addresses_at
+    int,  # tail_at
+]
 
 @final
 class Scanner:
+    """Scans a grouped kernel's body, from a line and offset outside any thread block."""
+
     def __new__(
         cls,
-        layout: _Layout,
-        grid: tuple[int, int, int],
+        layout: _LineLayout,
+        grid: _Dims,
         threads: int,
         line: int,
         offset: int,
@@ -21,15 +146,22 @@ class Scanner:
         path: int,
         /,
     ) -> Scanner: ...
-    def feed(self, data: bytes | memoryview, /) -> list[tuple[Any, ...]]: ...
-    def finish(self, more_blocks: bool, /) -> tuple[list[tuple[Any, ...]], tuple[Any, ...]]: ...
+    def feed(self, data: bytes | memoryview, /) -> list[_Warp]:
+        """Scan more text, and return the warps that ended: the unusual ones, or every one."""
+
+    def finish(
+        self, more_blocks: bool, /
+    ) -> tuple[list[_Warp], _BodyTotals, dict[str, _Anomaly], dict[bytes, bytes]]:
+        """End the scan, and return the last warps, the totals, the anomalies and the shapes."""
 
 @final
 class Grouper:
+    """Counts a raw kernel's lines and, unless `memory` is 0, groups them by warp."""
+
     def __new__(
         cls,
-        layout: _Layout,
-        grid: tuple[int, int, int],
+        layout: _LineLayout,
+        grid: _Dims,
         threads: int,
         line: int,
         with_cluster: bool,
@@ -40,11 +172,20 @@ class Grouper:
         drop_waits_on: tuple[int, ...],
         /,
     ) -> Grouper: ...
-    def feed(self, data: bytes | memoryview, /) -> None: ...
-    def survey(self) -> tuple[Any, ...]: ...
-    def readinto(self, buffer: bytearray, /) -> int: ...
+    def feed(self, data: bytes | memoryview, /) -> None:
+        """Read more raw text. Raises OSError if the spill file cannot be written."""
 
-def parse_line(
-    layout: _Layout, text: bytes, /
-) -> tuple[int, int, str, int, int, int, int, int] | None: ...
-def line_shape(layout: _Layout, text: bytes, /) -> bytes: ...
+    def survey(self) -> _RawTotals:
+        """Return the totals of the text so far."""
+
+    def readinto(self, buffer: bytearray, /) -> int:
+        """Write the next bytes of the grouped body, and return their number: 0 at the end."""
+
+def parse_line(layout: _LineLayout, text: bytes, /) -> _ParsedLine | None:
+    """Parse a line that has no line ending. Return None if it is not an instruction."""
+
+def line_shape(layout: _LineLayout, text: bytes, /) -> bytes:
+    """Return a line's packed shape, without the facts that depend on earlier lines."""
+
+def access_width(opcode: str, /) -> int:
+    """Return the bytes that the simulator takes each lane to access, from 1 to 255."""

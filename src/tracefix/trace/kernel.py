@@ -3,26 +3,25 @@
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tracefix.trace import _scanner
 from tracefix.trace.header import Header, read_header
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.summaries import (
-    Anomaly,
     Body,
-    Exit,
-    Place,
     Shape,
     ShapeUse,
     Warp,
+    decode_body,
     decode_shape,
     decode_use,
+    decode_warp,
 )
 from tracefix.trace.text import MORE_BLOCKS, DamageError, Text
 from tracefix.trace.tracer_stats import Row
 
-# `Path` in scanner.h. The scanner falls back to the portable path where it must.
+# `ScanPath` in layout.h. The scanner falls back to the portable path where it must.
 PARSE_EVERY_LINE, PORTABLE, VECTOR = range(3)
 SCANNER_PATH = VECTOR
 
@@ -141,14 +140,13 @@ class Kernel(Source):
             if more_blocks := chunk is MORE_BLOCKS:
                 break
             for fields in scanner.feed(chunk):
-                yield _warp(fields)
+                yield decode_warp(fields)
             if on_chunk:
                 offset += len(chunk)
                 on_chunk(self.text.stored_position(offset))
-        last_warps, (*totals, marks, shapes) = scanner.finish(more_blocks)
-        yield from map(_warp, last_warps)
-        marks = {name: Anomaly(Place(*mark[:4]), *mark[4:]) for name, mark in marks.items()}
-        self.body = Body(*totals, marks, shapes)  # type: ignore[call-arg]
+        last_warps, totals, anomalies, shapes = scanner.finish(more_blocks)
+        yield from map(decode_warp, last_warps)
+        self.body = decode_body(totals, anomalies, shapes)
 
     def shapes(
         self, wanted: Callable[[Shape], object] | None = None
@@ -211,8 +209,3 @@ class Kernel(Source):
                     )
                 line += text.endswith(b"\n")
             line += piece.count(b"\n", done)
-
-
-def _warp(fields: tuple[Any, ...]) -> Warp:
-    *summary, exits, unusual = fields
-    return Warp._make((*summary, tuple(map(Exit._make, exits)), unusual))

@@ -8,7 +8,7 @@ import xxhash
 from tracefix.trace import _scanner, limits, text
 from tracefix.trace.header import BOM
 from tracefix.trace.kernel import OnChunk, Source
-from tracefix.trace.summaries import Place
+from tracefix.trace.summaries import Place, require_same
 
 _SHORT_PREFIX, _LONG_PREFIX, _CORE_COLUMNS = 4, 11, 2
 
@@ -35,6 +35,9 @@ class Survey(NamedTuple):
     def misplaced(self) -> int:
         """The lines that belong to no warp."""
         return self.unreadable[0] + self.out_of_range[0]
+
+
+require_same("Survey", Survey._fields, _scanner.RAW_TOTALS_FIELDS)
 
 
 class RawKernel(Source):

@@ -1,32 +1,41 @@
-"""What the scanner tells of a kernel's body."""
+"""What the scanner reports about a kernel's body, and the decoders for its records.
 
+`native/layout.h` defines the same records in C. Importing this module fails if the two differ.
+Lines count from 1, and offsets count bytes of text from 0, after decompression. In a mask, bit n
+stands for lane n.
+"""
+
+import dataclasses
 import struct
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from tracefix.trace.header import Dims
+from tracefix.trace import _scanner
+from tracefix.trace.header import Dims, Layout
 
 AddressMode = Literal["list", "stride", "steps", "tma", "none"]
-ADDRESS_MODES: tuple[AddressMode, ...] = ("list", "stride", "steps", "tma", "none")
+ADDRESS_MODES: tuple[AddressMode, ...] = _scanner.ADDRESS_MODES
 
-_SPACES = ("global", "shared", "local")
-# `Facts` in line.h, and the start of `Shape` in scanner.h.
-_FACTS = struct.Struct("qq7B9?")
-_USE = struct.Struct("8Q")
+_KEY = struct.Struct(_scanner.SHAPE_KEY_FORMAT)
+_USE = struct.Struct(_scanner.SHAPE_USE_FORMAT)
 _NO_ID = 2**64 - 1
 
 
 class Place(NamedTuple):
-    """Where something is. `offset` counts bytes of text, after decompression."""
+    """A position in a file. A field is None where it is unknown or does not apply."""
 
+    # The line's number, and the offset of its first byte.
     line: int | None = None
     offset: int | None = None
+    # The ids of the thread block, and of the warp within it.
     block: Dims | None = None
     warp: int | None = None
 
     def shifted(self, lines: int, offset: int) -> "Place":
+        """Return the place that is so many lines and bytes further on."""
         return self._replace(
             line=None if self.line is None else self.line + lines,
             offset=None if self.offset is None else self.offset + offset,
@@ -34,144 +43,183 @@ class Place(NamedTuple):
 
 
 class Anomaly(NamedTuple):
-    """How often the scanner met one kind of oddity, and the first of them."""
+    """The occurrences of one kind of irregular text. `native/layout.h` lists the kinds."""
 
+    # Of the first occurrence.
     place: Place
     times: int
+    # Up to 40 bytes of the text at fault in the first occurrence. It may be empty.
     token: bytes
 
 
 class Shape(NamedTuple):
-    """What many lines have in common: all but their pc, lanes, register numbers and addresses."""
+    """What many lines have in common: all but their PC, mask, register numbers and addresses."""
 
+    # With its modifiers, such as "LDG.E.64".
     opcode: str
     # The opcode up to its first dot.
     base: str
-    # BAR and DEPBAR only.
+    # The first two immediates of a BAR or DEPBAR. They are 0 if absent, and for other opcodes.
     immediates: tuple[int, int]
+    # The numbers of destination and source registers.
     destinations: int
     sources: int
+    # How the addresses are written: one for each active lane ("list"), a base and one stride
+    # ("stride"), a base and a step to each further lane ("steps"), the TMA form, or not at all.
     mode: AddressMode
-    # The numbers that follow the addresses: the immediates, and any surplus.
+    # How many numbers follow the addresses, up to 255: the immediates, and any surplus.
     numbers: int
-    # Where the first address points, for generic, local and atomic accesses.
+    # "global", "shared" or "local": where the simulator would send the first active lane's address
+    # if it were generic. It is worked out for LD, ST, LDL, STL and atomics, and else is "global".
     space: str
-    # The value of a BAR's destination register, up to 255.
+    # The value of a BAR's destination register, up to 255. It is 0 if the trace has none.
     barrier_value: int
-    # DEPBAR: the groups closed so far, up to its immediate. REPLAY_END: 1 if its region waits.
+    # What came earlier in the warp, for two opcodes; it is 0 for all others.
+    # DEPBAR: the number of LDGDEPBARs before it, but at most its first immediate and at most 255.
+    # REPLAY_END: 0 if the replay region that it ends has no TRYWAIT, and otherwise 1.
     tally: int
+    # At least one lane is active.
     active: bool
-    # Has UR, P or UP operands.
+    # It has a uniform or predicate register (UR, P or UP) among its operands.
     special_registers: bool
+    # The line records its registers' values, after `Val`.
     has_values: bool
-    # Every active lane has address 0.
+    # It has active lanes, and all of them have address 0.
     null: bool
-    # A stride over a mask that has gaps.
+    # The mode is "stride", but the active lanes are not contiguous.
     gapped: bool
-    # Some lane is not aligned as local memory wants it, or crosses a 32-byte segment.
+    # Some active lane's access is misaligned for local memory: one of 4 bytes or more does not
+    # start at a multiple of 4, or a narrower one crosses into the next 4-byte word. This and
+    # `off_segment` use the simulator's access width, and are set only for the opcodes of `space`.
     off_word: bool
+    # Some active lane's access crosses a 32-byte boundary, which an atomic must not do.
     off_segment: bool
-    # An LDGSTS with the pc and mask of the line before.
+    # An LDGSTS that directly follows an LDGSTS with the same PC and mask.
     repeated: bool
-    # A SYNCS.EXCH.64 whose two copies of the thread count differ.
+    # A SYNCS.EXCH.64 that initializes an mbarrier with an inconsistent value. Its second source
+    # holds the thread count twice, in bits 1 to 20 and 43 to 62, and in some active lane the two
+    # differ.
     unmirrored: bool
-    # Its number of address tokens depends on the mask.
+    # The line has an address or a step for each active lane, and at least one lane is active.
     lists_addresses: bool
 
 
 class ShapeUse(NamedTuple):
+    """How often a kernel has one shape, and where first."""
+
+    # The lines of that shape, and the sum of their active lanes.
     lines: int
     threads: int
+    # Of the first line.
     place: Place
 
 
 @lru_cache(maxsize=1 << 15)
 def decode_shape(key: bytes) -> Shape:
-    first, second, destinations, sources, mode, numbers, space, *rest = _FACTS.unpack_from(key)
-    opcode = key[_FACTS.size :].decode()
-    barrier_value, tally, active, *flags = rest
+    """Return the shape for a key of `Body.shapes`."""
+    fields = dict(zip(_scanner.SHAPE_KEY_FIELDS, _KEY.unpack_from(key), strict=True))
+    opcode = key[_KEY.size :].decode()
+    immediates = fields.pop("immediate1"), fields.pop("immediate2")
+    fields["mode"] = ADDRESS_MODES[fields["mode"]]
+    fields["space"] = _scanner.MEMORY_SPACES[fields["space"]]
     return Shape(
-        opcode,
-        opcode.partition(".")[0],
-        (first, second),
-        destinations,
-        sources,
-        ADDRESS_MODES[mode],
-        numbers,
-        _SPACES[space],
-        barrier_value,
-        tally,
-        active,
-        *flags,
-        active and ADDRESS_MODES[mode] in ("list", "steps"),
-    )  # type: ignore[call-arg]
+        opcode=opcode,
+        base=opcode.partition(".")[0],
+        immediates=immediates,
+        lists_addresses=fields["active"] and fields["mode"] in ("list", "steps"),
+        **fields,
+    )
 
 
 def lines_of_use(packed: bytes) -> int:
+    """Return only `ShapeUse.lines` for a value of `Body.shapes`."""
     return int.from_bytes(packed[:8], sys.byteorder)
 
 
 def decode_use(packed: bytes) -> ShapeUse:
+    """Return the counts and the first place for a value of `Body.shapes`."""
     lines, threads, line, offset, x, y, z, warp = _USE.unpack(packed)
     block = None if x == _NO_ID else (x, y, z)
     return ShapeUse(lines, threads, Place(line, offset, block, None if warp == _NO_ID else warp))
 
 
 class Exit(NamedTuple):
-    """An EXIT that some lane takes. `ordinal` counts the warp's lines from 1."""
+    """An EXIT line in which at least one lane is active."""
 
+    # The line's number, the offset of its first byte, and the offset after its newline.
     line: int
     offset: int
     end: int
+    # Its position among the warp's instruction lines, counted from 1.
     ordinal: int
+    # The lanes that exit here.
     mask: int
-    # The lanes in any later line.
+    # The lanes that are active in any later line of the warp.
     after: int
 
 
 class Warp(NamedTuple):
-    """A warp's summary. Its instruction lines lie between `start` and `end`."""
+    """The summary of one warp in a grouped kernel.
 
+    warp = 3                        line        offset
+    insts = 2                       count_line  count_offset
+    0000 ffffffff 1 R1 MOV 0 0                  start
+    0010 ffffffff 0 EXIT 0 0        last_line
+                                                end
+    """
+
+    # The ids of its thread block and of the warp. Each is None if its line is missing.
     block: Dims | None
     id: int | None
+    # The numbers of the `warp` line, the `insts` line and the last instruction line.
     line: int
     count_line: int
     last_line: int
+    # The offsets of the `warp` line and the `insts` line.
     offset: int
-    # The `insts` line lies between `count_offset` and `start`.
     count_offset: int
+    # The instruction lines are the bytes from `start` up to, but not including, `end`.
     start: int
     end: int
+    # The number of instruction lines according to the `insts` line, and the actual number.
     declared: int
     found: int
-    # The lanes that exist, and those named by any line.
+    # The mask of the lanes that exist: the last warp of a thread block may have fewer than 32.
     lanes: int
+    # The mask of the lanes that are active in any line.
     seen: int
+    # Of the last valid instruction. They are 0 and "" if there is none.
     last_pc: int
     last_opcode: str
-    # Has a line outside the grammar, so its counts and lanes are not to be trusted.
+    # It has a line that could not be parsed, so its counts and masks are not reliable.
     damaged: bool
-    # Its number is repeated, or beyond the block.
+    # Its id is missing, repeated, or too large for the thread block.
     surplus: bool
+    # The block's `cluster id` (3 numbers), `cluster cta` (3) and `cluster rank`, if it has them.
     cluster: tuple[int, ...] | None
+    # The offset of the block's `#BEGIN_TB` line.
     block_offset: int
-    # Those that are some lane's first or last, so at most 64.
+    # The EXITs that are some lane's first or last, in order. There are at most 64.
     exits: tuple[Exit, ...]
-    # Miscounted, damaged, shorter than two lines, or not ending with each lane's one EXIT.
+    # It is miscounted, damaged or shorter than two lines, or does not end with each lane's one
+    # EXIT. Rules with `every_warp = False` see only these warps.
     unusual: bool = True
 
     @property
     def place(self) -> Place:
+        """The place of the `warp` line."""
         return Place(self.line, self.offset, self.block, self.id)
 
     @property
     def exited(self) -> int:
+        """The mask of the lanes that take an EXIT."""
         lanes = 0
         for exit_line in self.exits:
             lanes |= exit_line.mask
         return lanes
 
     def place_of(self, line: int, offset: int | None) -> Place:
+        """Return the place of a line in this warp."""
         return Place(line, offset, self.block, self.id)
 
 
@@ -179,7 +227,7 @@ class Warp(NamedTuple):
 class Body:
     """The totals of a kernel's body, or of one part of it."""
 
-    # Those of the line after the last.
+    # The number and the offset of the line after the last.
     end_line: int
     end_offset: int
     blocks: int
@@ -188,10 +236,12 @@ class Body:
     warps: int
     # Warps in which some lane takes no EXIT.
     unfinished_warps: int
+    # The valid instruction lines, and the sum of their active lanes.
     warp_instructions: int
     thread_instructions: int
     # The lowest and highest position in the grid of any block.
     span: tuple[int, int] | None
+    # The text ends before the last block's `#END_TB`.
     ends_in_block: bool
     marks: dict[str, Anomaly]
     # Left packed, since most are never looked at: see `decode_shape` and `decode_use`.
@@ -228,5 +278,55 @@ class Body:
         self.ends_in_block |= later.ends_in_block
 
     def could_share_blocks(self, later: "Body") -> bool:
-        """If so, only one pass over both parts can tell which blocks repeat."""
+        """Return whether the two parts' spans overlap, so that a block may be in both."""
         return bool(self.span and later.span and later.span[0] <= self.span[1])
+
+
+def decode_warp(fields: "_scanner._Warp") -> Warp:
+    """Return the warp for a tuple from the scanner."""
+    return Warp(*fields[:-2], tuple(map(Exit._make, fields[-2])), fields[-1])
+
+
+def decode_body(
+    totals: "_scanner._BodyTotals",
+    anomalies: "dict[str, _scanner._Anomaly]",
+    shapes: dict[bytes, bytes],
+) -> Body:
+    """Return the body for the last three results of `Scanner.finish`."""
+    decoded = {
+        name: Anomaly(Place(*place), times, token)
+        for name, (place, times, token) in anomalies.items()
+    }
+    return Body(*totals, decoded, shapes)
+
+
+def require_same(record: str, in_python: Sequence[object], in_c: Sequence[object]) -> None:
+    """Raise ImportError unless Python and the compiled scanner describe a record alike."""
+    if tuple(in_python) != tuple(in_c):
+        raise ImportError(
+            f"{record} has {tuple(in_python)} in Python, but {tuple(in_c)} in the compiled "
+            "scanner. Make it agree with native/layout.h, and install tracefix again."
+        )
+
+
+def _verify_layouts() -> None:
+    """Compare each class here with its record in C."""
+    require_same("Layout", Layout._fields, _scanner.LINE_LAYOUT_FIELDS)
+    require_same("Place", Place._fields, _scanner.PLACE_FIELDS)
+    require_same("Anomaly", Anomaly._fields, _scanner.ANOMALY_FIELDS)
+    require_same("ShapeUse", ShapeUse._fields, _scanner.SHAPE_USE_FIELDS)
+    require_same("Exit", Exit._fields, _scanner.EXIT_FIELDS)
+    require_same("Warp", Warp._fields, _scanner.WARP_FIELDS)
+    require_same("AddressMode", get_args(AddressMode), _scanner.ADDRESS_MODES)
+    # The last two fields, the anomalies and the shapes, cross separately.
+    totals = [field.name for field in dataclasses.fields(Body)[:-2]]
+    require_same("Body", totals, _scanner.BODY_TOTALS_FIELDS)
+    # A shape is decoded by name, so the order is free. `decode_shape` derives four of its fields.
+    stored = set(Shape._fields) - {"opcode", "base", "immediates", "lists_addresses"}
+    stored |= {"immediate1", "immediate2"}
+    require_same("Shape", sorted(stored), sorted(_scanner.SHAPE_KEY_FIELDS))
+    require_same("The size of ShapeKey", [_KEY.size], [_scanner.SHAPE_KEY_SIZE])
+    require_same("The size of ShapeUse", [_USE.size], [_scanner.SHAPE_USE_SIZE])
+
+
+_verify_layouts()

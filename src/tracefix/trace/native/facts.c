@@ -1,8 +1,6 @@
 /* What the scanner knows of the simulator. See facts.h. */
 #include "facts.h"
 
-#define SEGMENT_BYTES 32
-
 OpcodeRole opcode_role(const Line *line) {
     if (base_is(line, "EXIT")) return ROLE_EXIT;
     if (base_is(line, "LDGSTS")) return ROLE_LDGSTS;
@@ -21,10 +19,9 @@ bool needs_alignment(const Line *line) {
            base_is(line, "RED") || base_is(line, "REDG");
 }
 
-/* As the simulator works it out: the first modifier that is a number or U<number>, else 4. */
-unsigned access_width(const Line *line) {
-    const uint8_t *end = line->opcode + line->opcode_length;
-    for (const uint8_t *p = line->opcode; (p = memchr(p, '.', end - p)) != NULL;) {
+unsigned access_width(const uint8_t *opcode, size_t length) {
+    const uint8_t *end = opcode + length;
+    for (const uint8_t *p = opcode; (p = memchr(p, '.', end - p)) != NULL;) {
         uint64_t bits;
         p++;
         const uint8_t *after = read_digits(p + (p < end && *p == 'U'), end, &bits);

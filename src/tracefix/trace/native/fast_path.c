@@ -46,15 +46,30 @@ static inline uint16_t *slot_of(TemplateCache *templates, uint64_t pc) {
     return &templates->slots[(pc >> 4 ^ (pc & 8) << 11) % TEMPLATE_SLOTS];
 }
 
-/* Whether a line's shape follows from its template, given addresses that are nothing special. */
+/* These pick the key's fields by the third column of SHAPE_KEY_FIELDS. */
+#define COPY_IF_TEXT(type, name, source) if (source == TEXT) copy.name = key->name;
+#define OR_IF_ADDRESSES(type, name, source) | (source == ADDRESSES && key->name)
+enum { TEXT, ADDRESSES, LINE };
+
+/* Return the fields of a key that are the same for all lines of a template. The rest are zero. */
+static inline ShapeKey text_facts(const ShapeKey *key) {
+    ShapeKey copy = {0};
+    SHAPE_KEY_FIELDS(COPY_IF_TEXT)
+    return copy;
+}
+
+/* Return whether the key has a flag for unusual addresses. */
+static inline bool has_address_flag(const ShapeKey *key) {
+    return 0 SHAPE_KEY_FIELDS(OR_IF_ADDRESSES);
+}
+
 static inline bool is_count_only(const Template *t, const Shape *shape) {
-    bool needs_no_history = t->role == ROLE_NONE || (t->role == ROLE_EXIT && !t->mask) ||
-                        (t->role == ROLE_BAR && t->mode == MODE_NONE);
-    if (!shape || !needs_no_history) return false;
+    if (!shape || needs_history(t->role, t->mask)) return false;
+    /* The template ends before the addresses, and so has no immediates that follow them. */
+    if (t->mode != MODE_NONE && immediates_matter(t->role)) return false;
     if (t->mode == MODE_STRIDE && has_gap(t->mask)) return false;
     const ShapeKey *key = &shape->key;
-    return !(key->null | key->gapped | key->off_word | key->off_segment) &&
-           key->mode == t->mode && key->numbers == t->key.numbers;
+    return !has_address_flag(key) && key->mode == t->mode && key->numbers == t->key.numbers;
 }
 
 static inline void set_shape(Template *t, Shape *shape) {
@@ -88,9 +103,7 @@ void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Sh
         .opcode_at = (uint8_t)(line->opcode - line->body), .opcode_length = line->opcode_length,
         .no_value = end - line->tail_at >= 6 && memcmp(end - 6, "NoVal ", 6) == 0,
         .role = line->role, .checked_width = (uint8_t)line->checked_width, .pc = line->pc,
-        .key = {.immediate1 = key->immediate1, .immediate2 = key->immediate2,
-                .destinations = key->destinations, .sources = key->sources,
-                  .numbers = key->numbers, .special_registers = key->special_registers},
+        .key = text_facts(key),
     };
     memcpy(t->text, line->body, length);
     t->text[length] = '\n';
@@ -131,7 +144,7 @@ INLINE Template *find_template(Scanner *s, Template *last, const uint8_t *p, Equ
     if (!patch_and_match(t, p, equal)) {
         Cursor c = {p, p + TEMPLATE_BYTES};
         uint64_t value;
-        if (s->layout.lineinfo) take_unsigned(&c, &value);
+        if (s->config.layout.lineinfo) take_unsigned(&c, &value);
         uint16_t slot = take_hex(&c, 4, 16, &value) ? *slot_of(s->templates, value) : 0;
         if (!slot || !patch_and_match(t = &s->templates->all[slot - 1], p, equal)) return NULL;
     }
@@ -175,8 +188,7 @@ static inline bool are_aligned(const Template *t, const uint8_t *p, uint64_t *fi
             for (p += 1 + (p[1] == '-'), value = 0; *p != ' '; p++) value = value * 10 + (*p - '0');
         }
     }
-    unsigned width = t->checked_width;
-    return width <= 32 && !((any | width) & (width - 1));
+    return is_naturally_aligned(any, t->checked_width);
 }
 
 /* A line whose shape depends on more than its template. `next` is set if its text has passed. */
@@ -199,7 +211,7 @@ static const uint8_t *count_with_lookup(Scanner *s, Template *t, const uint8_t *
     if (!next) {
         const uint8_t *newline = memchr(line.addresses_at, '\n', end - line.addresses_at);
         if (!newline || newline - start > MAX_LINE) return NULL;
-        if (parse_from_addresses(&s->layout, newline, &line)) return NULL;
+        if (parse_from_addresses(&s->config.layout, newline, &line)) return NULL;
         next = newline + 1;
     }
     s->warp.found++;
@@ -229,7 +241,7 @@ static inline void flush_counts(Scanner *s, uint64_t lines, uint64_t bytes, uint
     if (!lines) return;
     s->lanes_since_exit |= lanes;
     s->warp.found += lines;
-    s->warp.last_shape = shape;
+    s->warp.last_opcode = shape->opcode;
     s->warp.last_pc = pc;
     s->line += lines;
     s->offset += bytes;
@@ -264,20 +276,20 @@ INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *en
         Shape *count_shape = t->count_shape;
         uint8_t space = SPACE_GLOBAL;
         if (t->mode != MODE_NONE) {
-            bool immediates_matter = t->role == ROLE_BAR || t->role == ROLE_DEPBAR;
-            next = immediates_matter ? NULL : skip_addresses(t, next, end, count_hex, skip_numbers);
+            if (immediates_matter(t->role)) next = NULL;
+            else next = skip_addresses(t, next, end, count_hex, skip_numbers);
             if (next && t->checked_width && t->lanes) {
                 uint64_t address;
                 if (!are_aligned(t, body + t->length, &address)) next = NULL;
-                else space = memory_space(&s->layout, address);
+                else space = memory_space(&s->config.layout, address);
                 if (count_shape && count_shape->key.space != space) count_shape = NULL;
             }
             if (!next) count_shape = NULL;
         }
         if (__builtin_expect(count_shape != NULL, 1)) {
             shape = count_shape;
-            shape->lines++;
-            shape->threads += t->lanes;
+            shape->use.lines++;
+            shape->use.threads += t->lanes;
             lanes |= t->mask;
             lines++;
         } else {
@@ -301,7 +313,7 @@ INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *en
 #ifdef HAVE_AVX2
 AVX2 static const uint8_t *scan_avx2(Scanner *s, const uint8_t *p, const uint8_t *end) {
     /* Compiled twice, so that the usual layout's loop has nothing of the id columns in it. */
-    int columns = s->layout.id_columns;
+    int columns = s->config.layout.id_columns;
     return columns ? scan_lines(s, p, end, columns, equal_avx2, count_hex_avx2, skip_numbers_avx2)
                    : scan_lines(s, p, end, 0, equal_avx2, count_hex_avx2, skip_numbers_avx2);
 }
@@ -317,8 +329,8 @@ bool vector_path_available(void) { return false; }
 const uint8_t *fast_path_scan(Scanner *s, const uint8_t *p, const uint8_t *end) {
     if (!s->templates->last) return p;
 #ifdef HAVE_AVX2
-    if (s->path == PATH_VECTOR) return scan_avx2(s, p, end);
+    if (s->config.path == PATH_VECTOR) return scan_avx2(s, p, end);
 #endif
-    return scan_lines(s, p, end, s->layout.id_columns, equal_portable, count_hex_portable,
+    return scan_lines(s, p, end, s->config.layout.id_columns, equal_portable, count_hex_portable,
                       skip_numbers_portable);
 }

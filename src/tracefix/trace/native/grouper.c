@@ -6,6 +6,7 @@
 #include "tokens.h"
 
 enum { STARTED, FINISHED, IN_PAIR, WARP_BITS };
+enum { MBARRIER_ARRIVED = 1, MBARRIER_AWAITED = 2, MBARRIER_DROP_WAITS = 4 };
 
 static void count_bad_line(LineCount *entry, uint64_t line) {
     if (!entry->count++) entry->line = line;
@@ -20,12 +21,12 @@ static uint64_t *get_or_fail(Grouper *g, Table *table, uint64_t key) {
 static void record_exit(Grouper *g, uint64_t warp, uint64_t warp_in_block, uint64_t *bits,
                         uint32_t mask) {
     uint64_t bit = 1ull << warp % 64, *exited = table_find(&g->exited, warp);
-    uint32_t lanes = existing_lanes(g->threads, warp_in_block);
+    uint32_t lanes = existing_lanes(g->config.threads, warp_in_block);
     if (bits[FINISHED] & bit) return;
     if (exited) mask |= (uint32_t)*exited;
     if ((mask & lanes) == lanes) {
         bits[FINISHED] |= bit;
-        g->finished++;
+        g->totals.finished_warps++;
         g->last_warp_finished = true;
         table_remove(&g->exited, warp);
     } else if ((exited = get_or_fail(g, &g->exited, warp))) {
@@ -41,7 +42,7 @@ static bool record_mbarrier_use(Grouper *g, uint32_t address, uint64_t use) {
 /* Follow arrivals and waits, by every lane's address. Returns whether the line is to be dropped. */
 static bool is_dropped_wait(Grouper *g, const uint8_t *body, const uint8_t *end) {
     Line line;
-    if (parse_line(&g->layout, body, end, &line)) {
+    if (parse_line(&g->config.layout, body, end, &line)) {
         g->arrivals_unknown = true;
         return false;
     }
@@ -85,14 +86,14 @@ static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor
     uint64_t *bits = NULL, bit = 1ull << warp % 64, count, mask;
     if (warp != g->last_warp) {
         if (!(bits = get_or_fail(g, &g->warp_bits, warp / 64))) return false;
-        g->started += !(bits[STARTED] & bit);
+        g->totals.started_warps += !(bits[STARTED] & bit);
         bits[STARTED] |= bit;
         g->last_warp = warp;
         g->last_warp_finished = bits[FINISHED] & bit;
     }
-    g->optional_lines += g->last_warp_finished;
-    if (g->layout.lineinfo) skip_token(&c);
-    if (!g->layout.hopper && is_not_exit_or_ldgsts(c.at, c.end)) return true;
+    g->totals.optional_lines += g->last_warp_finished;
+    if (g->config.layout.lineinfo) skip_token(&c);
+    if (!g->config.layout.hopper && is_not_exit_or_ldgsts(c.at, c.end)) return true;
     skip_token(&c);
     Cursor at_mask = c;
     if (c.end - c.at < 8 || !finish_token(&c, c.at + 8) || !take_bounded(&c, 255, &count))
@@ -107,13 +108,14 @@ static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor
     } else if (is_opcode(&c, "LDGSTS")) {
         /* The tracer writes the shared address first, on a line of its own. */
         bits = table_find(&g->warp_bits, warp / 64);
-        g->optional_lines++;
+        g->totals.optional_lines++;
         return !((bits[IN_PAIR] ^= bit) & bit);
-    } else if (g->layout.hopper && (*c.at == 'U' || *c.at == 'A' || is_opcode(&c, "SYNCS"))) {
-        g->optional_lines += *c.at == 'S';
+    } else if (g->config.layout.hopper &&
+               (*c.at == 'U' || *c.at == 'A' || is_opcode(&c, "SYNCS"))) {
+        g->totals.optional_lines += *c.at == 'S';
         return !is_dropped_wait(g, body, c.end);
     } else if (starts_with(c.at, c.end - c.at, "REPLAY_")) {
-        g->optional_lines++;
+        g->totals.optional_lines++;
     }
     return true;
 }
@@ -184,35 +186,35 @@ static void read_line(Grouper *g, const uint8_t *start, size_t size) {
     skip_blanks(&c);
     if (c.at == c.end) return;
     if (*c.at == '#') {
-        g->comments++;
+        g->totals.comments++;
         return;
     }
 
     bool readable = true;
     for (int i = 0; i < 4; i++) readable &= take_id(&c, &ids[i]);
-    for (int i = 0; sorter->with_cluster && i < CLUSTER_COLUMNS; i++)
+    for (int i = 0; g->config.with_cluster && i < CLUSTER_COLUMNS; i++)
         readable &= take_id(&c, &ids[4 + i]);
     const uint8_t *prefix_end = c.at;
-    for (int i = 0; i < g->core_columns; i++) readable &= take_id(&c, &core);
+    for (int i = 0; i < g->config.core_columns; i++) readable &= take_id(&c, &core);
     if (!readable || c.at == c.end) {
-        count_bad_line(&g->unreadable, g->line);
+        count_bad_line(&g->totals.unreadable, g->totals.end_line);
         return;
     }
-    const uint64_t *grid = sorter->grid;
+    const uint64_t *grid = g->config.grid;
     uint64_t cluster_bits = 0;
-    for (int i = 0; sorter->with_cluster && i < CLUSTER_COLUMNS; i++) cluster_bits |= ids[4 + i];
+    for (int i = 0; g->config.with_cluster && i < CLUSTER_COLUMNS; i++) cluster_bits |= ids[4 + i];
     if (ids[0] >= grid[0] || ids[1] >= grid[1] || ids[2] >= grid[2] ||
-        ids[3] >= sorter->warps_per_block || cluster_bits > UINT32_MAX) {
-        count_bad_line(&g->out_of_range, g->line);
+        ids[3] >= sorter->config.warps_per_block || cluster_bits > UINT32_MAX) {
+        count_bad_line(&g->totals.out_of_range, g->totals.end_line);
         return;
     }
 
     uint64_t block = ids[0] + grid[0] * (ids[1] + grid[1] * ids[2]);
-    uint64_t warp = block * sorter->warps_per_block + ids[3];
-    g->lines++;
-    g->lines_digest += hash_line(warp, c.at, c.end - c.at);
-    if (!track_line(g, warp, ids[3], c) || !g->sorting) return;
-    if (g->keep_prefix) sorter_add(sorter, warp, ids + 4, start, prefix_end - start, false);
+    uint64_t warp = block * sorter->config.warps_per_block + ids[3];
+    g->totals.lines++;
+    g->totals.lines_digest += hash_line(warp, c.at, c.end - c.at);
+    if (!track_line(g, warp, ids[3], c) || !g->config.memory) return;
+    if (g->config.keep_prefix) sorter_add(sorter, warp, ids + 4, start, prefix_end - start, false);
     sorter_add(sorter, warp, ids + 4, c.at, c.end - c.at + !crlf, true);
     if (crlf) sorter_add(sorter, warp, ids + 4, start + size, 1, false);
 }
@@ -232,25 +234,47 @@ void grouper_feed(Grouper *g, const uint8_t *p, size_t length) {
             g->partial.length = 0;
         }
         if (size > MAX_LINE)
-            count_bad_line(&g->unreadable, g->line);
+            count_bad_line(&g->totals.unreadable, g->totals.end_line);
         else
             read_line(g, line, size - 1);
-        g->line++;
+        g->totals.end_line++;
         p = next;
     }
     sorter_flush(&g->sorter);
 }
 
-bool grouper_start(Grouper *g) {
-    g->warp_bits.words = WARP_BITS;
-    g->exited.words = g->mbarriers.words = 1;
-    g->last_warp = UINT64_MAX;
-    g->sorter.warps_per_block = (g->threads + 31) / 32;
-    return !g->sorting || sorter_start(&g->sorter);
+void grouper_start(Grouper *g, const GrouperConfig *config) {
+    *g = (Grouper){.config = *config, .totals.end_line = config->line, .last_warp = UINT64_MAX,
+                   .warp_bits.words = WARP_BITS, .exited.words = 1, .mbarriers.words = 1};
+    SorterConfig sorting = {.warps_per_block = (config->threads + 31) / 32,
+                            .with_cluster = config->with_cluster,
+                            .memory = config->memory, .spill_fd = config->spill_fd};
+    memcpy(sorting.grid, config->grid, sizeof sorting.grid);
+    sorter_start(&g->sorter, &sorting);
+}
+
+bool grouper_drop_waits_on(Grouper *g, uint32_t address) {
+    uint64_t *uses = table_get(&g->mbarriers, address);
+    if (uses) *uses = MBARRIER_DROP_WAITS;
+    return uses != NULL;
+}
+
+const RawTotals *grouper_totals(Grouper *g) {
+    g->totals.ends_inside_line = g->partial.length > 0;
+    g->totals.orphans.count = 0;
+    for (size_t i = 0; !g->arrivals_unknown && i < g->mbarriers.capacity; i++) {
+        const uint64_t *slot = table_slot(&g->mbarriers, i);
+        if (slot[1] != MBARRIER_AWAITED) continue;
+        uint32_t *orphan = array_extend(&g->totals.orphans, 1, sizeof(uint32_t));
+        if (!orphan) return NULL;
+        *orphan = (uint32_t)(slot[0] - 1);
+    }
+    return &g->totals;
 }
 
 void grouper_free(Grouper *g) {
     free(g->partial.bytes.items);
+    free(g->totals.orphans.items);
     table_clear(&g->warp_bits);
     table_clear(&g->exited);
     table_clear(&g->mbarriers);

@@ -1,11 +1,12 @@
-/* Sorting a raw kernel's interleaved lines by warp, in bounded memory.
+/* Grouping a raw kernel's interleaved lines by warp, in bounded memory.
 
-   grouper.c reads each line's ids and follows which warps have started and finished. sorter.c keeps
-   each warp's text in an arena. When that is full, the warps go to the spill file in order, as one
-   run, and at the end the runs are merged. */
+   The grouper reads each line's ids, follows which warps have started and finished, and passes the
+   lines on to its sorter. Call `grouper_start`, then `grouper_feed` for each buffer, `sorter_read`
+   for the grouped text, and `grouper_free`. One grouper must not be used by two threads at once. */
 #ifndef TRACEFIX_GROUPER_H
 #define TRACEFIX_GROUPER_H
 
+#include "layout.h"
 #include "line.h"
 #include "sorter.h"
 #include "storage.h"
@@ -13,35 +14,49 @@
 #define MAX_RAW_WARPS (1ull << 62)
 
 typedef struct {
-    uint64_t count, line;
-} LineCount;
+    LineLayout layout; /* Of a line after its ids, so `id_columns` is 0. */
+    uint64_t grid[3];  /* It has from 1 to MAX_RAW_WARPS warps. */
+    uint64_t threads;  /* In each thread block: at least 1. */
+    uint64_t line;     /* The number of the first line that will be fed. */
+    bool with_cluster; /* CLUSTER_COLUMNS ids follow those of the block and the warp. */
+    int core_columns;  /* How many more ids follow those. They are dropped. */
+    bool keep_prefix;  /* Grouped lines keep their ids, as old tracers have it. */
+    size_t memory;     /* The sorter's budget in bytes. With 0, lines are only counted. */
+    int spill_fd;      /* An empty file for what exceeds the budget. The caller closes it. */
+} GrouperConfig;
 
 typedef struct {
-    LineLayout layout; /* of a line's body */
-    uint64_t threads;
-    int core_columns, keep_prefix, sorting;
+    GrouperConfig config;
+    /* `sorter.error` is the grouper's error too. */
     Sorter sorter;
+    /* `end_line` is the line being read. `grouper_totals` fills in what is not a counter. */
+    RawTotals totals;
 
-    uint64_t line, lines, comments, started, finished;
-    /* The sum of a hash of each line, which is the same however the warps took turns. */
-    uint64_t lines_digest;
-    /* Lines that a correct grouped file may lack: those of a finished warp, and the LDGSTS halves,
-       waits and replay markers that post-processors drop. */
-    uint64_t optional_lines;
-    LineCount unreadable, out_of_range;
     PartialLine partial;
-    Table warp_bits; /* for each 64 warps: started, finished, inside a pair of LDGSTS lines */
-    Table exited;    /* the lanes gone, for warps that have only lost some */
-    Table mbarriers; /* what the kernel does with each: MBARRIER_* */
-    bool arrivals_unknown; /* a line that may be one is outside the grammar */
+    Table warp_bits;       /* For each 64 warps: started, finished, inside a pair of LDGSTS. */
+    Table exited;          /* The lanes that have exited, for warps in which some have not. */
+    Table mbarriers;       /* From an mbarrier's address to its MBARRIER_* flags. */
+    bool arrivals_unknown; /* A line that may be an arrival could not be parsed. */
     uint64_t last_warp;
     bool last_warp_finished;
 } Grouper;
 
-enum { MBARRIER_ARRIVED = 1, MBARRIER_AWAITED = 2, MBARRIER_DROP_WAITS = 4 };
+/* Initialize `g`. It allocates nothing yet. */
+void grouper_start(Grouper *g, const GrouperConfig *config);
 
-bool grouper_start(Grouper *grouper);
-void grouper_feed(Grouper *grouper, const uint8_t *start, size_t length);
-void grouper_free(Grouper *grouper);
+/* Leave out each TRYWAIT whose active lanes all wait on mbarriers that were named here. Call it
+   before the first `grouper_feed`. Return false if memory ran out. */
+bool grouper_drop_waits_on(Grouper *g, uint32_t address);
+
+/* Read the next `length` bytes, which may begin and end inside a line. Reads no other bytes, and
+   keeps no pointer to them. Not allowed after `sorter_read`. Check `sorter.error` afterwards. */
+void grouper_feed(Grouper *g, const uint8_t *start, size_t length);
+
+/* Return the totals so far, or NULL if memory ran out. They are valid until the next call of any
+   function on `g`. */
+const RawTotals *grouper_totals(Grouper *g);
+
+/* Free what the grouper owns, but not `g` itself. A grouper that is all zero is accepted. */
+void grouper_free(Grouper *g);
 
 #endif

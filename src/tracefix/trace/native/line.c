@@ -79,13 +79,13 @@ static bool take_addresses(Cursor *c, Line *line) {
 static bool take_values(Cursor *c, Line *line) {
     ShapeKey *key = &line->key;
     key->has_values = true;
-    for (int group = 0; group < key->destinations + key->sources; group++) {
+    for (int operand = 0; operand < key->destinations + key->sources; operand++) {
         int count = take_word(c, "1") ? 1 : take_word(c, "32") ? 32 : 0;
         if (!count) return false;
         for (int lane = 0; lane < count; lane++) {
             uint64_t value;
             if (!take_hex(c, 1, 16, &value)) return false;
-            add_value_facts(line, group, count, lane, value);
+            add_value_facts(line, operand, count, lane, value);
         }
     }
     return true;
@@ -122,7 +122,7 @@ static AnomalyKind take_tail(const LineLayout *layout, Cursor *c, Line *line) {
     }
     while (take_address(c, &value)) numbers++;
     key->numbers = saturate_u8(numbers);
-    if (line->role == ROLE_BAR || line->role == ROLE_DEPBAR) {
+    if (immediates_matter(line->role)) {
         key->immediate1 = (int64_t)immediates[0];
         key->immediate2 = (int64_t)immediates[1];
     }
@@ -152,7 +152,8 @@ static AnomalyKind take_memory(const LineLayout *layout, Cursor *c, Line *line) 
     if (!take_bounded(c, MODE_STEPS, &value)) return ANOMALY_ADDRESS_MODE;
     line->key.mode = (uint8_t)value;
     line->addresses_at = c->at;
-    if (needs_alignment(line)) line->checked_width = access_width(line);
+    if (needs_alignment(line))
+        line->checked_width = access_width(line->opcode, line->opcode_length);
     return take_from_addresses(layout, c, line);
 }
 

@@ -6,52 +6,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "layout.h"
 #include "tokens.h"
 
 #define MAX_LINE (16 << 20)
-#define MAX_OPCODE 120
-
-/* What the scanner counts, and keeps the first place of. Python knows them by ANOMALY_NAMES. */
-#define ANOMALIES(X)                                                                         \
-    X(NONE, "") X(COLUMN, "column") X(PC, "pc") X(MASK, "mask") X(COUNT, "operand-count")    \
-    X(REGISTER, "register") X(OPCODE, "opcode") X(COMMIT, "commit") X(WIDTH, "width")        \
-    X(IMMEDIATE, "immediate") X(VALUES, "values") X(SURPLUS, "surplus") X(JOINED, "joined")  \
-    X(LONG_LINE, "long-line") X(TOO_VARIED, "too-varied") X(ADDRESS_MODE, "address-mode")    \
-    X(ADDRESS, "address") X(TMA, "tma") X(MARKER, "marker") X(OUTSIDE, "outside")            \
-    X(NESTED, "nested") X(NO_BLOCK_ID, "no-block-id") X(NO_COUNT, "no-count")                \
-    X(CRLF, "crlf") X(STRAY, "stray") X(NO_NEWLINE, "no-newline")                            \
-    X(WARP_RANGE, "warp-range") X(WARP_REPEATED, "warp-repeated")                            \
-    X(WARP_MISSING, "warp-missing") X(BLOCK_OUTSIDE, "block-outside")                        \
-    X(BLOCK_REPEATED, "block-repeated") X(CLUSTER, "cluster")
-
-#define ANOMALY_ID(id, name) ANOMALY_##id,
-typedef enum { ANOMALIES(ANOMALY_ID) ANOMALY_KIND_COUNT } AnomalyKind;
-
-typedef struct {
-    int id_columns;  /* the old block prefix and the core columns */
-    int lineinfo;
-    int immediates;  /* how many a line must have */
-    int values;      /* version 6: a second immediate and register values may follow */
-    int hopper;      /* the 2.0 tracer: commit flag and TMA form */
-    uint64_t shared_base, local_base;
-} LineLayout;
 
 /* Opcodes whose lines take part in a count that runs through the warp. */
 typedef enum {
     ROLE_NONE, ROLE_EXIT, ROLE_LDGSTS, ROLE_LDGDEPBAR, ROLE_DEPBAR, ROLE_BAR,
     ROLE_REPLAY_START, ROLE_REPLAY_END, ROLE_TRYWAIT,
 } OpcodeRole;
-
-enum { MODE_LIST, MODE_STRIDE, MODE_STEPS, MODE_TMA, MODE_NONE };
-enum { SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL };
-
-/* A line less its pc, registers and addresses. Compared as bytes, and unpacked by summaries.py. */
-typedef struct {
-    int64_t immediate1, immediate2; /* the immediates of BAR and DEPBAR */
-    uint8_t destinations, sources, mode, numbers, space, barrier_value, tally;
-    uint8_t active, special_registers, has_values, null, gapped, off_word, off_segment;
-    uint8_t repeated, unmirrored;
-} ShapeKey;
 
 typedef struct {
     ShapeKey key;
@@ -66,7 +30,7 @@ typedef struct {
     const uint8_t *error_at;
 } Line;
 
-/* Parse [start, end), which holds no newline. Returns ANOMALY_NONE, or what is wrong at error_at. */
+/* Parse [start, end), which holds no newline. Returns what is wrong at error_at, if anything. */
 AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uint8_t *end,
                        Line *line);
 

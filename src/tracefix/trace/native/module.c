@@ -1,54 +1,72 @@
-/* The Python face of the compiled code. `_scanner.pyi` has the types. */
+/* The module `_scanner` and its functions. `_scanner.pyi` has the types and the documentation. */
 #include "py_support.h"
+
+#include "facts.h"
 #include "scanner.h"
 
-/* The key of a line's shape, as `build_shapes` makes it, less what depends on earlier lines. */
-static PyObject *line_shape_function(PyObject *Py_UNUSED(module), PyObject *args) {
-    LineLayout layout;
-    Line line;
-    const uint8_t *text;
-    Py_ssize_t length;
-    char bytes[sizeof(ShapeKey) + MAX_OPCODE];
-    if (!PyArg_ParseTuple(args, "O&y#", to_layout, &layout, &text, &length)) return NULL;
-    if (length > MAX_LINE || parse_line(&layout, text, text + length, &line)) {
-        PyErr_SetString(PyExc_ValueError, "the line is not an instruction");
-        return NULL;
-    }
-    memcpy(bytes, &line.key, sizeof(ShapeKey));
-    memcpy(bytes + sizeof(ShapeKey), line.opcode, line.opcode_length);
-    return PyBytes_FromStringAndSize(bytes, (Py_ssize_t)(sizeof(ShapeKey) + line.opcode_length));
-}
+DEFINE_CONVERTER(ParsedLine, PARSED_LINE_FIELDS)
 
 static PyObject *parse_line_function(PyObject *Py_UNUSED(module), PyObject *args) {
     LineLayout layout;
     Line line;
     const uint8_t *text;
     Py_ssize_t length;
-    if (!PyArg_ParseTuple(args, "O&y#", to_layout, &layout, &text, &length)) return NULL;
+    if (!PyArg_ParseTuple(args, "O&y#", py_to_layout, &layout, &text, &length)) return NULL;
     /* The macro that returns None takes no reference under 3.12's headers, and 3.11 needs one. */
     if (length > MAX_LINE || parse_line(&layout, text, text + length, &line))
         return Py_NewRef(Py_None);
-    return Py_BuildValue("(KIs#innnn)", (ull)line.pc, line.mask, line.opcode,
-                         (Py_ssize_t)line.opcode_length, line.key.mode, line.mask_at - text,
-                         line.opcode - text, line.addresses_at - text, line.tail_at - text);
+    char opcode[MAX_OPCODE + 1];
+    memcpy(opcode, line.opcode, line.opcode_length);
+    opcode[line.opcode_length] = '\0';
+    return py_from_ParsedLine(&(ParsedLine){
+        .pc = line.pc, .mask = line.mask, .opcode = opcode, .mode = line.key.mode,
+        .mask_at = line.mask_at - text, .opcode_at = line.opcode - text,
+        .addresses_at = line.addresses_at - text, .tail_at = line.tail_at - text});
 }
 
-static PyMethodDef functions[] = {
-    {"parse_line", parse_line_function, METH_VARARGS, NULL},
-    {"line_shape", line_shape_function, METH_VARARGS, NULL},
-    {0},
-};
+static PyObject *line_shape_function(PyObject *Py_UNUSED(module), PyObject *args) {
+    LineLayout layout;
+    Line line;
+    const uint8_t *text;
+    Py_ssize_t length;
+    if (!PyArg_ParseTuple(args, "O&y#", py_to_layout, &layout, &text, &length)) return NULL;
+    if (length > MAX_LINE || parse_line(&layout, text, text + length, &line)) {
+        PyErr_SetString(PyExc_ValueError, "the line is not an instruction");
+        return NULL;
+    }
+    char packed[sizeof(ShapeKey) + MAX_OPCODE];
+    memcpy(packed, &line.key, sizeof(ShapeKey));
+    memcpy(packed + sizeof(ShapeKey), line.opcode, line.opcode_length);
+    return PyBytes_FromStringAndSize(packed, (Py_ssize_t)(sizeof(ShapeKey) + line.opcode_length));
+}
+
+static PyObject *access_width_function(PyObject *Py_UNUSED(module), PyObject *opcode) {
+    Py_ssize_t length;
+    const char *text = PyUnicode_AsUTF8AndSize(opcode, &length);
+    if (!text) return NULL;
+    return PyLong_FromUnsignedLong(access_width((const uint8_t *)text, (size_t)length));
+}
+
+static bool add_constants(PyObject *module) {
+    PyObject *has_vector_path = vector_path_available() ? Py_True : Py_False;
+    return PyModule_AddIntMacro(module, MAX_LINE) == 0 &&
+           PyModule_AddIntMacro(module, MAX_SHAPES) == 0 &&
+           PyModule_AddIntMacro(module, MAX_BLOCK_THREADS) == 0 &&
+           PyModule_AddObjectRef(module, "HAS_VECTOR_PATH", has_vector_path) == 0;
+}
 
 PyMODINIT_FUNC PyInit__scanner(void) {
+    static PyMethodDef functions[] = {
+        {"parse_line", parse_line_function, METH_VARARGS, NULL},
+        {"line_shape", line_shape_function, METH_VARARGS, NULL},
+        {"access_width", access_width_function, METH_O, NULL},
+        {0},
+    };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_scanner", .m_size = -1,
                                      .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
-    if (module &&
-        (add_scanner_type(module) || add_grouper_type(module) ||
-         PyModule_AddIntMacro(module, MAX_LINE) || PyModule_AddIntMacro(module, MAX_SHAPES) ||
-         PyModule_AddIntMacro(module, MAX_BLOCK_THREADS) ||
-         PyModule_AddObjectRef(module, "HAS_VECTOR_PATH",
-                               vector_path_available() ? Py_True : Py_False)))
+    if (module && !(py_add_scanner(module) && py_add_grouper(module) && py_add_layouts(module) &&
+                    add_constants(module)))
         Py_CLEAR(module);
     return module;
 }

@@ -1,6 +1,8 @@
 /* The Python type `Grouper`. */
 #include "py_support.h"
 
+#include <errno.h>
+
 #include "grouper.h"
 
 typedef struct {
@@ -8,46 +10,64 @@ typedef struct {
     Grouper grouper;
 } GrouperObject;
 
+static PyObject *py_from_LineCount(const LineCount *lines) {
+    return py_int_tuple((uint64_t[]){lines->count, lines->line}, 2);
+}
+
+static PyObject *py_from_AddressArray(const AddressArray *array) {
+    const uint32_t *addresses = array->items;
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && i < array->count; i++)
+        if (!py_append(list, py_from_uint32_t(&addresses[i]))) Py_CLEAR(list);
+    return list;
+}
+
+DEFINE_CONVERTER(RawTotals, RAW_TOTALS_FIELDS)
+
+/* Raise the exception for an errno value, and return NULL. */
+static PyObject *raise_errno(int error) {
+    if (error == ENOMEM) return PyErr_NoMemory();
+    errno = error;
+    return PyErr_SetFromErrno(PyExc_OSError);
+}
+
+/* Pass a tuple of addresses to `grouper_drop_waits_on`. Return false with an exception set. */
 static bool drop_waits_on(Grouper *g, PyObject *addresses) {
     for (Py_ssize_t i = 0; i < PyTuple_Size(addresses); i++) {
         uint32_t address = (uint32_t)PyLong_AsUnsignedLongMask(PyTuple_GetItem(addresses, i));
-        uint64_t *uses = table_get(&g->mbarriers, address);
-        if (!uses) return false;
-        *uses = MBARRIER_DROP_WAITS;
+        if (!PyErr_Occurred() && !grouper_drop_waits_on(g, address)) PyErr_NoMemory();
+        if (PyErr_Occurred()) return false;
     }
     return true;
 }
 
 static PyObject *grouper_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    GrouperConfig config;
+    ull grid[3], threads, line, memory;
+    Flag with_cluster, keep_prefix;
+    PyObject *dropped;
+    if (!PyArg_ParseTuple(args, "O&(KKK)KKpipKiO!", py_to_layout, &config.layout, grid, grid + 1,
+                          grid + 2, &threads, &line, &with_cluster, &config.core_columns,
+                          &keep_prefix, &memory, &config.spill_fd, &PyTuple_Type, &dropped))
+        return NULL;
+    ull warps_per_block = threads > 32 ? (threads - 1) / 32 + 1 : 1;
+    if (!py_set_grid(grid, threads, MAX_RAW_WARPS / warps_per_block, config.grid)) return NULL;
+    config.threads = threads;
+    config.line = line;
+    config.with_cluster = with_cluster;
+    config.keep_prefix = keep_prefix;
+    config.memory = memory;
+
     GrouperObject *self = (GrouperObject *)PyType_GenericAlloc(type, 0);
     if (!self) return NULL;
-    Grouper *g = &self->grouper;
-    ull grid[3], threads, line, memory;
-    PyObject *dropped;
-    if (PyArg_ParseTuple(args, "O&(KKK)KKpipKiO!", to_layout, &g->layout, grid, grid + 1, grid + 2,
-                         &threads, &line, &g->sorter.with_cluster, &g->core_columns,
-                         &g->keep_prefix, &memory, &g->sorter.spill_fd, &PyTuple_Type, &dropped) &&
-        set_grid(grid, threads, MAX_RAW_WARPS / (threads > 32 ? (threads - 1) / 32 + 1 : 1),
-                 g->sorter.grid)) {
-        g->threads = threads;
-        g->line = line;
-        g->sorting = memory > 0;
-        g->sorter.memory = memory;
-        if (!grouper_start(g) || !drop_waits_on(g, dropped)) PyErr_NoMemory();
-        if (!PyErr_Occurred()) return (PyObject *)self;
-    }
-    Py_DECREF(self);
-    return NULL;
+    grouper_start(&self->grouper, &config);
+    if (!drop_waits_on(&self->grouper, dropped)) Py_CLEAR(self);
+    return (PyObject *)self;
 }
 
 static void grouper_dealloc(PyObject *self) {
     grouper_free(&((GrouperObject *)self)->grouper);
-    free_object(self);
-}
-
-static PyObject *raise_errno(int error) {
-    errno = error;
-    return PyErr_SetFromErrno(PyExc_OSError);
+    py_free_object(self);
 }
 
 static PyObject *grouper_feed_method(PyObject *self, PyObject *data) {
@@ -64,24 +84,15 @@ static PyObject *grouper_feed_method(PyObject *self, PyObject *data) {
 
 static PyObject *grouper_totals_method(PyObject *self, PyObject *Py_UNUSED(nothing)) {
     Grouper *g = &((GrouperObject *)self)->grouper;
-    PyObject *orphans = PyList_New(0);
-    for (size_t i = 0; orphans && !g->arrivals_unknown && i < g->mbarriers.capacity; i++) {
-        uint64_t *slot = table_slot(&g->mbarriers, i);
-        if (slot[1] == MBARRIER_AWAITED && !append(orphans, PyLong_FromUnsignedLongLong(*slot - 1)))
-            Py_CLEAR(orphans);
-    }
-    return Py_BuildValue("(KKKKN(KK)(KK)NKKK)", (ull)g->line, (ull)g->lines, (ull)g->started,
-                         (ull)g->finished, PyBool_FromLong(g->partial.length > 0),
-                         (ull)g->unreadable.count, (ull)g->unreadable.line,
-                         (ull)g->out_of_range.count, (ull)g->out_of_range.line, orphans,
-                         (ull)g->lines_digest, (ull)g->optional_lines, (ull)g->comments);
+    const RawTotals *totals = grouper_totals(g);
+    return totals ? py_from_RawTotals(totals) : PyErr_NoMemory();
 }
 
-static PyObject *grouper_readinto(PyObject *self, PyObject *buffer) {
+static PyObject *grouper_readinto_method(PyObject *self, PyObject *buffer) {
     Grouper *g = &((GrouperObject *)self)->grouper;
     Py_buffer view;
     size_t size;
-    if (!g->sorting) return raise_errno(EINVAL);
+    if (!g->config.memory) return raise_errno(EINVAL);
     if (PyObject_GetBuffer(buffer, &view, PyBUF_WRITABLE)) return NULL;
     Py_BEGIN_ALLOW_THREADS
     size = sorter_read(&g->sorter, view.buf, (size_t)view.len);
@@ -90,14 +101,13 @@ static PyObject *grouper_readinto(PyObject *self, PyObject *buffer) {
     return g->sorter.error ? raise_errno(g->sorter.error) : PyLong_FromSize_t(size);
 }
 
-static PyMethodDef grouper_methods[] = {
-    {"feed", grouper_feed_method, METH_O, NULL},
-    {"survey", grouper_totals_method, METH_NOARGS, NULL},
-    {"readinto", grouper_readinto, METH_O, NULL},
-    {0},
-};
-
-int add_grouper_type(PyObject *module) {
-    return add_type(module, "tracefix.trace._scanner.Grouper", sizeof(GrouperObject), grouper_new,
-                    grouper_dealloc, grouper_methods);
+bool py_add_grouper(PyObject *module) {
+    static PyMethodDef methods[] = {
+        {"feed", grouper_feed_method, METH_O, NULL},
+        {"survey", grouper_totals_method, METH_NOARGS, NULL},
+        {"readinto", grouper_readinto_method, METH_O, NULL},
+        {0},
+    };
+    return py_add_type(module, "tracefix.trace._scanner.Grouper", sizeof(GrouperObject),
+                       grouper_new, grouper_dealloc, methods);
 }

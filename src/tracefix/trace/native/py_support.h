@@ -1,28 +1,71 @@
-/* What the files that face Python share. */
+/* What the files that face Python share. They are module.c and py_*.c, and no other file includes
+   Python.h.
+
+   All functions here need the GIL. Unless it says otherwise, a function returns a new reference or
+   true, and on failure NULL or false with an exception set. */
 #ifndef TRACEFIX_PY_SUPPORT_H
 #define TRACEFIX_PY_SUPPORT_H
 
 #define Py_LIMITED_API 0x030b0000
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
-#include <errno.h>
-#include <string.h>
 
-#include "scanner.h"
+#include "layout.h"
 
-typedef unsigned long long ull;
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
 
-int to_layout(PyObject *fields, void *target);
-bool set_grid(const ull grid[3], ull threads, ull max_blocks, uint64_t target[3]);
-bool append(PyObject *list, PyObject *item);
-bool set_item(PyObject *dict, PyObject *key, PyObject *value);
-PyObject *id_or_none(uint64_t id);
-PyObject *block_or_none(const uint64_t id[3]);
-void free_object(PyObject *self);
-int add_type(PyObject *module, const char *name, int size, newfunc make, destructor release,
-             PyMethodDef *methods);
+/* Define `py_from_<Type>`, which makes a tuple of the record's fields, from a list in layout.h. */
+#define CONVERT_FIELD(type, name) py_from_##type(&record->name),
+#define DEFINE_CONVERTER(Type, FIELDS)                    \
+    static PyObject *py_from_##Type(const Type *record) { \
+        PyObject *items[] = {FIELDS(CONVERT_FIELD)};      \
+        return py_tuple(items, LENGTH(items));            \
+    }
 
-int add_scanner_type(PyObject *module);
-int add_grouper_type(PyObject *module);
+/* The converters of the plain field types. */
+static inline PyObject *py_from_uint64_t(const uint64_t *value) {
+    return PyLong_FromUnsignedLongLong(*value);
+}
+static inline PyObject *py_from_uint32_t(const uint32_t *value) {
+    return PyLong_FromUnsignedLong(*value);
+}
+static inline PyObject *py_from_bool(const bool *value) { return PyBool_FromLong(*value); }
+static inline PyObject *py_from_CString(const CString *value) {
+    return PyUnicode_FromString(*value ? *value : "");
+}
+
+/* Return a tuple of `count` items. Takes over their references, and fails if any is NULL. */
+PyObject *py_tuple(PyObject *const *items, size_t count);
+
+/* Return a tuple of `count` integers. */
+PyObject *py_int_tuple(const uint64_t *values, size_t count);
+
+/* Append to a list. Takes over the reference to `item`, and fails if it is NULL. */
+bool py_append(PyObject *list, PyObject *item);
+
+/* Add to a dict. Takes over the references to `key` and `value`, and fails if either is NULL. */
+bool py_set_item(PyObject *dict, PyObject *key, PyObject *value);
+
+/* Fill in the LineLayout at `target` from a `header.Layout`. This is an "O&" converter for
+   PyArg_ParseTuple, so it returns 1 or 0. */
+int py_to_layout(PyObject *fields, void *target);
+
+/* Copy `grid` to `target`. Raise ValueError unless it has from 1 to `max_blocks` thread blocks,
+   and `threads` is from 1 to MAX_BLOCK_THREADS. */
+bool py_set_grid(const ull grid[3], ull threads, ull max_blocks, uint64_t target[3]);
+
+/* Free an instance of a type from `py_add_type`. It is the last step of the type's destructor. */
+void py_free_object(PyObject *self);
+
+/* Add a type whose instances have `size` bytes. `name` and `methods` must be static. */
+bool py_add_type(PyObject *module, const char *name, int size, newfunc make, destructor release,
+                 PyMethodDef *methods);
+
+/* Add the types `Scanner` (py_scanner.c) and `Grouper` (py_grouper.c) to the module. */
+bool py_add_scanner(PyObject *module);
+bool py_add_grouper(PyObject *module);
+
+/* Add the names and formats of layout.h to the module, as constants (py_layout.c). */
+bool py_add_layouts(PyObject *module);
 
 #endif

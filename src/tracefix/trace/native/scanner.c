@@ -7,10 +7,11 @@
 
 static void record_anomaly(Scanner *s, AnomalyKind kind, const uint8_t *token, const uint8_t *end) {
     Anomaly *entry = &s->anomalies[kind];
-    if (entry->count++) return;
+    if (entry->times++) return;
+    size_t length = token ? (size_t)(end - token) : 0;
     entry->place = current_place(s);
-    entry->token_length = end - token < MAX_TOKEN_BYTES ? end - token : MAX_TOKEN_BYTES;
-    if (entry->token_length) memcpy(entry->token, token, entry->token_length);
+    entry->token.length = length < MAX_TOKEN_BYTES ? length : MAX_TOKEN_BYTES;
+    if (length) memcpy(entry->token.bytes, token, entry->token.length);
 }
 
 static void record_anomaly_here(Scanner *s, AnomalyKind kind) {
@@ -32,22 +33,22 @@ static void leave_warp(Scanner *s) {
     if (s->state >= BEFORE_COUNT) end_warp(s);
 }
 
-static uint64_t warps_per_block(const Scanner *s) { return (s->threads + 31) / 32; }
+static uint64_t warps_per_block(const Scanner *s) { return (s->config.threads + 31) / 32; }
 
 static void leave_block(Scanner *s, bool closed) {
     leave_warp(s);
     if (closed && !s->block_damaged) {
         if (s->block.id[0] == NO_ID) record_anomaly_here(s, ANOMALY_NO_BLOCK_ID);
         if (s->block_warps < warps_per_block(s)) {
-            bool first = !s->anomalies[ANOMALY_WARP_MISSING].count;
+            bool first = !s->anomalies[ANOMALY_WARP_MISSING].times;
             record_anomaly_here(s, ANOMALY_WARP_MISSING);
-            s->anomalies[ANOMALY_WARP_MISSING].count += warps_per_block(s) - s->block_warps - 1;
+            s->anomalies[ANOMALY_WARP_MISSING].times += warps_per_block(s) - s->block_warps - 1;
             uint64_t absent = 0;
             while (first && s->warps_present[absent / 64] >> absent % 64 & 1) absent++;
             if (first) s->anomalies[ANOMALY_WARP_MISSING].place.warp = absent;
         }
     }
-    s->filled_blocks += s->block_filled;
+    s->totals.filled_blocks += s->block_filled;
     s->state = OUTSIDE_BLOCK;
 }
 
@@ -56,7 +57,7 @@ static void enter_block(Scanner *s) {
     s->block_damaged = s->block_filled = false;
     s->block_warps = 0;
     memset(s->warps_present, 0, (warps_per_block(s) + 63) / 64 * sizeof(uint64_t));
-    s->blocks++;
+    s->totals.blocks++;
     s->state = IN_BLOCK;
 }
 
@@ -79,14 +80,15 @@ static bool is_new_position(Scanner *s, uint64_t position) {
 
 static void record_block_id(Scanner *s, const uint64_t id[3]) {
     memcpy(s->block.id, id, sizeof s->block.id);
-    if (id[0] >= s->grid[0] || id[1] >= s->grid[1] || id[2] >= s->grid[2]) {
+    if (id[0] >= s->config.grid[0] || id[1] >= s->config.grid[1] || id[2] >= s->config.grid[2]) {
         record_anomaly_here(s, ANOMALY_BLOCK_OUTSIDE);
         return;
     }
-    uint64_t position = id[0] + s->grid[0] * (id[1] + s->grid[1] * id[2]);
+    uint64_t position = id[0] + s->config.grid[0] * (id[1] + s->config.grid[1] * id[2]);
     if (!is_new_position(s, position)) record_anomaly_here(s, ANOMALY_BLOCK_REPEATED);
-    if (position < s->lowest_block) s->lowest_block = position;
-    if (position > s->highest_block) s->highest_block = position;
+    BlockSpan *span = &s->totals.span;
+    if (position < span->lowest) span->lowest = position;
+    if (position > span->highest) span->highest = position;
 }
 
 static void record_warp_id(Scanner *s, uint64_t id) {
@@ -123,8 +125,8 @@ static bool read_cluster(Scanner *s, const Cursor *text) {
     ensure_in_block(s, text);
     if (s->state != IN_BLOCK) record_broken_marker(s, ANOMALY_MARKER, text);
     record_anomaly_here(s, ANOMALY_CLUSTER);
-    memcpy(s->block.cluster + at, values, (at == 6 ? 1 : 3) * sizeof(uint64_t));
-    s->block.has_cluster = true;
+    memcpy(s->block.cluster.values + at, values, (at == 6 ? 1 : 3) * sizeof(uint64_t));
+    s->block.cluster.present = true;
     return true;
 }
 
@@ -200,7 +202,7 @@ static bool assign_to_warp(Scanner *s, const Cursor *text, uint64_t length) {
 
 static void read_instruction(Scanner *s, const Cursor *text, uint64_t length, bool cacheable) {
     Line line;
-    AnomalyKind error = parse_line(&s->layout, text->at, text->end, &line);
+    AnomalyKind error = parse_line(&s->config.layout, text->at, text->end, &line);
     if (error && memchr(text->at, '=', text->end - text->at)) {
         record_broken_marker(s, ANOMALY_MARKER, text);
         return;
@@ -211,7 +213,7 @@ static void read_instruction(Scanner *s, const Cursor *text, uint64_t length, bo
         Cursor rest = {line.error_at, text->end};
         record_anomaly(s, error ? error : ANOMALY_TOO_VARIED, rest.at, token_end(&rest));
         s->warp.damaged = true;
-    } else if (cacheable && s->path != PATH_PARSE) {
+    } else if (cacheable && s->config.path != PATH_PARSE) {
         fast_path_add_template(s, &line, text->end, shape);
     }
 }
@@ -248,7 +250,7 @@ void scanner_feed(Scanner *s, const uint8_t *p, size_t length) {
             p++;
             continue;
         }
-        if (s->state == IN_WARP && !s->partial.length && s->path != PATH_PARSE)
+        if (s->state == IN_WARP && !s->partial.length && s->config.path != PATH_PARSE)
             p = fast_path_scan(s, p, end);
         const uint8_t *newline = memchr(p, '\n', end - p), *stop = newline ? newline : end;
         if (newline && !s->partial.length) {
@@ -263,30 +265,57 @@ void scanner_feed(Scanner *s, const uint8_t *p, size_t length) {
     }
 }
 
-bool scanner_finish(Scanner *s, bool more_blocks) {
-    if (s->partial.length) {
-        const uint8_t *start = s->partial.bytes.items;
-        Cursor text = {start, start + s->partial.bytes.count};
-        text.end -= text.end[-1] == '\r';
-        skip_blanks(&text);
-        record_anomaly_here(s, ANOMALY_NO_NEWLINE);
-        /* Inside a block, anything but its end marker is the fragment of a cut line. */
-        if (s->state == OUTSIDE_BLOCK || take_word(&text, "#END_TB"))
-            read_line(s, start, s->partial.length, s->partial.length);
-        s->partial.length = 0;
-    }
-    if (more_blocks) close_unterminated_block(s);
-    if (s->state == OUTSIDE_BLOCK) return false;
-    if (s->state == BEFORE_COUNT) s->state = IN_WARP;
-    leave_block(s, false);
-    return true;
+/* Read a last line that has no newline. */
+static void read_partial_line(Scanner *s) {
+    const uint8_t *start = s->partial.bytes.items;
+    Cursor text = {start, start + s->partial.bytes.count};
+    text.end -= text.end[-1] == '\r';
+    skip_blanks(&text);
+    record_anomaly_here(s, ANOMALY_NO_NEWLINE);
+    /* Inside a block, anything but its end marker is what remains of a truncated line. */
+    if (s->state == OUTSIDE_BLOCK || take_word(&text, "#END_TB"))
+        read_line(s, start, s->partial.length, s->partial.length);
+    s->partial.length = 0;
 }
 
-bool scanner_start(Scanner *s) {
-    s->shape_index.words = s->block_bitmap.words = 1;
-    s->lowest_block = NO_ID;
-    if (s->path == PATH_VECTOR && !vector_path_available()) s->path = PATH_PORTABLE;
-    return (s->templates = template_cache_new()) != NULL;
+void scanner_finish(Scanner *s, bool more_blocks) {
+    BodyTotals *totals = &s->totals;
+    if (s->partial.length) read_partial_line(s);
+    if (more_blocks) close_unterminated_block(s);
+    totals->ends_in_block = s->state != OUTSIDE_BLOCK;
+    if (totals->ends_in_block) {
+        /* The truncation explains a missing `insts` line, so that is no anomaly of its own. */
+        if (s->state == BEFORE_COUNT) s->state = IN_WARP;
+        leave_block(s, false);
+    }
+    totals->end_line = s->line;
+    totals->end_offset = s->offset;
+    for (size_t i = 0; i < s->shapes.count; i++) {
+        const Shape *shape = ((Shape **)s->shapes.items)[i];
+        totals->warp_instructions += shape->use.lines;
+        totals->thread_instructions += shape->use.threads;
+    }
+}
+
+const Warp *scanner_take_warps(Scanner *s, size_t *count) {
+    /* `exits_out` moves as it grows, so the warps can point into it only now. */
+    Warp *warps = s->warps_out.items;
+    Exit *exits = s->exits_out.items;
+    *count = s->warps_out.count;
+    for (size_t i = 0; i < *count; i++) {
+        warps[i].exits.items = exits;
+        exits += warps[i].exits.count;
+    }
+    s->warps_out.count = s->exits_out.count = 0;
+    return warps;
+}
+
+bool scanner_start(Scanner *s, const ScannerConfig *config) {
+    *s = (Scanner){.config = *config, .line = config->line, .offset = config->offset,
+                   .shape_index.words = 1, .block_bitmap.words = 1, .totals.span.lowest = NO_ID};
+    if (config->path == PATH_VECTOR && !vector_path_available()) s->config.path = PATH_PORTABLE;
+    s->templates = template_cache_new();
+    return s->templates != NULL;
 }
 
 void scanner_free(Scanner *s) {

@@ -51,17 +51,17 @@ struct Run {
 
 static inline size_t min_size(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
-bool sorter_start(Sorter *s) {
-    s->buffers.words = 1;
-    s->arena_size = (s->memory > MIN_ARENA ? s->memory : MIN_ARENA) & ~(size_t)63;
-    if (!(s->arena = malloc(s->arena_size))) return false;
+void sorter_start(Sorter *s, const SorterConfig *config) {
+    *s = (Sorter){.config = *config, .buffers.words = 1};
+    s->arena_size = (config->memory > MIN_ARENA ? config->memory : MIN_ARENA) & ~(size_t)63;
+    if (!config->memory) return;
+    if (!(s->arena = malloc(s->arena_size))) s->error = ENOMEM;
 #ifdef MADV_HUGEPAGE
     /* Thousands of warps write to as many pages in turn. A small kernel never gets this far. */
-    if (s->arena_size > 4 * HUGE_PAGE)
+    if (s->arena && s->arena_size > 4 * HUGE_PAGE)
         madvise((void *)(((uintptr_t)s->arena + 2 * HUGE_PAGE) & ~(uintptr_t)(HUGE_PAGE - 1)),
                 s->arena_size - 4 * HUGE_PAGE, MADV_HUGEPAGE);
 #endif
-    return true;
 }
 
 static int compare_warps(const void *a, const void *b) {
@@ -92,7 +92,7 @@ static void refill(Sorter *s, Run *run) {
         return;
     }
     size_t wanted = min_size(run->buffer_size, run->file_end - run->file_at);
-    ssize_t got = pread(s->spill_fd, run->buffer, wanted, (off_t)run->file_at);
+    ssize_t got = pread(s->config.spill_fd, run->buffer, wanted, (off_t)run->file_at);
     if (got <= 0) {
         if (got == 0 || errno != EINTR) s->error = got ? errno : EIO;
         return;
@@ -130,7 +130,7 @@ static bool next_record(Sorter *s, Run *run) {
 
 static void write_all(Sorter *s, const uint8_t *bytes, size_t length) {
     while (length && !s->error) {
-        ssize_t written = write(s->spill_fd, bytes, length);
+        ssize_t written = write(s->config.spill_fd, bytes, length);
         if (written < 0) {
             if (errno != EINTR) s->error = errno;
             continue;
@@ -247,7 +247,7 @@ void sorter_add(Sorter *s, uint64_t warp, const uint64_t *cluster, const uint8_t
                 size_t length, bool new_line) {
     Fragment *fragment = &s->queue[s->queued++];
     *fragment = (Fragment){warp, text, length, new_line, {0}};
-    for (int i = 0; s->with_cluster && i < CLUSTER_COLUMNS; i++)
+    for (int i = 0; s->config.with_cluster && i < CLUSTER_COLUMNS; i++)
         fragment->cluster[i] = (uint32_t)cluster[i];
     if (s->buffers.count)
         __builtin_prefetch(table_slot(&s->buffers, table_bucket(&s->buffers, warp + 1)));
@@ -308,13 +308,14 @@ static void start_merge(Sorter *s) {
                                      sizeof (s)->markers - (s)->markers_length, __VA_ARGS__))
 
 static void open_block(Sorter *s, const Record *record) {
-    uint64_t block = record->warp / s->warps_per_block;
+    uint64_t block = record->warp / s->config.warps_per_block;
     const uint32_t *c = record->cluster;
-    s->next_warp = block * s->warps_per_block;
+    s->next_warp = block * s->config.warps_per_block;
     s->in_block = true;
     PRINT(s, "\n#BEGIN_TB\n\nthread block = %" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n",
-          block % s->grid[0], block / s->grid[0] % s->grid[1], block / s->grid[0] / s->grid[1]);
-    if (s->with_cluster)
+          block % s->config.grid[0], block / s->config.grid[0] % s->config.grid[1],
+          block / s->config.grid[0] / s->config.grid[1]);
+    if (s->config.with_cluster)
         PRINT(s, "cluster id = %u,%u,%u\ncluster cta = %u,%u,%u\ncluster rank = %u\n", c[0], c[1],
               c[2], c[3], c[4], c[5], c[6]);
 }
@@ -322,7 +323,7 @@ static void open_block(Sorter *s, const Record *record) {
 /* Write the markers up to the next warp's text and line up its runs. False at the end. */
 static bool next_markers(Sorter *s) {
     s->markers_at = s->markers_length = s->current_at = s->current_count = 0;
-    if (s->in_block && s->next_warp % s->warps_per_block == 0) {
+    if (s->in_block && s->next_warp % s->config.warps_per_block == 0) {
         s->in_block = false;
         PRINT(s, "\n#END_TB\n");
         return true;
@@ -334,8 +335,8 @@ static bool next_markers(Sorter *s) {
         lines += s->heap[0]->record.lines;
         s->current[s->current_count++] = pop_run(s);
     }
-    PRINT(s, "\nwarp = %" PRIu64 "\ninsts = %" PRIu64 "\n", s->next_warp++ % s->warps_per_block,
-          lines);
+    PRINT(s, "\nwarp = %" PRIu64 "\ninsts = %" PRIu64 "\n",
+          s->next_warp++ % s->config.warps_per_block, lines);
     return true;
 }
 

@@ -2,15 +2,17 @@
 #ifndef TRACEFIX_SORTER_H
 #define TRACEFIX_SORTER_H
 
+#include "layout.h"
 #include "storage.h"
-
-#define CLUSTER_COLUMNS 7
 
 /* One warp's share of one run. In the spill file its text follows. */
 typedef struct {
     uint64_t warp, lines, bytes;
     uint32_t cluster[CLUSTER_COLUMNS], unused;
 } Record;
+
+_Static_assert(sizeof(Record) == 3 * 8 + (CLUSTER_COLUMNS + 1) * 4,
+               "padding would put uninitialized bytes in the spill file");
 
 typedef struct Run Run;
 
@@ -27,8 +29,13 @@ typedef struct {
 
 typedef struct {
     uint64_t grid[3], warps_per_block;
-    int with_cluster, spill_fd;
-    size_t memory;
+    bool with_cluster; /* Write the `cluster` lines of each thread block. */
+    size_t memory;     /* The budget in bytes. */
+    int spill_fd;      /* An empty file, open for reading and writing. */
+} SorterConfig;
+
+typedef struct {
+    SorterConfig config;
 
     Fragment queue[QUEUE_LENGTH];
     size_t queued;
@@ -48,7 +55,7 @@ typedef struct {
     int error; /* an errno */
 } Sorter;
 
-bool sorter_start(Sorter *sorter);
+void sorter_start(Sorter *sorter, const SorterConfig *config);
 /* The text must stay where it is until `sorter_flush`. */
 void sorter_add(Sorter *sorter, uint64_t warp, const uint64_t *cluster, const uint8_t *text,
                 size_t length, bool new_line);

@@ -41,7 +41,7 @@ static Shape *find_shape(Scanner *s, const Line *line) {
         s->out_of_memory = true;
         return NULL;
     }
-    *shape = (Shape){.place = current_place(s), .next_in_bucket = first, .key = line->key,
+    *shape = (Shape){.use.place = current_place(s), .next_in_bucket = first, .key = line->key,
                      .opcode_length = line->opcode_length};
     memcpy(shape->opcode, line->opcode, line->opcode_length);
     *head = (uintptr_t)shape;
@@ -49,7 +49,7 @@ static Shape *find_shape(Scanner *s, const Line *line) {
 }
 
 static void flush_active_lanes(Scanner *s) {
-    for (size_t i = 0; i < s->warp.exit_count; i++) s->exits[i].after |= s->lanes_since_exit;
+    for (size_t i = 0; i < s->warp.exits.count; i++) s->exits[i].after |= s->lanes_since_exit;
     s->warp.seen |= s->lanes_since_exit;
     s->lanes_since_exit = 0;
 }
@@ -57,7 +57,7 @@ static void flush_active_lanes(Scanner *s) {
 /* Keep only the EXITs that are some lane's first or last, so that a warp's summary is bounded. */
 static void compact_exits(Scanner *s) {
     uint32_t later[MAX_EXITS], covered = 0;
-    size_t count = s->warp.exit_count, kept = 0;
+    size_t count = s->warp.exits.count, kept = 0;
     for (size_t i = count; i-- > 0; covered |= s->exits[i].mask) later[i] = covered;
     covered = 0;
     for (size_t i = 0; i < count; i++) {
@@ -65,23 +65,24 @@ static void compact_exits(Scanner *s) {
         if (mask & ~(covered & later[i])) s->exits[kept++] = s->exits[i];
         covered |= mask;
     }
-    s->warp.exit_count = kept;
+    s->warp.exits.count = kept;
 }
 
 static void record_exit(Scanner *s, uint32_t mask, uint64_t length) {
     flush_active_lanes(s);
-    if (s->warp.exit_count == MAX_EXITS) compact_exits(s);
-    s->exits[s->warp.exit_count++] =
-        (Exit){s->line, s->offset, s->offset + length, s->warp.found, mask, 0};
+    if (s->warp.exits.count == MAX_EXITS) compact_exits(s);
+    s->exits[s->warp.exits.count++] =
+        (Exit){.line = s->line, .offset = s->offset, .end = s->offset + length,
+               .ordinal = s->warp.found, .mask = mask};
 }
 
 Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *hint) {
-    add_history_facts(s, line);
+    add_history_facts(&s->history, line, s->warp.found);
     Shape *shape = hint && has_shape(hint, line) ? hint : find_shape(s, line);
     if (!shape) return NULL;
-    shape->lines++;
-    shape->threads += lane_count(line->mask);
-    s->warp.last_shape = shape;
+    shape->use.lines++;
+    shape->use.threads += lane_count(line->mask);
+    s->warp.last_opcode = shape->opcode;
     s->warp.last_pc = line->pc;
     s->lanes_since_exit |= line->mask;
     if (line->role == ROLE_EXIT && line->mask) record_exit(s, line->mask, length);
@@ -92,33 +93,33 @@ void start_warp(Scanner *s, uint64_t id, uint64_t length) {
     uint64_t end = s->offset + length;
     s->warp = (Warp){.id = id, .line = s->line, .count_line = s->line, .last_line = s->line,
                      .offset = s->offset, .count_offset = end, .start = end, .end = end,
-                     .lanes = existing_lanes(s->threads, id)};
+                     .lanes = existing_lanes(s->config.threads, id), .exits.items = s->exits};
     s->lanes_since_exit = 0;
-    s->ldgsts_ordinal = NO_ID - 1;
-    s->ldgdepbar_count = 0;
-    s->has_trywait = 1;
+    s->history = (WarpHistory){0};
     s->state = BEFORE_COUNT;
 }
 
 void end_warp(Scanner *s) {
     flush_active_lanes(s);
     uint32_t exited = 0;
-    for (size_t i = 0; i < s->warp.exit_count; i++) exited |= s->exits[i].mask;
-    s->warps++;
-    s->unfinished_warps += !s->warp.surplus && s->warp.lanes & ~exited;
-    s->block_filled |= s->warp.last_shape && !s->warp.surplus;
+    for (size_t i = 0; i < s->warp.exits.count; i++) exited |= s->exits[i].mask;
+    s->totals.warps++;
+    s->totals.unfinished_warps += !s->warp.surplus && s->warp.lanes & ~exited;
+    s->block_filled |= s->warp.last_opcode && !s->warp.surplus;
     s->state = IN_BLOCK;
-    s->warp.unusual = !is_usual_warp(s, exited);
-    if (!s->every_warp && !s->warp.unusual) return;
+    s->warp.unusual = !is_usual_warp(&s->warp, exited);
+    if (!s->config.every_warp && !s->warp.unusual) return;
 
     compact_exits(s);
-    s->warp.block = s->block;
-    Exit *exits = array_extend(&s->exits_out, s->warp.exit_count, sizeof(Exit));
+    memcpy(s->warp.block, s->block.id, sizeof(BlockId));
+    s->warp.block_offset = s->block.offset;
+    s->warp.cluster = s->block.cluster;
+    Exit *exits = array_extend(&s->exits_out, s->warp.exits.count, sizeof(Exit));
     Warp *warp = exits ? array_extend(&s->warps_out, 1, sizeof(Warp)) : NULL;
     if (!warp) {
         s->out_of_memory = true;
         return;
     }
     *warp = s->warp;
-    memcpy(exits, s->exits, s->warp.exit_count * sizeof(Exit));
+    memcpy(exits, s->exits, s->warp.exits.count * sizeof(Exit));
 }

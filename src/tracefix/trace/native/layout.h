@@ -1,0 +1,273 @@
+/* Everything that crosses between C and Python.
+
+   Each record is one list of X(type, name). The list declares the C struct, builds the tuple or
+   the `struct` format, and gives the field names that the module exports. summaries.py compares
+   those names with its classes when it is imported, and says what each field means. */
+#ifndef TRACEFIX_LAYOUT_H
+#define TRACEFIX_LAYOUT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "storage.h"
+
+#define MAX_OPCODE 120
+#define MAX_TOKEN_BYTES 40
+#define CLUSTER_COLUMNS 7
+#define NO_ID UINT64_MAX
+
+#define DECLARE_FIELD(type, name, ...) type name;
+#define ADD_FIELD_SIZE(type, name, ...) +sizeof(type)
+
+/* ---- Enumerations: X(constant, name in Python) ---- */
+
+/* What the scanner counts apart from shapes. It also keeps the first place of each. */
+#define INSTRUCTION_ANOMALIES(X)                                                             \
+    X(ANOMALY_COLUMN, "column")         /* An id or line-number column is not a number. */   \
+    X(ANOMALY_PC, "pc")                 /* The PC is not 4 to 16 hex digits. */              \
+    X(ANOMALY_MASK, "mask")             /* The active mask is not 8 hex digits. */           \
+    X(ANOMALY_COUNT, "operand-count")   /* A register count is not a number up to 255. */    \
+    X(ANOMALY_REGISTER, "register")     /* An operand is not a register. */                  \
+    X(ANOMALY_OPCODE, "opcode")         /* The opcode is malformed or too long. */           \
+    X(ANOMALY_COMMIT, "commit")         /* A GMMA lacks its commit flag. */                  \
+    X(ANOMALY_WIDTH, "width")           /* The memory width is not a number. */              \
+    X(ANOMALY_IMMEDIATE, "immediate")   /* An immediate is missing. */                       \
+    X(ANOMALY_VALUES, "values")         /* The register values are malformed. */             \
+    X(ANOMALY_SURPLUS, "surplus")       /* The line ends in unprintable bytes. */            \
+    X(ANOMALY_JOINED, "joined")         /* A second instruction follows on the same line. */ \
+    X(ANOMALY_LONG_LINE, "long-line")   /* The line is longer than MAX_LINE. */              \
+    X(ANOMALY_TOO_VARIED, "too-varied") /* The kernel has more than MAX_SHAPES shapes. */
+
+#define ADDRESS_ANOMALIES(X)                                                                  \
+    X(ANOMALY_ADDRESS_MODE, "address-mode") /* The address mode is not 0, 1 or 2. */          \
+    X(ANOMALY_ADDRESS, "address")           /* The addresses do not fit the mask and mode. */ \
+    X(ANOMALY_TMA, "tma")                   /* The TMA form is incomplete. */
+
+#define STRUCTURE_ANOMALIES(X)                                                                  \
+    X(ANOMALY_MARKER, "marker")           /* A `key = value` line is malformed or misplaced. */ \
+    X(ANOMALY_OUTSIDE, "outside")         /* A line is outside any thread block or warp. */     \
+    X(ANOMALY_NESTED, "nested")           /* A thread block begins inside another. */           \
+    X(ANOMALY_NO_BLOCK_ID, "no-block-id") /* A thread block has no `thread block` line. */      \
+    X(ANOMALY_NO_COUNT, "no-count")       /* A warp has no `insts` line. */
+
+#define OTHER_ANOMALIES(X)                                                                  \
+    X(ANOMALY_CRLF, "crlf")                     /* A line ends in CR LF. */                 \
+    X(ANOMALY_STRAY, "stray")                   /* A line is a comment, or only blanks. */  \
+    X(ANOMALY_NO_NEWLINE, "no-newline")         /* The last line has no newline. */         \
+    X(ANOMALY_WARP_RANGE, "warp-range")         /* A warp id is too large for the block. */ \
+    X(ANOMALY_WARP_REPEATED, "warp-repeated")   /* A block has a warp id twice. */          \
+    X(ANOMALY_WARP_MISSING, "warp-missing")     /* A block lacks a warp. */                 \
+    X(ANOMALY_BLOCK_OUTSIDE, "block-outside")   /* A block id is outside the grid. */       \
+    X(ANOMALY_BLOCK_REPEATED, "block-repeated") /* The kernel has a block id twice. */      \
+    X(ANOMALY_CLUSTER, "cluster")               /* A `cluster` line, which 2.0 writes. */
+
+#define ANOMALIES(X) \
+    INSTRUCTION_ANOMALIES(X) ADDRESS_ANOMALIES(X) STRUCTURE_ANOMALIES(X) OTHER_ANOMALIES(X)
+
+#define ADDRESS_MODES(X)                                                                    \
+    X(MODE_LIST, "list") X(MODE_STRIDE, "stride") X(MODE_STEPS, "steps") X(MODE_TMA, "tma") \
+    X(MODE_NONE, "none")
+
+#define MEMORY_SPACES(X) X(SPACE_GLOBAL, "global") X(SPACE_SHARED, "shared") X(SPACE_LOCAL, "local")
+
+#define DECLARE_CONSTANT(constant, name) constant,
+typedef enum { ANOMALY_NONE, ANOMALIES(DECLARE_CONSTANT) ANOMALY_KIND_COUNT } AnomalyKind;
+enum { ADDRESS_MODES(DECLARE_CONSTANT) };
+enum { MEMORY_SPACES(DECLARE_CONSTANT) };
+
+/* How the scanner reads lines. All three give the same result. */
+typedef enum { PATH_PARSE, PATH_PORTABLE, PATH_VECTOR } ScanPath;
+
+_Static_assert(MODE_LIST == 0 && MODE_STRIDE == 1 && MODE_STEPS == 2, "as numbered in a trace");
+_Static_assert(PATH_PARSE == 0 && PATH_PORTABLE == 1 && PATH_VECTOR == 2, "as in kernel.py");
+
+/* ---- From Python ---- */
+
+/* The C types that PyArg_ParseTuple fills in for "K" and "p". */
+typedef unsigned long long ull;
+typedef int Flag;
+
+/* The columns of a kernel's lines: `Layout` in header.py. */
+#define LINE_LAYOUT_FIELDS(X)                                                               \
+    X(int, id_columns)  /* The block and warp ids of old tracers, and the core columns. */  \
+    X(Flag, lineinfo)   /* A source line number comes before the PC. */                     \
+    X(int, immediates)  /* How many immediates a line must have. */                         \
+    X(Flag, values)     /* Version 6: a second immediate and register values may follow. */ \
+    X(Flag, hopper)     /* The 2.0 tracer: GMMA has a commit flag, and TMA its own form. */ \
+    X(ull, shared_base) /* The base addresses from the header, or 0. */                     \
+    X(ull, local_base)
+
+typedef struct { LINE_LAYOUT_FIELDS(DECLARE_FIELD) } LineLayout;
+
+/* ---- To Python, as bytes: a folder has millions of shapes, and few are ever decoded ---- */
+
+/* What lines of one shape have in common, apart from their opcode. The third column tells the fast
+   path what a field depends on:
+
+   TEXT       It is the same for all lines that match one template, which keeps a copy.
+   ADDRESSES  It flags unusual addresses. No line is counted under such a shape without a lookup.
+   LINE       It is worked out for each line, from the mask, the values or the warp's history. */
+#define SHAPE_KEY_FIELDS(X)          \
+    X(int64_t, immediate1, TEXT)     \
+    X(int64_t, immediate2, TEXT)     \
+    X(uint8_t, destinations, TEXT)   \
+    X(uint8_t, sources, TEXT)        \
+    X(uint8_t, mode, LINE)           \
+    X(uint8_t, numbers, TEXT)        \
+    X(uint8_t, space, LINE)          \
+    X(uint8_t, barrier_value, LINE)  \
+    X(uint8_t, tally, LINE)          \
+    X(bool, active, LINE)            \
+    X(bool, special_registers, TEXT) \
+    X(bool, has_values, LINE)        \
+    X(bool, null, ADDRESSES)         \
+    X(bool, gapped, ADDRESSES)       \
+    X(bool, off_word, ADDRESSES)     \
+    X(bool, off_segment, ADDRESSES)  \
+    X(bool, repeated, LINE)          \
+    X(bool, unmirrored, LINE)
+
+enum { SHAPE_KEY_FIELD_BYTES = 0 SHAPE_KEY_FIELDS(ADD_FIELD_SIZE) };
+
+/* Keys are compared and hashed as bytes. The compiler's padding could hold anything, so the key is
+   filled up to a multiple of 8 bytes by a member, which initializers set to zero. */
+typedef struct {
+    SHAPE_KEY_FIELDS(DECLARE_FIELD)
+    uint8_t filler[(8 - SHAPE_KEY_FIELD_BYTES % 8) % 8];
+} ShapeKey;
+
+/* An id, or NO_ID, which Python sees as None. A BlockId is None if its x is NO_ID. */
+typedef uint64_t OptionalId;
+typedef uint64_t BlockId[3];
+
+#define PLACE_FIELDS(X) X(uint64_t, line) X(uint64_t, offset) X(BlockId, block) X(OptionalId, warp)
+typedef struct { PLACE_FIELDS(DECLARE_FIELD) } Place;
+
+#define SHAPE_USE_FIELDS(X) X(uint64_t, lines) X(uint64_t, threads) X(Place, place)
+typedef struct { SHAPE_USE_FIELDS(DECLARE_FIELD) } ShapeUse;
+
+/* Python gets a dict from the bytes of `key` and `opcode` to the bytes of `use`. */
+typedef struct Shape {
+    ShapeUse use;
+    struct Shape *next_in_bucket;
+    size_t opcode_length;
+    ShapeKey key;
+    char opcode[MAX_OPCODE + 1]; /* It ends in a NUL. */
+} Shape;
+
+/* Python unpacks with standard sizes and no alignment. Without padding, all offsets agree. */
+_Static_assert(sizeof(bool) == 1, "the format code ? is one byte");
+_Static_assert(offsetof(ShapeKey, filler) == SHAPE_KEY_FIELD_BYTES,
+               "ShapeKey has padding between its fields: put the wider ones first");
+_Static_assert(sizeof(ShapeKey) == (SHAPE_KEY_FIELD_BYTES + 7) / 8 * 8,
+               "ShapeKey has padding at its end");
+_Static_assert(sizeof(Place) == 0 PLACE_FIELDS(ADD_FIELD_SIZE), "Place has padding");
+_Static_assert(sizeof(ShapeUse) == 0 SHAPE_USE_FIELDS(ADD_FIELD_SIZE), "ShapeUse has padding");
+_Static_assert(offsetof(ShapeUse, lines) == 0, "lines_of_use reads the first 8 bytes");
+_Static_assert(offsetof(Shape, opcode) == offsetof(Shape, key) + sizeof(ShapeKey),
+               "the key and the opcode are sent as one string of bytes");
+
+/* ---- To Python, as tuples. A field of type T is converted by py_from_T. ---- */
+
+/* The start of the text that caused an anomaly. */
+typedef struct {
+    size_t length;
+    uint8_t bytes[MAX_TOKEN_BYTES];
+} Token;
+
+#define ANOMALY_FIELDS(X) X(Place, place) X(uint64_t, times) X(Token, token)
+typedef struct { ANOMALY_FIELDS(DECLARE_FIELD) } Anomaly;
+
+#define EXIT_FIELDS(X)                                                          \
+    X(uint64_t, line) X(uint64_t, offset) X(uint64_t, end) X(uint64_t, ordinal) \
+    X(uint32_t, mask) X(uint32_t, after)
+typedef struct { EXIT_FIELDS(DECLARE_FIELD) } Exit;
+
+typedef struct {
+    Exit *items;
+    size_t count;
+} ExitList;
+
+/* The cluster's id (3 values), the block's id within it (3) and its rank. None unless present. */
+typedef struct {
+    uint64_t values[CLUSTER_COLUMNS];
+    bool present;
+} Cluster;
+
+/* NULL is the empty string. */
+typedef const char *CString;
+
+#define WARP_FIELDS(X)        \
+    X(BlockId, block)         \
+    X(OptionalId, id)         \
+    X(uint64_t, line)         \
+    X(uint64_t, count_line)   \
+    X(uint64_t, last_line)    \
+    X(uint64_t, offset)       \
+    X(uint64_t, count_offset) \
+    X(uint64_t, start)        \
+    X(uint64_t, end)          \
+    X(uint64_t, declared)     \
+    X(uint64_t, found)        \
+    X(uint32_t, lanes)        \
+    X(uint32_t, seen)         \
+    X(uint64_t, last_pc)      \
+    X(CString, last_opcode)   \
+    X(bool, damaged)          \
+    X(bool, surplus)          \
+    X(Cluster, cluster)       \
+    X(uint64_t, block_offset) \
+    X(ExitList, exits)        \
+    X(bool, unusual)
+typedef struct { WARP_FIELDS(DECLARE_FIELD) } Warp;
+
+/* Positions of thread blocks in the grid. None if `lowest` is NO_ID. */
+typedef struct {
+    uint64_t lowest, highest;
+} BlockSpan;
+
+/* The first fields of `Body` in summaries.py. */
+#define BODY_TOTALS_FIELDS(X)        \
+    X(uint64_t, end_line)            \
+    X(uint64_t, end_offset)          \
+    X(uint64_t, blocks)              \
+    X(uint64_t, filled_blocks)       \
+    X(uint64_t, warps)               \
+    X(uint64_t, unfinished_warps)    \
+    X(uint64_t, warp_instructions)   \
+    X(uint64_t, thread_instructions) \
+    X(BlockSpan, span)               \
+    X(bool, ends_in_block)
+typedef struct { BODY_TOTALS_FIELDS(DECLARE_FIELD) } BodyTotals;
+
+/* How many lines have some fault, and the number of the first. */
+typedef struct {
+    uint64_t count, line;
+} LineCount;
+
+/* Its items are uint32_t. */
+typedef Array AddressArray;
+
+/* The totals of a raw kernel. raw.py has the class, and says what each field means. */
+#define RAW_TOTALS_FIELDS(X)    \
+    X(uint64_t, end_line)       \
+    X(uint64_t, lines)          \
+    X(uint64_t, started_warps)  \
+    X(uint64_t, finished_warps) \
+    X(bool, ends_inside_line)   \
+    X(LineCount, unreadable)    \
+    X(LineCount, out_of_range)  \
+    X(AddressArray, orphans)    \
+    X(uint64_t, lines_digest)   \
+    X(uint64_t, optional_lines) \
+    X(uint64_t, comments)
+typedef struct { RAW_TOTALS_FIELDS(DECLARE_FIELD) } RawTotals;
+
+/* The result of `parse_line`, for instruction.py. The last four are offsets in the line. */
+#define PARSED_LINE_FIELDS(X)                                                                   \
+    X(uint64_t, pc) X(uint32_t, mask) X(CString, opcode) X(uint32_t, mode) X(uint64_t, mask_at) \
+    X(uint64_t, opcode_at) X(uint64_t, addresses_at) X(uint64_t, tail_at)
+typedef struct { PARSED_LINE_FIELDS(DECLARE_FIELD) } ParsedLine;
+
+#endif

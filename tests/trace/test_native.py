@@ -1,0 +1,199 @@
+"""The interface of the compiled scanner: its layouts, its guards and its memory."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tracefix.trace import _scanner, summaries
+from tracefix.trace.header import Layout
+
+LAYOUT = Layout(0, False, 0, False, False, 0x7F0010000000, 0x7F0012000000)
+VERSION_6 = LAYOUT._replace(immediates=2, values=True, hopper=True)
+NOP = b"0000 ffffffff 0 NOP 0 0 \n"
+# No two counts or positions of its first warp are equal, so swapped fields would show.
+BODY = b"""
+#BEGIN_TB
+thread block = 1,2,3
+cluster id = 4,5,6
+cluster cta = 7,8,9
+cluster rank = 10
+warp = 1
+insts = 77
+0000 000000f1 1 R1 MOV 0 0
+0010 00000003 0 EXIT 0 0
+0020 00000010 0 NOP.X 0 0
+warp = 0
+insts = 1
+0000 fff 0 NOP 0 0
+"""
+
+
+def scanner():
+    return _scanner.Scanner(LAYOUT, (2, 3, 4), 40, 100, 1000, True, 0)
+
+
+def grouper(memory=1 << 20, spill_fd=-1, warps=1):
+    return _scanner.Grouper(LAYOUT, (warps, 1, 1), 32, 100, False, 0, False, memory, spill_fd, ())
+
+
+def offset_of(text):
+    return 1000 + BODY.index(text)
+
+
+def test_each_field_of_a_warp_has_its_own_value():
+    [fields] = scanner().feed(BODY)
+    assert summaries.decode_warp(fields) == summaries.Warp(
+        block=(1, 2, 3),
+        id=1,
+        line=106,
+        count_line=107,
+        last_line=110,
+        offset=offset_of(b"warp = 1"),
+        count_offset=offset_of(b"insts = 77"),
+        start=offset_of(b"0000 000000f1"),
+        end=offset_of(b"warp = 0"),
+        declared=77,
+        found=3,
+        lanes=0xFF,
+        seen=0xF3,
+        last_pc=0x20,
+        last_opcode="NOP.X",
+        damaged=False,
+        surplus=False,
+        cluster=(4, 5, 6, 7, 8, 9, 10),
+        block_offset=1001,
+        exits=(
+            summaries.Exit(
+                line=109,
+                offset=offset_of(b"0010"),
+                end=offset_of(b"0020"),
+                ordinal=2,
+                mask=3,
+                after=0x10,
+            ),
+        ),
+        unusual=True,
+    )
+
+
+def test_totals_anomalies_and_shapes():
+    scan = scanner()
+    scan.feed(BODY)
+    _, totals, anomalies, shapes = scan.finish(False)
+    body = summaries.decode_body(totals, anomalies, shapes)
+    assert (body.end_line, body.end_offset) == (114, 1000 + len(BODY))
+    assert (body.blocks, body.warps) == (1, 2)
+    assert (body.warp_instructions, body.thread_instructions) == (3, 8)
+    assert (body.span, body.ends_in_block) == ((23, 23), True)
+    assert body.times("cluster") == 3
+    assert anomalies["mask"] == ((113, offset_of(b"0000 fff "), (1, 2, 3), 0), 1, b"fff")
+    key, use = next(iter(shapes.items()))
+    assert summaries.decode_shape(key).opcode == "MOV"
+    assert summaries.decode_use(use) == (1, 5, (108, offset_of(b"0000 000000f1"), (1, 2, 3), 1))
+
+
+def test_raw_totals():
+    group = grouper(warps=2)
+    group.feed(b"0 0 0 0 " + NOP + b"x\n#\n#\n#\n#\n9 0 0 0 " + NOP + b"1 0 0 0 " + NOP)
+    group.feed(b"1 0 0 0 0010 ffffffff 0 EXIT 0 0 \n0 0")
+    assert dict(zip(_scanner.RAW_TOTALS_FIELDS, group.survey(), strict=True)) == {
+        "end_line": 109,
+        "lines": 3,
+        "started_warps": 2,
+        "finished_warps": 1,
+        "ends_inside_line": True,
+        "unreadable": (1, 101),
+        "out_of_range": (1, 106),
+        "orphans": [],
+        # Journals store this digest, so it must never change.
+        "lines_digest": 0xFB39268D433C1F11,
+        "optional_lines": 0,
+        "comments": 4,
+    }
+
+
+def test_parsed_line():
+    text = b"00a0 00000001 1 R2 LDG.E 1 R4 4 1 0x1000 4 55"
+    parsed = _scanner.parse_line(LAYOUT, text)
+    assert dict(zip(_scanner.PARSED_LINE_FIELDS, parsed, strict=True)) == {
+        "pc": 0xA0,
+        "mask": 1,
+        "opcode": "LDG.E",
+        "mode": 1,
+        "mask_at": 5,
+        "opcode_at": text.index(b"LDG"),
+        "addresses_at": text.index(b"0x"),
+        "tail_at": text.index(b"55"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("line", "field", "value"),
+    [
+        ("ffffffff 0 BAR.SYNC 0 0 3 -4", "immediates", (3, -4)),
+        ("ffffffff 1 R1 BAR.RED 0 0 0 0 Val 1 00000009", "barrier_value", 9),
+        ("ffffffff 0 NOP 1 UR4 0 0 0", "special_registers", True),
+        ("00000001 0 LD 0 4 1 0x7f0012000000 4 0 0", "space", "local"),
+        ("00000001 0 LDG 0 4 1 0x0 0 0 0", "null", True),
+        ("00000005 0 LDG 0 4 1 0x10 4 0 0", "gapped", True),
+        ("00000001 0 LDL 0 4 1 0x2 4 0 0", "off_word", True),
+        ("00000001 0 ATOMG.64 0 8 1 0x1c 8 0 0", "off_segment", True),
+        ("00000001 0 SYNCS.EXCH.64 2 R1 R2 0 0 0 Val 1 0 1 2", "unmirrored", True),
+        ("00000001 0 LDG 0 4 2 0x10 0 0", "lists_addresses", True),
+    ],
+)
+def test_shape_facts(line, field, value):
+    def fact(text):
+        key = _scanner.line_shape(VERSION_6, f"0000 {text}".encode())
+        return getattr(summaries.decode_shape(key), field)
+
+    assert fact(line) == value != fact("ffffffff 0 NOP 0 0 0 0")
+
+
+def test_the_stub_lists_the_fields_of_each_tuple():
+    stub = Path(summaries.__file__).with_name("_scanner.pyi").read_text()
+    records = re.findall(r"(\w+_FIELDS): .*\n_\w+: TypeAlias = tuple\[\n((?:    .*\n)+)", stub)
+    exported = {name for name in dir(_scanner) if re.fullmatch("(?!SHAPE_).*_FIELDS", name)}
+    assert {name for name, _ in records} == exported
+    for name, lines in records:
+        assert tuple(re.findall(r"# (\w+)", lines)) == getattr(_scanner, name)
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["SHAPE_KEY_FIELDS += ('new',)", "SHAPE_KEY_SIZE += 8", "RAW_TOTALS_FIELDS += ('new',)"]
+    + [f"{name} = _scanner.{name}[::-1]" for name in ("WARP_FIELDS", "BODY_TOTALS_FIELDS")],
+)
+def test_a_layout_mismatch_fails_the_import(change):
+    code = f"from tracefix.trace import _scanner; _scanner.{change}; import tracefix.trace.raw"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert re.search("ImportError: .* in the compiled scanner", done.stderr)
+
+
+def test_each_anomaly_is_of_one_kind():
+    kinds = ("INSTRUCTION", "ADDRESS", "STRUCTURE", "OTHER")
+    names = [name for kind in kinds for name in getattr(_scanner, f"{kind}_ANOMALIES")]
+    assert sorted(names) == sorted(_scanner.ANOMALIES)
+    assert sorted(_scanner.ADDRESS_ANOMALIES) == ["address", "address-mode", "tma"]
+
+
+@pytest.mark.parametrize(
+    ("opcode", "width"),
+    {
+        "": 4,
+        "LDL": 4,
+        "LDL.": 4,
+        "LDL.U8": 1,
+        "LDL.S8": 4,
+        "LD.E.U16": 2,
+        "ATOMG.E.64.128": 8,
+        "LDL.64X.128": 16,
+        "LDL.0": 1,
+        "LDL.99999": 255,
+    }.items(),
+)
+def test_access_width(opcode, width):
+    assert _scanner.access_width(opcode) == width
