@@ -39,7 +39,7 @@ AnomalyKind parse_from_addresses(const LineLayout *layout, const uint8_t *end, L
 
 static inline uint8_t saturate_u8(uint64_t value) { return value < 255 ? (uint8_t)value : 255; }
 
-static inline bool base_is(const Line *line, const char *base) {
+INLINE bool base_is(const Line *line, const char *base) {
     size_t length = strlen(base);
     return starts_with(line->opcode, line->opcode_length, base) &&
            (length == line->opcode_length || line->opcode[length] == '.');

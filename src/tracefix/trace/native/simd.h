@@ -5,7 +5,6 @@
 
 #include "tokens.h"
 
-#define INLINE static inline __attribute__((always_inline))
 #define TEMPLATE_BYTES 96
 #define MAX_NUMBER_DIGITS 15
 

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#define INLINE static inline __attribute__((always_inline))
 #define MAX_DIGITS 20
 
 typedef struct {
