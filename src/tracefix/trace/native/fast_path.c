@@ -1,38 +1,70 @@
-/* The fast path. Warps run the same code, so most lines equal one that was already parsed, and
-   each line is usually followed by the same line as last time. A template is such a line, or its
-   part before the addresses. Whatever does not match exactly goes back to the parser. */
+/* The fast path, which counts lines without parsing them.
+
+   Warps run the same code, so most lines equal one that was already parsed, and each line is
+   usually followed by the same line as last time. A template is such a line with its newline, or
+   its part before the addresses. Whatever does not match exactly goes back to the parser.
+
+     0020 ffffffff 1 R3 FADD 2 R2 R1 0 \n                   all of it is the template
+     0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f0000001000 4 \n
+     |<--------- template ----------->|<- skip_addresses ->|
+
+   A line's body is what follows its id columns, if it has any. */
 #include <stdlib.h>
 
 #include "facts.h"
 #include "scanner.h"
 #include "simd.h"
 
-#ifndef TEMPLATE_SLOTS /* the fuzzer takes fewer, so that they collide */
+#ifndef TEMPLATE_SLOTS /* The fuzzer takes fewer, so that they collide. */
 #define TEMPLATE_SLOTS 32768
 #endif
-/* Room to read a template and the first address after it without testing for the end. */
-#define LOOKAHEAD (TEMPLATE_BYTES + 32)
 
-/* All that a routine line needs is in the first two cache lines. */
+/* An address in list mode: 0x, 16 digits and a space. No other address is longer. */
+#define ADDRESS_BYTES 19
+/* An id column: up to 10 digits and a space. */
+#define MAX_ID_DIGITS 10
+#define MAX_ID_BYTES (MAX_ID_DIGITS + 1)
+
+/* The loop starts a line only if LOOKAHEAD + MAX_ID_BYTES * columns bytes remain, and then reads
+   these without testing for the end:
+
+       the id columns          MAX_ID_BYTES each, which leaves LOOKAHEAD bytes for the body
+       the template            TEMPLATE_BYTES
+       the first address       ADDRESS_BYTES
+       the byte after it       1
+
+   Whatever reads further compares with `end` first. */
+#define LOOKAHEAD (TEMPLATE_BYTES + 32)
+_Static_assert(LOOKAHEAD >= TEMPLATE_BYTES + ADDRESS_BYTES + 1, "the first address must fit");
+
 typedef struct Template {
     _Alignas(64) uint8_t text[TEMPLATE_BYTES];
-    struct Template *next;
-    Shape *count_shape; /* the shape, where a line needs nothing but to be counted */
+    struct Template *next; /* What followed it last time. It is never NULL. */
+    Shape *count_shape;    /* The line's shape if it `is_count_only`, or else NULL. */
     uint32_t mask;
-    uint8_t length, lanes, mode, mask_at, opcode_at, no_value;
+    uint8_t length;             /* Of `text`. The mask and the opcode lie within it. */
+    uint8_t lanes, mode;        /* The number of active lanes, and the MODE_*. */
+    uint8_t mask_at, opcode_at; /* Offsets in `text`. */
+    uint8_t no_value;           /* The line ends in `NoVal`. */
     uint8_t role, checked_width;
-    struct Template *previous_next; /* what followed it before `next` did, as at a branch */
+
+    struct Template *previous_next; /* What followed it before `next` did, as at a branch. */
     uint64_t pc;
-    Shape *shapes[2]; /* the last one met with no lane, and with some */
-    ShapeKey key;
+    Shape *shapes[2]; /* The last shape with no active lane, and with some. Each may be NULL. */
+    ShapeKey key;     /* Only the `text_facts`. */
     size_t opcode_length;
 } Template;
 
+_Static_assert(offsetof(Template, previous_next) <= 128,
+               "all that a count-only line needs must be in the first two cache lines");
+_Static_assert(TEMPLATE_BYTES <= UINT8_MAX && TEMPLATE_SLOTS <= UINT16_MAX,
+               "offsets and slots must fit their fields");
+
 struct TemplateCache {
-    Template *last;
-    size_t count;
-    uint16_t slots[TEMPLATE_SLOTS]; /* a template's position plus one */
-    Template all[TEMPLATE_SLOTS];   /* touched only once used */
+    Template *last; /* Of the last line that had one. It is NULL while the cache is empty. */
+    size_t count;   /* Each slot takes one template at most, so `all` cannot overflow. */
+    uint16_t slots[TEMPLATE_SLOTS]; /* By PC: an index in `all` plus one, or 0. */
+    Template all[TEMPLATE_SLOTS];   /* Left uninitialized, so that unused pages cost nothing. */
 };
 
 TemplateCache *template_cache_new(void) {
@@ -41,7 +73,8 @@ TemplateCache *template_cache_new(void) {
     return templates;
 }
 
-/* Instructions are 16 bytes apart, or 8 before Volta. */
+/* Return the slot for a PC. Instructions are 16 bytes apart, or 8 before Volta. Two PCs may share a
+   slot, and then replace each other. */
 static inline uint16_t *slot_of(TemplateCache *templates, uint64_t pc) {
     return &templates->slots[(pc >> 4 ^ (pc & 8) << 11) % TEMPLATE_SLOTS];
 }
@@ -63,6 +96,9 @@ static inline bool has_address_flag(const ShapeKey *key) {
     return 0 SHAPE_KEY_FIELDS(OR_IF_ADDRESSES);
 }
 
+/* Return whether every line that matches the template has this shape, and needs only to be counted.
+   That presumes addresses that pass `skip_addresses` and `are_aligned`, and are in the same memory
+   space. `shape` may be NULL. */
 static inline bool is_count_only(const Template *t, const Shape *shape) {
     if (!shape || needs_history(t->role, t->mask)) return false;
     /* The template ends before the addresses, and so has no immediates that follow them. */
@@ -72,11 +108,14 @@ static inline bool is_count_only(const Template *t, const Shape *shape) {
     return !has_address_flag(key) && key->mode == t->mode && key->numbers == t->key.numbers;
 }
 
+/* Remember the shape for the template's current mask. Call it after any change to the template's
+   mask or mode, to keep `count_shape` right. */
 static inline void set_shape(Template *t, Shape *shape) {
     t->shapes[t->mask != 0] = shape;
     t->count_shape = is_count_only(t, shape) ? shape : NULL;
 }
 
+/* Predict that `t` follows `last`, and keep the earlier prediction as the second choice. */
 static inline void set_successor(Template *last, Template *t) {
     if (last->next == t) return;
     last->previous_next = last->next;
@@ -112,16 +151,23 @@ void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Sh
     templates->last = t;
 }
 
+/* The primitives of simd.h. They are constant arguments of inlined functions, so no call
+   remains. */
 typedef bool EqualFn(const uint8_t *, const uint8_t *, unsigned);
 typedef unsigned CountHexFn(const uint8_t *, bool *);
 typedef const uint8_t *SkipNumbersFn(const uint8_t *, const uint8_t *, int);
 
-/* Whether the line at p is the template's, once that has taken over its mask and address mode. */
+/* Copy the mask and the address mode of the body at `p` into the template, and return whether the
+   body then matches it.
+
+   The template may change even if the result is false. It stays valid, since only a well-formed
+   mask or mode replaces another. Reads up to TEMPLATE_BYTES at `p`: every offset is below
+   `t->length`. */
 INLINE bool patch_and_match(Template *t, const uint8_t *p, EqualFn equal) {
     if (memcmp(p, t->text, 4) != 0) return false;
     uint8_t *mask_text = t->text + t->mask_at, *mode_text = t->text + t->length - 2;
     if (memcmp(p + t->mask_at, mask_text, 8) != 0) {
-        /* A replay marker is known by its mask too. */
+        /* The parser recognizes a replay marker by its mask too, so that must not change. */
         if (memcmp(t->text + t->opcode_at, "REP", 3) == 0) return false;
         if (!read_mask(p + t->mask_at, &t->mask)) return false;
         memcpy(mask_text, p + t->mask_at, 8);
@@ -137,7 +183,9 @@ INLINE bool patch_and_match(Template *t, const uint8_t *p, EqualFn equal) {
     return equal(p, t->text, t->length);
 }
 
-/* The template of a line that was not foreseen exactly, or NULL. */
+/* Return the template for the body at `p`, which did not match `last->next` exactly, or NULL. It
+   tries the two successors of `last` and then the slot of the PC, and may patch any of them. Reads
+   up to TEMPLATE_BYTES at `p`. */
 INLINE Template *find_template(Scanner *s, Template *last, const uint8_t *p, EqualFn equal) {
     if (patch_and_match(last->next, p, equal)) return last->next;
     Template *t = last->previous_next;
@@ -152,13 +200,18 @@ INLINE Template *find_template(Scanner *s, Template *last, const uint8_t *p, Equ
     return t;
 }
 
-/* The next line's start, if this one ends in addresses as the tracer writes them, not all null. */
+/* Check the addresses at `p` and the rest of their line, and return the start of the next line.
+   Return NULL unless they are spelled exactly as the tracer spells them and are not all null.
+
+   Needs a template in list, stride or steps mode that matched the text before `p`. In the last two
+   modes it reads ADDRESS_BYTES + 1 bytes unchecked, which LOOKAHEAD covers. All other reads are
+   checked against `end`. */
 INLINE const uint8_t *skip_addresses(const Template *t, const uint8_t *p, const uint8_t *end,
                                      CountHexFn count_hex, SkipNumbersFn skip_numbers) {
     bool nonzero = !t->lanes;
     if (t->mode == MODE_LIST) {
-        if (end - p < 19 * t->lanes) return NULL;
-        for (int i = 0; i < t->lanes; i++, p += 19)
+        if (end - p < ADDRESS_BYTES * t->lanes) return NULL;
+        for (int i = 0; i < t->lanes; i++, p += ADDRESS_BYTES)
             if (memcmp(p, "0x", 2) != 0 || count_hex(p + 2, &nonzero) != 16 || p[18] != ' ')
                 return NULL;
     } else {
@@ -167,7 +220,7 @@ INLINE const uint8_t *skip_addresses(const Template *t, const uint8_t *p, const 
         p += digits + 3;
     }
     int steps = t->mode == MODE_STRIDE ? 1 : t->mode == MODE_STEPS && t->lanes ? t->lanes - 1 : 0;
-    /* Shared memory starts at 0, but a first step that is not 0 leads away from there. */
+    /* Shared memory starts at 0. If the first step is not 0, the second address is not null. */
     nonzero |= steps && t->lanes > 1 && *p > '0';
     p = nonzero ? skip_numbers(p, end, steps + t->key.numbers) : NULL;
     if (!p || end - p < 7) return NULL;
@@ -175,15 +228,21 @@ INLINE const uint8_t *skip_addresses(const Template *t, const uint8_t *p, const 
     return *p == '\n' ? p + 1 : NULL;
 }
 
-/* Whether addresses that have passed are all multiples of the width; and if so, the first. */
+/* Return whether all addresses at `p` are multiples of the access width, and set `first` to the
+   first of them. A step counts without its sign, which does not affect alignment.
+
+   Needs a `checked_width`, an active lane, and that `skip_addresses` accepted this same `p` with
+   this same template. The loops have no bounds of their own: they stop at the spaces that
+   `skip_addresses` found after each address and step. */
 static inline bool are_aligned(const Template *t, const uint8_t *p, uint64_t *first) {
     uint64_t any = 0, value = 0;
     for (p += 2; *p != ' '; p++) any = any << 4 | (HEX_DIGIT[*p] - 1u);
     *first = any;
     for (int i = t->mode == MODE_STRIDE ? 1 : t->lanes - 1; i > 0; i--, any |= value) {
         if (t->mode == MODE_LIST) {
+            /* `p` is at the space before an address, and these are its last two digits. */
             value = (HEX_DIGIT[p[17]] - 1u) << 4 | (HEX_DIGIT[p[18]] - 1u);
-            p += 19;
+            p += ADDRESS_BYTES;
         } else {
             for (p += 1 + (p[1] == '-'), value = 0; *p != ' '; p++) value = value * 10 + (*p - '0');
         }
@@ -191,7 +250,12 @@ static inline bool are_aligned(const Template *t, const uint8_t *p, uint64_t *fi
     return is_naturally_aligned(any, t->checked_width);
 }
 
-/* A line whose shape depends on more than its template. `next` is set if its text has passed. */
+/* Count a line that matched `t` but whose shape must be looked up. Return the start of the next
+   line, or NULL with nothing counted if the parser must take it.
+
+   The line begins at `start`, and its body at `body`. `next` is its end if all its text has been
+   checked, and `space` is then its memory space. If `next` is NULL, the addresses are parsed here,
+   within [body, end). Needs `flush_counts` first, so that the scanner is at this line. */
 static const uint8_t *count_with_lookup(Scanner *s, Template *t, const uint8_t *start,
                                         const uint8_t *body, const uint8_t *next,
                                         const uint8_t *end, uint8_t space) {
@@ -226,16 +290,18 @@ static const uint8_t *count_with_lookup(Scanner *s, Template *t, const uint8_t *
     return next;
 }
 
+/* Skip the id columns at `p`, and return the body or NULL. Reads up to MAX_ID_BYTES for each. */
 INLINE const uint8_t *skip_id_columns(const uint8_t *p, int columns) {
     for (; columns > 0; columns--) {
         const uint8_t *start = p;
-        while (p - start < 10 && is_digit(*p)) p++;
+        while (p - start < MAX_ID_DIGITS && is_digit(*p)) p++;
         if (p == start || *p++ != ' ') return NULL;
     }
     return p;
 }
 
-/* Routine lines are counted in registers, and added to the warp here. */
+/* Add a run of count-only lines to the warp and to the position. The loop keeps these sums in
+   registers. `lanes` is the OR of their masks; `shape` and `pc` are those of the last line. */
 static inline void flush_counts(Scanner *s, uint64_t lines, uint64_t bytes, uint32_t lanes,
                                 const Shape *shape, uint64_t pc) {
     if (!lines) return;
@@ -247,10 +313,13 @@ static inline void flush_counts(Scanner *s, uint64_t lines, uint64_t bytes, uint
     s->offset += bytes;
 }
 
+/* The loop of `fast_path_scan`, with the same contract. It also needs a cache that is not empty. `p
+   <= limit` is the bounds check for all the unchecked reads: see LOOKAHEAD. */
 INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *end, int columns,
                                  EqualFn equal, CountHexFn count_hex, SkipNumbersFn skip_numbers) {
-    if (end - p < LOOKAHEAD + 11 * columns) return p;
-    const uint8_t *limit = end - (LOOKAHEAD + 11 * columns);
+    int margin = LOOKAHEAD + MAX_ID_BYTES * columns;
+    if (end - p < margin) return p;
+    const uint8_t *limit = end - margin;
     const uint8_t *first = p, *counted = p, *ids = NULL;
     unsigned ids_length = 0;
     Template *last = s->templates->last;
@@ -260,7 +329,7 @@ INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *en
     while (p <= limit) {
         const uint8_t *body = p;
         if (columns) {
-            /* They seldom change within a warp. */
+            /* The ids seldom change within a warp. `ids` is before `p`, so it is in bounds too. */
             if (!ids || !equal(p, ids, ids_length)) {
                 if (!(body = skip_id_columns(p, columns)) || body - p > TEMPLATE_BYTES) break;
                 ids = p;
@@ -311,8 +380,9 @@ INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *en
 }
 
 #ifdef HAVE_AVX2
+/* `scan_lines` compiled for AVX2. Needs `vector_path_available()`. */
 AVX2 static const uint8_t *scan_avx2(Scanner *s, const uint8_t *p, const uint8_t *end) {
-    /* Compiled twice, so that the usual layout's loop has nothing of the id columns in it. */
+    /* Compiled twice, so that the loop for the usual layout has no code for id columns. */
     int columns = s->config.layout.id_columns;
     return columns ? scan_lines(s, p, end, columns, equal_avx2, count_hex_avx2, skip_numbers_avx2)
                    : scan_lines(s, p, end, 0, equal_avx2, count_hex_avx2, skip_numbers_avx2);

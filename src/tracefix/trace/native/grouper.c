@@ -1,4 +1,7 @@
-/* Reading raw lines: whose they are, and which warps have started and finished. */
+/* Reading raw lines: which warp each belongs to, and which warps have started and finished.
+
+     x y z warp [7 cluster ids] [2 core ids] [line number] PC mask ...
+     |<------- prefix -------->|             |<-------- body -------->| */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -8,16 +11,19 @@
 enum { STARTED, FINISHED, IN_PAIR, WARP_BITS };
 enum { MBARRIER_ARRIVED = 1, MBARRIER_AWAITED = 2, MBARRIER_DROP_WAITS = 4 };
 
+/* Count a line, and keep its number if it is the first. */
 static void count_bad_line(LineCount *entry, uint64_t line) {
     if (!entry->count++) entry->line = line;
 }
 
+/* As `table_get`, but a failure sets the error. */
 static uint64_t *get_or_fail(Grouper *g, Table *table, uint64_t key) {
     uint64_t *values = table_get(table, key);
     if (!values) g->sorter.error = ENOMEM;
     return values;
 }
 
+/* Record that the lanes in `mask` exit. `bits` is the warp's entry in `warp_bits`. */
 static void record_exit(Grouper *g, uint64_t warp, uint64_t warp_in_block, uint64_t *bits,
                         uint32_t mask) {
     uint64_t bit = 1ull << warp % 64, *exited = table_find(&g->exited, warp);
@@ -34,12 +40,13 @@ static void record_exit(Grouper *g, uint64_t warp, uint64_t warp_in_block, uint6
     }
 }
 
+/* Record an arrival or a wait, and return whether waits on that mbarrier are to be dropped. */
 static bool record_mbarrier_use(Grouper *g, uint32_t address, uint64_t use) {
     uint64_t *uses = address ? get_or_fail(g, &g->mbarriers, address) : NULL;
     return uses && (*uses |= use) & MBARRIER_DROP_WAITS;
 }
 
-/* Follow arrivals and waits, by every lane's address. Returns whether the line is to be dropped. */
+/* Record the line's arrivals and waits, by every lane's address. Return whether to drop it. */
 static bool is_dropped_wait(Grouper *g, const uint8_t *body, const uint8_t *end) {
     Line line;
     if (parse_line(&g->config.layout, body, end, &line)) {
@@ -63,14 +70,24 @@ static bool is_dropped_wait(Grouper *g, const uint8_t *body, const uint8_t *end)
 
 static inline void skip_token(Cursor *c) { finish_token(c, token_end(c)); }
 
+/* Return whether the token at the cursor is `base`, with or without modifiers. */
 static inline bool is_opcode(const Cursor *c, const char *base) {
     const uint8_t *after = c->at + strlen(base);
     return starts_with(c->at, c->end - c->at, base) &&
            (after == c->end || is_blank(*after) || *after == '.');
 }
 
-/* Whether a body laid out as the tracer does it has an opcode other than EXIT and LDGSTS. Lines of
-   all kinds come in no order, so this gets there without a branch on what the line holds. */
+/* Return true only if the text at `p` has the tracer's usual spacing, and an opcode that is neither
+   EXIT nor LDGSTS. False means that the caller must look properly. Lines of all kinds come in no
+   order, so this avoids branches on what the line holds.
+
+     0   4        13 16
+     |   |        |  |
+     0040 ffffffff 0 EXIT 0 0          p[14] is the number of destinations, 0 or 1.
+     0020 ffffffff 1 R3 FADD ...       A register has 2 to 4 characters and a space, so
+     0020 ffffffff 1 R123 FADD ...     p[18] and p[19] tell its length.
+
+   The opcode starts at offset 21 at most, and 4 bytes of it are read. So 26 bytes are enough. */
 static inline bool is_not_exit_or_ldgsts(const uint8_t *p, const uint8_t *end) {
     if (end - p < 26) return false;
     unsigned has_register = p[14] - '0', length = 3 + (p[18] > ' ') + (p[18] > ' ' && p[19] > ' ');
@@ -80,7 +97,8 @@ static inline bool is_not_exit_or_ldgsts(const uint8_t *p, const uint8_t *end) {
            (memcmp(opcode, "EXIT", 4) != 0) & (memcmp(opcode, "LDGS", 4) != 0);
 }
 
-/* Only the opcode is looked for here: the scanner validates the rest in the grouped text. */
+/* Update the warp's state for the body at `c`, and return whether the grouped text keeps the line.
+   Only the opcode is looked for here: the scanner validates the rest in the grouped text. */
 static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor c) {
     const uint8_t *body = c.at;
     uint64_t *bits = NULL, bit = 1ull << warp % 64, count, mask;
@@ -146,7 +164,9 @@ static inline uint64_t hash_line(uint64_t warp, const uint8_t *text, size_t leng
     return mix(mix(hash, last), 0);
 }
 
-/* Up to seven digits without a branch on each: their number differs from line to line. */
+/* As `take_id`, for up to seven digits and exactly one space; it refuses anything else. It has no
+   branch for each digit, since their number differs from line to line. Reads 9 bytes, after
+   checking that they are there. */
 static inline bool take_short_id(Cursor *c, uint64_t *value) {
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
     const uint64_t ones = 0x0101010101010101u;
@@ -164,10 +184,12 @@ static inline bool take_short_id(Cursor *c, uint64_t *value) {
     c->at += digits + 1;
     return true;
 #else
+    (void)c, (void)value;
     return false;
 #endif
 }
 
+/* Take a decimal id of up to 19 digits, which cannot overflow. A blank must follow it. */
 static inline bool take_id(Cursor *c, uint64_t *value) {
     if (take_short_id(c, value)) return true;
     const uint8_t *p = c->at;

@@ -139,7 +139,7 @@ static AnomalyKind take_from_addresses(const LineLayout *layout, Cursor *c, Line
 
 static AnomalyKind take_memory(const LineLayout *layout, Cursor *c, Line *line) {
     uint64_t value;
-    line->memory_at = line->addresses_at = c->at;
+    line->addresses_at = c->at;
     if (layout->hopper && is_tma(line)) {
         line->key.mode = MODE_TMA;
         return take_tma(c, line) ? take_tail(layout, c, line) : ANOMALY_TMA;
@@ -163,7 +163,7 @@ static AnomalyKind take_line(const LineLayout *layout, Cursor *c, Line *line) {
     for (int i = 0; i < layout->id_columns; i++)
         if (!take_unsigned(c, &value)) return ANOMALY_COLUMN;
     line->body = c->at;
-    /* Replay markers have no line column, and no immediates worth the name. */
+    /* Replay markers have no line column, and their immediates are always 0. */
     bool marker = starts_with(c->at, c->end - c->at, "0000 ffffffff 0 REPLAY_");
     if (layout->lineinfo && !marker && !take_unsigned(c, &value)) return ANOMALY_COLUMN;
     if (!take_hex(c, 4, 16, &line->pc)) return ANOMALY_PC;

@@ -11,47 +11,65 @@
 
 #define MAX_LINE (16 << 20)
 
-/* Opcodes whose lines take part in a count that runs through the warp. */
+/* The opcodes that get special treatment. facts.c assigns the roles. */
 typedef enum {
     ROLE_NONE, ROLE_EXIT, ROLE_LDGSTS, ROLE_LDGDEPBAR, ROLE_DEPBAR, ROLE_BAR,
     ROLE_REPLAY_START, ROLE_REPLAY_END, ROLE_TRYWAIT,
 } OpcodeRole;
 
+/* A parsed line. Its pointers lead into the line's text:
+
+       0 0 0 3 0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f0000001000 4 0 0 NoVal
+               |    |             |              |                |
+               body mask_at       opcode         addresses_at     tail_at
+
+   The body starts after any id columns, and includes the line number if there is one. */
 typedef struct {
     ShapeKey key;
     uint64_t pc;
     uint32_t mask;
     OpcodeRole role;
-    unsigned checked_width; /* set only where the simulator asserts on alignment */
-    const uint8_t *body, *mask_at, *opcode, *memory_at, *addresses_at, *tail_at;
-    size_t opcode_length;
-    uint32_t mbarrier; /* TMA form only */
-    uint64_t addresses[32];
+    unsigned checked_width; /* The access width if the opcode `needs_alignment`, or else 0. */
+    const uint8_t *body, *mask_at, *opcode, *addresses_at, *tail_at;
+    size_t opcode_length;   /* At most MAX_OPCODE. */
+    uint32_t mbarrier;      /* Set only in the TMA form. */
+    uint64_t addresses[32]; /* One for each active lane, in order. */
     const uint8_t *error_at;
 } Line;
 
-/* Parse [start, end), which holds no newline. Returns what is wrong at error_at, if anything. */
+/* Parse the line [start, end), which has no line ending, and read nothing outside it. Return
+   ANOMALY_NONE with `line` filled in, or what is wrong, with `error_at` at the token at fault. */
 AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uint8_t *end,
                        Line *line);
 
-/* The same from addresses_at on, for a line whose earlier fields are already filled in. */
+/* Parse [line->addresses_at, end) as the rest of a line in list, stride or steps mode. Needs `key`,
+   `mask`, `role`, `checked_width` and the opcode set. Returns as `parse_line` does, but does not
+   set `error_at`. */
 AnomalyKind parse_from_addresses(const LineLayout *layout, const uint8_t *end, Line *line);
 
+/* Return the value, or 255 if it is larger. */
 static inline uint8_t saturate_u8(uint64_t value) { return value < 255 ? (uint8_t)value : 255; }
 
+/* Return whether the line's opcode, up to its first dot, is `base`. Inlining turns the comparison
+   with a literal into a few instructions. */
 INLINE bool base_is(const Line *line, const char *base) {
     size_t length = strlen(base);
     return starts_with(line->opcode, line->opcode_length, base) &&
            (length == line->opcode_length || line->opcode[length] == '.');
 }
 
+/* Return whether `part` occurs anywhere in the line's opcode. */
 bool opcode_has(const Line *line, const char *part);
 
+/* Return the number of active lanes. */
 static inline int lane_count(uint32_t mask) { return __builtin_popcount(mask); }
 
+/* Return whether an inactive lane lies between two active ones. Adding the lowest set bit clears
+   the lowest run of ones, so any bit that survives is in a second run. */
 static inline bool has_gap(uint32_t mask) { return (mask & (mask + (mask & -mask))) != 0; }
 
-/* The lanes that exist in a warp: the last warp of a block may be partial. */
+/* Return the mask of the lanes that exist in a warp, which is never 0. The last warp of a thread
+   block may have fewer than 32. */
 static inline uint32_t existing_lanes(uint64_t threads, uint64_t warp) {
     return warp == threads / 32 && threads % 32 ? (1u << threads % 32) - 1 : UINT32_MAX;
 }

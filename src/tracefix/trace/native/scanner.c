@@ -1,10 +1,11 @@
-/* The structure of a grouped kernel, and finding its thread again after damage. */
+/* Following the thread blocks and warps of a grouped kernel, and resynchronizing after damage. */
 #include "scanner.h"
 
 #include <stdlib.h>
 
 #include "tokens.h"
 
+/* Count an anomaly. For the first of its kind, keep the place and the start of [token, end). */
 static void record_anomaly(Scanner *s, AnomalyKind kind, const uint8_t *token, const uint8_t *end) {
     Anomaly *entry = &s->anomalies[kind];
     if (entry->times++) return;
@@ -18,7 +19,7 @@ static void record_anomaly_here(Scanner *s, AnomalyKind kind) {
     record_anomaly(s, kind, NULL, NULL);
 }
 
-/* Counts and lanes mean little around a broken marker, so its warp and block say so. */
+/* Counts and masks are unreliable around a broken marker, so its warp and block are damaged. */
 static void record_broken_marker(Scanner *s, AnomalyKind kind, const Cursor *text) {
     record_anomaly(s, kind, text->at, text->end);
     s->block_damaged = true;
@@ -67,6 +68,7 @@ static void ensure_in_block(Scanner *s, const Cursor *text) {
     record_broken_marker(s, ANOMALY_OUTSIDE, text);
 }
 
+/* Record a thread block's position in the grid, and return whether it was not seen before. */
 static bool is_new_position(Scanner *s, uint64_t position) {
     if (s->run_start == s->run_end) s->run_start = s->run_end = position;
     if (position == s->run_end && !s->block_bitmap.count) return ++s->run_end;
@@ -102,7 +104,7 @@ static void record_warp_id(Scanner *s, uint64_t id) {
     s->block_warps++;
 }
 
-/* `KEY = a,b,c` and nothing more. The cursor is a copy, so a failure moves nothing. */
+/* Return whether the line is `key [more] = a,b,c`, with `count` values up to `max`. */
 static bool parse_assignment(Cursor c, const char *key, const char *more, int count, uint64_t max,
                              uint64_t *values) {
     if (!take_word(&c, key) || (more && !take_word(&c, more)) || !take_word(&c, "=")) return false;
@@ -130,6 +132,7 @@ static bool read_cluster(Scanner *s, const Cursor *text) {
     return true;
 }
 
+/* Read a `warp`, `insts`, `thread block` or `cluster` line. Return false for any other line. */
 static bool read_assignment(Scanner *s, const Cursor *text, uint64_t length) {
     uint64_t values[3];
     uint8_t first = *text->at;
@@ -185,7 +188,7 @@ static void read_block_delimiter(Scanner *s, const Cursor *text) {
     }
 }
 
-/* Whether a line that can only be an instruction has a warp to belong to. If so, it is counted. */
+/* Count a line that can only be an instruction in the open warp. Return false if there is none. */
 static bool assign_to_warp(Scanner *s, const Cursor *text, uint64_t length) {
     if (s->state == BEFORE_COUNT) {
         record_broken_marker(s, ANOMALY_NO_COUNT, text);

@@ -1,14 +1,20 @@
-/* The primitives of the fast path, portable and with AVX2. They may refuse a sound line,
-   which is then parsed in full, but they never pass one that the parser would refuse. */
+/* The primitives of the fast path, each in a portable version and one for AVX2.
+
+   They may refuse a valid line, which then goes to the parser, but they never accept one that the
+   parser would refuse. Those without an `end` argument read a fixed number of bytes, which the
+   caller must guarantee. The AVX2 versions need `vector_path_available()`. */
 #ifndef TRACEFIX_SIMD_H
 #define TRACEFIX_SIMD_H
 
 #include "tokens.h"
 
+/* The size of a template's text: three AVX2 vectors. */
 #define TEMPLATE_BYTES 96
+/* A longer number is left to the parser. */
 #define MAX_NUMBER_DIGITS 15
 
-/* Eight lower-case hex digits, all at once in one word. */
+/* Return whether the 8 bytes at `p` are lower-case hex digits, and only then set `mask`. All 8 are
+   handled at once: adding 128 - c to a byte below 128 sets its top bit if it is at least c. */
 INLINE bool read_mask(const uint8_t *p, uint32_t *mask) {
     const uint64_t ones = 0x0101010101010101u, tops = ones << 7;
     uint64_t x;
@@ -26,19 +32,23 @@ INLINE bool read_mask(const uint8_t *p, uint32_t *mask) {
     return true;
 }
 
-/* Whether the first `length` bytes agree. Both sides have TEMPLATE_BYTES to read. */
+/* Return whether the first `length` bytes agree, for a `length` up to TEMPLATE_BYTES. Both sides
+   must have TEMPLATE_BYTES to read, whatever the length. */
 INLINE bool equal_portable(const uint8_t *a, const uint8_t *b, unsigned length) {
     return memcmp(a, b, length) == 0;
 }
 
-/* How many of the 16 bytes at p are leading hex digits; `nonzero` is set if one is not 0. */
+/* Return how many hex digits the 16 bytes at `p` begin with, and set `nonzero` if any of those is
+   not 0. All 16 bytes must be readable. */
 INLINE unsigned count_hex_portable(const uint8_t *p, bool *nonzero) {
     unsigned count = 0;
     for (; count < 16 && HEX_DIGIT[p[count]]; count++) *nonzero |= p[count] != '0';
     return count;
 }
 
-/* Pass exactly `count` signed numbers, each followed by one space, up to a byte of another kind. */
+/* Skip `count` numbers, and return the byte after them or NULL. Each is an optional minus sign, 1
+   to MAX_NUMBER_DIGITS digits and one space. The caller must check that no further number follows.
+   Reads only [p, end): each round first checks that the longest number fits. */
 INLINE const uint8_t *skip_numbers_portable(const uint8_t *p, const uint8_t *end, int count) {
     for (; count > 0; count--) {
         if (end - p < MAX_NUMBER_DIGITS + 3) return NULL;
@@ -55,23 +65,28 @@ INLINE const uint8_t *skip_numbers_portable(const uint8_t *p, const uint8_t *end
 #include <immintrin.h>
 #define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 
+/* Load the 32 bytes at `p`, which need not be aligned. */
 AVX2 INLINE __m256i load32(const uint8_t *p) { return _mm256_loadu_si256((const __m256i *)p); }
 
+/* Return a mask in which bit i says that byte i of the two vectors is equal. */
 AVX2 INLINE uint64_t equal32(__m256i a, __m256i b) {
     return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b));
 }
 
+/* As `equal_portable`. Reads 64 bytes of each side, or 96 if `length` is above 64. */
 AVX2 INLINE bool equal_avx2(const uint8_t *a, const uint8_t *b, unsigned length) {
     uint64_t equal = equal32(load32(a), load32(b)) | equal32(load32(a + 32), load32(b + 32)) << 32;
     if (_bzhi_u64(~equal, length)) return false;
     return length <= 64 || !_bzhi_u64(~equal32(load32(a + 64), load32(b + 64)), length - 64);
 }
 
+/* Return 0xff in each byte that is from `low` to `low + span`, and 0 in the others. */
 AVX2 INLINE __m128i within16(__m128i bytes, char low, char span) {
     __m128i shifted = _mm_sub_epi8(bytes, _mm_set1_epi8(low));
     return _mm_cmpeq_epi8(_mm_min_epu8(shifted, _mm_set1_epi8(span)), shifted);
 }
 
+/* As `count_hex_portable`, but only for lower-case digits. Reads exactly 16 bytes. */
 AVX2 INLINE unsigned count_hex_avx2(const uint8_t *p, bool *nonzero) {
     __m128i bytes = _mm_loadu_si128((const __m128i *)p);
     __m128i is_hex = _mm_or_si128(within16(bytes, '0', 9), within16(bytes, 'a', 5));
@@ -82,6 +97,12 @@ AVX2 INLINE unsigned count_hex_avx2(const uint8_t *p, bool *nonzero) {
     return count;
 }
 
+/* As `skip_numbers_portable`, but it also refuses the text if a further number follows. Reads only
+   [p, end), in blocks of 32 bytes, and gives up where less than a block is left.
+
+   Each block becomes bit masks of its digits, spaces and minus signs, up to `stop`, the first byte
+   of another kind. The text is valid if each space follows a digit, each minus follows a space, no
+   16 digits are adjacent, there are `count` spaces, and the last byte is a space. */
 AVX2 INLINE const uint8_t *skip_numbers_avx2(const uint8_t *p, const uint8_t *end, int count) {
     /* Each mask keeps the previous 32 bytes in its low half; the text begins as after a space. */
     uint64_t digits = 0, spaces = 1ull << 63, invalid = 0;
@@ -93,9 +114,11 @@ AVX2 INLINE const uint8_t *skip_numbers_avx2(const uint8_t *p, const uint8_t *en
         unsigned stop = _tzcnt_u64(~(digit | space | minus));
         digits = digits >> 32 | _bzhi_u64(digit, stop) << 32;
         spaces = spaces >> 32 | _bzhi_u64(space, stop) << 32;
+        /* Each step doubles the length of the runs of digits that leave a bit set. */
         uint64_t run = digits & digits >> 1;
         run &= run >> 2;
         run &= run >> 4;
+        /* Shifting by 31 lines each byte of this block up with the byte before it. */
         uint64_t misplaced = (space & ~(digits >> 31)) | (minus & ~(spaces >> 31));
         invalid |= (run & run >> 8) | _bzhi_u64(misplaced, stop);
         count -= (int)_mm_popcnt_u64(spaces >> 32);

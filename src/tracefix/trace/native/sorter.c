@@ -1,4 +1,4 @@
-/* An external merge sort of text by warp, which writes the grouped body. See grouper.h. */
+/* An external merge sort of text by warp. See sorter.h. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <inttypes.h>

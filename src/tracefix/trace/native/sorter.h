@@ -1,4 +1,8 @@
-/* An external merge sort of text by warp. */
+/* An external merge sort of text by warp, which writes the grouped body.
+
+   Each warp's text is kept in an arena. When that is full, the warps go to the spill file in order,
+   as one run, and at the end the runs are merged. A warp is named by its index in the whole grid.
+   After a failure, `error` is set and the output is incomplete. */
 #ifndef TRACEFIX_SORTER_H
 #define TRACEFIX_SORTER_H
 
@@ -55,13 +59,23 @@ typedef struct {
     int error; /* an errno */
 } Sorter;
 
+/* Initialize the sorter. */
 void sorter_start(Sorter *sorter, const SorterConfig *config);
-/* The text must stay where it is until `sorter_flush`. */
+
+/* Append `length` bytes to a warp's text. `new_line` adds one to its count of lines. `cluster` has
+   CLUSTER_COLUMNS values, and is read only `with_cluster`. The text is queued, not copied, so it
+   must stay where it is until `sorter_flush`. Not allowed after `sorter_read`. */
 void sorter_add(Sorter *sorter, uint64_t warp, const uint64_t *cluster, const uint8_t *text,
                 size_t length, bool new_line);
+
+/* Copy all queued text into the arena, spilling if that is full. */
 void sorter_flush(Sorter *sorter);
-/* The next bytes of the grouped body; 0 at its end. The first call ends the adding. */
+
+/* Write up to `capacity` further bytes of the grouped body to `out`, and return their number, which
+   is 0 at the end. Needs an empty queue. The first call ends the adding. */
 size_t sorter_read(Sorter *sorter, uint8_t *out, size_t capacity);
+
+/* Free what the sorter owns. The spill file stays open. A sorter that is all zero is accepted. */
 void sorter_free(Sorter *sorter);
 
 #endif

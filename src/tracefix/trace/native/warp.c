@@ -24,9 +24,10 @@ static uint64_t hash_shape(const Line *line) {
     for (size_t i = 0; i < sizeof(ShapeKey) / 8; i++)
         hash = (hash ^ hash >> 29 ^ words[i]) * 0xff51afd7ed558ccdu;
     for (size_t i = 0; i < line->opcode_length; i++) hash = hash * 131 + line->opcode[i];
-    return hash >> 1;
+    return hash >> 1; /* UINT64_MAX cannot be a key of a Table. */
 }
 
+/* Return the line's shape, adding it if it is new. Return NULL at MAX_SHAPES or without memory. */
 static Shape *find_shape(Scanner *s, const Line *line) {
     uint64_t hash = hash_shape(line), *head = table_find(&s->shape_index, hash);
     Shape *first = head ? (Shape *)(uintptr_t)*head : NULL;
@@ -48,6 +49,8 @@ static Shape *find_shape(Scanner *s, const Line *line) {
     return *listed = shape;
 }
 
+/* Add `lanes_since_exit` to the warp and to each earlier EXIT, which spares doing so for each
+   line. */
 static void flush_active_lanes(Scanner *s) {
     for (size_t i = 0; i < s->warp.exits.count; i++) s->exits[i].after |= s->lanes_since_exit;
     s->warp.seen |= s->lanes_since_exit;
