@@ -1,8 +1,11 @@
 """The interface of the compiled scanner: its layouts, its guards and its memory."""
 
+import os
 import re
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -197,3 +200,62 @@ def test_each_anomaly_is_of_one_kind():
 )
 def test_access_width(opcode, width):
     assert _scanner.access_width(opcode) == width
+
+
+def test_a_finished_scanner_refuses_further_calls():
+    scan = scanner()
+    scan.finish(False)
+    with pytest.raises(RuntimeError, match="after finish"):
+        scan.feed(BODY)
+    with pytest.raises(RuntimeError, match="twice"):
+        scan.finish(False)
+
+
+def test_a_grouper_refuses_calls_out_of_order():
+    group = grouper()
+    group.readinto(bytearray(10))
+    with pytest.raises(RuntimeError, match="after readinto"):
+        group.feed(NOP)
+    with pytest.raises(RuntimeError, match="with memory"):
+        grouper(memory=0).readinto(bytearray(10))
+
+
+def test_a_failed_call_does_not_leave_the_object_busy():
+    for target in (scanner(), grouper()):
+        with pytest.raises(TypeError):
+            target.feed("not bytes")
+        target.feed(b"")
+
+
+def test_a_scanner_refuses_a_second_thread():
+    scan, refusals, deadline = scanner(), [], time.monotonic() + 30
+
+    def feed_until_one_is_refused():
+        while not refusals and time.monotonic() < deadline:
+            try:
+                scan.feed(NOP * 50_000)
+            except RuntimeError as error:
+                refusals.append(str(error))
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(feed_until_one_is_refused)
+        feed_until_one_is_refused()
+    assert "in use" in refusals[0]
+    scan.finish(False)
+
+
+def test_a_grouper_refuses_a_second_thread():
+    """The spill file is a pipe, so `feed` cannot end until the test has read it."""
+    reading, writing = os.pipe()
+    group = grouper(memory=1, spill_fd=writing)
+    # The pipe closes first, so that a failure here cannot leave the thread blocked.
+    with ThreadPoolExecutor(1) as pool, open(reading, "rb") as spill:
+        feeding = pool.submit(group.feed, (b"0 0 0 0 " + NOP) * 100_000)
+        feeding.add_done_callback(lambda _: os.close(writing))
+        spill.read(1)
+        for call in (lambda: group.feed(b""), group.survey, lambda: group.readinto(bytearray(1))):
+            with pytest.raises(RuntimeError, match="in use"):
+                call()
+        spill.read()
+    feeding.result()
+    assert group.survey()[1] == 100_000

@@ -133,7 +133,10 @@ _ParsedLine: TypeAlias = tuple[
 
 @final
 class Scanner:
-    """Scans a grouped kernel's body, from a line and offset outside any thread block."""
+    """Scans a grouped kernel's body, from a line and offset outside any thread block.
+
+    A call raises RuntimeError while another is running, and after `finish`.
+    """
 
     def __new__(
         cls,
@@ -156,7 +159,10 @@ class Scanner:
 
 @final
 class Grouper:
-    """Counts a raw kernel's lines and, unless `memory` is 0, groups them by warp."""
+    """Counts a raw kernel's lines and, unless `memory` is 0, groups them by warp.
+
+    A call raises RuntimeError while another is running, and so does `feed` after `readinto`.
+    """
 
     def __new__(
         cls,

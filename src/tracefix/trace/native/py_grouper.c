@@ -7,6 +7,7 @@
 
 typedef struct {
     PyObject_HEAD
+    bool busy;
     Grouper grouper;
 } GrouperObject;
 
@@ -70,10 +71,10 @@ static void grouper_dealloc(PyObject *self) {
     py_free_object(self);
 }
 
-static PyObject *grouper_feed_method(PyObject *self, PyObject *data) {
-    Grouper *g = &((GrouperObject *)self)->grouper;
+static PyObject *feed(GrouperObject *self, PyObject *data) {
+    Grouper *g = &self->grouper;
     Py_buffer view;
-    if (g->sorter.run_count) return raise_errno(EINVAL);
+    if (g->sorter.run_count) return py_runtime_error("feed() was called after readinto()");
     if (PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)) return NULL;
     Py_BEGIN_ALLOW_THREADS
     grouper_feed(g, view.buf, (size_t)view.len);
@@ -82,17 +83,17 @@ static PyObject *grouper_feed_method(PyObject *self, PyObject *data) {
     return g->sorter.error ? raise_errno(g->sorter.error) : Py_NewRef(Py_None);
 }
 
-static PyObject *grouper_totals_method(PyObject *self, PyObject *Py_UNUSED(nothing)) {
-    Grouper *g = &((GrouperObject *)self)->grouper;
-    const RawTotals *totals = grouper_totals(g);
-    return totals ? py_from_RawTotals(totals) : PyErr_NoMemory();
+static PyObject *totals(GrouperObject *self, PyObject *Py_UNUSED(nothing)) {
+    Grouper *g = &self->grouper;
+    const RawTotals *record = grouper_totals(g);
+    return record ? py_from_RawTotals(record) : PyErr_NoMemory();
 }
 
-static PyObject *grouper_readinto_method(PyObject *self, PyObject *buffer) {
-    Grouper *g = &((GrouperObject *)self)->grouper;
+static PyObject *readinto(GrouperObject *self, PyObject *buffer) {
+    Grouper *g = &self->grouper;
     Py_buffer view;
     size_t size;
-    if (!g->config.memory) return raise_errno(EINVAL);
+    if (!g->config.memory) return py_runtime_error("readinto() needs a grouper with memory");
     if (PyObject_GetBuffer(buffer, &view, PyBUF_WRITABLE)) return NULL;
     Py_BEGIN_ALLOW_THREADS
     size = sorter_read(&g->sorter, view.buf, (size_t)view.len);
@@ -101,11 +102,15 @@ static PyObject *grouper_readinto_method(PyObject *self, PyObject *buffer) {
     return g->sorter.error ? raise_errno(g->sorter.error) : PyLong_FromSize_t(size);
 }
 
+DEFINE_EXCLUSIVE_METHOD(GrouperObject, feed)
+DEFINE_EXCLUSIVE_METHOD(GrouperObject, totals)
+DEFINE_EXCLUSIVE_METHOD(GrouperObject, readinto)
+
 bool py_add_grouper(PyObject *module) {
     static PyMethodDef methods[] = {
-        {"feed", grouper_feed_method, METH_O, NULL},
-        {"survey", grouper_totals_method, METH_NOARGS, NULL},
-        {"readinto", grouper_readinto_method, METH_O, NULL},
+        {"feed", feed_method, METH_O, NULL},
+        {"survey", totals_method, METH_NOARGS, NULL},
+        {"readinto", readinto_method, METH_O, NULL},
         {0},
     };
     return py_add_type(module, "tracefix.trace._scanner.Grouper", sizeof(GrouperObject),

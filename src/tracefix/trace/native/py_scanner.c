@@ -5,6 +5,7 @@
 
 typedef struct {
     PyObject_HEAD
+    bool busy, finished;
     Scanner scanner;
 } ScannerObject;
 
@@ -109,9 +110,10 @@ static void scanner_dealloc(PyObject *self) {
     py_free_object(self);
 }
 
-static PyObject *scanner_feed_method(PyObject *self, PyObject *data) {
-    Scanner *s = &((ScannerObject *)self)->scanner;
+static PyObject *feed(ScannerObject *self, PyObject *data) {
+    Scanner *s = &self->scanner;
     Py_buffer view;
+    if (self->finished) return py_runtime_error("feed() was called after finish()");
     if (PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)) return NULL;
     Py_BEGIN_ALLOW_THREADS
     scanner_feed(s, view.buf, (size_t)view.len);
@@ -120,8 +122,10 @@ static PyObject *scanner_feed_method(PyObject *self, PyObject *data) {
     return take_warps(s);
 }
 
-static PyObject *scanner_finish_method(PyObject *self, PyObject *more_blocks) {
-    Scanner *s = &((ScannerObject *)self)->scanner;
+static PyObject *finish(ScannerObject *self, PyObject *more_blocks) {
+    Scanner *s = &self->scanner;
+    if (self->finished) return py_runtime_error("finish() was called twice");
+    self->finished = true;
     scanner_finish(s, more_blocks == Py_True);
     PyObject *warps = take_warps(s);
     if (!warps) return NULL;
@@ -130,10 +134,13 @@ static PyObject *scanner_finish_method(PyObject *self, PyObject *more_blocks) {
     return py_tuple(items, LENGTH(items));
 }
 
+DEFINE_EXCLUSIVE_METHOD(ScannerObject, feed)
+DEFINE_EXCLUSIVE_METHOD(ScannerObject, finish)
+
 bool py_add_scanner(PyObject *module) {
     static PyMethodDef methods[] = {
-        {"feed", scanner_feed_method, METH_O, NULL},
-        {"finish", scanner_finish_method, METH_O, NULL},
+        {"feed", feed_method, METH_O, NULL},
+        {"finish", finish_method, METH_O, NULL},
         {0},
     };
     return py_add_type(module, "tracefix.trace._scanner.Scanner", sizeof(ScannerObject),

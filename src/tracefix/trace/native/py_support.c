@@ -63,6 +63,20 @@ bool py_set_grid(const ull grid[3], ull threads, ull max_blocks, uint64_t target
     return false;
 }
 
+PyObject *py_runtime_error(const char *message) {
+    PyErr_SetString(PyExc_RuntimeError, message);
+    return NULL;
+}
+
+bool py_enter(bool *busy) {
+    if (*busy) {
+        py_runtime_error("this object is in use by another call");
+        return false;
+    }
+    *busy = true;
+    return true;
+}
+
 void py_free_object(PyObject *self) {
     PyTypeObject *type = Py_TYPE(self);
     PyObject_Free(self);

@@ -22,6 +22,16 @@
         return py_tuple(items, LENGTH(items));            \
     }
 
+/* Define `<function>_method`, which calls `function` with the object's `busy` flag set. */
+#define DEFINE_EXCLUSIVE_METHOD(Object, function)                            \
+    static PyObject *function##_method(PyObject *self, PyObject *argument) { \
+        Object *object = (Object *)self;                                     \
+        if (!py_enter(&object->busy)) return NULL;                           \
+        PyObject *result = function(object, argument);                       \
+        object->busy = false;                                                \
+        return result;                                                       \
+    }
+
 /* The converters of the plain field types. */
 static inline PyObject *py_from_uint64_t(const uint64_t *value) {
     return PyLong_FromUnsignedLongLong(*value);
@@ -53,6 +63,16 @@ int py_to_layout(PyObject *fields, void *target);
 /* Copy `grid` to `target`. Raise ValueError unless it has from 1 to `max_blocks` thread blocks,
    and `threads` is from 1 to MAX_BLOCK_THREADS. */
 bool py_set_grid(const ull grid[3], ull threads, ull max_blocks, uint64_t target[3]);
+
+/* Set an object's `busy` flag, or raise RuntimeError if it is set already. The caller clears it.
+
+   A method holds the flag from start to end, since another thread can run while the GIL is
+   released, and whenever an allocation starts the garbage collector. The GIL guards the flag
+   itself. */
+bool py_enter(bool *busy);
+
+/* Raise RuntimeError, and return NULL. */
+PyObject *py_runtime_error(const char *message);
 
 /* Free an instance of a type from `py_add_type`. It is the last step of the type's destructor. */
 void py_free_object(PyObject *self);
