@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import traces
 from tracefix.trace import _scanner, summaries
 from tracefix.trace.header import Layout
 
@@ -259,3 +260,35 @@ def test_a_grouper_refuses_a_second_thread():
         spill.read()
     feeding.result()
     assert group.survey()[1] == 100_000
+
+
+def test_a_budget_beyond_the_machine_costs_nothing(tmp_path, cli):
+    folder = traces.folder(tmp_path, traces.raw_kernel(), suffix=".trace")
+    cli("process", folder, "--memory", "500000G", status=0)
+    assert (folder / "kernel-1.traceg").read_bytes() == traces.kernel()
+
+
+@pytest.mark.parametrize(("memory", "spills"), [(1 << 50, False), (80 << 20, True)])
+def test_text_that_fills_more_than_one_slab(tmp_path, memory, spills):
+    """A slab has 64 MiB, and this is 150 MB. Each round also starts a new warp."""
+    rounds = 150
+
+    def line(number):
+        return b"%04x ffffffff 0 NOP 0 0 %b\n" % (number, b"7" * 500_000)
+
+    with (tmp_path / "spill").open("w+b") as spill:
+        group = grouper(memory, spill.fileno(), warps=rounds + 1)
+        for number in range(rounds):
+            group.feed(b"0 0 0 0 %b%d 0 0 0 %b" % (line(number), number + 1, line(number)))
+        assert bool(os.fstat(spill.fileno()).st_size) == spills
+
+        def comes_next(text):
+            found = bytearray(len(text))
+            return group.readinto(found) == len(text) and found == text
+
+        for block, numbers in enumerate([range(rounds), *([n] for n in range(rounds))]):
+            start = b"\n#BEGIN_TB\n\nthread block = %d,0,0\n\nwarp = 0\ninsts = %d\n"
+            assert comes_next(start % (block, len(numbers)))
+            assert all(comes_next(line(number)) for number in numbers)
+            assert comes_next(b"\n#END_TB\n")
+        assert group.readinto(bytearray(1)) == 0

@@ -13,6 +13,11 @@
 #define MIN_CHUNK 96
 #define MAX_CHUNK 8192
 #define MIN_ARENA 2048
+/* The arena grows by one slab at a time. This size is above glibc's largest threshold for mmap, so
+   a slab costs only the pages that are touched, and `free` gives them back. */
+#ifndef SLAB_BYTES /* The fuzzer takes small slabs, so that it fills several. */
+#define SLAB_BYTES (64 << 20)
+#endif
 #define HUGE_PAGE (2 << 20)
 #define WRITE_BUFFER (256 << 10)
 #define MIN_READ 512
@@ -31,6 +36,9 @@ typedef struct {
     Chunk *first, *last;
     Record record;
 } WarpBuffer;
+
+_Static_assert(SLAB_BYTES % 8 == 0 && SLAB_BYTES >= sizeof(Chunk) + MAX_CHUNK + sizeof(WarpBuffer),
+               "a slab must be aligned, and hold any chunk");
 
 typedef struct {
     uint64_t warp;
@@ -54,14 +62,6 @@ static inline size_t min_size(uint64_t a, uint64_t b) { return a < b ? a : b; }
 void sorter_start(Sorter *s, const SorterConfig *config) {
     *s = (Sorter){.config = *config, .buffers.words = 1};
     s->arena_size = (config->memory > MIN_ARENA ? config->memory : MIN_ARENA) & ~(size_t)63;
-    if (!config->memory) return;
-    if (!(s->arena = malloc(s->arena_size))) s->error = ENOMEM;
-#ifdef MADV_HUGEPAGE
-    /* Thousands of warps write to as many pages in turn. A small kernel never gets this far. */
-    if (s->arena && s->arena_size > 4 * HUGE_PAGE)
-        madvise((void *)(((uintptr_t)s->arena + 2 * HUGE_PAGE) & ~(uintptr_t)(HUGE_PAGE - 1)),
-                s->arena_size - 4 * HUGE_PAGE, MADV_HUGEPAGE);
-#endif
 }
 
 static int compare_warps(const void *a, const void *b) {
@@ -163,24 +163,63 @@ static void spill(Sorter *s) {
     write_all(s, out, used);
     if (run_end) *run_end = s->spilled;
     free(out);
-    s->arena_used = s->order.count = 0;
+    s->order.count = s->slabs_used = s->slab_free = 0;
 }
 
-/* An eighth of the memory is left untouched, for the index. */
-static size_t arena_limit(const Sorter *s) { return s->arena_size - s->arena_size / 8; }
+/* Thousands of warps write to as many pages in turn, so huge pages save many TLB misses. */
+static void advise_huge_pages(uint8_t *slab, size_t size, size_t margin) {
+#ifdef MADV_HUGEPAGE
+    uintptr_t first = ((uintptr_t)slab + margin + HUGE_PAGE - 1) & ~(uintptr_t)(HUGE_PAGE - 1);
+    uintptr_t end = ((uintptr_t)slab + size - margin) & ~(uintptr_t)(HUGE_PAGE - 1);
+    if (size > 2 * margin && first < end) madvise((void *)first, end - first, MADV_HUGEPAGE);
+#else
+    (void)slab, (void)size, (void)margin;
+#endif
+}
 
-/* The warp's text with room for more, or NULL if the arena is full. Text fills the arena from its
-   start, and the warps' entries from its end, where they stay close together in the cache. */
+/* Move on to a slab with at least `needed` bytes, and allocate it unless an earlier run did.
+   Return false if the budget is used up, or with the error set if memory ran out. */
+static bool next_slab(Sorter *s, size_t needed) {
+    /* An eighth of the budget is left for the index. */
+    size_t limit = s->arena_size - s->arena_size / 8, before = s->slabs_used * SLAB_BYTES;
+    size_t size = before < limit ? min_size(limit - before, SLAB_BYTES) : 0;
+    if (size < needed) return false;
+    if (s->slabs_used == s->slabs.count) {
+        uint8_t *slab = malloc(size);
+        uint8_t **listed = slab ? array_extend(&s->slabs, 1, sizeof slab) : NULL;
+        if (!listed) {
+            free(slab);
+            s->error = ENOMEM;
+            return false;
+        }
+        *listed = slab;
+        /* A small kernel touches only the two ends of the first slab, which keep small pages. */
+        advise_huge_pages(slab, size, s->slabs_used ? 0 : HUGE_PAGE);
+    }
+    s->slab_at = ((uint8_t **)s->slabs.items)[s->slabs_used++];
+    s->slab_free = size;
+    return true;
+}
+
+static void free_slabs(Sorter *s) {
+    for (size_t i = 0; i < s->slabs.count; i++) free(((uint8_t **)s->slabs.items)[i]);
+    s->slabs.count = s->slabs_used = s->slab_free = 0;
+}
+
+/* Give a warp room for more text, and return its buffer, which is made if `buffer` is NULL. Return
+   NULL if the arena is full or on an error; an empty arena always has room. Chunks fill a slab
+   from its start, and buffers from its end, where they stay close together in the cache. */
 static WarpBuffer *add_chunk(Sorter *s, WarpBuffer *buffer, const Fragment *fragment) {
     uint64_t held = buffer ? buffer->record.bytes : 0;
     size_t capacity = min_size(MIN_CHUNK + held / 2, min_size(MAX_CHUNK, s->arena_size / 4));
     capacity &= ~(size_t)7;
     size_t warps = s->buffers.count + !buffer;
-    if (s->arena_used + sizeof(Chunk) + capacity + warps * sizeof(WarpBuffer) > arena_limit(s) ||
-        warps * WARP_OVERHEAD > s->arena_size / 8)
-        return NULL;
-    Chunk *chunk = (Chunk *)(s->arena + s->arena_used);
-    s->arena_used += sizeof(Chunk) + capacity;
+    size_t needed = sizeof(Chunk) + capacity + (buffer ? 0 : sizeof(WarpBuffer));
+    if (warps * WARP_OVERHEAD > s->arena_size / 8) return NULL;
+    if (needed > s->slab_free && !next_slab(s, needed)) return NULL;
+    Chunk *chunk = (Chunk *)s->slab_at;
+    s->slab_at += sizeof(Chunk) + capacity;
+    s->slab_free -= needed;
     *chunk = (Chunk){NULL, capacity};
     if (buffer) {
         buffer->last->next = chunk;
@@ -190,7 +229,7 @@ static WarpBuffer *add_chunk(Sorter *s, WarpBuffer *buffer, const Fragment *frag
             s->error = ENOMEM;
             return NULL;
         }
-        *slot = (uintptr_t)(buffer = (WarpBuffer *)(s->arena + arena_limit(s)) - warps);
+        *slot = (uintptr_t)(buffer = (WarpBuffer *)(s->slab_at + s->slab_free));
         *buffer = (WarpBuffer){.first = chunk, .record.warp = fragment->warp};
         memcpy(buffer->record.cluster, fragment->cluster, sizeof fragment->cluster);
     }
@@ -283,9 +322,9 @@ static void start_merge(Sorter *s) {
     size_t share = 0;
     if (s->run_ends.count) {
         spill(s);
-        free(s->arena);
+        free_slabs(s);
         share = min_size(s->arena_size / 2 / s->run_ends.count, MAX_READ) + MIN_READ;
-        s->arena = malloc(share * s->run_ends.count);
+        if (!(s->read_buffers = malloc(share * s->run_ends.count))) s->error = ENOMEM;
     } else {
         sort_buffers(s);
     }
@@ -293,11 +332,11 @@ static void start_merge(Sorter *s) {
     s->runs = calloc(s->run_count, sizeof(Run));
     s->heap = calloc(s->run_count, sizeof(Run *));
     s->current = calloc(s->run_count, sizeof(Run *));
-    if (!s->arena || !s->runs || !s->heap || !s->current) s->error = ENOMEM;
+    if (!s->runs || !s->heap || !s->current) s->error = ENOMEM;
     const uint64_t *ends = s->run_ends.items;
     for (size_t i = 0; i < s->run_count && !s->error; i++) {
         if (share)
-            s->runs[i] = (Run){.buffer = s->arena + i * share, .buffer_size = share,
+            s->runs[i] = (Run){.buffer = s->read_buffers + i * share, .buffer_size = share,
                                .file_at = i ? ends[i - 1] : 0, .file_end = ends[i]};
         push_next_record(s, &s->runs[i]);
     }
@@ -366,7 +405,9 @@ size_t sorter_read(Sorter *s, uint8_t *out, size_t capacity) {
 }
 
 void sorter_free(Sorter *s) {
-    free(s->arena);
+    free_slabs(s);
+    free(s->slabs.items);
+    free(s->read_buffers);
     free(s->run_ends.items);
     free(s->order.items);
     free(s->runs);

@@ -43,23 +43,30 @@ typedef struct {
 
     Fragment queue[QUEUE_LENGTH];
     size_t queued;
-    uint8_t *arena;
-    size_t arena_size, arena_used;
-    Table buffers; /* warp -> its place in the arena */
-    Array run_ends;
+
+    /* The arena is a list of slabs, which are allocated as needed and used again after a spill. */
+    size_t arena_size; /* The budget, rounded. */
+    Array slabs;       /* uint8_t * */
+    size_t slabs_used; /* In this run. The last of them has `slab_free` bytes at `slab_at`. */
+    uint8_t *slab_at;
+    size_t slab_free;
+    Table buffers;  /* From a warp to its WarpBuffer in the arena. */
+    Array order;    /* The same, sorted by warp. */
+    Array run_ends; /* uint64_t: where each run ends in the spill file. */
     uint64_t spilled;
 
+    /* The merge. `heap` orders the runs by their next warp; `current` has those of this warp. */
     Run *runs, **heap, **current;
     size_t run_count, heap_size, current_count, current_at;
-    Array order;
+    uint8_t *read_buffers;
     uint64_t next_warp;
     bool in_block;
     char markers[320];
     size_t markers_at, markers_length;
-    int error; /* an errno */
+    int error; /* An errno value, or 0. */
 } Sorter;
 
-/* Initialize the sorter. */
+/* Initialize the sorter. It allocates nothing until text is added. */
 void sorter_start(Sorter *sorter, const SorterConfig *config);
 
 /* Append `length` bytes to a warp's text. `new_line` adds one to its count of lines. `cluster` has
