@@ -15,6 +15,8 @@ setup(
             # No -march: vector code is chosen at run time, so a wheel runs on any machine.
             # Pairing the hot loop's two counters in one vector only slows it.
             extra_compile_args=[
+                "-Wall",
+                "-Wextra",
                 "-O3",
                 "-fno-tree-slp-vectorize",
                 "-std=gnu11",
