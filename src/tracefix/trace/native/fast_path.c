@@ -6,7 +6,7 @@
 
      0020 ffffffff 1 R3 FADD 2 R2 R1 0 \n                   all of it is the template
      0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f0000001000 4 \n
-     |<--------- template ----------->|<- skip_addresses ->|
+     |<---------- template ---------->||<-- the rest ----->|
 
    A line's body is what follows its id columns, if it has any. */
 #include <stdlib.h>
@@ -313,8 +313,8 @@ static inline void flush_counts(Scanner *s, uint64_t lines, uint64_t bytes, uint
     s->offset += bytes;
 }
 
-/* The loop of `fast_path_scan`, with the same contract. It also needs a cache that is not empty. `p
-   <= limit` is the bounds check for all the unchecked reads: see LOOKAHEAD. */
+/* The loop of `fast_path_scan`, with the same contract. It also needs a cache that is not empty.
+   The comparison with `limit` is the bounds check for all the unchecked reads: see LOOKAHEAD. */
 INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *end, int columns,
                                  EqualFn equal, CountHexFn count_hex, SkipNumbersFn skip_numbers) {
     int margin = LOOKAHEAD + MAX_ID_BYTES * columns;

@@ -107,7 +107,9 @@ typedef struct { LINE_LAYOUT_FIELDS(DECLARE_FIELD) } LineLayout;
 
    TEXT       It is the same for all lines that match one template, which keeps a copy.
    ADDRESSES  It flags unusual addresses. No line is counted under such a shape without a lookup.
-   LINE       It is worked out for each line, from the mask, the values or the warp's history. */
+              `skip_addresses` or `are_aligned` must leave such addresses to the parser.
+   LINE       It is worked out for each line, from the mask, the values or the warp's history.
+              `is_count_only` must be false for a template whose lines may differ in it. */
 #define SHAPE_KEY_FIELDS(X)          \
     X(int64_t, immediate1, TEXT)     \
     X(int64_t, immediate2, TEXT)     \
