@@ -9,7 +9,6 @@ from tests.support.traces import snapshot, text_of
 from tracefix import api
 from tracefix.rules.registry import BUILT_IN, CAUSES
 from tracefix.simulators.releases import RELEASES
-from tracefix.simulators.symptoms import CAUSES
 
 DAMAGED = [case for case in CASES if case.severity]
 REPAIRED = [case for case in CASES if case.repair_flags is not None]

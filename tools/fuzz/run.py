@@ -21,9 +21,9 @@ def command_for(target, work):
     harness = HERE / f"{target}.c"
     if not harness.exists():
         return [sys.executable, HERE / "targets.py", target]
-    sources = [path for path in NATIVE.glob("*.c") if path.name != "module.c"]
+    sources = [path for path in NATIVE.glob("*.c") if not path.name.startswith(("module", "py_"))]
     flags = ["-g", "-O1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
-    flags += ["-DSLOTS=64"]
+    flags += ["-DTEMPLATE_SLOTS=64", "-DSLAB_BYTES=8320"]
     subprocess.run(
         ["clang", *flags, "-I", NATIVE, harness, *sources, "-o", work / "fuzz"], check=True
     )

@@ -10,7 +10,7 @@ from tracefix.trace.containers import stream
 from tracefix.trace.containers.stream import OnChunk
 from tracefix.trace.files import BOM
 from tracefix.trace.header import CORE_COLUMNS
-from tracefix.trace.summaries import Place
+from tracefix.trace.summaries import Place, require_same
 from tracefix.trace.trace_file import TraceFile, Truncation
 from tracefix.trace.tracers import tracer_of
 
@@ -49,6 +49,9 @@ class RawTotals(NamedTuple):
     def misplaced(self) -> int:
         """The number of lines that belong to no warp."""
         return self.unreadable[0] + self.out_of_range[0]
+
+
+require_same("RawTotals", RawTotals._fields, _scanner.RAW_TOTALS_FIELDS)
 
 
 class RawKernel(TraceFile):
@@ -128,7 +131,7 @@ class RawKernel(TraceFile):
         )
         for chunk in self._body_chunks(on_chunk):
             self._grouper.feed(chunk)
-        totals = RawTotals._make(self._grouper.survey())
+        totals = RawTotals._make(self._grouper.totals())
         header_digest = xxhash.xxh3_64_intdigest(header.text)
         self._totals = totals._replace(lines_digest=totals.lines_digest ^ header_digest)
 

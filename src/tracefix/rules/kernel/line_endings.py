@@ -16,8 +16,8 @@ from tracefix.simulators.symptoms import (
     silently,
 )
 from tracefix.trace.edit import Action, Edit
+from tracefix.trace.files import BOM
 from tracefix.trace.folder import Folder
-from tracefix.trace.header import BOM
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.summaries import Place

@@ -1,98 +1,62 @@
-/* Sorting a raw kernel's interleaved lines by warp, in bounded memory.
+/* Grouping a raw kernel's interleaved lines by warp, in bounded memory.
 
-   raw.c reads each line's ids and follows which warps have started and finished. sorter.c keeps
-   each warp's text in an arena. When that is full, the warps go to the spill file in order, as one
-   run, and at the end the runs are merged. */
+   The grouper reads each line's ids, follows which warps have started and finished, and passes the
+   lines on to its sorter. Call `grouper_start`, then `grouper_feed` for each buffer, `sorter_read`
+   for the grouped text, and `grouper_free`. One grouper must not be used by two threads at once. */
 #ifndef TRACEFIX_GROUPER_H
 #define TRACEFIX_GROUPER_H
 
+#include "layout.h"
 #include "line.h"
+#include "sorter.h"
 #include "storage.h"
 
 #define MAX_RAW_WARPS (1ull << 62)
-#define CLUSTER_COLUMNS 7
-
-/* One warp's share of one run. In the spill file its text follows. */
-typedef struct {
-    uint64_t warp, lines, bytes;
-    uint32_t cluster[CLUSTER_COLUMNS], unused;
-} Record;
-
-typedef struct Run Run;
-
-#define QUEUED 32
-
-/* Text on its way into the arena. */
-typedef struct {
-    uint64_t warp;
-    const uint8_t *text;
-    size_t length;
-    bool new_line;
-    uint32_t cluster[CLUSTER_COLUMNS];
-} Piece;
 
 typedef struct {
-    uint64_t grid[3], warps_per_block;
-    int with_cluster, spill_fd;
-    size_t memory;
-
-    Piece queue[QUEUED];
-    size_t queued;
-    uint8_t *arena;
-    size_t arena_size, arena_used;
-    Table pending; /* warp -> its place in the arena */
-    Array run_ends;
-    uint64_t spilled;
-
-    Run *runs, **heap, **current;
-    size_t run_count, heap_size, current_count, current_at;
-    Array order;
-    uint64_t next_warp;
-    bool in_block;
-    char markers[320];
-    size_t markers_at, markers_length;
-    int error; /* an errno */
-} Sorter;
-
-bool sorter_start(Sorter *sorter);
-/* The text must stay where it is until `sorter_flush`. */
-void sorter_add(Sorter *sorter, uint64_t warp, const uint64_t *cluster, const uint8_t *text,
-                size_t length, bool new_line);
-void sorter_flush(Sorter *sorter);
-/* The next bytes of the grouped body; 0 at its end. The first call ends the adding. */
-size_t sorter_read(Sorter *sorter, uint8_t *out, size_t capacity);
-void sorter_free(Sorter *sorter);
+    LineLayout layout; /* Of a line after its ids, so `id_columns` is 0. */
+    uint64_t grid[3];  /* It has from 1 to MAX_RAW_WARPS warps. */
+    uint64_t threads;  /* In each thread block: at least 1. */
+    uint64_t line;     /* The number of the first line that will be fed. */
+    bool with_cluster; /* CLUSTER_COLUMNS ids follow those of the block and the warp. */
+    int core_columns;  /* How many more ids follow those. They are dropped. */
+    bool keep_prefix;  /* Grouped lines keep their ids, as old tracers have it. */
+    size_t memory;     /* The sorter's budget in bytes. With 0, lines are only counted. */
+    int spill_fd;      /* An empty file for what exceeds the budget. The caller closes it. */
+} GrouperConfig;
 
 typedef struct {
-    uint64_t count, line;
-} Tally;
-
-typedef struct {
-    Layout layout; /* of a line's body */
-    uint64_t threads;
-    int core_columns, keep_prefix, sorting;
+    GrouperConfig config;
+    /* `sorter.error` is the grouper's error too. */
     Sorter sorter;
+    /* `end_line` is the line being read. `grouper_totals` fills in what is not a counter. */
+    RawTotals totals;
 
-    uint64_t line, lines, comments, started, finished;
-    /* The sum of a hash of each line, which is the same however the warps took turns. */
-    uint64_t lines_digest;
-    /* Lines that a correct grouped file may lack: those of a finished warp, and the LDGSTS halves,
-       waits and replay markers that post-processors drop. */
-    uint64_t optional_lines;
-    Tally unreadable, out_of_range;
-    Carry carry;
-    Table warp_bits; /* for each 64 warps: started, finished, inside a pair of LDGSTS lines */
-    Table exited;    /* the lanes gone, for warps that have only lost some */
-    Table mbarriers; /* what the kernel does with each: MBARRIER_* */
-    bool arrivals_unknown; /* a line that may be one is outside the grammar */
+    PartialLine partial;
+    Table warp_bits;       /* For each 64 warps: started, finished, inside a pair of LDGSTS. */
+    Table exited;          /* The lanes that have exited, for warps in which some have not. */
+    Table mbarriers;       /* From an mbarrier's address to its MBARRIER_* flags. */
+    bool arrivals_unknown; /* A line that may be an arrival could not be parsed. */
     uint64_t last_warp;
     bool last_warp_finished;
 } Grouper;
 
-enum { MBARRIER_ARRIVED = 1, MBARRIER_AWAITED = 2, MBARRIER_DROP_WAITS = 4 };
+/* Initialize `g`. It allocates nothing yet. */
+void grouper_start(Grouper *g, const GrouperConfig *config);
 
-bool grouper_start(Grouper *grouper);
-void grouper_feed(Grouper *grouper, const uint8_t *start, size_t length);
-void grouper_free(Grouper *grouper);
+/* Leave out each TRYWAIT whose active lanes all wait on mbarriers that were named here. Call it
+   before the first `grouper_feed`. Return false if memory ran out. */
+bool grouper_drop_waits_on(Grouper *g, uint32_t address);
+
+/* Read the next `length` bytes, which may begin and end inside a line. Reads no other bytes, and
+   keeps no pointer to them. Not allowed after `sorter_read`. Check `sorter.error` afterwards. */
+void grouper_feed(Grouper *g, const uint8_t *start, size_t length);
+
+/* Return the totals so far, or NULL if memory ran out. They are valid until the next call of any
+   function on `g`. */
+const RawTotals *grouper_totals(Grouper *g);
+
+/* Free what the grouper owns, but not `g` itself. A grouper that is all zero is accepted. */
+void grouper_free(Grouper *g);
 
 #endif

@@ -1,0 +1,51 @@
+/* What the scanner knows of the simulator. See facts.h. */
+#include "facts.h"
+
+OpcodeRole opcode_role(const Line *line) {
+    if (base_is(line, "EXIT")) return ROLE_EXIT;
+    if (base_is(line, "LDGSTS")) return ROLE_LDGSTS;
+    if (base_is(line, "LDGDEPBAR")) return ROLE_LDGDEPBAR;
+    if (base_is(line, "DEPBAR")) return ROLE_DEPBAR;
+    if (base_is(line, "BAR")) return ROLE_BAR;
+    if (base_is(line, "REPLAY_START")) return ROLE_REPLAY_START;
+    if (base_is(line, "REPLAY_END")) return ROLE_REPLAY_END;
+    if (base_is(line, "SYNCS") && opcode_has(line, "TRYWAIT")) return ROLE_TRYWAIT;
+    return ROLE_NONE;
+}
+
+bool needs_alignment(const Line *line) {
+    return base_is(line, "LDL") || base_is(line, "STL") || base_is(line, "LD") ||
+           base_is(line, "ST") || base_is(line, "ATOM") || base_is(line, "ATOMG") ||
+           base_is(line, "RED") || base_is(line, "REDG");
+}
+
+unsigned access_width(const uint8_t *opcode, size_t length) {
+    const uint8_t *end = opcode + length;
+    for (const uint8_t *p = opcode; (p = memchr(p, '.', end - p)) != NULL;) {
+        uint64_t bits;
+        p++;
+        const uint8_t *after = read_digits(p + (p < end && *p == 'U'), end, &bits);
+        if (after && (after == end || *after == '.')) return bits < 8 ? 1 : saturate_u8(bits / 8);
+    }
+    return 4;
+}
+
+void add_address_facts(const LineLayout *layout, Line *line) {
+    ShapeKey *key = &line->key;
+    int lanes = lane_count(line->mask);
+    unsigned width = line->checked_width, word_slack = width < 4 ? 4 - width : 0;
+    uint64_t any = 0;
+    bool off_word = false, off_segment = false;
+    for (int i = 0; i < lanes; i++) {
+        any |= line->addresses[i];
+        off_word |= line->addresses[i] % 4 > word_slack;
+        off_segment |= line->addresses[i] % SEGMENT_BYTES + width > SEGMENT_BYTES;
+    }
+    key->null = lanes && !any;
+    key->gapped = key->mode == MODE_STRIDE && has_gap(line->mask);
+    if (width && lanes) {
+        key->off_word = off_word;
+        key->off_segment = off_segment;
+        key->space = memory_space(layout, line->addresses[0]);
+    }
+}

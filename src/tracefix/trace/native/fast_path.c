@@ -1,0 +1,406 @@
+/* The fast path, which counts lines without parsing them.
+
+   Warps run the same code, so most lines equal one that was already parsed, and each line is
+   usually followed by the same line as last time. A template is such a line with its newline, or
+   its part before the addresses. Whatever does not match exactly goes back to the parser.
+
+     0020 ffffffff 1 R3 FADD 2 R2 R1 0 \n                   all of it is the template
+     0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f0000001000 4 \n
+     |<---------- template ---------->||<-- the rest ----->|
+
+   A line's body is what follows its id columns, if it has any. */
+#include <stdlib.h>
+
+#include "facts.h"
+#include "scanner.h"
+#include "simd.h"
+
+#ifndef TEMPLATE_SLOTS /* The fuzzer takes fewer, so that they collide. */
+#define TEMPLATE_SLOTS 32768
+#endif
+
+/* An address in list mode: 0x, 16 digits and a space. No other address is longer. */
+#define ADDRESS_BYTES 19
+/* An id column: up to 10 digits and a space. */
+#define MAX_ID_DIGITS 10
+#define MAX_ID_BYTES (MAX_ID_DIGITS + 1)
+
+/* The loop starts a line only if LOOKAHEAD + MAX_ID_BYTES * columns bytes remain, and then reads
+   these without testing for the end:
+
+       the id columns          MAX_ID_BYTES each, which leaves LOOKAHEAD bytes for the body
+       the template            TEMPLATE_BYTES
+       the first address       ADDRESS_BYTES
+       the byte after it       1
+
+   Whatever reads further compares with `end` first. */
+#define LOOKAHEAD (TEMPLATE_BYTES + 32)
+_Static_assert(LOOKAHEAD >= TEMPLATE_BYTES + ADDRESS_BYTES + 1, "the first address must fit");
+
+typedef struct Template {
+    _Alignas(64) uint8_t text[TEMPLATE_BYTES];
+    struct Template *next; /* What followed it last time. It is never NULL. */
+    Shape *count_shape;    /* The line's shape if it `is_count_only`, or else NULL. */
+    uint32_t mask;
+    uint8_t length;             /* Of `text`. The mask and the opcode lie within it. */
+    uint8_t lanes, mode;        /* The number of active lanes, and the MODE_*. */
+    uint8_t mask_at, opcode_at; /* Offsets in `text`. */
+    uint8_t no_value;           /* The line ends in `NoVal`. */
+    uint8_t role, checked_width;
+
+    struct Template *previous_next; /* What followed it before `next` did, as at a branch. */
+    uint64_t pc;
+    Shape *shapes[2]; /* The last shape with no active lane, and with some. Each may be NULL. */
+    ShapeKey key;     /* Only the `text_facts`. */
+    size_t opcode_length;
+} Template;
+
+_Static_assert(offsetof(Template, previous_next) <= 128,
+               "all that a count-only line needs must be in the first two cache lines");
+_Static_assert(TEMPLATE_BYTES <= UINT8_MAX && TEMPLATE_SLOTS <= UINT16_MAX,
+               "offsets and slots must fit their fields");
+
+struct TemplateCache {
+    Template *last; /* Of the last line that had one. It is NULL while the cache is empty. */
+    size_t count;   /* Each slot takes one template at most, so `all` cannot overflow. */
+    uint16_t slots[TEMPLATE_SLOTS]; /* By PC: an index in `all` plus one, or 0. */
+    Template all[TEMPLATE_SLOTS];   /* Left uninitialized, so that unused pages cost nothing. */
+};
+
+TemplateCache *template_cache_new(void) {
+    TemplateCache *templates = aligned_alloc(_Alignof(TemplateCache), sizeof(TemplateCache));
+    if (templates) memset(templates, 0, offsetof(TemplateCache, all));
+    return templates;
+}
+
+/* Return the slot for a PC. Instructions are 16 bytes apart, or 8 before Volta. Two PCs may share a
+   slot, and then replace each other. */
+static inline uint16_t *slot_of(TemplateCache *templates, uint64_t pc) {
+    return &templates->slots[(pc >> 4 ^ (pc & 8) << 11) % TEMPLATE_SLOTS];
+}
+
+/* These pick the key's fields by the third column of SHAPE_KEY_FIELDS. */
+#define COPY_IF_TEXT(type, name, source) if (source == TEXT) copy.name = key->name;
+#define OR_IF_ADDRESSES(type, name, source) | (source == ADDRESSES && key->name)
+enum { TEXT, ADDRESSES, LINE };
+
+/* Return the fields of a key that are the same for all lines of a template. The rest are zero. */
+static inline ShapeKey text_facts(const ShapeKey *key) {
+    ShapeKey copy = {0};
+    SHAPE_KEY_FIELDS(COPY_IF_TEXT)
+    return copy;
+}
+
+/* Return whether the key has a flag for unusual addresses. */
+static inline bool has_address_flag(const ShapeKey *key) {
+    return 0 SHAPE_KEY_FIELDS(OR_IF_ADDRESSES);
+}
+
+/* Return whether every line that matches the template has this shape, and needs only to be counted.
+   That presumes addresses that pass `skip_addresses` and `are_aligned`, and are in the same memory
+   space. `shape` may be NULL. */
+static inline bool is_count_only(const Template *t, const Shape *shape) {
+    if (!shape || needs_history(t->role, t->mask)) return false;
+    /* The template ends before the addresses, and so has no immediates that follow them. */
+    if (t->mode != MODE_NONE && immediates_matter(t->role)) return false;
+    if (t->mode == MODE_STRIDE && has_gap(t->mask)) return false;
+    const ShapeKey *key = &shape->key;
+    return !has_address_flag(key) && key->mode == t->mode && key->numbers == t->key.numbers;
+}
+
+/* Remember the shape for the template's current mask. Call it after any change to the template's
+   mask or mode, to keep `count_shape` right. */
+static inline void set_shape(Template *t, Shape *shape) {
+    t->shapes[t->mask != 0] = shape;
+    t->count_shape = is_count_only(t, shape) ? shape : NULL;
+}
+
+/* Predict that `t` follows `last`, and keep the earlier prediction as the second choice. */
+static inline void set_successor(Template *last, Template *t) {
+    if (last->next == t) return;
+    last->previous_next = last->next;
+    last->next = t;
+}
+
+void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Shape *shape) {
+    const ShapeKey *key = &line->key;
+    bool is_full_line = key->mode == MODE_NONE;
+    size_t length = (is_full_line ? end : line->addresses_at) - line->body;
+    if (key->mode == MODE_TMA || key->has_values || length + 1 > TEMPLATE_BYTES) return;
+    if (!is_full_line && line->addresses_at == end) return;
+
+    TemplateCache *templates = s->templates;
+    uint16_t *slot = slot_of(templates, line->pc);
+    bool is_new = !*slot;
+    if (is_new) *slot = (uint16_t)++templates->count;
+    Template *t = &templates->all[*slot - 1];
+    *t = (Template){
+        .next = is_new ? t : t->next, .previous_next = t,
+        .mask = line->mask, .length = (uint8_t)(length + is_full_line),
+        .lanes = (uint8_t)lane_count(line->mask), .mode = key->mode,
+        .mask_at = (uint8_t)(line->mask_at - line->body),
+        .opcode_at = (uint8_t)(line->opcode - line->body), .opcode_length = line->opcode_length,
+        .no_value = end - line->tail_at >= 6 && memcmp(end - 6, "NoVal ", 6) == 0,
+        .role = line->role, .checked_width = (uint8_t)line->checked_width, .pc = line->pc,
+        .key = text_facts(key),
+    };
+    memcpy(t->text, line->body, length);
+    t->text[length] = '\n';
+    set_shape(t, shape);
+    if (templates->last) set_successor(templates->last, t);
+    templates->last = t;
+}
+
+/* The primitives of simd.h. They are constant arguments of inlined functions, so no call
+   remains. */
+typedef bool EqualFn(const uint8_t *, const uint8_t *, unsigned);
+typedef unsigned CountHexFn(const uint8_t *, bool *);
+typedef const uint8_t *SkipNumbersFn(const uint8_t *, const uint8_t *, int);
+
+/* Copy the mask and the address mode of the body at `p` into the template, and return whether the
+   body then matches it.
+
+   The template may change even if the result is false. It stays valid, since only a well-formed
+   mask or mode replaces another. Reads up to TEMPLATE_BYTES at `p`: every offset is below
+   `t->length`. */
+INLINE bool patch_and_match(Template *t, const uint8_t *p, EqualFn equal) {
+    if (memcmp(p, t->text, 4) != 0) return false;
+    uint8_t *mask_text = t->text + t->mask_at, *mode_text = t->text + t->length - 2;
+    if (memcmp(p + t->mask_at, mask_text, 8) != 0) {
+        /* The parser recognizes a replay marker by its mask too, so that must not change. */
+        if (memcmp(t->text + t->opcode_at, "REP", 3) == 0) return false;
+        if (!read_mask(p + t->mask_at, &t->mask)) return false;
+        memcpy(mask_text, p + t->mask_at, 8);
+        t->lanes = (uint8_t)lane_count(t->mask);
+    }
+    uint8_t mode = p[t->length - 2] - '0';
+    if (t->mode != MODE_NONE && mode <= MODE_STEPS && *mode_text == '0' + t->mode &&
+        is_blank(mode_text[-1])) {
+        *mode_text = '0' + mode;
+        t->mode = mode;
+    }
+    set_shape(t, t->shapes[t->mask != 0]);
+    return equal(p, t->text, t->length);
+}
+
+/* Return the template for the body at `p`, which did not match `last->next` exactly, or NULL. It
+   tries the two successors of `last` and then the slot of the PC, and may patch any of them. Reads
+   up to TEMPLATE_BYTES at `p`. */
+INLINE Template *find_template(Scanner *s, Template *last, const uint8_t *p, EqualFn equal) {
+    if (patch_and_match(last->next, p, equal)) return last->next;
+    Template *t = last->previous_next;
+    if (!patch_and_match(t, p, equal)) {
+        Cursor c = {p, p + TEMPLATE_BYTES};
+        uint64_t value;
+        if (s->config.layout.lineinfo) take_unsigned(&c, &value);
+        uint16_t slot = take_hex(&c, 4, 16, &value) ? *slot_of(s->templates, value) : 0;
+        if (!slot || !patch_and_match(t = &s->templates->all[slot - 1], p, equal)) return NULL;
+    }
+    set_successor(last, t);
+    return t;
+}
+
+/* Check the addresses at `p` and the rest of their line, and return the start of the next line.
+   Return NULL unless they are spelled exactly as the tracer spells them and are not all null.
+
+   Needs a template in list, stride or steps mode that matched the text before `p`. In the last two
+   modes it reads ADDRESS_BYTES + 1 bytes unchecked, which LOOKAHEAD covers. All other reads are
+   checked against `end`. */
+INLINE const uint8_t *skip_addresses(const Template *t, const uint8_t *p, const uint8_t *end,
+                                     CountHexFn count_hex, SkipNumbersFn skip_numbers) {
+    bool nonzero = !t->lanes;
+    if (t->mode == MODE_LIST) {
+        if (end - p < ADDRESS_BYTES * t->lanes) return NULL;
+        for (int i = 0; i < t->lanes; i++, p += ADDRESS_BYTES)
+            if (memcmp(p, "0x", 2) != 0 || count_hex(p + 2, &nonzero) != 16 || p[18] != ' ')
+                return NULL;
+    } else {
+        unsigned digits = count_hex(p + 2, &nonzero);
+        if (memcmp(p, "0x", 2) != 0 || !digits || p[2 + digits] != ' ') return NULL;
+        p += digits + 3;
+    }
+    int steps = t->mode == MODE_STRIDE ? 1 : t->mode == MODE_STEPS && t->lanes ? t->lanes - 1 : 0;
+    /* Shared memory starts at 0. If the first step is not 0, the second address is not null. */
+    nonzero |= steps && t->lanes > 1 && *p > '0';
+    p = nonzero ? skip_numbers(p, end, steps + t->key.numbers) : NULL;
+    if (!p || end - p < 7) return NULL;
+    if (t->no_value) return memcmp(p, "NoVal \n", 7) == 0 ? p + 7 : NULL;
+    return *p == '\n' ? p + 1 : NULL;
+}
+
+/* Return whether all addresses at `p` are multiples of the access width, and set `first` to the
+   first of them. A step counts without its sign, which does not affect alignment.
+
+   Needs a `checked_width`, an active lane, and that `skip_addresses` accepted this same `p` with
+   this same template. The loops have no bounds of their own: they stop at the spaces that
+   `skip_addresses` found after each address and step. */
+static inline bool are_aligned(const Template *t, const uint8_t *p, uint64_t *first) {
+    uint64_t any = 0, value = 0;
+    for (p += 2; *p != ' '; p++) any = any << 4 | (HEX_DIGIT[*p] - 1u);
+    *first = any;
+    for (int i = t->mode == MODE_STRIDE ? 1 : t->lanes - 1; i > 0; i--, any |= value) {
+        if (t->mode == MODE_LIST) {
+            /* `p` is at the space before an address, and these are its last two digits. */
+            value = (HEX_DIGIT[p[17]] - 1u) << 4 | (HEX_DIGIT[p[18]] - 1u);
+            p += ADDRESS_BYTES;
+        } else {
+            for (p += 1 + (p[1] == '-'), value = 0; *p != ' '; p++) value = value * 10 + (*p - '0');
+        }
+    }
+    return is_naturally_aligned(any, t->checked_width);
+}
+
+/* Count a line that matched `t` but whose shape must be looked up. Return the start of the next
+   line, or NULL with nothing counted if the parser must take it.
+
+   The line begins at `start`, and its body at `body`. `next` is its end if all its text has been
+   checked, and `space` is then its memory space. If `next` is NULL, the addresses are parsed here,
+   within [body, end). Needs `flush_counts` first, so that the scanner is at this line. */
+static const uint8_t *count_with_lookup(Scanner *s, Template *t, const uint8_t *start,
+                                        const uint8_t *body, const uint8_t *next,
+                                        const uint8_t *end, uint8_t space) {
+    Line line;
+    line.key = t->key;
+    line.key.mode = t->mode;
+    line.key.space = space;
+    line.key.active = t->mask != 0;
+    line.key.gapped = t->mode == MODE_STRIDE && has_gap(t->mask);
+    line.pc = t->pc;
+    line.mask = t->mask;
+    line.role = t->role;
+    line.checked_width = t->checked_width;
+    line.opcode = body + t->opcode_at;
+    line.opcode_length = t->opcode_length;
+    line.addresses_at = body + t->length;
+    if (!next) {
+        const uint8_t *newline = memchr(line.addresses_at, '\n', end - line.addresses_at);
+        if (!newline || newline - start > MAX_LINE) return NULL;
+        if (parse_from_addresses(&s->config.layout, newline, &line)) return NULL;
+        next = newline + 1;
+    }
+    s->warp.found++;
+    Shape *shape = count_line(s, &line, next - start, t->shapes[t->mask != 0]);
+    if (!shape) {
+        s->warp.found--;
+        return NULL;
+    }
+    if (!shape->key.has_values) set_shape(t, shape);
+    s->line++;
+    s->offset += next - start;
+    return next;
+}
+
+/* Skip the id columns at `p`, and return the body or NULL. Reads up to MAX_ID_BYTES for each. */
+INLINE const uint8_t *skip_id_columns(const uint8_t *p, int columns) {
+    for (; columns > 0; columns--) {
+        const uint8_t *start = p;
+        while (p - start < MAX_ID_DIGITS && is_digit(*p)) p++;
+        if (p == start || *p++ != ' ') return NULL;
+    }
+    return p;
+}
+
+/* Add a run of count-only lines to the warp and to the position. The loop keeps these sums in
+   registers. `lanes` is the OR of their masks; `shape` and `pc` are those of the last line. */
+static inline void flush_counts(Scanner *s, uint64_t lines, uint64_t bytes, uint32_t lanes,
+                                const Shape *shape, uint64_t pc) {
+    if (!lines) return;
+    s->lanes_since_exit |= lanes;
+    s->warp.found += lines;
+    s->warp.last_opcode = shape->opcode;
+    s->warp.last_pc = pc;
+    s->line += lines;
+    s->offset += bytes;
+}
+
+/* The loop of `fast_path_scan`, with the same contract. It also needs a cache that is not empty.
+   The comparison with `limit` is the bounds check for all the unchecked reads: see LOOKAHEAD. */
+INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *end, int columns,
+                                 EqualFn equal, CountHexFn count_hex, SkipNumbersFn skip_numbers) {
+    int margin = LOOKAHEAD + MAX_ID_BYTES * columns;
+    if (end - p < margin) return p;
+    const uint8_t *limit = end - margin;
+    const uint8_t *first = p, *counted = p, *ids = NULL;
+    unsigned ids_length = 0;
+    Template *last = s->templates->last;
+    Shape *shape = NULL;
+    uint64_t lines = 0;
+    uint32_t lanes = 0;
+    while (p <= limit) {
+        const uint8_t *body = p;
+        if (columns) {
+            /* The ids seldom change within a warp. `ids` is before `p`, so it is in bounds too. */
+            if (!ids || !equal(p, ids, ids_length)) {
+                if (!(body = skip_id_columns(p, columns)) || body - p > TEMPLATE_BYTES) break;
+                ids = p;
+                ids_length = (unsigned)(body - p);
+            }
+            body = p + ids_length;
+        }
+        Template *t = last->next;
+        if (__builtin_expect(!equal(body, t->text, t->length), 0)) {
+            if (!(t = find_template(s, last, body, equal))) break;
+        }
+        const uint8_t *next = body + t->length;
+        Shape *count_shape = t->count_shape;
+        uint8_t space = SPACE_GLOBAL;
+        if (t->mode != MODE_NONE) {
+            if (immediates_matter(t->role)) next = NULL;
+            else next = skip_addresses(t, next, end, count_hex, skip_numbers);
+            if (next && t->checked_width && t->lanes) {
+                uint64_t address;
+                if (!are_aligned(t, body + t->length, &address)) next = NULL;
+                else space = memory_space(&s->config.layout, address);
+                if (count_shape && count_shape->key.space != space) count_shape = NULL;
+            }
+            if (!next) count_shape = NULL;
+        }
+        if (__builtin_expect(count_shape != NULL, 1)) {
+            shape = count_shape;
+            shape->use.lines++;
+            shape->use.threads += t->lanes;
+            lanes |= t->mask;
+            lines++;
+        } else {
+            flush_counts(s, lines, p - counted, lanes, shape, last->pc);
+            lines = lanes = 0;
+            if (!(next = count_with_lookup(s, t, p, body, next, end, space))) break;
+            counted = next;
+        }
+        last = t;
+        p = next;
+    }
+    flush_counts(s, lines, p - counted, lanes, shape, last->pc);
+    s->templates->last = last;
+    if (p != first) {
+        s->warp.end = s->offset;
+        s->warp.last_line = s->line - 1;
+    }
+    return p;
+}
+
+#ifdef HAVE_AVX2
+/* `scan_lines` compiled for AVX2. Needs `vector_path_available()`. */
+AVX2 static const uint8_t *scan_avx2(Scanner *s, const uint8_t *p, const uint8_t *end) {
+    /* Compiled twice, so that the loop for the usual layout has no code for id columns. */
+    int columns = s->config.layout.id_columns;
+    return columns ? scan_lines(s, p, end, columns, equal_avx2, count_hex_avx2, skip_numbers_avx2)
+                   : scan_lines(s, p, end, 0, equal_avx2, count_hex_avx2, skip_numbers_avx2);
+}
+
+bool vector_path_available(void) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
+}
+#else
+bool vector_path_available(void) { return false; }
+#endif
+
+const uint8_t *fast_path_scan(Scanner *s, const uint8_t *p, const uint8_t *end) {
+    if (!s->templates->last) return p;
+#ifdef HAVE_AVX2
+    if (s->config.path == PATH_VECTOR) return scan_avx2(s, p, end);
+#endif
+    return scan_lines(s, p, end, s->config.layout.id_columns, equal_portable, count_hex_portable,
+                      skip_numbers_portable);
+}

@@ -1,0 +1,304 @@
+/* Reading raw lines: which warp each belongs to, and which warps have started and finished.
+
+     x y z warp [7 cluster ids] [2 core ids] [line number] PC mask ...
+     |<------- prefix -------->|             |<-------- body -------->| */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "grouper.h"
+#include "tokens.h"
+
+enum { STARTED, FINISHED, IN_PAIR, WARP_BITS };
+enum { MBARRIER_ARRIVED = 1, MBARRIER_AWAITED = 2, MBARRIER_DROP_WAITS = 4 };
+
+/* Count a line, and keep its number if it is the first. */
+static void count_bad_line(LineCount *entry, uint64_t line) {
+    if (!entry->count++) entry->line = line;
+}
+
+/* As `table_get`, but a failure sets the error. */
+static uint64_t *get_or_fail(Grouper *g, Table *table, uint64_t key) {
+    uint64_t *values = table_get(table, key);
+    if (!values) g->sorter.error = ENOMEM;
+    return values;
+}
+
+/* Record that the lanes in `mask` exit. `bits` is the warp's entry in `warp_bits`. */
+static void record_exit(Grouper *g, uint64_t warp, uint64_t warp_in_block, uint64_t *bits,
+                        uint32_t mask) {
+    uint64_t bit = 1ull << warp % 64, *exited = table_find(&g->exited, warp);
+    uint32_t lanes = existing_lanes(g->config.threads, warp_in_block);
+    if (bits[FINISHED] & bit) return;
+    if (exited) mask |= (uint32_t)*exited;
+    if ((mask & lanes) == lanes) {
+        bits[FINISHED] |= bit;
+        g->totals.finished_warps++;
+        g->last_warp_finished = true;
+        table_remove(&g->exited, warp);
+    } else if ((exited = get_or_fail(g, &g->exited, warp))) {
+        *exited = mask;
+    }
+}
+
+/* Record an arrival or a wait, and return whether waits on that mbarrier are to be dropped. */
+static bool record_mbarrier_use(Grouper *g, uint32_t address, uint64_t use) {
+    uint64_t *uses = address ? get_or_fail(g, &g->mbarriers, address) : NULL;
+    return uses && (*uses |= use) & MBARRIER_DROP_WAITS;
+}
+
+/* Record the line's arrivals and waits, by every lane's address. Return whether to drop it. */
+static bool is_dropped_wait(Grouper *g, const uint8_t *body, const uint8_t *end) {
+    Line line;
+    if (parse_line(&g->config.layout, body, end, &line)) {
+        g->arrivals_unknown = true;
+        return false;
+    }
+    if (line.key.mode == MODE_NONE) return false;
+    if (line.key.mode == MODE_TMA) {
+        record_mbarrier_use(g, line.mbarrier, MBARRIER_ARRIVED);
+        return false;
+    }
+    bool waits = line.role == ROLE_TRYWAIT, dropped = waits && line.mask;
+    if (!waits && !starts_with(line.opcode, line.opcode_length, "SYNCS.ARRIVE") &&
+        !starts_with(line.opcode, line.opcode_length, "ARRIVES.LDGSTSBAR"))
+        return false;
+    for (int i = 0; i < lane_count(line.mask); i++)
+        dropped &= record_mbarrier_use(g, (uint32_t)line.addresses[i],
+                                       waits ? MBARRIER_AWAITED : MBARRIER_ARRIVED);
+    return dropped;
+}
+
+static inline void skip_token(Cursor *c) { finish_token(c, token_end(c)); }
+
+/* Return whether the token at the cursor is `base`, with or without modifiers. */
+static inline bool is_opcode(const Cursor *c, const char *base) {
+    const uint8_t *after = c->at + strlen(base);
+    return starts_with(c->at, c->end - c->at, base) &&
+           (after == c->end || is_blank(*after) || *after == '.');
+}
+
+/* Return true only if the text at `p` has the tracer's usual spacing, and an opcode that is neither
+   EXIT nor LDGSTS. False means that the caller must look properly. Lines of all kinds come in no
+   order, so this avoids branches on what the line holds.
+
+     0   4        13 16
+     |   |        |  |
+     0040 ffffffff 0 EXIT 0 0          p[14] is the number of destinations, 0 or 1.
+     0020 ffffffff 1 R3 FADD ...       A register has 2 to 4 characters and a space, so
+     0020 ffffffff 1 R123 FADD ...     p[18] and p[19] tell its length.
+
+   The opcode starts at offset 21 at most, and 4 bytes of it are read. So 26 bytes are enough. */
+static inline bool is_not_exit_or_ldgsts(const uint8_t *p, const uint8_t *end) {
+    if (end - p < 26) return false;
+    unsigned has_register = p[14] - '0', length = 3 + (p[18] > ' ') + (p[18] > ' ' && p[19] > ' ');
+    const uint8_t *opcode = p + 16 + (has_register & 1) * length;
+    return (p[4] == ' ') & (p[13] == ' ') & (p[15] == ' ') & (has_register <= 1) & (p[16] > ' ') &
+           (p[17] > ' ') & (opcode[-1] == ' ') & (*opcode > ' ') &
+           (memcmp(opcode, "EXIT", 4) != 0) & (memcmp(opcode, "LDGS", 4) != 0);
+}
+
+/* Update the warp's state for the body at `c`, and return whether the grouped text keeps the line.
+   Only the opcode is looked for here: the scanner validates the rest in the grouped text. */
+static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor c) {
+    const uint8_t *body = c.at;
+    uint64_t *bits = NULL, bit = 1ull << warp % 64, count, mask;
+    if (warp != g->last_warp) {
+        if (!(bits = get_or_fail(g, &g->warp_bits, warp / 64))) return false;
+        g->totals.started_warps += !(bits[STARTED] & bit);
+        bits[STARTED] |= bit;
+        g->last_warp = warp;
+        g->last_warp_finished = bits[FINISHED] & bit;
+    }
+    g->totals.optional_lines += g->last_warp_finished;
+    if (g->config.layout.lineinfo) skip_token(&c);
+    if (!g->config.layout.hopper && is_not_exit_or_ldgsts(c.at, c.end)) return true;
+    skip_token(&c);
+    Cursor at_mask = c;
+    if (c.end - c.at < 8 || !finish_token(&c, c.at + 8) || !take_bounded(&c, 255, &count))
+        return true;
+    while (count--) skip_token(&c);
+    if (c.at == c.end) return true;
+
+    if (is_opcode(&c, "EXIT")) {
+        if (take_hex(&at_mask, 8, 8, &mask) && mask)
+            record_exit(g, warp, warp_in_block, table_find(&g->warp_bits, warp / 64),
+                        (uint32_t)mask);
+    } else if (is_opcode(&c, "LDGSTS")) {
+        /* The tracer writes the shared address first, on a line of its own. */
+        bits = table_find(&g->warp_bits, warp / 64);
+        g->totals.optional_lines++;
+        return !((bits[IN_PAIR] ^= bit) & bit);
+    } else if (g->config.layout.hopper &&
+               (*c.at == 'U' || *c.at == 'A' || is_opcode(&c, "SYNCS"))) {
+        g->totals.optional_lines += *c.at == 'S';
+        return !is_dropped_wait(g, body, c.end);
+    } else if (starts_with(c.at, c.end - c.at, "REPLAY_")) {
+        g->totals.optional_lines++;
+    }
+    return true;
+}
+
+/* Eight bytes as a little-endian number, since journals keep the digest across machines. */
+static inline uint64_t load_word(const uint8_t *p) {
+    uint64_t word;
+    memcpy(&word, p, sizeof word);
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    word = __builtin_bswap64(word);
+#endif
+    return word;
+}
+
+static inline uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+    return hash ^ hash >> 32;
+}
+
+/* Part of the backup format: a change here makes every recorded raw file look like another. */
+static inline uint64_t hash_line(uint64_t warp, const uint8_t *text, size_t length) {
+    uint64_t hash = mix(mix(0, length), warp), last = 0;
+    for (size_t at = 0; at + 8 < length; at += 8) hash = mix(hash, load_word(text + at));
+    if (length >= 8)
+        last = load_word(text + length - 8);
+    else
+        for (size_t at = 0; at < length; at++) last = last << 8 | text[at];
+    return mix(mix(hash, last), 0);
+}
+
+/* As `take_id`, for up to seven digits and exactly one space; it refuses anything else. It has no
+   branch for each digit, since their number differs from line to line. Reads 9 bytes, after
+   checking that they are there. */
+static inline bool take_short_id(Cursor *c, uint64_t *value) {
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    const uint64_t ones = 0x0101010101010101u;
+    uint64_t x;
+    if (c->end - c->at < 9) return false;
+    memcpy(&x, c->at, 8);
+    x ^= ones * '0';
+    uint64_t others = ((x + ones * (128 - 10)) | x) & ones << 7;
+    unsigned digits = others ? (unsigned)__builtin_ctzll(others) / 8 : 0;
+    if (!digits || c->at[digits] != ' ' || is_blank(c->at[digits + 1])) return false;
+    x <<= 64 - 8 * digits;
+    x = (x * 10 + (x >> 8)) & 0x00ff00ff00ff00ffu;
+    x = (x * 100 + (x >> 16)) & 0x0000ffff0000ffffu;
+    *value = (uint32_t)(x * 10000 + (x >> 32));
+    c->at += digits + 1;
+    return true;
+#else
+    (void)c, (void)value;
+    return false;
+#endif
+}
+
+/* Take a decimal id of up to 19 digits, which cannot overflow. A blank must follow it. */
+static inline bool take_id(Cursor *c, uint64_t *value) {
+    if (take_short_id(c, value)) return true;
+    const uint8_t *p = c->at;
+    uint64_t sum = 0;
+    for (; p < c->end && is_digit(*p); p++) sum = sum * 10 + (*p - '0');
+    *value = sum;
+    return p > c->at && p - c->at < MAX_DIGITS && p < c->end && finish_token(c, p);
+}
+
+/* `size` leaves out the newline, which follows in memory. */
+static void read_line(Grouper *g, const uint8_t *start, size_t size) {
+    Sorter *sorter = &g->sorter;
+    bool crlf = size && start[size - 1] == '\r';
+    Cursor c = {start, start + size - crlf};
+    uint64_t ids[4 + CLUSTER_COLUMNS], core;
+    skip_blanks(&c);
+    if (c.at == c.end) return;
+    if (*c.at == '#') {
+        g->totals.comments++;
+        return;
+    }
+
+    bool readable = true;
+    for (int i = 0; i < 4; i++) readable &= take_id(&c, &ids[i]);
+    for (int i = 0; g->config.with_cluster && i < CLUSTER_COLUMNS; i++)
+        readable &= take_id(&c, &ids[4 + i]);
+    const uint8_t *prefix_end = c.at;
+    for (int i = 0; i < g->config.core_columns; i++) readable &= take_id(&c, &core);
+    if (!readable || c.at == c.end) {
+        count_bad_line(&g->totals.unreadable, g->totals.end_line);
+        return;
+    }
+    const uint64_t *grid = g->config.grid;
+    uint64_t cluster_bits = 0;
+    for (int i = 0; g->config.with_cluster && i < CLUSTER_COLUMNS; i++) cluster_bits |= ids[4 + i];
+    if (ids[0] >= grid[0] || ids[1] >= grid[1] || ids[2] >= grid[2] ||
+        ids[3] >= sorter->config.warps_per_block || cluster_bits > UINT32_MAX) {
+        count_bad_line(&g->totals.out_of_range, g->totals.end_line);
+        return;
+    }
+
+    uint64_t block = ids[0] + grid[0] * (ids[1] + grid[1] * ids[2]);
+    uint64_t warp = block * sorter->config.warps_per_block + ids[3];
+    g->totals.lines++;
+    g->totals.lines_digest += hash_line(warp, c.at, c.end - c.at);
+    if (!track_line(g, warp, ids[3], c) || !g->config.memory) return;
+    if (g->config.keep_prefix) sorter_add(sorter, warp, ids + 4, start, prefix_end - start, false);
+    sorter_add(sorter, warp, ids + 4, c.at, c.end - c.at + !crlf, true);
+    if (crlf) sorter_add(sorter, warp, ids + 4, start + size, 1, false);
+}
+
+void grouper_feed(Grouper *g, const uint8_t *p, size_t length) {
+    const uint8_t *end = p + length;
+    while (p < end && !g->sorter.error) {
+        const uint8_t *newline = memchr(p, '\n', end - p), *next = newline ? newline + 1 : end;
+        const uint8_t *line = p;
+        uint64_t size = next - p;
+        if (!newline || g->partial.length) {
+            sorter_flush(&g->sorter);
+            if (!partial_line_add(&g->partial, p, next - p)) g->sorter.error = ENOMEM;
+            if (!newline || g->sorter.error) return;
+            line = g->partial.bytes.items;
+            size = g->partial.length;
+            g->partial.length = 0;
+        }
+        if (size > MAX_LINE)
+            count_bad_line(&g->totals.unreadable, g->totals.end_line);
+        else
+            read_line(g, line, size - 1);
+        g->totals.end_line++;
+        p = next;
+    }
+    sorter_flush(&g->sorter);
+}
+
+void grouper_start(Grouper *g, const GrouperConfig *config) {
+    *g = (Grouper){.config = *config, .totals.end_line = config->line, .last_warp = UINT64_MAX,
+                   .warp_bits.words = WARP_BITS, .exited.words = 1, .mbarriers.words = 1};
+    SorterConfig sorting = {.warps_per_block = (config->threads + 31) / 32,
+                            .with_cluster = config->with_cluster,
+                            .memory = config->memory, .spill_fd = config->spill_fd};
+    memcpy(sorting.grid, config->grid, sizeof sorting.grid);
+    sorter_start(&g->sorter, &sorting);
+}
+
+bool grouper_drop_waits_on(Grouper *g, uint32_t address) {
+    uint64_t *uses = table_get(&g->mbarriers, address);
+    if (uses) *uses = MBARRIER_DROP_WAITS;
+    return uses != NULL;
+}
+
+const RawTotals *grouper_totals(Grouper *g) {
+    g->totals.ends_inside_line = g->partial.length > 0;
+    g->totals.orphans.count = 0;
+    for (size_t i = 0; !g->arrivals_unknown && i < g->mbarriers.capacity; i++) {
+        const uint64_t *slot = table_slot(&g->mbarriers, i);
+        if (slot[1] != MBARRIER_AWAITED) continue;
+        uint32_t *orphan = array_extend(&g->totals.orphans, 1, sizeof(uint32_t));
+        if (!orphan) return NULL;
+        *orphan = (uint32_t)(slot[0] - 1);
+    }
+    return &g->totals;
+}
+
+void grouper_free(Grouper *g) {
+    free(g->partial.bytes.items);
+    free(g->totals.orphans.items);
+    table_clear(&g->warp_bits);
+    table_clear(&g->exited);
+    table_clear(&g->mbarriers);
+    sorter_free(&g->sorter);
+}
