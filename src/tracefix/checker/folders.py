@@ -10,7 +10,7 @@ from tracefix.checker.engine import engine_for
 from tracefix.checker.files import check_files
 from tracefix.checker.origins import Origins
 from tracefix.checker.suggest import never_drop_all, point_to_plain_repair
-from tracefix.config.options import CheckOptions
+from tracefix.config.options import CheckOptions, run_options
 from tracefix.config.rule_config import RuleConfig
 from tracefix.config.settings import Settings, SettingsFinder
 from tracefix.findings import Finding, Report, Verdict
@@ -132,7 +132,7 @@ def check_folders(
         for job in map(Origins(folder).job, kernels)
     ]
     results: list[list[Finding]] = [[]] * len(jobs)
-    with Runner(options, [folder.absolute for _, folder in found]) as runner:
+    with Runner([folder.absolute for _, folder in found], **run_options(options)) as runner:
         for index, examined in check_files(jobs, runner):
             results[index] = examined.findings
             for finding in examined.findings:

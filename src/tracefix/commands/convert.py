@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from tracefix.config.options import RunOptions, container_named, reject_unknown
+from tracefix.config.options import RunOptions, container_named, reject_unknown, run_options
 from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.export.kernels import ExportContext, export_kernels, listed_kernels, report_export
 from tracefix.parallel.runner import Runner
@@ -25,7 +25,7 @@ def convert(
     for folder in folders:
         listed_kernels(folder)
 
-    with Runner(options, [folder.absolute for folder in folders]) as runner:
+    with Runner([folder.absolute for folder in folders], **run_options(options)) as runner:
 
         def convert_folder(folder: Folder, destination: Destination) -> None:
             assert destination.staging is not None

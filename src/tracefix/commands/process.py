@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Unpack
 
-from tracefix.config.options import RunOptions, container_named, reject_unknown
+from tracefix.config.options import RunOptions, container_named, reject_unknown, run_options
 from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.errors import TracefixError
 from tracefix.parallel.memory import DEFAULT_MEMORY, MemoryBudget
@@ -55,7 +55,9 @@ def process(
         container=to and container_named(to),
         verify_raw=delete_raw,
     )
-    with Runner(options, [folder.absolute for folder in folders], budget.max_jobs) as runner:
+    with Runner(
+        [folder.absolute for folder in folders], max_jobs=budget.max_jobs, **run_options(options)
+    ) as runner:
         # An output tree has one journal for all its folders, so that is read only once.
         read_groupings = cache(recorded_groupings)
 

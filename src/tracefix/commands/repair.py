@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Unpack
 
-from tracefix.config.options import CheckOptions, reject_unknown
+from tracefix.config.options import CheckOptions, reject_unknown, run_options
 from tracefix.config.settings import Settings, SettingsFinder
 from tracefix.errors import TracefixError
 from tracefix.parallel.memory import DEFAULT_MEMORY, MemoryBudget
@@ -46,7 +46,9 @@ def repair(
         _check_relabel(relabel, finder.for_folder(folder.path))
     sorts = any(names.is_raw(name) for folder in folders for name in folder.kernel_files)
     max_jobs = budget.max_jobs if sorts else None
-    with Runner(options, [folder.absolute for folder in folders], max_jobs) as runner:
+    with Runner(
+        [folder.absolute for folder in folders], max_jobs=max_jobs, **run_options(options)
+    ) as runner:
         root = output_plan.root if output is None else os.fspath(output)
         job = FolderRepair(allowed, drop_broken, budget, finder, runner, root, options)
         return output_plan.run(folders, job.run)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from tracefix.config.options import CheckOptions, reject_unknown
+from tracefix.config.options import CheckOptions, reject_unknown, run_options
 from tracefix.config.settings import SettingsFinder
 from tracefix.errors import TracefixError
 from tracefix.export.filters import Filters, choose_launches, selected_list
@@ -59,7 +59,7 @@ def select(
     settings = SettingsFinder(options).for_folder(folder.path)
     chosen = choose_launches(folder, filters, settings)
 
-    with Runner(options, [folder.absolute]) as runner:
+    with Runner([folder.absolute], **run_options(options)) as runner:
 
         def write(folder: Folder, destination: Destination) -> None:
             assert destination.staging is not None

@@ -6,7 +6,7 @@ from typing import Unpack
 from tracefix.analysis.counts import COUNTING_SETTINGS, count_folder, find_repeat
 from tracefix.checker.folders import add_verdict
 from tracefix.checker.suggest import point_to_plain_repair
-from tracefix.config.options import RunOptions, reject_unknown
+from tracefix.config.options import RunOptions, reject_unknown, run_options
 from tracefix.config.settings import SettingsFinder
 from tracefix.findings import Report
 from tracefix.parallel.runner import Runner
@@ -26,7 +26,7 @@ def stats(
     tree, finder = find_tree(root), SettingsFinder({"config": config})
     folders = tree.folders
     report, launches = Report(), []
-    with Runner(options, [folder.absolute for folder in folders]) as runner:
+    with Runner([folder.absolute for folder in folders], **run_options(options)) as runner:
         for folder in folders:
             counted, findings = count_folder(folder, runner)
             point_to_plain_repair(folder, findings, COUNTING_SETTINGS)

@@ -1,56 +1,57 @@
-"""Running picklable tasks here, on this machine's cores, or on any executor."""
+"""Running tasks in this process, in a pool of processes, or on any executor."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
-from tracefix.config.options import RunOptions
 from tracefix.errors import TracefixError
+from tracefix.parallel.progress import ProgressCounter, progress_meter, reporting_to
+from tracefix.parallel.task import Answer, Task
 from tracefix.trace import limits
-from tracefix.trace.kernel import OnChunk
 
+# These are slow to load, and a small folder needs neither.
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
+    from tracefix.parallel.process_pool import ProcessPool
+
+__all__ = ["Runner", "Task", "batches", "estimated_bytes", "progress_meter"]
+
 Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 # Starting processes takes longer than reading this much.
 MIN_POOL_BYTES = 24 * limits.MIB
-_BATCH_BYTES = 32 * limits.MIB
-_BATCH_FILES = 256
+_MAX_BATCH_BYTES = 32 * limits.MIB
+_MAX_BATCH_FILES = 256
+# With several batches for each job, the jobs finish at about the same time.
+_BATCHES_PER_JOB = 4
+# Opening a file and applying the rules to it takes about as long as reading this much.
+_FILE_OVERHEAD_BYTES = 65536
 _USUAL_RATIO = 30
-_UNMETERED = nullcontext()
-
-# Adds to the bytes that running tasks have read. Set in each process that runs tasks for us.
-_advance: Callable[[int], None] | None = None
-
-
-class Task(NamedTuple, Generic[Answer]):
-    function: Callable[..., Answer]
-    arguments: tuple[Any, ...]
-    # Bytes on disk, for the progress bar, and about how much text that is.
-    size: int
-    work_bytes: int
-    # The caller's own, to know the answer by. It is not sent.
-    tag: Any = None
+# An executor is given more tasks than it can run at once, so that it never waits for the next.
+_SUBMITTED_PER_JOB = 3
+_REPORT_SECONDS = 0.2
 
 
 def estimated_bytes(name: str, size: int) -> int:
-    return 65536 + size * (_USUAL_RATIO if name.endswith((".xz", ".tracez")) else 1)
+    """Estimate the work of reading the file `name`, of `size` bytes on disk, in bytes of text."""
+    return _FILE_OVERHEAD_BYTES + size * (_USUAL_RATIO if name.endswith((".xz", ".tracez")) else 1)
 
 
 def batches(
     items: Sequence[Item], work_sizes: Sequence[int], jobs: int
 ) -> Iterator[tuple[list[Item], int]]:
-    """Small files travel together, so that a task is worth sending."""
-    enough = min(sum(work_sizes) // (jobs * 4), _BATCH_BYTES)
+    """Split `items` into batches that are worth sending to a worker, keeping their order.
+
+    `work_sizes` has the `estimated_bytes` of each item. Each batch is yielded with their sum.
+    """
+    max_bytes = min(sum(work_sizes) // (jobs * _BATCHES_PER_JOB), _MAX_BATCH_BYTES)
     batch: list[Item] = []
     total = 0
     for item, work_bytes in zip(items, work_sizes, strict=True):
-        if batch and (total + work_bytes > enough or len(batch) == _BATCH_FILES):
+        if batch and (total + work_bytes > max_bytes or len(batch) == _MAX_BATCH_FILES):
             yield batch, total
             batch, total = [], 0
         batch.append(item)
@@ -59,124 +60,127 @@ def batches(
         yield batch, total
 
 
-def progress_meter(size: int) -> AbstractContextManager[OnChunk | None]:
-    """Reports how far a task has come in a large file, until the task's own size takes over."""
-    return _progress_meter(size, _advance) if _advance and size >= limits.MIB else _UNMETERED
-
-
-@contextmanager
-def _progress_meter(size: int, advance: Callable[[int], None]) -> Iterator[OnChunk]:
-    reported = 0
-
-    def on_chunk(position: int) -> None:
-        nonlocal reported
-        if min(position, size) - reported > size >> 9:
-            advance(min(position, size) - reported)
-            reported = min(position, size)
-
-    try:
-        yield on_chunk
-    finally:
-        advance(-reported)
-
-
 class Runner:
+    """A context manager that decides where tasks run, and runs them.
+
+    Attributes:
+        jobs: How many tasks can run at once. On a cluster it is known only inside the `with` block.
+        cores: How many cores the user allows on this machine, whatever `max_jobs` is.
+        is_remote: Whether tasks run on a Dask cluster, and so do not share this machine's memory.
+    """
+
     def __init__(
-        self, options: RunOptions, folders: Iterable[str], most: int | None = None
+        self,
+        folders: Iterable[str],
+        *,
+        max_jobs: int | None = None,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        executor: "Executor | None" = None,
+        progress: Callable[[int, int], None] | None = None,
     ) -> None:
-        jobs = options.get("jobs")
+        """Record the options. No process is started until it is needed.
+
+        Args:
+            folders: The absolute paths of the folders that a cluster's workers must be able to see.
+            max_jobs: An upper limit on `jobs`. It does not apply to a cluster.
+            jobs: The number of processes. The default is every core that this process may use.
+            scheduler: The address of a Dask scheduler to run the tasks on.
+            executor: An executor to run the tasks on. It is not shut down afterwards.
+            progress: Called with the bytes done and the total, in the thread that calls `run`.
+        """
         if jobs is not None and jobs < 1:
             raise TracefixError("--jobs must be 1 or more")
-        self.jobs = jobs or (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
-        self.cores = self.jobs
-        self.jobs = min(self.jobs, most or self.jobs)
-        self._executor: Executor | None = options.get("executor")
-        self._scheduler, self._folders = options.get("scheduler"), list(folders)
-        self._progress = options.get("progress")
+        self.cores = jobs or _available_cores()
+        self.jobs = min(self.cores, max_jobs or self.cores)
+        self.is_remote = scheduler is not None
+        self._folders = list(folders)
+        self._scheduler = scheduler
+        self._executor = executor
+        self._progress = progress
+        self._pool: ProcessPool | None = None
         self._cleanup = ExitStack()
-        self._in_flight: Callable[[], int] = lambda: 0
-        self._is_ours = self._executor is None and self._scheduler is None
-        self.is_remote = self._scheduler is not None
 
     def __enter__(self) -> Self:
         if self._scheduler is not None:
             from tracefix.parallel.dask import connect
 
-            self._executor, self.jobs = self._cleanup.enter_context(
-                connect(self._scheduler, self._folders)
-            )
+            cluster = connect(self._scheduler, self._folders)
+            self._executor, self.jobs = self._cleanup.enter_context(cluster)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def run(self, tasks: Sequence[Task[Answer]]) -> Iterator[tuple[Task[Answer], Answer]]:
-        """Each task with its answer, in the order in which they end."""
-        few = (
-            self.jobs == 1
-            or len(tasks) < 2
-            or sum(task.work_bytes for task in tasks) < MIN_POOL_BYTES
-        )
-        return self._run_here(tasks) if self._is_ours and few else self._run_elsewhere(tasks)
-
-    def _run_here(self, tasks: Sequence[Task[Answer]]) -> Iterator[tuple[Task[Answer], Answer]]:
-        global _advance
-        progress, total, done = self._progress, sum(task.size for task in tasks), 0
-
-        def advance(count: int) -> None:
-            nonlocal done
-            done += count
-            if progress and count > 0:
-                progress(done, total)
-
-        for task in tasks:
-            _advance = advance if progress else None
-            try:
-                answer = task.function(*task.arguments)
-            finally:
-                _advance = None
-            advance(task.size)
-            yield task, answer
-
-    def _run_elsewhere(
-        self, tasks: Sequence[Task[Answer]]
+    def run(
+        self, tasks: Sequence[Task[Answer]], max_running: int | None = None
     ) -> Iterator[tuple[Task[Answer], Answer]]:
-        from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+        """Start the tasks in the order given, and yield each with its answer as it finishes.
 
-        if self._executor is None:
-            from tracefix.parallel.process_pool import process_pool
+        At most `max_running` of them run at once, however many jobs there are, on an executor or a
+        cluster too. An exception that a task raises is raised here.
+        """
+        progress = ProgressCounter(self._progress, sum(task.size for task in tasks))
+        if self._executor is not None:
+            max_submitted = self.jobs * _SUBMITTED_PER_JOB
+            max_submitted = min(max_submitted, max_running or max_submitted)
+            return _run_on_executor(self._executor, tasks, max_submitted, progress)
+        processes = min(self.jobs, max_running or self.jobs, len(tasks))
+        if processes > 1 and sum(task.work_bytes for task in tasks) >= MIN_POOL_BYTES:
+            from tracefix.parallel.process_pool import ProcessPool
+            from tracefix.parallel.spawn import can_start_workers
 
-            self._executor, self._in_flight = self._cleanup.enter_context(
-                process_pool(self.jobs, _set_advance)
-            )
-        executor, waiting = self._executor, iter(tasks)
-        total, done = sum(task.size for task in tasks), 0
-        running: dict[Future[Answer], Task[Answer]] = {}
-        try:
-            while True:
-                for task in islice(waiting, self.jobs * 3 - len(running)):
-                    running[executor.submit(task.function, *task.arguments)] = task
-                if not running:
-                    return
-                for future in wait(running, 0.2, FIRST_COMPLETED).done:
-                    task = running.pop(future)
-                    done += task.size
-                    yield task, future.result()
-                if self._progress:
-                    self._progress(min(done + self._in_flight(), total), total)
-        except BrokenExecutor as error:
-            raise TracefixError(
-                "a worker process was killed, perhaps for lack of memory"
-            ) from error
-        finally:
-            for future in running:
-                future.cancel()
+            if can_start_workers():
+                if self._pool is None:
+                    self._pool = self._cleanup.enter_context(ProcessPool())
+                return self._pool.run(tasks, processes, progress)
+        return _run_in_this_process(tasks, progress)
 
 
-def _set_advance(advance: Callable[[int], None]) -> None:
-    global _advance
-    _advance = advance
+def _available_cores() -> int:
+    """Return the number of cores that this process may use, which a batch system may limit."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _run_in_this_process(
+    tasks: Sequence[Task[Answer]], progress: ProgressCounter
+) -> Iterator[tuple[Task[Answer], Answer]]:
+    for task in tasks:
+        with reporting_to(progress.report if progress.is_wanted else None):
+            answer = task.function(*task.arguments)
+        progress.add_finished(task.size)
+        progress.report()
+        yield task, answer
+
+
+def _run_on_executor(
+    executor: "Executor",
+    tasks: Sequence[Task[Answer]],
+    max_submitted: int,
+    progress: ProgressCounter,
+) -> Iterator[tuple[Task[Answer], Answer]]:
+    from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+
+    waiting = iter(tasks)
+    submitted: dict[Future[Answer], Task[Answer]] = {}
+    try:
+        while True:
+            for task in islice(waiting, max_submitted - len(submitted)):
+                submitted[executor.submit(task.function, *task.arguments)] = task
+            if not submitted:
+                return
+            for future in wait(submitted, _REPORT_SECONDS, FIRST_COMPLETED).done:
+                task = submitted.pop(future)
+                progress.add_finished(task.size)
+                yield task, future.result()
+            progress.report()
+    except BrokenExecutor as error:
+        raise TracefixError(
+            "a worker process was killed, perhaps for lack of memory. "
+            "Run the command again with fewer workers"
+        ) from error
+    finally:
+        for future in submitted:
+            future.cancel()

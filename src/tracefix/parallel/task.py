@@ -1,0 +1,24 @@
+"""The unit of work that a `Runner` runs."""
+
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+Answer = TypeVar("Answer")
+
+
+class Task(NamedTuple, Generic[Answer]):
+    """A function call that may run in another process.
+
+    Attributes:
+        function: A module-level function. It, its arguments and its result must be picklable.
+        arguments: The positional arguments of the call.
+        size: The size on disk of the files that the task reads, for the progress bar.
+        work_bytes: About how many bytes of text those files hold once they are decompressed.
+        tag: Any value by which the caller recognises the task. It is not sent to the worker.
+    """
+
+    function: Callable[..., Answer]
+    arguments: tuple[Any, ...]
+    size: int
+    work_bytes: int
+    tag: Any = None
