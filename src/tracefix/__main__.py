@@ -4,11 +4,13 @@ import sys
 
 
 def run() -> None:
+    """Run the command line, or explain that a module it needs is missing."""
     try:
         from tracefix.cli import main
     except ImportError as error:
         # Python would exit with status 1, which means that the trace has errors.
-        print(f"tracefix: the installation is incomplete ({error})", file=sys.stderr)
+        message = f"the installation is incomplete ({error}). Install tracefix again"
+        print(f"tracefix: {message}", file=sys.stderr)
         sys.exit(2)
     main.run()
 

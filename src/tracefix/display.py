@@ -1,29 +1,38 @@
-"""Putting text before people. Text from a trace stays text, wherever it is printed."""
+"""Formatting text for people, so that nothing from a trace acts as a control code or a command."""
 
 import re
 import shlex
 
 
 def printable(text: str) -> str:
-    """Control codes, direction marks and bytes that are not UTF-8, written out as escapes."""
+    """Return `text` with control codes, direction marks and bytes that are not UTF-8 escaped."""
     if text.isprintable():
         return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def shell_word(path: str) -> str:
-    """A path as one argument that can be pasted into a shell."""
-    path = f"./{path}" if path.startswith("-") else path
+    """Return `path` quoted as one argument that can be pasted into a shell."""
+    if path.startswith("-"):
+        path = f"./{path}"  # Otherwise a command would take it for a flag.
     if path.isprintable():
         return shlex.quote(path)
     data = path.encode(errors="surrogateescape")
-    return "$'" + re.sub(rb"[^\w./-]", lambda match: b"\\x%02x" % match[0][0], data).decode() + "'"
+    escaped = re.sub(rb"[^\w./-]", lambda match: b"\\x%02x" % ord(match[0]), data)
+    return f"$'{escaped.decode()}'"
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
+    """Return a count with its noun, such as "1 file" or "1,200 launches"."""
+    if count == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith("ch") else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def spreadsheet_text(text: str) -> str:
-    """A spreadsheet takes a cell for a formula by its first sign, and some split cells at `;`."""
+    """Return `text` with an apostrophe before anything that a spreadsheet would run as a formula.
+
+    A formula is recognised by its first character, and some spreadsheets start a new cell at `;`.
+    """
     return re.sub(r"(^|;)(?= *[=+\-@\"])", r"\1'", printable(text))

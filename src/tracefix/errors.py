@@ -2,4 +2,4 @@
 
 
 class TracefixError(Exception):
-    """The command itself could not run. Faults in traces are findings, not exceptions."""
+    """The command itself could not run. A problem in a trace is a finding, not an exception."""

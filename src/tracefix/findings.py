@@ -32,6 +32,8 @@ class Finding:
     path: str = ""
     # Bytes of text before the line, where known.
     offset: int | None = None
+    # The parts of `simulator`: one for each group of releases that behave alike.
+    symptoms: tuple[str, ...] = ()
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What the commands other than `check` give back."""
+"""What the API's functions return. The results of `check` are in `findings.py`."""
 
 from dataclasses import dataclass, field
 
@@ -7,160 +7,260 @@ from tracefix.findings import Finding, Report
 
 @dataclass
 class Change:
-    """What one rule or step did to one file."""
+    """What one rule or step did to one file.
+
+    Attributes:
+        rule: The name of the rule whose fix made the change, or else of the command.
+        file: The file that was changed, relative to the folder given.
+        template: The description, in which `{count}` stands for the count and `{s}` for a plural
+            ending, so that changes of one kind can be added up. `what` has them filled in.
+        count: How many times the change was made in this file.
+        removed: The number of instruction lines that were removed.
+        invented: The number of instruction lines that were added, and that the GPU never ran.
+        stores: The number of stores that some lane no longer makes.
+        share: The fraction of the kernel's thread blocks that is left after `salvage` or `blocks`,
+            from 0 to 1. It is None for other changes.
+        accuracy: How the change affects the simulation's results. It is empty if it does not.
+        folder: The trace folder, as a path that opens from the working directory.
+    """
 
     rule: str
     file: str
-    # May hold `{count}` and `{s}`, so that changes of one kind can be added up.
     template: str
     count: int = 1
-    # Instruction lines removed and invented, and stores that a lane no longer makes.
     removed: int = 0
     invented: int = 0
     stores: int = 0
-    # After a salvage, the share of the kernel's blocks that is left.
     share: float | None = None
-    # What it does to the simulation's results. Empty if nothing.
     accuracy: str = ""
     folder: str = ""
 
     @property
     def what(self) -> str:
-        plural = "" if self.count == 1 else "s"
-        return self.template.replace("{count}", f"{self.count:,}").replace("{s}", plural)
+        """The description of the change, with its count filled in."""
+        ending = "" if self.count == 1 else "s"
+        return self.template.replace("{count}", f"{self.count:,}").replace("{s}", ending)
 
 
 @dataclass
 class Result:
-    """Of a command that writes. `report` has what is still wrong afterwards."""
+    """The result of `repair`, `process`, `select` or `convert`.
+
+    Attributes:
+        report: The problems that remain afterwards.
+        changes: What was changed, with one entry for each file and kind of change.
+        written: The files that were written, as paths that open from the working directory. After
+            a dry run, those that would have been written.
+        dry_run: Whether this was a dry run, which writes nothing.
+        undoable: The folders in which `undo` would restore the original files.
+    """
 
     report: Report = field(default_factory=Report)
     changes: list[Change] = field(default_factory=list)
-    # Paths that open from the working directory. In a dry run, those that would be written.
     written: list[str] = field(default_factory=list)
     dry_run: bool = False
-    # The folders in which `undo` would put originals back.
     undoable: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
+        """Whether no error remains, nor with `strict` any warning."""
         return self.report.ok
 
 
 @dataclass
 class Undone:
+    """What `undo` did in one folder. File names are relative to that folder.
+
+    Attributes:
+        folder: The path of the folder.
+        command: The command that was undone, such as "repair".
+        restored: The files whose originals were put back.
+        removed: The files that the command had created, and that were taken away.
+        set_aside: The files that were moved instead of deleted, because nothing proves that they
+            can be recreated. Each name maps to the path where that file is now.
+        edited: The names in `set_aside` of files that were edited after the command wrote them.
+        notices: Anything else that the user should know, as sentences.
+    """
+
     folder: str
     command: str
     restored: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
-    # The files that nothing is proven to reproduce, and where each now is.
     set_aside: dict[str, str] = field(default_factory=dict)
-    # Those of them that had been edited since the command wrote them.
     edited: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
 
 @dataclass
 class RecordedCommand:
-    """One run of a writing command that is on record."""
+    """One run of a command that wrote files, as `history` lists it.
+
+    Attributes:
+        command: The command's name, such as "repair".
+        started: When it started, in ISO 8601 format.
+        finished: Whether it ran to its end. It is False if it was interrupted.
+        folders: The trace folders that it wrote in.
+        files: The number of files that it wrote.
+    """
 
     command: str
-    # In ISO 8601.
     started: str
     finished: bool
-    # The trace folders that it wrote in, and the number of files that it wrote.
     folders: list[str]
     files: int
 
 
 @dataclass
 class Cleaned:
-    """What `clean` deleted in one folder."""
+    """What `clean` deleted in one folder.
+
+    Attributes:
+        folder: The path of the folder.
+        backups: The number of backup files that were deleted.
+        set_aside: The number of files that `undo` had set aside, and that were deleted.
+        bytes_freed: The disk space that this freed. A file with another hard link frees none.
+    """
 
     folder: str
     backups: int
     set_aside: int
-    # A file that has another hard link frees nothing.
     bytes_freed: int
 
 
 @dataclass(slots=True)
 class KernelStats:
+    """The instruction counts of one kernel launch, or the sums for all launches of one kernel.
+
+    A sum has the `file`, `id`, `grid` and `block` of its largest launch.
+
+    Attributes:
+        file: The kernel's file, relative to the folder given.
+        id: The kernel id from the header, or else the number in the file's name, or else 0.
+        name: The kernel's name as the header has it, which is usually mangled.
+        short_name: The demangled name without its types.
+        kind: What the kernel does, as guessed from its name. It is None if no pattern matches.
+        grid: The size of the grid in thread blocks, as (x, y, z).
+        block: The size of a thread block in threads, as (x, y, z).
+        warps: The number of warps in the trace.
+        warp_instructions: The number of instruction lines.
+        thread_instructions: The number of active lanes, summed over all instruction lines.
+        mix: The number of warp instructions in each class, such as "memory" or "tensor".
+        launches: The number of launches that these counts cover.
+    """
+
     file: str
     id: int
     name: str
     short_name: str
-    # Guessed from the name. None if no pattern matches.
     kind: str | None
     grid: tuple[int, int, int]
     block: tuple[int, int, int]
     warps: int
     warp_instructions: int
     thread_instructions: int
-    # Warp instructions by class.
     mix: dict[str, int]
-    # How many lines of the list it stands for.
     launches: int = 1
 
     @property
     def lane_use(self) -> float:
+        """The average fraction of a warp's 32 lanes that is active, from 0 to 1."""
         return self.thread_instructions / (32 * self.warp_instructions or 1)
 
 
 @dataclass
 class Repeat:
-    """A run of launches that comes again and again."""
+    """A sequence of kernel launches that repeats, such as a training step.
+
+    Attributes:
+        launches: The number of launches in the sequence.
+        times: How many times in a row the sequence occurs.
+        kernels: The value for `select --kernels` that keeps one occurrence, such as "5-20".
+    """
 
     launches: int
     times: int
-    # The `--kernels` that keeps one of them.
     kernels: str
 
 
 @dataclass
 class Stats:
+    """The result of `stats`.
+
+    Attributes:
+        folder: The path that was given.
+        kernels: The counts of each launch, in the order of the kernel list.
+        repeat: The longest repeating sequence of launches. It is None if there is none, or if the
+            path has several kernel lists.
+        findings: The errors because of which some counts are incomplete or missing.
+        notices: Sentences that name the parts of a tree of folders that were skipped.
+    """
+
     folder: str
-    # One for each launch, in the list's order.
     kernels: list[KernelStats]
     repeat: Repeat | None
-    # Why some counts are partial or absent.
     findings: list[Finding]
-    # What a tree walk passed over.
     notices: list[str] = field(default_factory=list)
 
 
 @dataclass
 class ShownLine:
+    """One line of a `WarpView`. In each mask, bit N stands for lane N.
+
+    Attributes:
+        line: The line number in the kernel's text, counted from 1.
+        text: The PC, opcode, registers and first address; or the line itself if it is not valid.
+        mask: The active mask. It is None for a line that is not a valid instruction.
+        is_exit: Whether the instruction is an EXIT.
+        gone: The mask of the lanes that were active in an earlier EXIT of this warp.
+    """
+
     line: int
     text: str
-    # None for a line that is not an instruction.
     mask: int | None
     is_exit: bool
-    # The lanes that an earlier EXIT named.
     gone: int
 
 
 @dataclass
 class WarpView:
+    """The result of `show`: some consecutive lines of one warp.
+
+    Attributes:
+        file: The path of the kernel's file.
+        kernel: The kernel's demangled name without its types.
+        block: The id of the warp's thread block, or None if the trace does not give a valid one.
+        warp: The warp's number in its thread block, or None if the trace does not give one.
+        lanes: The mask of the lanes that exist. A thread block's last warp may have fewer than 32.
+        instructions: The number of instruction lines in the warp.
+        line: The line in focus: the one asked for, or else the first EXIT after which one of its
+            lanes is still active, or else the warp's last line.
+        lines: That line and those around it.
+    """
+
     file: str
     kernel: str
     block: tuple[int, int, int] | None
     warp: int | None
-    # The lanes that exist.
     lanes: int
     instructions: int
-    # The line asked for, or the one that matters most.
     line: int
     lines: list[ShownLine]
 
 
 @dataclass
 class Diagnosis:
-    # None if it cannot be told.
+    """The result of `diagnose`.
+
+    Attributes:
+        trace_fault: Whether the trace caused the failure. It is None if that is unknown.
+        kernel: The file of the kernel that was running, if that is known.
+        failure: The line of the log that reports the failure, if there is one.
+        explanation: What went wrong and what to do about it, as sentences.
+        findings: The errors in the trace that explain the failure, or that may be related to it.
+    """
+
     trace_fault: bool | None
-    # The kernel file that was running.
     kernel: str | None
-    # The log's own line that tells of the failure.
     failure: str | None
     explanation: str
     findings: list[Finding] = field(default_factory=list)
@@ -168,10 +268,23 @@ class Diagnosis:
 
 @dataclass
 class RuleText:
+    """The documentation of one rule, as `rules` returns it.
+
+    Attributes:
+        name: The rule's name, such as "post-exit".
+        kind: "damage" for an error; "fit" for a valid trace that some release cannot run; or
+            "warning" or "note".
+        summary: What the rule finds, in one sentence.
+        explanation: The details, as paragraphs with an empty line between them.
+        repair: What `repair` does about it.
+        symptoms: What the simulator does about it. Each entry starts with the releases concerned.
+        example: Some faulty lines that the rule would report. It is empty if there is no example.
+    """
+
     name: str
     kind: str
     summary: str
     explanation: str
     repair: str
-    # What each release does about it.
     symptoms: list[str]
+    example: str = ""

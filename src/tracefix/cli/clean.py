@@ -3,18 +3,26 @@
 import click
 
 from tracefix.cli import flags, terminal
+from tracefix.cli.lazy_help import CommandWithExample
+
+_EXAMPLE = """
+    # See how much space the backups take, and then delete them.
+    tracefix clean traces --dry-run
+    tracefix clean traces
+"""
 
 
-@click.command()
+@click.command(cls=CommandWithExample, example=_EXAMPLE)
 @flags.path
 @click.option(
-    "-n", "--dry-run", is_flag=True, help="Say what would be deleted, and delete nothing."
+    "-n", "--dry-run", is_flag=True, help="Show what would be deleted, but delete nothing."
 )
 @flags.formats("json")
 def clean(path: str | None, dry_run: bool, output_format: str) -> None:
-    """Delete backups and files set aside, to free their space.
+    """Delete backups, to free their disk space.
 
-    The commands that made them can then no longer be undone.
+    This also deletes the files that `undo` has set aside. Afterwards, earlier commands in PATH can
+    no longer be undone.
     """
     from tracefix.commands.clean import clean
     from tracefix.report import json

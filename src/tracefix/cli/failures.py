@@ -13,8 +13,7 @@ from typing import NoReturn
 
 import click
 
-from tracefix.cli.terminal import discard_output
-from tracefix.display import printable
+from tracefix.cli.terminal import discard_output, warn
 from tracefix.errors import TracefixError
 
 COULD_NOT_RUN = 2
@@ -29,18 +28,20 @@ def reporting_failures() -> Iterator[None]:
     except (click.ClickException, click.exceptions.Exit):
         raise
     except (KeyboardInterrupt, click.Abort):
-        exit_with("interrupted. Nothing is lost.", INTERRUPTED)
+        exit_with("interrupted. No data was lost, and you can run the command again", INTERRUPTED)
     except Exception as error:
-        exit_with(_message(error))
+        exit_with(_describe(error))
 
 
 def exit_with(message: str, status: int = COULD_NOT_RUN) -> NoReturn:
+    """Print `message` to stderr if that is possible, and exit with `status`."""
     with suppress(OSError):
-        click.echo(f"tracefix: {printable(message)}", err=True)
+        warn(message)
     raise SystemExit(status) from None
 
 
-def _message(error: Exception) -> str:
+def _describe(error: Exception) -> str:
+    """Return the one line that tells the user about `error`."""
     if isinstance(error, TracefixError):
         return str(error)
     if isinstance(error, OSError):
@@ -57,7 +58,8 @@ def _message(error: Exception) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return (
         f"internal error at {os.path.basename(frame.filename)}:{frame.lineno} "
-        f"({type(error).__name__}: {error}). This says nothing about the traces. Please report it"
+        f"({type(error).__name__}: {error}). "
+        "This is a bug in tracefix, not a problem in the traces. Please report it"
     )
 
 
@@ -65,7 +67,7 @@ def _message(error: Exception) -> str:
 def standard_streams() -> Iterator[None]:
     """Refuse a closed stdout, and keep a failing stream from changing the status at exit."""
     if sys.stderr is None:
-        sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (it stays open until the end)
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (It stays open until the end.)
     if sys.stdout is None:
         exit_with("standard output is closed, so the result cannot be printed")
     try:
@@ -79,24 +81,26 @@ def standard_streams() -> Iterator[None]:
 
 
 class _Terminated(BaseException):
+    """Raised in place of a signal, so that `finally` blocks run before the process ends."""
+
     def __init__(self, number: int) -> None:
         self.number = number
 
 
 @contextmanager
 def cleaning_up_on_signals() -> Iterator[None]:
-    """A batch system ends a job with SIGTERM. Unwinding first removes the owner file, which would
-    otherwise block the folder for every other node."""
-    main_process = os.getpid()
+    """On SIGTERM or SIGHUP, unwind the stack before dying of that signal.
+
+    A batch system ends a job with SIGTERM. Unwinding removes the file that marks the folder as in
+    use, which would otherwise block the folder for every other node.
+    """
 
     def unwind(number: int, _frame: FrameType | None) -> None:
         signal.signal(number, signal.SIG_DFL)
-        if os.getpid() != main_process:
-            signal.raise_signal(number)
         raise _Terminated(number)
 
     for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:  # nohup has it ignored
+        if signal.getsignal(number) == signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
             signal.signal(number, unwind)
     try:
         yield

@@ -1,53 +1,65 @@
-"""The flags that several commands share."""
+"""The flags that several commands share, as decorators."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+from tracefix.cli.lazy_help import LazyHelpOption, default_memory, release_names
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The commands check paths themselves, so that the API gives the same errors.
 PATH = click.Path(readable=False)
-CONTAINERS = click.Choice(["text", "xz", "tracez"], case_sensitive=False)
 
 
-def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def apply(command: Command) -> Command:
+def combine(*decorators: Callable[[Function], Function]) -> Callable[[Function], Function]:
+    """Return one decorator that adds all of these flags, in this order."""
+
+    def apply(function: Function) -> Function:
         for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
+            function = decorator(function)
+        return function
 
     return apply
 
 
-def formats(*names: str) -> Callable[[Command], Command]:
-    choice = click.Choice(["text", *names], case_sensitive=False)
+def formats(*names: str) -> Callable[[Function], Function]:
+    """Return the `--format` flag, which accepts "text" and these names."""
     return click.option(
-        "--format", "output_format", type=choice, default="text", help="How to print the result."
+        "--format",
+        "output_format",
+        type=click.Choice(["text", *names], case_sensitive=False),
+        default="text",
+        show_default=True,
+        help="The format in which to print the result.",
     )
 
 
-def output(required: bool) -> Callable[[Command], Command]:
+def output(required: bool) -> Callable[[Function], Function]:
+    """Return the `--output` flag. A command that can also work in place does not require it."""
     return click.option(
         "-o",
         "--output",
         type=PATH,
         metavar="DIR",
         required=required,
-        help="Write into this folder, and leave PATH as it is.",
+        help="Write into this folder, and leave PATH unchanged.",
     )
 
 
-def complete_rule(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+def complete_rule(_context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
+    """Return the built-in rules whose names start with `prefix`, for shell completion."""
     from tracefix.rules.registry import BUILT_IN
 
-    return sorted(rule.name for rule in BUILT_IN if rule.name.startswith(start))
+    return sorted(rule.name for rule in BUILT_IN if rule.name.startswith(prefix))
 
 
-def complete_release(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
-    from tracefix.simulators.releases import RELEASES
-
-    return [name for name in RELEASES if name.startswith(start)]
+def complete_release(
+    _context: click.Context, _parameter: click.Parameter, prefix: str
+) -> list[str]:
+    """Return the releases whose names start with `prefix`, for shell completion."""
+    return [name for name in release_names() if name.startswith(prefix)]
 
 
 path = click.argument("path", type=PATH, required=False)
@@ -56,13 +68,21 @@ jobs = click.option(
     "--jobs",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Processes to use. [default: every core allowed]",
+    help="The number of processes to use. The default is one for each available core.",
 )
-running = together(
-    jobs, click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+jobs_and_scheduler = combine(
+    jobs,
+    click.option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Run on the Dask cluster whose scheduler has this address, such as tcp://node1:8786.",
+    ),
 )
 config = click.option(
-    "--config", type=PATH, metavar="FILE", help="Settings, in place of the nearest tracefix.yaml."
+    "--config",
+    type=PATH,
+    metavar="FILE",
+    help="Read settings from this file instead of the nearest tracefix.yaml.",
 )
 plugins = click.option(
     "--plugin",
@@ -70,68 +90,79 @@ plugins = click.option(
     type=PATH,
     metavar="FILE.py",
     multiple=True,
-    help="Load the rules in this file.",
+    help="Load more rules from this Python file. Can be repeated.",
 )
-target = together(
+# The flags that describe the simulator that will run the traces.
+simulator = combine(
     click.option(
         "--sim",
-        metavar="1.2|1.3|dev25|2.0",
+        cls=LazyHelpOption,
+        metavar="{releases}",
         shell_complete=complete_release,
-        help="The release that will run the traces.",
+        help="The Accel-Sim release that you use, from {oldest_release} (the oldest) to "
+        "{newest_release}. What that release cannot run is then an error, not a warning.",
     ),
     click.option(
         "--gpu-config",
         type=PATH,
         metavar="FILE",
         multiple=True,
-        help="Its gpgpusim.config; again for a trace.config that is not beside it.",
+        help="Check that the kernels fit the GPU that this gpgpusim.config describes. "
+        "Repeat the flag to name a trace.config that is in another folder.",
     ),
     config,
 )
-checking = together(
-    target,
+# The flags of `check`, which `repair` has too.
+checking = combine(
+    simulator,
     click.option(
         "--select",
         metavar="RULE,…",
         multiple=True,
         shell_complete=complete_rule,
-        help="Apply only these rules.",
+        help="Apply only these rules. `tracefix rules` lists them.",
     ),
     click.option(
         "--ignore",
         metavar="RULE,…",
         multiple=True,
         shell_complete=complete_rule,
-        help="Leave out these rules.",
+        help="Do not apply these rules.",
     ),
     plugins,
-    click.option("--strict/--no-strict", default=None, help="Fail on warnings too."),
-    running,
+    click.option(
+        "--strict/--no-strict", default=None, help="Exit with status 1 for warnings as well."
+    ),
+    jobs_and_scheduler,
 )
-grouping = together(
+# The flags of the commands that group raw traces.
+grouping = combine(
     click.option(
         "--salvage",
         is_flag=True,
-        help="Make cut or windowed kernels simulate, by adding EXITs and shrinking the grid.",
+        help="Make truncated or partly traced kernels simulate, by adding EXIT instructions and "
+        "shrinking the grid. Their results will be partial.",
     ),
     click.option(
         "--memory",
-        default="512M",
-        show_default=True,
+        cls=LazyHelpOption,
+        default=default_memory,
         metavar="SIZE",
-        help="For grouping, across all jobs.",
+        help="The memory that all jobs together may use to group raw traces. "
+        "The default is {default_memory}.",
     ),
     click.option(
         "--tmp",
         type=PATH,
         metavar="DIR",
-        help="Where to spill beyond --memory. [default: beside the output]",
+        help="The folder for temporary files, for a kernel that does not fit in --memory. "
+        "The default is beside the output.",
     ),
     click.option(
         "--no-space-check",
         "check_space",
         flag_value=False,
         default=True,
-        help="Start even if the disk seems too small, as one that compresses may.",
+        help="Start even if the disk seems too small, as on a file system that compresses.",
     ),
 )

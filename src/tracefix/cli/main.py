@@ -1,4 +1,4 @@
-"""The `tracefix` command. Each job's code is imported when it runs, to keep start-up short."""
+"""The `tracefix` command. Each command imports its code when it runs, to keep start-up short."""
 
 import gc
 import io
@@ -23,13 +23,15 @@ from tracefix.cli.undo import undo
 
 
 class _Group(click.Group):
-    """Failures are caught here, because click would end some of them with status 1."""
+    """A group that reports failures itself, because click would end some with status 1."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parse the arguments, which includes printing `--help` and `--version`."""
         with reporting_failures():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the command, escaping any character that stdout cannot encode."""
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         with reporting_failures():
@@ -37,28 +39,30 @@ class _Group(click.Group):
 
 
 def run() -> None:
-    """The entry point. A run makes many small objects and hardly a cycle, so collect seldom."""
+    """Run the command line, and exit with its status."""
+    # A run makes many small objects and hardly any cycles, so collecting often only wastes time.
     gc.set_threshold(50_000)
     try:
         with standard_streams(), reporting_failures(), cleaning_up_on_signals():
             main(prog_name="tracefix")
     finally:
-        gc.freeze()
+        gc.freeze()  # This skips the collection at exit.
 
 
 @click.group(
-    "tracefix",
-    _Group,
+    name="tracefix",
+    cls=_Group,
     commands=[check, diagnose, stats, show, rules, repair, process, select, convert, undo, clean],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Start with `tracefix check PATH`. Each command's --help has an example.",
 )
 @click.version_option(__version__, prog_name="tracefix", message="%(prog)s %(version)s")
 def main() -> None:
     """Check and repair Accel-Sim traces before a simulation.
 
-    PATH is a trace folder, a list, one kernel file, or a tree of folders. Left out, it is ./traces
-    if that exists, else the current folder.
+    Most commands take a PATH: a trace folder, a kernel list such as kernelslist.g, one kernel file,
+    or a tree of folders. The default is ./traces if that exists, or else the current folder.
 
-    Exit status: 0 if no error is found or left, 1 if there are errors, 2 if the command could
-    not run.
+    The exit status is 0 if the traces have no errors, or none remain; 1 if they have errors; and 2
+    if the command could not run.
     """

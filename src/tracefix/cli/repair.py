@@ -5,49 +5,73 @@ from typing import Any
 import click
 
 from tracefix.cli import flags
+from tracefix.cli.lazy_help import CommandWithExample
 from tracefix.cli.writing import run_writing_command
 
+_EXAMPLE = """
+    # See what would change, and then write a repaired copy.
+    tracefix repair traces --dry-run
+    tracefix repair traces -o repaired
+"""
 
-def _pairs(
+
+def _parse_substitutions(
     _context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]
 ) -> dict[str, str]:
-    pairs = [pair.partition("=") for value in values for pair in value.split(",")]
-    if not all(old and new for old, _, new in pairs):
-        raise click.BadParameter("write it as OLD=NEW, as in F2FP=F2F")
-    return {old: new for old, _, new in pairs}
+    """Return the new opcode for each old one. A value may hold several pairs, with commas."""
+    substitutions = {}
+    for value in values:
+        for pair in value.split(","):
+            old, _, new = pair.partition("=")
+            if not old or not new:
+                raise click.BadParameter("write it as OLD=NEW, such as F2FP=F2F")
+            substitutions[old] = new
+    return substitutions
 
 
-@click.command()
+@click.command(cls=CommandWithExample, example=_EXAMPLE)
 @flags.path
 @flags.output(required=False)
 @click.option(
     "--drop-after-exit",
     is_flag=True,
-    help="Delete what lanes ran after their EXIT, in place of narrowing its mask.",
+    help="If a lane is active after its EXIT, delete what it ran afterwards. "
+    "The default is to remove that lane from the EXIT's active mask.",
 )
 @click.option(
-    "--drop-broken", is_flag=True, help="Take kernels that still have an error off the list."
+    "--drop-broken",
+    is_flag=True,
+    help="Remove kernels that cannot be repaired from the kernel list. Their files are kept.",
 )
 @flags.grouping
 @click.option(
     "--relabel",
     type=int,
     metavar="N",
-    help="Change the binary version, if every opcode is in N's table.",
+    help="Set the binary version (the SM version, such as 86) to N in each kernel "
+    "whose opcodes all exist in that version.",
 )
 @click.option(
-    "--substitute", metavar="OLD=NEW", multiple=True, callback=_pairs, help="Replace an opcode."
+    "--substitute",
+    metavar="OLD=NEW",
+    multiple=True,
+    callback=_parse_substitutions,
+    help="Replace the opcode OLD with NEW, such as F2FP=F2F. Can be repeated.",
 )
-@click.option("-n", "--dry-run", is_flag=True, help="Say what would change, and write nothing.")
+@click.option("-n", "--dry-run", is_flag=True, help="Show what would change, but write nothing.")
 @click.option(
     "--backup/--no-backup",
     default=True,
-    help="Keep the originals in .tracefix/ for undo. [default: keep]",
+    help="Keep the original files in .tracefix/ for `tracefix undo`. This is the default.",
 )
 @flags.formats("json")
 @flags.checking
 def repair(**arguments: Any) -> None:
-    """Make traces simulate, in place or into -o DIR."""
+    """Repair traces so that they simulate.
+
+    Files are changed in place unless you give --output, and `tracefix undo` restores them. A repair
+    that changes which instructions the GPU ran is made only if a flag asks for it.
+    """
     from tracefix.commands.repair import repair
 
-    run_writing_command(repair, "repairing", mends=True, **arguments)
+    run_writing_command(repair, "repairing", is_fully_checked=True, **arguments)

@@ -3,23 +3,28 @@
 import click
 
 from tracefix.cli import flags, terminal
+from tracefix.cli.lazy_help import CommandWithExample
+
+_EXAMPLE = """
+    # Explain the rule that `tracefix check` reported.
+    tracefix rules post-exit
+"""
 
 
-@click.command()
+@click.command(cls=CommandWithExample, example=_EXAMPLE)
 @click.argument("rule", required=False, shell_complete=flags.complete_rule)
 @flags.formats("json")
 @flags.plugins
 def rules(rule: str | None, output_format: str, plugins: tuple[str, ...]) -> None:
-    """List the rules, or explain one."""
+    """List the rules, or explain the one named RULE."""
     from tracefix.commands.rules import rules
     from tracefix.report import json
-    from tracefix.report.text import rules as rule_text
+    from tracefix.report.text.rules import render_list, render_one
 
-    found, width = rules(rule, plugins=plugins), terminal.width(100)
+    texts = rules(rule, plugins=plugins)
+    width = terminal.width(default=100)
     if output_format == "json":
-        terminal.emit(json.render_rules(found))
+        terminal.emit(json.render_rules(texts))
     else:
-        lines = (
-            rule_text.render_one(found[0], width) if rule else rule_text.render_list(found, width)
-        )
+        lines = render_one(texts[0], width) if rule else render_list(texts, width)
         terminal.emit(lines, styled=True)

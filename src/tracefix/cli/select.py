@@ -5,45 +5,63 @@ from typing import Any
 import click
 
 from tracefix.cli import flags
+from tracefix.cli.lazy_help import CommandWithExample
 from tracefix.cli.writing import run_writing_command
 
+_EXAMPLE = """
+    # Keep one launch of each kernel, and only its first two thread blocks.
+    tracefix select traces --unique --blocks 2 -o sample
+"""
 
-@click.command()
+
+@click.command(cls=CommandWithExample, example=_EXAMPLE)
 @flags.path
 @flags.output(required=True)
-@click.option("--kernels", metavar="1-20,31", help="Keep the kernels with these numbers.")
+@click.option(
+    "--kernels",
+    metavar="1-20,31",
+    help="Keep the kernels with these numbers, as in the file name kernel-N.",
+)
 @click.option(
     "--name",
     metavar="PATTERN",
     multiple=True,
-    help="Keep kernels whose name or kind matches this regular expression.",
+    help="Keep the kernels whose name matches this regular expression, or whose kind in "
+    "`tracefix stats` is PATTERN. Can be repeated.",
 )
 @click.option(
-    "--exclude", metavar="PATTERN", multiple=True, help="Leave out those that match this one."
+    "--exclude",
+    metavar="PATTERN",
+    multiple=True,
+    help="Leave out the kernels that match PATTERN, in the same way as for --name.",
 )
 @click.option(
     "--unique",
     is_flag=True,
-    help="Keep one launch of each kernel and shape, and write weights.csv.",
+    help="Keep only the first launch with each name, grid size and block size. "
+    "weights.csv says how many launches each one stands for.",
 )
 @click.option(
     "--blocks",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Keep the first N blocks of each kernel.",
+    help="Keep only the first N thread blocks of each kernel.",
 )
 @click.option(
     "--reproduce",
     metavar="RULE",
     shell_complete=flags.complete_rule,
-    help="Write the smallest folder that still has this finding.",
+    help="Write the smallest folder in which RULE still finds its problem, for a bug report.",
 )
 @flags.formats("json")
-@flags.target
+@flags.simulator
 @flags.plugins
 @flags.jobs
 def select(**arguments: Any) -> None:
-    """Write a smaller folder that still simulates."""
+    """Copy some kernels into a smaller folder that still simulates.
+
+    A kernel is kept if it passes every filter. All memcpys before the last such kernel are kept.
+    """
     from tracefix.commands.select import select
 
     run_writing_command(select, "selecting", **arguments)

@@ -6,25 +6,43 @@ from typing import Any
 import click
 
 from tracefix.cli import flags, terminal
+from tracefix.cli.lazy_help import CommandWithExample
+
+_EXAMPLE = """
+    # Show the lines around line 163, and then warp 2 of thread block 1,0,0.
+    tracefix show traces/kernel-5.traceg:163
+    tracefix show traces/kernel-5.traceg --block 1,0,0 --warp 2
+"""
+_MAX_DIGITS = 19
 
 
-def _block_id(
+def _parse_block_id(
     _context: click.Context, _parameter: click.Parameter, text: str | None
 ) -> tuple[int, int, int] | None:
+    """Return the thread block that "X,Y,Z" names. Y and Z are 0 if they are left out."""
     if text is None:
         return None
     parts = [part.strip() for part in text.strip("()").split(",")]
-    if len(parts) > 3 or not all(part.isdecimal() and len(part) < 20 for part in parts):
-        raise click.BadParameter("a block is X,Y,Z, as in 3,0,0")
-    x, y, z, *_ = (*map(int, parts), 0, 0)
+    if len(parts) > 3 or not all(part.isdecimal() and len(part) <= _MAX_DIGITS for part in parts):
+        raise click.BadParameter("write the thread block as X,Y,Z, such as 3,0,0")
+    x, y, z = [int(part) for part in parts] + [0] * (3 - len(parts))
     return x, y, z
 
 
-@click.command()
+@click.command(cls=CommandWithExample, example=_EXAMPLE)
 @click.argument("file", type=flags.PATH)
-@click.option("--line", type=click.IntRange(min=1), metavar="N", help="The line to look at.")
-@click.option("--block", metavar="X,Y,Z", callback=_block_id, help="The block to look at.")
-@click.option("--warp", type=click.IntRange(min=0), metavar="N", help="The warp of that block.")
+@click.option(
+    "--line", type=click.IntRange(min=1), metavar="N", help="Show the warp that has this line."
+)
+@click.option(
+    "--block", metavar="X,Y,Z", callback=_parse_block_id, help="Show a warp of this thread block."
+)
+@click.option(
+    "--warp",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Show the warp with this number in its thread block.",
+)
 @click.option(
     "-C",
     "--context",
@@ -32,18 +50,19 @@ def _block_id(
     default=10,
     metavar="N",
     show_default=True,
-    help="Lines on each side.",
+    help="The number of lines to show before and after.",
 )
 def show(file: str, **options: Any) -> None:
-    """Look at a warp, with each mask drawn as 32 lanes.
+    """Show a warp's instructions, and which lanes are active in each.
 
-    FILE may end in :LINE, as `check` prints it. With neither a line nor a warp, it shows the first
-    warp that ends badly, or else the first.
+    FILE is a grouped kernel file. It may end in :LINE, as `tracefix check` prints it. If you give
+    neither a line nor a warp, the first warp that ends abnormally is shown, or else the first warp.
     """
     from tracefix.commands.show import show
     from tracefix.report.text.warp import render
 
     name, _, line = file.rpartition(":")
     if line.isdecimal() and not os.path.exists(file):
-        file, options["line"] = name, options["line"] or int(line)
+        file = name
+        options["line"] = options["line"] or int(line)
     terminal.emit(render(show(file, **options), terminal.width()), styled=True)

@@ -1,71 +1,96 @@
 """The command line of `tracefix stats`."""
 
+import math
 import os
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from tracefix.cli import flags, terminal
-from tracefix.display import printable
+from tracefix.cli.lazy_help import CommandWithExample
 
-_USUAL_RATE = "90000"
-_RATES: Callable[[Any], float | None] = click.FloatRange(1e-3, 1e18)
+_EXAMPLE = """
+    # Show the five kernels that do the most work, with estimates of their time.
+    tracefix stats traces --by-name --top 5 --rate
+"""
+# In thread instructions per second.
+_DEFAULT_RATE = "90000"
+_MIN_RATE = 1e-3
+_MAX_RATE = 1e18
 
 
-@click.command()
+def _parse_rate(text: str) -> float:
+    """Return the value of `--rate`. click's FloatRange would let "nan" through."""
+    try:
+        rate = float(text)
+    except ValueError:
+        rate = math.nan
+    if not _MIN_RATE <= rate <= _MAX_RATE:
+        raise click.BadParameter(
+            f"{text!r} is not a number from {_MIN_RATE:g} to {_MAX_RATE:g}", param_hint="'--rate'"
+        )
+    return rate
+
+
+@click.command(cls=CommandWithExample, example=_EXAMPLE)
 @flags.path
 @flags.formats("json", "csv")
-@click.option("--by-name", is_flag=True, help="One row for all the launches of a kernel.")
-@click.option("--top", type=click.IntRange(min=1), metavar="N", help="Only the N largest rows.")
+@click.option("--by-name", is_flag=True, help="Add up all the launches of each kernel in one row.")
+@click.option(
+    "--top",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Show only the N rows with the most thread instructions.",
+)
 @click.option(
     "--rate",
-    "rate_given",
+    "rate_text",
     metavar="N",
     is_flag=False,
-    flag_value=_USUAL_RATE,
-    help="Estimate the time at N thread instructions a second. [N if left out: 90000]",
+    flag_value=_DEFAULT_RATE,
+    help="Estimate the simulation time at N thread instructions per second. "
+    f"If you leave out N, it is {_DEFAULT_RATE}.",
 )
 @flags.config
-@flags.running
+@flags.jobs_and_scheduler
 def stats(
     path: str | None,
     output_format: str,
     by_name: bool,
     top: int | None,
-    rate_given: str | None,
+    rate_text: str | None,
     **options: Any,
 ) -> None:
-    """What is in a folder, and what it will cost to simulate."""
+    """Count instructions, and estimate the simulation time.
+
+    The exit status is 1 if errors in the traces make the counts incomplete.
+    """
     from tracefix.analysis.counts import rows_of
     from tracefix.commands.stats import stats
 
     # In `stats --rate traces`, click takes the path for the flag's value.
-    if rate_given and path is None and not rate_given.isdigit() and os.path.exists(rate_given):
-        path, rate_given = rate_given, _USUAL_RATE
-    rate = None if rate_given is None else _RATES(rate_given)
+    if rate_text and path is None and not rate_text.isdigit() and os.path.exists(rate_text):
+        path, rate_text = rate_text, _DEFAULT_RATE
+    rate = None if rate_text is None else _parse_rate(rate_text)
     with terminal.progress_bar("counting") as progress:
-        found = stats(path, progress=progress, **options)
-    rows = rows_of(found, by_name, top)
+        result = stats(path, progress=progress, **options)
+    rows = rows_of(result, by_name, top)
     if output_format == "json":
         from tracefix.report.json import render_stats
 
-        terminal.emit(render_stats(found, rows, rate))
+        terminal.emit(render_stats(result, rows, rate))
     elif output_format == "csv":
         from tracefix.report import csv
 
-        terminal.emit(csv.render(found, rows, rate))
-        for finding in found.findings:
-            click.echo(
-                f"tracefix: {printable(finding.path)}: {printable(finding.message)}", err=True
-            )
-        for notice in found.notices:
-            click.echo(f"tracefix: {printable(notice)}", err=True)
+        terminal.emit(csv.render(result, rows, rate))
+        # CSV has no place for these.
+        for finding in result.findings:
+            terminal.warn(f"{finding.path}: {finding.message}")
+        for notice in result.notices:
+            terminal.warn(notice)
     else:
-        from tracefix.report.text import stats as stats_table
+        from tracefix.report.text.stats import render
 
-        terminal.emit(
-            stats_table.render(found, rows, rate, by_name, terminal.width(80)), styled=True
-        )
-    sys.exit(1 if found.findings else 0)
+        terminal.emit(render(result, rows, rate, by_name, terminal.width(default=80)), styled=True)
+    sys.exit(1 if result.findings else 0)

@@ -1,4 +1,4 @@
-"""Results to stdout, and progress to stderr if that is a terminal."""
+"""Writing results to stdout, and messages and the progress bar to stderr."""
 
 import os
 import shutil
@@ -10,22 +10,25 @@ from typing import TextIO
 
 import click
 
+from tracefix.display import printable
 from tracefix.errors import TracefixError
 
 # A quick run shows no bar, and does not pay for loading one.
 _QUIET_SECONDS = 0.3
 _REFRESH_SECONDS = 0.1
-# What cannot be measured is not wrapped, so that a log can be searched line by line.
+# Output to a file or a pipe is not wrapped, so that a log can be searched line by line.
 _UNWRAPPED = 10_000
 
 
-def width(otherwise: int = _UNWRAPPED) -> int:
+def width(default: int = _UNWRAPPED) -> int:
+    """Return the terminal's width or $COLUMNS, or `default` if there is neither."""
     if sys.stdout.isatty() or "COLUMNS" in os.environ:
         return shutil.get_terminal_size().columns
-    return otherwise
+    return default
 
 
 def wants_colour() -> bool:
+    """Return whether stdout should get colour, obeying NO_COLOR and FORCE_COLOR."""
     if os.environ.get("NO_COLOR"):
         return False
     return bool(os.environ.get("FORCE_COLOR")) or (
@@ -34,7 +37,10 @@ def wants_colour() -> bool:
 
 
 def emit(lines: Iterable[str], styled: bool = False) -> None:
-    """A reader that has left, such as `head`, changes neither the verdict nor the exit status."""
+    """Print `lines` to stdout. If they are `styled`, their colour is removed unless it is wanted.
+
+    A reader that closes the pipe early, such as `head`, does not change the exit status.
+    """
     if styled and not wants_colour():
         lines = map(click.unstyle, lines)
     try:
@@ -46,6 +52,11 @@ def emit(lines: Iterable[str], styled: bool = False) -> None:
             raise TracefixError(f"cannot write to standard output: {error.strerror}") from error
 
 
+def warn(message: str) -> None:
+    """Print one line to stderr, after the program's name."""
+    click.echo(f"tracefix: {printable(message)}", err=True)
+
+
 def discard_output(stream: TextIO) -> None:
     """Point a failing stream at the null device, so that flushing it at exit cannot fail."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
@@ -53,6 +64,7 @@ def discard_output(stream: TextIO) -> None:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    """Yield a progress callback that draws a bar, or None if stderr is not a terminal."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -73,10 +85,11 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
 
 @contextmanager
 def _rich_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Show a bar inside the `with` block, and yield a function that updates it."""
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
-    # No refreshing thread: worker processes are forked while the bar is up.
+    # With a thread to refresh the bar, workers could not be forked, and would start more slowly.
     with Progress(
         label,
         BarColumn(),

@@ -5,21 +5,38 @@ import sys
 import click
 
 from tracefix.cli import flags, terminal
+from tracefix.cli.lazy_help import CommandWithExample
 from tracefix.errors import TracefixError
 
+_EXAMPLE = """
+    # List what can be undone, and then undo the most recent command.
+    tracefix undo traces --list
+    tracefix undo traces --last
+"""
 
-@click.command()
+
+@click.command(cls=CommandWithExample, example=_EXAMPLE)
 @flags.path
 @click.option(
-    "--last", is_flag=True, help="Undo only the most recent command, wherever in PATH it wrote."
+    "--last",
+    is_flag=True,
+    help="Undo only the most recent command, in every folder in PATH that it wrote in.",
 )
-@click.option("--list", "only_list", is_flag=True, help="List the commands on record, and stop.")
-@click.option("-n", "--dry-run", is_flag=True, help="Say what would be undone, and change nothing.")
+@click.option(
+    "--list",
+    "only_list",
+    is_flag=True,
+    help="List the commands that can be undone, and change nothing.",
+)
+@click.option(
+    "-n", "--dry-run", is_flag=True, help="Show what would be undone, but change nothing."
+)
 @flags.formats("json")
 def undo(path: str | None, last: bool, only_list: bool, dry_run: bool, output_format: str) -> None:
-    """Put back what a writing command replaced.
+    """Restore the files that a tracefix command changed.
 
-    Without --last, each trace folder in PATH goes back by its own last command.
+    In each trace folder in PATH, the last command that wrote there is undone. Run it again to undo
+    the command before that.
     """
     from tracefix.commands.undo import history, undo
     from tracefix.report import json
@@ -27,7 +44,7 @@ def undo(path: str | None, last: bool, only_list: bool, dry_run: bool, output_fo
     from tracefix.storage.history import folders_left, folders_on_record
 
     if only_list:
-        commands = history(path)[: 1 if last else None]
+        commands = history(path)[:1] if last else history(path)
         render = json.render_history if output_format == "json" else backups.render_history
         terminal.emit(render(commands))
         return
@@ -43,12 +60,16 @@ def undo(path: str | None, last: bool, only_list: bool, dry_run: bool, output_fo
 
 
 def _confirm_several_commands(path: str | None) -> None:
+    """Ask before undoing different commands in different folders, and raise unless told to."""
     from tracefix.report.text.backups import render_history
     from tracefix.storage.history import commands_to_undo
 
     on_stderr = sys.stderr.isatty()
     # A script that captures the output would never show the question.
-    if not (on_stderr or sys.stdout.isatty()) or len(commands := commands_to_undo(path)) < 2:
+    if not (on_stderr or sys.stdout.isatty()):
+        return
+    commands = commands_to_undo(path)
+    if len(commands) < 2:
         return
     heading = f"This would undo {len(commands)} commands. With --last, only the newest is undone."
     click.echo("\n".join([heading, *render_history(commands)]), err=on_stderr)

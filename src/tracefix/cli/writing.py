@@ -1,8 +1,8 @@
-"""The commands that write."""
+"""What `repair`, `process`, `select` and `convert` share: running, printing and the exit status."""
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from tracefix.cli import terminal
 
@@ -11,20 +11,28 @@ if TYPE_CHECKING:
 
 
 def run_writing_command(
-    job: Callable[..., "Result"],
-    label: str,
+    command: Callable[..., "Result"],
+    progress_label: str,
+    *,
     output_format: str,
-    mends: bool = False,
+    is_fully_checked: bool = False,
     **arguments: Any,
-) -> None:
+) -> NoReturn:
+    """Call `command` with `arguments`, print its result, and exit with status 0 or 1.
+
+    `is_fully_checked` says whether the command applies every rule to what it writes, so that the
+    report may call the traces "ok".
+    """
     from tracefix.report import json
     from tracefix.report.text import changes
-    from tracefix.report.text.excerpts import excerpt
+    from tracefix.report.text.excerpts import read_excerpt
 
-    with terminal.progress_bar(label) as progress:
-        result = job(progress=progress, **arguments)
+    with terminal.progress_bar(progress_label) as progress:
+        result = command(progress=progress, **arguments)
     if output_format == "json":
         terminal.emit(json.render_result(result))
     else:
-        terminal.emit(changes.render(result, excerpt, terminal.width(), mends), styled=True)
+        width = terminal.width()
+        lines = changes.render(result, read_excerpt, width, is_fully_checked=is_fully_checked)
+        terminal.emit(lines, styled=True)
     sys.exit(0 if result.ok else 1)

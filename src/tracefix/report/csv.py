@@ -1,4 +1,4 @@
-"""`stats` as CSV."""
+"""The result of `stats` as CSV."""
 
 import csv
 import io
@@ -7,34 +7,46 @@ from collections.abc import Iterable, Iterator
 from tracefix.display import spreadsheet_text
 from tracefix.results import KernelStats, Stats
 
-_TEXTS = ("file", "id", "name", "short_name", "kind")
-_COUNTS = ("launches", "warps", "warp_instructions", "thread_instructions")
+_COLUMNS_BEFORE_MIX = (
+    "file",
+    "id",
+    "name",
+    "short_name",
+    "kind",
+    "grid",
+    "block",
+    "launches",
+    "warps",
+    "warp_instructions",
+    "thread_instructions",
+    "lane_use",
+    "share",
+)
 
 
 def render(stats: Stats, rows: list[KernelStats], rate: float | None) -> Iterator[str]:
+    """Yield a header line, and a line for each of `rows`.
+
+    `rate` is the simulator's speed in thread instructions per second. Without it, the `seconds`
+    column is empty.
+    """
     total = sum(kernel.thread_instructions for kernel in stats.kernels) or 1
-    classes = list(rows[0].mix) if rows else []
-    yield _line(
-        [
-            *_TEXTS,
-            "grid",
-            "block",
-            *_COUNTS,
-            "lane_use",
-            "share",
-            *(f"mix_{name}" for name in classes),
-            "seconds",
-        ]
-    )
+    mix_columns = [f"mix_{name}" for name in rows[0].mix] if rows else []
+    yield _csv_line([*_COLUMNS_BEFORE_MIX, *mix_columns, "seconds"])
     for row in rows:
-        yield _line(
+        yield _csv_line(
             [
-                *(
-                    value if isinstance(value, int) else spreadsheet_text(value or "")
-                    for value in (getattr(row, key) for key in _TEXTS)
-                ),
-                *("x".join(map(str, sides)) for sides in (row.grid, row.block)),
-                *(getattr(row, key) for key in _COUNTS),
+                spreadsheet_text(row.file),
+                row.id,
+                spreadsheet_text(row.name),
+                spreadsheet_text(row.short_name),
+                spreadsheet_text(row.kind or ""),
+                "x".join(map(str, row.grid)),
+                "x".join(map(str, row.block)),
+                row.launches,
+                row.warps,
+                row.warp_instructions,
+                row.thread_instructions,
                 f"{row.lane_use:.4f}",
                 f"{row.thread_instructions / total:.6f}",
                 *row.mix.values(),
@@ -43,7 +55,7 @@ def render(stats: Stats, rows: list[KernelStats], rate: float | None) -> Iterato
         )
 
 
-def _line(cells: Iterable[object]) -> str:
+def _csv_line(cells: Iterable[object]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="").writerow(cells)
     return text.getvalue()

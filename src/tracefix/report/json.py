@@ -1,4 +1,4 @@
-"""JSON. Fields are added freely and never taken away; docs/api.md lists them."""
+"""Each command's result as JSON. Fields may be added but never removed; docs/api.md lists them."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,11 +18,21 @@ from tracefix.results import (
 )
 
 SCHEMA = 1
-_FINDING = (
-    *("rule", "severity", "file", "line", "block", "warp", "count"),
-    *("message", "fix", "simulator", "kernel", "folder"),
+_FINDING_FIELDS = (
+    "rule",
+    "severity",
+    "file",
+    "line",
+    "block",
+    "warp",
+    "count",
+    "message",
+    "fix",
+    "simulator",
+    "kernel",
+    "folder",
 )
-_CHANGE = (
+_CHANGE_FIELDS = (
     "rule",
     "file",
     "what",
@@ -34,10 +44,22 @@ _CHANGE = (
     "accuracy",
     "folder",
 )
-_KERNEL = (
-    *("file", "id", "name", "short_name", "kind", "grid", "block", "launches", "warps"),
-    *("warp_instructions", "thread_instructions", "lane_use", "mix"),
+_KERNEL_FIELDS = (
+    "file",
+    "id",
+    "name",
+    "short_name",
+    "kind",
+    "grid",
+    "block",
+    "launches",
+    "warps",
+    "warp_instructions",
+    "thread_instructions",
+    "lane_use",
+    "mix",
 )
+_FOLDER_FIELDS = ("folder", "ok", "kernels", "sim", "settings")
 
 
 def _fields(item: object, names: Iterable[str]) -> dict[str, Any]:
@@ -45,80 +67,100 @@ def _fields(item: object, names: Iterable[str]) -> dict[str, Any]:
 
 
 def _document(values: Mapping[str, Any], **arrays: Iterable[Any]) -> Iterator[str]:
-    """One line for each item, so that 70,000 of them are never one string."""
-    yield json.dumps({"schema": SCHEMA, **values})[:-1] + ","
-    for number, (name, items) in enumerate(arrays.items(), 1):
-        last = f' "{name}": ['
-        for position, item in enumerate(items):
-            yield last + ("," if position else "")
-            last = "  " + json.dumps(item)
-        yield last + ("]}" if number == len(arrays) else "],")
+    """Yield the lines of one JSON object that has `values` and then one or more `arrays`.
+
+    Each item of an array is encoded as a line of its own, so that a report on 70,000 kernels is
+    never held in memory as one string.
+    """
+    # The json module cannot leave an object open, so its closing brace is removed here. It is
+    # written again after the last array.
+    yield json.dumps({"schema": SCHEMA, **values}).removesuffix("}") + ","
+    last_name = list(arrays)[-1]
+    for name, items in arrays.items():
+        # Each line is held back until it is known whether a comma or a bracket must follow it.
+        line, separator = f' "{name}": [', ""
+        for item in items:
+            yield line + separator
+            line, separator = "  " + json.dumps(item), ","
+        yield line + ("]}" if name == last_name else "],")
 
 
 def _findings(findings: Iterable[Finding]) -> Iterator[dict[str, Any]]:
-    return (_fields(finding, _FINDING) for finding in findings)
+    return (_fields(finding, _FINDING_FIELDS) for finding in findings)
 
 
 def _report_arrays(report: Report) -> dict[str, Iterable[Any]]:
     folders = (
-        _fields(verdict, ("folder", "ok", "kernels", "sim", "settings"))
-        | {f"{level}s": verdict.count(level) for level in SEVERITIES}
+        _fields(verdict, _FOLDER_FIELDS)
+        | {f"{severity}s": verdict.count(severity) for severity in SEVERITIES}
         for verdict in report.folders
     )
     return {"folders": folders, "notices": report.notices, "findings": _findings(report.findings)}
 
 
 def render(report: Report) -> Iterator[str]:
+    """Return the lines of the document for `check`."""
     return _document({"ok": report.ok, "summary": report.summary}, **_report_arrays(report))
 
 
 def render_result(result: Result) -> Iterator[str]:
+    """Return the lines of the document for `repair`, `process`, `select` or `convert`."""
     return _document(
         {"ok": result.ok, "dry_run": result.dry_run, "summary": result.report.summary},
-        changes=(_fields(change, _CHANGE) for change in result.changes),
+        changes=(_fields(change, _CHANGE_FIELDS) for change in result.changes),
         written=result.written,
         **_report_arrays(result.report),
     )
 
 
 def render_stats(stats: Stats, rows: list[KernelStats], rate: float | None) -> Iterator[str]:
+    """Return the lines of the document for `stats`.
+
+    `rows` are the kernels to list, and `rate` is the simulator's speed in thread instructions per
+    second. Without a rate, each `seconds` is null.
+    """
     totals = {
         key: sum(getattr(kernel, key) for kernel in stats.kernels)
         for key in ("warps", "warp_instructions", "thread_instructions")
     }
     total = totals["thread_instructions"]
     kernels = (
-        _fields(row, _KERNEL)
+        _fields(row, _KERNEL_FIELDS)
         | {
             "share": row.thread_instructions / (total or 1),
-            "seconds": rate and row.thread_instructions / rate,
+            "seconds": row.thread_instructions / rate if rate else None,
         }
         for row in rows
     )
-    summary = {"kernels": len(stats.kernels), **totals, "seconds": rate and total / rate}
-    values = {"summary": summary, "repeat": stats.repeat and asdict(stats.repeat)}
+    summary = {"kernels": len(stats.kernels), **totals, "seconds": total / rate if rate else None}
+    values = {"summary": summary, "repeat": asdict(stats.repeat) if stats.repeat else None}
     return _document(
         values, kernels=kernels, notices=stats.notices, findings=_findings(stats.findings)
     )
 
 
 def render_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
+    """Return the lines of the document for `diagnose`."""
     values = _fields(diagnosis, ("trace_fault", "kernel", "failure", "explanation"))
     return _document(values, findings=_findings(diagnosis.findings))
 
 
 def render_rules(rules: list[RuleText]) -> Iterator[str]:
+    """Return the lines of the document for `rules`."""
     return _document({}, rules=map(asdict, rules))
 
 
 def render_undone(undone: list[Undone], left: list[str], dry_run: bool) -> Iterator[str]:
+    """Return the lines of the document for `undo`. `left` has the folders that it skipped."""
     return _document({"dry_run": dry_run}, undone=map(asdict, undone), left=left)
 
 
 def render_history(commands: list[RecordedCommand]) -> Iterator[str]:
+    """Return the lines of the document for `undo --list`."""
     return _document({}, commands=map(asdict, commands))
 
 
 def render_cleaned(cleaned: list[Cleaned], dry_run: bool) -> Iterator[str]:
-    values = {"dry_run": dry_run, "bytes_freed": sum(each.bytes_freed for each in cleaned)}
+    """Return the lines of the document for `clean`."""
+    values = {"dry_run": dry_run, "bytes_freed": sum(folder.bytes_freed for folder in cleaned)}
     return _document(values, cleaned=map(asdict, cleaned))

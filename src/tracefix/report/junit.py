@@ -1,14 +1,15 @@
-"""JUnit XML: a suite for each folder, and a case for each file that has findings."""
+"""The report of `check` as JUnit XML."""
 
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from tracefix.display import plural, printable
 from tracefix.findings import Finding, Report, Verdict
-from tracefix.report.sentence import sentence
+from tracefix.report.sentence import file_and_line, sentence
 
 
 def render(report: Report) -> Iterator[str]:
+    """Yield a test suite for each folder, with a test case for each file that has findings."""
     root = Element("testsuites", name="tracefix")
     root.extend(map(_suite, report.folders))
     for key in ("tests", "failures", "errors"):
@@ -24,7 +25,7 @@ def _suite(verdict: Verdict) -> Element:
     for finding in verdict.findings:
         by_file.setdefault(finding.file, []).append(finding)
     suite = Element("testsuite", name=folder)
-    # A clean folder still needs a case that passes.
+    # A folder without findings still needs a test case that passes.
     SubElement(
         suite, "testcase", classname=folder, name=f"read {plural(verdict.kernels, 'kernel')}"
     )
@@ -35,14 +36,14 @@ def _suite(verdict: Verdict) -> Element:
             failure = SubElement(
                 case, "failure", type=failing[0].rule, message=printable(failing[0].message)
             )
-            failure.text = "\n".join(map(_line, failing))
+            failure.text = "\n".join(map(_describe, failing))
         if others := [finding for finding in findings if not verdict.fails_on(finding)]:
-            SubElement(case, "system-out").text = "\n".join(map(_line, others))
+            SubElement(case, "system-out").text = "\n".join(map(_describe, others))
     failures = len(suite.findall("testcase/failure"))
     suite.attrib |= {"tests": str(len(suite)), "failures": str(failures), "errors": "0"}
     return suite
 
 
-def _line(finding: Finding) -> str:
-    position = printable(finding.file) + (f":{finding.line}" if finding.line else "")
+def _describe(finding: Finding) -> str:
+    position = file_and_line(finding.file, finding)
     return f"{position}: {finding.severity}: {finding.rule}: {sentence(finding)}"

@@ -1,4 +1,4 @@
-"""SARIF 2.1.0, for code scanning."""
+"""The report of `check` as SARIF 2.1.0, for code scanning."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from tracefix.report.sentence import sentence
 
 
 def render(report: Report) -> Iterator[str]:
+    """Yield the SARIF log as one line."""
     rules = [
         {"id": name, "shortDescription": {"text": summary}}
         for name, summary in report.rules.items()
@@ -25,7 +26,8 @@ def render(report: Report) -> Iterator[str]:
             {
                 "executionSuccessful": True,
                 "toolExecutionNotifications": [
-                    {"message": {"text": _plain(printable(each))}} for each in report.notices
+                    {"message": {"text": _escape_message(printable(notice))}}
+                    for notice in report.notices
                 ],
             }
         ],
@@ -44,12 +46,12 @@ def _result(finding: Finding) -> dict[str, Any]:
     return {
         "ruleId": finding.rule,
         "level": finding.severity,
-        "message": {"text": _plain(sentence(finding))},
+        "message": {"text": _escape_message(sentence(finding))},
         "locations": [{"physicalLocation": location}],
         "occurrenceCount": max(finding.count, 1),
     }
 
 
-def _plain(text: str) -> str:
-    """In a SARIF message brackets make links, and braces placeholders."""
+def _escape_message(text: str) -> str:
+    """Escape brackets and braces, which SARIF would read as links and placeholders."""
     return re.sub(r"[\[\]]", r"\\\g<0>", text).replace("{", "{{").replace("}", "}}")

@@ -5,11 +5,31 @@ from tracefix.findings import Finding
 
 
 def sentence(finding: Finding) -> str:
-    place = [f"in {finding.kernel}"] if finding.kernel else []
-    place += [f"block {','.join(map(str, finding.block))}"] if finding.block else []
-    place += [f"warp {finding.warp}"] if finding.warp is not None else []
-    place += [f"{finding.count:,} times in this file"] if finding.count > 1 else []
-    parts = [finding.message + (f" ({', '.join(place)})" if place else "")]
-    parts += [f"Simulator {finding.simulator}"] if finding.simulator else []
-    parts += [f"Cure: {finding.fix} {shell_word(finding.folder)}"] if finding.fix else []
+    """Return the finding's message, its place, its effect on the simulator and its fix."""
+    details = []
+    if finding.kernel:
+        details.append(f"in {finding.kernel}")
+    details += block_and_warp(finding)
+    if finding.count > 1:
+        details.append(f"{finding.count:,} times in this file")
+    parts = [f"{finding.message} ({', '.join(details)})" if details else finding.message]
+    if finding.simulator:
+        parts.append(f"Simulator {finding.simulator}")
+    if finding.fix:
+        parts.append(f"Fix: {finding.fix} {shell_word(finding.folder)}")
     return printable(". ".join(parts))
+
+
+def file_and_line(path: str, finding: Finding) -> str:
+    """Return `path:line`, or only the path if the finding has no line."""
+    return f"{printable(path)}:{finding.line}" if finding.line else printable(path)
+
+
+def block_and_warp(finding: Finding) -> list[str]:
+    """Return "block 0,0,0" and "warp 3", or as much of that as the finding has."""
+    parts = []
+    if finding.block:
+        parts.append(f"block {','.join(map(str, finding.block))}")
+    if finding.warp is not None:
+        parts.append(f"warp {finding.warp}")
+    return parts

@@ -4,83 +4,90 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from tracefix.display import plural, printable, shell_word
+from tracefix.report.text.layout import MAX_LISTED, SEE_JSON
 from tracefix.results import Cleaned, RecordedCommand, Undone
 
-_MAX_NAMED = 20
 _DRY_RUN = "Dry run: nothing was changed. A real run would report:"
+_SIZE_UNITS = ((10**12, "TB"), (10**9, "GB"), (10**6, "MB"), (10**3, "kB"))
 
 
 def render_undone(undone: list[Undone], left: list[str], dry_run: bool) -> Iterator[str]:
-    """`left` has the folders that were not touched, although they have backups."""
+    """Yield what `undo` did. `left` has the folders that it did not touch but that have backups."""
     if not undone:
         yield "Nothing to undo."
     elif dry_run:
         yield _DRY_RUN
-    for each in undone:
+    for result in undone:
         yield (
-            f"{printable(each.folder)}: undid {printable(each.command)}: "
-            f"{plural(len(each.restored), 'file')} restored, {len(each.removed):,} removed"
+            f"{printable(result.folder)}: undid {printable(result.command)}: "
+            f"{plural(len(result.restored), 'file')} restored, {len(result.removed):,} removed"
         )
-        yield from _shortened(list(_set_aside_lines(each)))
-        yield from _shortened([f"  {printable(notice)}" for notice in each.notices])
-        if each.set_aside:
-            yield f"  To delete these and all backups: tracefix clean {shell_word(each.folder)}"
+        yield from _indented_list(_describe_set_aside(result))
+        yield from _indented_list(result.notices)
+        if result.set_aside:
+            yield f"  To delete these and all backups: tracefix clean {shell_word(result.folder)}"
     if left:
-        yield (
-            "Left as they are, because earlier commands wrote them:"
-            if undone
-            else "These folders have something to undo, if you name one or use --last:"
-        )
-        yield from _shortened([f"  {printable(folder)}" for folder in left])
-
-
-def _set_aside_lines(undone: Undone) -> Iterator[str]:
-    edited = set(undone.edited)
-    for name in sorted(undone.set_aside, key=lambda name: name not in edited):
-        place = printable(undone.set_aside[name])
-        if name in edited:
-            yield f"  {printable(name)} had been edited since, and that version is kept as {place}"
+        if undone:
+            yield "These folders were not changed, because earlier commands wrote them:"
         else:
-            yield (
-                f"  {printable(name)} is set aside as {place}, because nothing proves that it can "
-                "be made again"
+            yield "These folders have something to undo. Name one of them, or use --last:"
+        yield from _indented_list(left)
+
+
+def _describe_set_aside(undone: Undone) -> list[str]:
+    """Return a sentence for each file that was set aside, with the edited files first."""
+    edited_names = set(undone.edited)
+    edited, unproven = [], []
+    for name, new_path in undone.set_aside.items():
+        if name in edited_names:
+            edited.append(
+                f"{name} was edited after tracefix wrote it. That version is kept as {new_path}"
             )
+        else:
+            unproven.append(
+                f"{name} is set aside as {new_path}, "
+                "because tracefix cannot prove that it can be recreated"
+            )
+    return edited + unproven
 
 
-def _shortened(lines: list[str]) -> Iterator[str]:
-    yield from lines[:_MAX_NAMED]
-    if len(lines) > _MAX_NAMED:
-        yield f"  and {len(lines) - _MAX_NAMED:,} more (--format json lists all)"
+def _indented_list(items: list[str]) -> Iterator[str]:
+    for item in items[:MAX_LISTED]:
+        yield f"  {printable(item)}"
+    if len(items) > MAX_LISTED:
+        yield f"  and {len(items) - MAX_LISTED:,} more {SEE_JSON}"
 
 
 def render_history(commands: list[RecordedCommand]) -> Iterator[str]:
+    """Yield the local time and the name of each command, and the folders that it wrote in."""
     if not commands:
-        yield "No command is on record."
-    for each in commands:
-        started = datetime.fromisoformat(each.started).astimezone()
-        yield (
-            f"{started:%Y-%m-%d %H:%M:%S}  {printable(each.command)}"
-            f"{'' if each.finished else ' (unfinished)'}: {plural(each.files, 'file')} in"
-        )
-        yield from _shortened([f"  {printable(folder)}" for folder in each.folders])
+        yield "There are no recorded commands to undo."
+    for command in commands:
+        started = datetime.fromisoformat(command.started).astimezone()
+        name = printable(command.command)
+        if not command.finished:
+            name += " (unfinished)"
+        yield f"{started:%Y-%m-%d %H:%M:%S}  {name}: {plural(command.files, 'file')} in"
+        yield from _indented_list(command.folders)
 
 
 def render_cleaned(cleaned: list[Cleaned], dry_run: bool) -> Iterator[str]:
+    """Yield what `clean` deleted in each folder, and the space that this frees."""
     if not cleaned:
         yield "Nothing to clean."
         return
     if dry_run:
         yield _DRY_RUN
-    for each in cleaned:
+    for result in cleaned:
         yield (
-            f"{printable(each.folder)}: deleted {plural(each.backups, 'backup')} and "
-            f"{plural(each.set_aside, 'file')} set aside ({_size(each.bytes_freed)})"
+            f"{printable(result.folder)}: deleted {plural(result.backups, 'backup')} and "
+            f"{plural(result.set_aside, 'file')} set aside ({_format_size(result.bytes_freed)})"
         )
-    yield f"That frees {_size(sum(each.bytes_freed for each in cleaned))}."
+    yield f"That frees {_format_size(sum(result.bytes_freed for result in cleaned))}."
 
 
-def _size(size: int) -> str:
-    for unit, name in ((10**12, "TB"), (10**9, "GB"), (10**6, "MB"), (10**3, "kB")):
-        if size >= unit:
-            return f"{size / unit:,.1f} {name}"
+def _format_size(size: int) -> str:
+    for unit_bytes, unit in _SIZE_UNITS:
+        if size >= unit_bytes:
+            return f"{size / unit_bytes:,.1f} {unit}"
     return plural(size, "byte")

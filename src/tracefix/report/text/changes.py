@@ -1,4 +1,4 @@
-"""The text report of the commands that write."""
+"""The text report of `repair`, `process`, `select` and `convert`."""
 
 import os
 from collections.abc import Iterator
@@ -7,63 +7,78 @@ from dataclasses import replace
 from click import style
 
 from tracefix.display import plural, printable, shell_word
-from tracefix.report.text import findings as text
+from tracefix.report.text.findings import (
+    ReadExcerpt,
+    no_excerpt,
+    render_findings,
+    render_notices,
+    render_verdicts,
+)
+from tracefix.report.text.layout import SEE_JSON, field
 from tracefix.results import Change, Result
 
-_MAX_NAMED = 3
-_MAX_KINDS = 40
+_MAX_FILES_NAMED = 3
+_MAX_GROUPS = 40
 
 
-def render(result: Result, excerpt: text.Excerpt, width: int, mends: bool) -> Iterator[str]:
-    """Only a command that `mends` has said of its output that it will simulate."""
-    groups: dict[tuple[str, str], list[Change]] = {}
-    for change in result.changes:
-        groups.setdefault((change.rule, change.template), []).append(change)
+def render(
+    result: Result, read_excerpt: ReadExcerpt, width: int, *, is_fully_checked: bool
+) -> Iterator[str]:
+    """Yield what was changed, and then the errors and warnings that remain.
+
+    `is_fully_checked` says whether the command applied every rule to its output. Only then does a
+    success end in "ok", which means that the traces will simulate. Otherwise it ends in "done".
+    """
     if result.dry_run:
         yield style("Dry run: nothing was written. A real run would report:", bold=True)
-    for group in list(groups.values())[:_MAX_KINDS]:
-        yield from _group(group, width)
-    if len(groups) > _MAX_KINDS:
-        yield f"and {plural(len(groups) - _MAX_KINDS, 'other change')} (--format json lists all)"
+    yield from _changes(result.changes, width)
     yield from _cost(result.changes)
     if result.written:
-        yield f"{plural(len(result.written), 'file')} {'would be ' * result.dry_run}written."
+        verb = "would be written" if result.dry_run else "written"
+        yield f"{plural(len(result.written), 'file')} {verb}."
     elif not result.changes:
         yield "Nothing was changed."
     if result.undoable:
         folder = os.path.commonpath(result.undoable) or os.curdir
-        yield f"To go back: tracefix undo --last {shell_word(folder)}"
-    left = [finding for finding in result.report.findings if finding.severity != "note"]
-    if left:
+        yield f"To undo this: tracefix undo --last {shell_word(folder)}"
+    remaining = [finding for finding in result.report.findings if finding.severity != "note"]
+    if remaining:
         yield ""
-    # A dry run's line numbers are those of files that were never written.
-    yield from text.entries(left, (lambda _: []) if result.dry_run else excerpt, width)
-    yield from text.notices(result.report)
-    if mends or not result.ok:
-        yield from text.verdicts(result.report)
+        # A dry run's line numbers are those of files that were never written.
+        yield from render_findings(remaining, no_excerpt if result.dry_run else read_excerpt, width)
+    yield from render_notices(result.report)
+    if is_fully_checked or not result.ok:
+        yield from render_verdicts(result.report)
     else:
-        yield from (
-            f"{printable(each.folder)}: done ({plural(each.kernels, 'kernel')})"
-            for each in result.report.folders
-        )
+        for verdict in result.report.folders:
+            yield f"{printable(verdict.folder)}: done ({plural(verdict.kernels, 'kernel')})"
 
 
-def _group(group: list[Change], width: int) -> Iterator[str]:
-    total = replace(group[0], count=sum(change.count for change in group))
-    yield f"{style(total.rule, fg='green', bold=True)}: {printable(total.what)}"
-    files = " ".join(change.file for change in group[:_MAX_NAMED])
-    more = f" and {len(group) - _MAX_NAMED:,} more" if len(group) > _MAX_NAMED else ""
-    yield from text.field("files" if group[1:] else "file", files + more, width)
-    yield from text.field("accuracy", total.accuracy, width)
+def _changes(changes: list[Change], width: int) -> Iterator[str]:
+    """Yield one entry for each kind of change, however many files it was made in."""
+    groups: dict[tuple[str, str], list[Change]] = {}
+    for change in changes:
+        groups.setdefault((change.rule, change.template), []).append(change)
+    for group in list(groups.values())[:_MAX_GROUPS]:
+        total = replace(group[0], count=sum(change.count for change in group))
+        yield f"{style(total.rule, fg='green', bold=True)}: {printable(total.what)}"
+        files = " ".join(change.file for change in group[:_MAX_FILES_NAMED])
+        if len(group) > _MAX_FILES_NAMED:
+            files += f" and {len(group) - _MAX_FILES_NAMED:,} more"
+        yield from field("files" if len(group) > 1 else "file", files, width)
+        yield from field("accuracy", total.accuracy, width)
+    if len(groups) > _MAX_GROUPS:
+        yield f"and {plural(len(groups) - _MAX_GROUPS, 'other change')} {SEE_JSON}"
 
 
 def _cost(changes: list[Change]) -> Iterator[str]:
-    removed, invented = (
-        sum(getattr(each, key) for each in changes) for key in ("removed", "invented")
-    )
-    stores = sum(change.stores for change in changes)
-    costs = [f"{plural(removed, 'instruction')} removed"] if removed else []
-    costs += [f"{plural(stores, 'store')} lost"] if stores else []
-    costs += [f"{plural(invented, 'instruction')} invented"] if invented else []
+    """Yield a line that says how the traces now differ from what the GPU ran, if they do."""
+    costs = []
+    if removed := sum(change.removed for change in changes):
+        costs.append(f"{plural(removed, 'instruction')} removed")
+    if stores := sum(change.stores for change in changes):
+        costs.append(f"{plural(stores, 'store')} lost")
+    if invented := sum(change.invented for change in changes):
+        costs.append(f"{plural(invented, 'instruction')} added that the GPU did not run")
     if costs:
         yield style(f"Cost: {', '.join(costs)}.", bold=True)

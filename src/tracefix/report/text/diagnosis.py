@@ -4,22 +4,25 @@ from collections.abc import Iterator
 
 from click import style
 
-from tracefix.report.text import findings as text
+from tracefix.report.text.findings import ReadExcerpt, render_findings
+from tracefix.report.text.layout import field
 from tracefix.results import Diagnosis
 
-_VERDICTS = {
+# The words and the colour for each value of `Diagnosis.trace_fault`.
+_CAUSES = {
     True: ("the trace", "red"),
     False: ("not the trace", "green"),
     None: ("unknown", "yellow"),
 }
 
 
-def render(diagnosis: Diagnosis, excerpt: text.Excerpt, width: int) -> Iterator[str]:
-    verdict, colour = _VERDICTS[diagnosis.trace_fault]
-    yield style(f"cause: {verdict}", fg=colour, bold=True)
-    yield from text.field("log", diagnosis.failure, width)
-    yield from text.field("kernel", diagnosis.kernel, width)
-    yield from text.field("why", diagnosis.explanation, width)
+def render(diagnosis: Diagnosis, read_excerpt: ReadExcerpt, width: int) -> Iterator[str]:
+    """Yield the cause of the failure, the evidence for it, and the errors in the trace."""
+    cause, colour = _CAUSES[diagnosis.trace_fault]
+    yield style(f"cause: {cause}", fg=colour, bold=True)
+    yield from field("log", diagnosis.failure, width)
+    yield from field("kernel", diagnosis.kernel, width)
+    yield from field("why", diagnosis.explanation, width)
     if diagnosis.findings:
         yield ""
-        yield from list(text.entries(diagnosis.findings, excerpt, width))[:-1]
+        yield from render_findings(diagnosis.findings, read_excerpt, width, end_with_gap=False)

@@ -1,118 +1,138 @@
-"""The report for a tired person: one entry for each fault, however many kernels have it."""
+"""The text report of `check`, with one entry for each problem however many kernels have it."""
 
-import textwrap
 from collections.abc import Callable, Iterable, Iterator
 
 from click import style
 
 from tracefix.display import plural, printable, shell_word
 from tracefix.findings import SEVERITIES, Finding, Report, Verdict
+from tracefix.report.sentence import block_and_warp, file_and_line
+from tracefix.report.text.layout import (
+    FIELD_INDENT,
+    MAX_LISTED,
+    SEE_JSON,
+    field,
+    list_field,
+    notice_line,
+    truncate,
+)
 
-Excerpt = Callable[[Finding], list[tuple[int, str]]]
+# Returns the lines around a finding, each with its number.
+ReadExcerpt = Callable[[Finding], list[tuple[int, str]]]
 
-COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
-_MAX_NAMED = 20
-_LABEL = 13
-
-
-def render(report: Report, excerpt: Excerpt, width: int) -> Iterator[str]:
-    yield from entries(report.findings, excerpt, width)
-    yield from notices(report)
-    yield from verdicts(report)
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+_EXCERPT_INDENT = 4
+_MIN_EXCERPT_WIDTH = 21
 
 
-def entries(findings: Iterable[Finding], excerpt: Excerpt, width: int) -> Iterator[str]:
-    groups: dict[tuple[int, str, str | None], list[Finding]] = {}
+def render(report: Report, read_excerpt: ReadExcerpt, width: int) -> Iterator[str]:
+    """Yield the lines of the report, wrapped to `width` columns."""
+    yield from render_findings(report.findings, read_excerpt, width)
+    yield from render_notices(report)
+    yield from render_verdicts(report)
+
+
+def no_excerpt(_finding: Finding) -> list[tuple[int, str]]:
+    """Return no lines. This is the `ReadExcerpt` of a report that does not quote the trace."""
+    return []
+
+
+def render_findings(
+    findings: Iterable[Finding], read_excerpt: ReadExcerpt, width: int, end_with_gap: bool = True
+) -> Iterator[str]:
+    """Yield an entry for each group of errors or warnings, and then one line for all the notes.
+
+    Findings form a group if they have the same severity, rule and fix. An empty line follows each
+    entry; without `end_with_gap`, it is left out at the very end.
+    """
+    groups: dict[tuple[str, str, str | None], list[Finding]] = {}
     notes: dict[str, list[Finding]] = {}
     for finding in findings:
         if finding.severity == "note":
             notes.setdefault(finding.rule, []).append(finding)
         else:
-            groups.setdefault(
-                (SEVERITIES.index(finding.severity), finding.rule, finding.fix), []
-            ).append(finding)
-    for key in sorted(groups, key=lambda key: key[0]):
-        yield from _entry(groups[key], excerpt, width)
-        yield ""
+            groups.setdefault((finding.severity, finding.rule, finding.fix), []).append(finding)
+    errors_first = sorted(groups.values(), key=lambda group: SEVERITIES.index(group[0].severity))
+    for group in errors_first:
+        yield from _entry(group, read_excerpt, width)
+        if end_with_gap or notes or group is not errors_first[-1]:
+            yield ""
     if notes:
-        counts = "; ".join(f"{rule} {_how_many(group)}" for rule, group in notes.items())
-        yield style("notes", fg=COLOURS["note"]) + f" (harmless): {counts}"
+        counts = "; ".join(f"{rule} {_occurrences(group)}" for rule, group in notes.items())
+        yield f"{style('notes', fg=_COLOURS['note'])} (harmless): {counts}"
 
 
-def _how_many(group: list[Finding]) -> str:
+def _occurrences(group: list[Finding]) -> str:
     times = sum(finding.count for finding in group)
     return f"{plural(times, 'time')} in {plural(len(group), 'file')}"
 
 
-def _entry(group: list[Finding], excerpt: Excerpt, width: int) -> Iterator[str]:
+def _entry(group: list[Finding], read_excerpt: ReadExcerpt, width: int) -> Iterator[str]:
+    """Yield the details of the group's first finding, and the places of the others."""
     first = group[0]
-    title = style(f"{first.severity}: {first.rule}", fg=COLOURS[first.severity], bold=True)
-    yield title + (f", {_how_many(group)}" if len(group) > 1 or first.count > 1 else "")
-    place = [_position(first.path, first)]
-    place += [f"block {','.join(map(str, first.block))}"] if first.block else []
-    place += [f"warp {first.warp}"] if first.warp is not None else []
-    yield f"  {style(place[0], bold=True)}{''.join(f', {part}' for part in place[1:])}"
+    title = style(f"{first.severity}: {first.rule}", fg=_COLOURS[first.severity], bold=True)
+    yield f"{title}, {_occurrences(group)}" if len(group) > 1 or first.count > 1 else title
+    position = style(file_and_line(first.path, first), bold=True)
+    yield "  " + ", ".join([position, *block_and_warp(first)])
     yield from field("kernel", first.kernel, width)
-    yield from field("fault", first.message, width)
-    lines = excerpt(first)
-    for number, text in lines:
-        row = (
-            f"{'>' if number == first.line else ' '} {number:>{len(str(lines[-1][0]))}} | "
-            f"{printable(text)}"
-        )
-        row = " " * 4 + (row if len(row) <= width - 4 else row[: max(width - 5, 20)] + "…")
-        yield style(row, bold=True) if number == first.line else style(row, dim=True)
-    for number, symptom in enumerate(first.simulator.split(" | ") if first.simulator else ()):
-        yield from field("" if number else "simulator", symptom, width)
-    if others := [_position(each.file, each) for each in group[1:_MAX_NAMED]]:
-        more = len(group) - _MAX_NAMED
-        rest = f" and {more:,} more (--format json lists all)" if more > 0 else ""
-        yield from field("also in", " ".join(others) + rest, width)
+    yield from field("problem", first.message, width)
+    yield from _excerpt_lines(read_excerpt(first), first.line, width)
+    yield from list_field("simulator", first.symptoms, width)
+    others = " ".join(file_and_line(other.file, other) for other in group[1:MAX_LISTED])
+    if len(group) > MAX_LISTED:
+        others += f" and {len(group) - MAX_LISTED:,} more {SEE_JSON}"
+    yield from field("also in", others, width)
     if first.fix:
-        folders = list(dict.fromkeys(finding.folder for finding in group))
-        command = style(printable(first.fix) + " " + shell_word(folders[0]), fg="green", bold=True)
-        likewise = f"  (and in {plural(len(folders) - 1, 'other folder')})" if folders[1:] else ""
-        yield "  cure:".ljust(_LABEL) + command + likewise
+        yield _fix_line(first.fix, group)
 
 
-def _position(path: str, finding: Finding) -> str:
-    return printable(path) + (f":{finding.line}" if finding.line else "")
+def _excerpt_lines(
+    excerpt: list[tuple[int, str]], faulty_line: int | None, width: int
+) -> Iterator[str]:
+    digits = max((len(str(number)) for number, _ in excerpt), default=0)
+    max_length = max(width - _EXCERPT_INDENT, _MIN_EXCERPT_WIDTH)
+    for number, text in excerpt:
+        is_faulty = number == faulty_line
+        row = f"{'>' if is_faulty else ' '} {number:>{digits}} | {printable(text)}"
+        row = " " * _EXCERPT_INDENT + truncate(row, max_length)
+        yield style(row, bold=True) if is_faulty else style(row, dim=True)
 
 
-def field(label: str, text: str | None, width: int) -> list[str]:
-    """Names and the simulator's messages are not broken inside a word, so they can be searched."""
-    indent = _LABEL if width >= 50 else 4
-    return textwrap.wrap(
-        printable(text or ""),
-        max(width, 20),
-        initial_indent=f"  {label}{':' if label else ''} ".ljust(indent),
-        subsequent_indent=" " * indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+def _fix_line(fix: str, group: list[Finding]) -> str:
+    """Return the line with the suggested command. It is never wrapped, so that it can be pasted."""
+    first_folder, *other_folders = dict.fromkeys(finding.folder for finding in group)
+    command = style(f"{printable(fix)} {shell_word(first_folder)}", fg="green", bold=True)
+    line = "  fix:".ljust(FIELD_INDENT) + command
+    if other_folders:
+        line += f"  (and the same for {plural(len(other_folders), 'other folder')})"
+    return line
 
 
-def notices(report: Report) -> Iterator[str]:
-    for notice in report.notices[:_MAX_NAMED]:
-        yield style("notice", fg="yellow") + f": {printable(notice)}"
-    if (more := len(report.notices) - _MAX_NAMED) > 0:
-        yield f"and {plural(more, 'more notice')}"
+def render_notices(report: Report) -> Iterator[str]:
+    """Yield the notices about the run, and the names of the settings files that were used."""
+    yield from map(notice_line, report.notices[:MAX_LISTED])
+    if len(report.notices) > MAX_LISTED:
+        yield f"and {plural(len(report.notices) - MAX_LISTED, 'more notice')}"
     for file in dict.fromkeys(verdict.settings for verdict in report.folders if verdict.settings):
         yield f"settings: {printable(file)}"
 
 
-def verdicts(report: Report) -> Iterator[str]:
-    yield from map(_verdict, report.folders)
+def render_verdicts(report: Report) -> Iterator[str]:
+    """Yield "ok" or "failed" for each folder, and a total if there are several."""
+    yield from map(_verdict_line, report.folders)
     if len(report.folders) > 1:
-        failed = sum(not verdict.ok for verdict in report.folders)
-        yield f"{plural(len(report.folders), 'folder')}, {failed:,} failed"
+        failed = [verdict for verdict in report.folders if not verdict.ok]
+        yield f"{plural(len(report.folders), 'folder')}, {len(failed):,} failed"
 
 
-def _verdict(verdict: Verdict) -> str:
-    word = (
-        style("ok", fg="green", bold=True) if verdict.ok else style("failed", fg="red", bold=True)
-    )
+def _verdict_line(verdict: Verdict) -> str:
+    if verdict.ok:
+        outcome = style("ok", fg="green", bold=True)
+    else:
+        outcome = style("failed", fg="red", bold=True)
+    if verdict.sim:
+        outcome += f" for {verdict.sim}"
     counts = [plural(verdict.kernels, "kernel"), plural(verdict.count("error"), "error")]
-    counts += [plural(warnings, "warning")] if (warnings := verdict.count("warning")) else []
-    release = f" for {verdict.sim}" if verdict.sim else ""
-    return f"{printable(verdict.folder)}: {word}{release} ({', '.join(counts)})"
+    if warnings := verdict.count("warning"):
+        counts.append(plural(warnings, "warning"))
+    return f"{printable(verdict.folder)}: {outcome} ({', '.join(counts)})"
