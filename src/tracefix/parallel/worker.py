@@ -63,7 +63,8 @@ def serve(connection_fd: int, lifeline_fd: int) -> NoReturn:
     connection = Connection(connection_fd)
     try:
         while True:
-            connection.send_bytes(_answer(connection.recv_bytes(), connection))
+            answer = _answer(connection.recv_bytes(), connection)
+            connection.send_bytes(answer)
     except (EOFError, OSError):  # The parent has died.
         os._exit(1)
 
