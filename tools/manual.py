@@ -10,11 +10,13 @@ from pathlib import Path
 
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
-from rich.text import ByteStream
+from rich.text import Text
 
 from tracefix.api import rules
+from tracefix.diagnosis.known_failures import KNOWN_FAILURES
 from tracefix.report.text.rules import KINDS
-from tracefix.rules.registry import CAUSES
+from tracefix.rules.registry import BUILT_IN
+from tracefix.simulators.releases import RELEASES
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "<!-- Written by tools/manual.py from the text in the source. -->"
@@ -26,49 +28,60 @@ PICTURES = {
 }
 
 
+RULES_INTRODUCTION = """\
+`tracefix rules RULE` prints the same text. Each rule gives at most one finding for each file.
+
+An error means that a simulation would abort, hang, skip work or give wrong numbers. With `--sim`,
+the severity follows from what that release does. A "fit" rule is about a valid trace that some
+release cannot run. Without `--sim`, it warns if a release that can otherwise read the trace would
+fail on it, or if no release can read it.
+"""
+MESSAGES_INTRODUCTION = """\
+`tracefix diagnose LOG` looks the message up for you, and finds the kernel and the line. Several
+faults can give one message, and `tracefix check --sim RELEASE` tells which one your trace has.
+"""
+
+
 def rules_page():
-    yield f"# Rules\n\n{NOTICE}\n"
-    yield (
-        "`tracefix rules RULE` prints the same text. An error means that a simulation would abort,"
-    )
-    yield (
-        "hang, skip work or give wrong numbers. With `--sim`, a rule takes the severity of what "
-        "that"
-    )
-    yield "release does. Without it, a fit rule warns if a release that otherwise reads the trace"
-    yield "would trip, or if no release reads it. One cause gives one finding for each file.\n"
+    yield f"# Rules\n\n{NOTICE}\n\n{RULES_INTRODUCTION}"
     yield "| Rule | Kind | Finds |\n|---|---|---|"
     for rule in rules():
         yield f"| [`{rule.name}`](#{rule.name}) | {rule.kind} | {rule.summary} |"
     for rule in rules():
         yield f"\n## {rule.name}\n\n{rule.summary} It is {KINDS[rule.kind]}."
+        yield f"\n```text\n{rule.example}\n```"
         if rule.explanation:
             yield f"\n{rule.explanation}"
         yield f"\n**Repair.** {rule.repair}"
 
 
-def messages_page():
-    yield f"# From the simulator's message to the cure\n\n{NOTICE}\n"
-    yield "`tracefix diagnose LOG` does this look-up for you, and finds the kernel and the line."
-    yield "Several faults can give one message: `tracefix check --sim RELEASE` tells which it is.\n"
-    yield "| The simulator says | Releases | Rule | `tracefix repair` |\n|---|---|---|---|"
-    repairs, rows = {rule.name: rule.repair for rule in rules()}, {}
-    for cause in CAUSES.values():
-        for symptom in cause.symptoms:
+def releases_by_message():
+    """The releases that give each message, or fail without one, for each rule."""
+    rows = {}
+    for rule in BUILT_IN:
+        for symptom in (symptom for cause in rule.causes for symptom in cause.symptoms):
             texts = [f"`` {message} ``" for message in symptom.messages]
-            for text in texts or [f"Nothing: {symptom.remark}"] * (symptom.severity == "error"):
-                rows.setdefault((text, cause.rule), set()).update(symptom.releases)
-    for (text, rule), releases in sorted(
-        rows.items(), key=lambda row: (row[0][0][0] != "`", row[0])
-    ):
-        named = ", ".join(sorted(releases, key=["1.2", "1.3", "dev25", "2.0"].index))
+            if not texts and symptom.severity == "error":
+                texts = [f"Nothing: it {symptom.remark}"]
+            for text in texts:
+                rows.setdefault((not symptom.messages, text, rule.name), set()).update(
+                    symptom.releases
+                )
+    return rows
+
+
+def messages_page():
+    yield f"# From the simulator's message to the fix\n\n{NOTICE}\n\n{MESSAGES_INTRODUCTION}"
+    yield "| The simulator says | Releases | Rule | `tracefix repair` |\n|---|---|---|---|"
+    repairs = {rule.name: rule.repair for rule in BUILT_IN}
+    for (_, text, rule), releases in sorted(releases_by_message().items()):
+        named = ", ".join(name for name in RELEASES if name in releases)
         yield f"| {text} | {named} | [`{rule}`](rules.md#{rule}) | {repairs[rule]} |"
-    yield (
-        "\n## Messages that are not about a simulated trace\n\n| The log says | What it is "
-        "|\n|---|---|"
-    )
-    for other in OTHER_FAILURES:
-        yield f"| {' and '.join(f'`{sign}`' for sign in other.signs)} | {other.explanation} |"
+    yield "\n## Messages that are not about a simulated trace\n"
+    yield "| The log says | What it is |\n|---|---|"
+    for failure in KNOWN_FAILURES:
+        signs = " and ".join(f"`{sign}`" for sign in failure.signs)
+        yield f"| {signs} | {failure.explanation} |"
 
 
 def terminal_output(arguments):
@@ -81,7 +94,7 @@ def terminal_output(arguments):
 
 
 def picture(ansi):
-    lines, console = ByteStream.from_ansi(ansi).split(allow_blank=True), Console()
+    lines, console = Text.from_ansi(ansi).split(allow_blank=True), Console()
     width, height = round(COLUMNS * CELL) + 24, len(lines) * LINE + 20
     yield f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
     yield ' font-size="14" font-family="DejaVu Sans Mono, Menlo, Consolas, monospace"'

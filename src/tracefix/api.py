@@ -35,7 +35,7 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Exit, Place, Shape, ShapeUse, Warp
 
 __all__ = [  # noqa: RUF022 (grouped by use)
-    # The jobs
+    # The commands
     "check",
     "repair",
     "undo",
@@ -48,7 +48,7 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "select",
     "convert",
     "rules",
-    # What they give back
+    # What they return
     "Report",
     "Verdict",
     "Finding",

@@ -10,7 +10,6 @@ from tests.support.faults import in_child
 from tests.support.stuck_repair import TIMEOUT, stuck_repair
 from tests.support.traces import FAULTY, snapshot
 from tracefix import api
-from tracefix.parallel.process_pool import process_pool
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,13 @@ def _python():
                 if dataclasses.is_dataclass(item)
                 else []
             )
-            members = [member for member in vars(item) if member[0] != "_"]
+            members = [
+                member
+                for base in item.__mro__
+                if base.__module__.startswith("tracefix")
+                for member in vars(base)
+                if member[0] != "_"
+            ]
             for member in PUBLIC_MEMBERS.get(name) or dict.fromkeys([*fields, *members]):
                 yield f"{name}.{member}"
                 if inspect.isroutine(value := getattr(item, member, None)):

@@ -32,7 +32,7 @@ def test_every_rule_has_a_damaged_case_and_a_near_miss():
 
 def test_every_cause_has_a_case():
     covered = {(case.cause, case.rule) for case in CASES if case.cause}
-    assert covered == {(name, cause.rule) for name, cause in CAUSES.items()}
+    assert covered == {(cause.name, rule.name) for rule in BUILT_IN for cause in rule.causes}
 
 
 @each(CASES)
@@ -45,7 +45,9 @@ def test_check(case, tmp_path):
         assert finding.fix == (None if case.fix is None else f"tracefix repair {case.fix}".strip())
         assert case.count in (None, finding.count)
         if case.cause:
-            assert any(str(each) in finding.simulator for each in CAUSES[case.cause].symptoms)
+            assert any(
+                symptom.description in finding.simulator for symptom in CAUSES[case.cause].symptoms
+            )
         if case.at:
             lines = text_of(path / finding.file).decode().split("\n")
             assert lines[finding.line - 1].startswith(case.at)

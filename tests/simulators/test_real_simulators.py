@@ -82,7 +82,7 @@ def predicted(finding, release):
         symptom
         for cause in CAUSES.values()
         for symptom in cause.symptoms
-        if finding.simulator == f"{release}: {symptom}"
+        if finding.simulator == f"{release}: {symptom.description}"
     )
     return next(symptoms, None)
 

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-import traces
 
+from tests.support import traces
 from tracefix.trace import _scanner, summaries
 from tracefix.trace.header import Layout
 
@@ -103,7 +103,7 @@ def test_raw_totals():
     group = grouper(warps=2)
     group.feed(b"0 0 0 0 " + NOP + b"x\n#\n#\n#\n#\n9 0 0 0 " + NOP + b"1 0 0 0 " + NOP)
     group.feed(b"1 0 0 0 0010 ffffffff 0 EXIT 0 0 \n0 0")
-    assert dict(zip(_scanner.RAW_TOTALS_FIELDS, group.survey(), strict=True)) == {
+    assert dict(zip(_scanner.RAW_TOTALS_FIELDS, group.totals(), strict=True)) == {
         "end_line": 109,
         "lines": 3,
         "started_warps": 2,
@@ -254,12 +254,12 @@ def test_a_grouper_refuses_a_second_thread():
         feeding = pool.submit(group.feed, (b"0 0 0 0 " + NOP) * 100_000)
         feeding.add_done_callback(lambda _: os.close(writing))
         spill.read(1)
-        for call in (lambda: group.feed(b""), group.survey, lambda: group.readinto(bytearray(1))):
+        for call in (lambda: group.feed(b""), group.totals, lambda: group.readinto(bytearray(1))):
             with pytest.raises(RuntimeError, match="in use"):
                 call()
         spill.read()
     feeding.result()
-    assert group.survey()[1] == 100_000
+    assert group.totals()[1] == 100_000
 
 
 def test_a_budget_beyond_the_machine_costs_nothing(tmp_path, cli):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests.support import traces
 from tests.support.instruction_forms import rich_warp
+from tracefix.diagnosis.known_failures import KNOWN_FAILURES
 from tracefix.rules.registry import CAUSES
 from tracefix.trace.containers import write_container
 
@@ -99,7 +100,7 @@ def log():
     )
     symptoms = (symptom for cause in CAUSES.values() for symptom in cause.symptoms)
     endings = {message for symptom in symptoms for message in symptom.messages}
-    endings |= {"\n".join(other.signs) for other in OTHER_FAILURES}
+    endings |= {"\n".join(other.signs) for other in KNOWN_FAILURES}
     endings |= {
         "*** exit detected ***",
         "Unable to open file: a/kernel-2.traceg",

@@ -9,7 +9,9 @@ from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding, with_kernel_name
 from tracefix.checker.parts import SplitFile, split_large_files
 from tracefix.config.rule_config import RuleConfig
-from tracefix.parallel.runner import Runner, Task, batches, estimated_bytes, progress_meter
+from tracefix.parallel.progress import progress_meter
+from tracefix.parallel.runner import Runner, batches, estimated_bytes
+from tracefix.parallel.task import Task
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import KernelFile, open_kernel_file
 from tracefix.trace.trace_file import TraceFile

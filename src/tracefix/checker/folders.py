@@ -58,8 +58,8 @@ def check_folders(
 def kernels_to_read(folder: Folder, only: Collection[str] | None = None) -> dict[str, bool]:
     """Return the files to check, and whether a simulation would need each of them."""
     files: dict[str, bool] = {}
-    if folder.only is not None and folder.is_single_kernel:
-        files[folder.only] = True
+    if folder.named_file is not None and folder.is_single_kernel:
+        files[folder.named_file] = True
     for listing in folder.lists:
         entries = listing.kernels or ([] if listing.fault else folder.launches_after(listing))
         for entry in entries:
@@ -67,7 +67,7 @@ def kernels_to_read(folder: Folder, only: Collection[str] | None = None) -> dict
                 name = folder.grouped_file(entry.name) or entry.name
                 if folder.has(name):
                     files[name] = True
-        for name in folder.never_grouped(listing):
+        for name in folder.ungrouped_raw_files(listing):
             files.setdefault(name, not listing.kernels)
     return {
         name: is_needed

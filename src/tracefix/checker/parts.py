@@ -6,7 +6,8 @@ from typing import NamedTuple
 from tracefix.checker.engine import engine_for
 from tracefix.checker.tally import ProblemCounts
 from tracefix.config.rule_config import RuleConfig
-from tracefix.parallel.runner import Task, estimated_bytes
+from tracefix.parallel.runner import estimated_bytes
+from tracefix.parallel.task import Task
 from tracefix.trace import limits
 from tracefix.trace.containers import PLAIN_TEXT, container_of
 from tracefix.trace.containers.stream import CorruptContainerError, skip

@@ -66,7 +66,7 @@ def stats(
 
     The exit status is 1 if errors in the traces make the counts incomplete.
     """
-    from tracefix.analysis.counts import rows_of
+    from tracefix.analysis.counts import summarise_launches
     from tracefix.commands.stats import stats
 
     # In `stats --rate traces`, click takes the path for the flag's value.
@@ -75,7 +75,8 @@ def stats(
     rate = None if rate_text is None else _parse_rate(rate_text)
     with terminal.progress_bar("counting") as progress:
         result = stats(path, progress=progress, **options)
-    rows = rows_of(result, by_name, top)
+    # The totals and shares are those of all launches, so the rows are chosen only now.
+    rows = summarise_launches(result.kernels, by_name, top)
     if output_format == "json":
         from tracefix.report.json import render_stats
 

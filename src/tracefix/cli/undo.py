@@ -41,7 +41,7 @@ def undo(path: str | None, last: bool, only_list: bool, dry_run: bool, output_fo
     from tracefix.commands.undo import history, undo
     from tracefix.report import json
     from tracefix.report.text import backups
-    from tracefix.storage.history import folders_left, folders_on_record
+    from tracefix.storage.history import folders_with_journals, untouched_folders
 
     if only_list:
         commands = history(path)[:1] if last else history(path)
@@ -52,7 +52,7 @@ def undo(path: str | None, last: bool, only_list: bool, dry_run: bool, output_fo
         _confirm_several_commands(path)
     on_record = history(path) if last else []
     undone = undo(path, last=last, dry_run=dry_run)
-    left = folders_left(on_record) if undone else folders_on_record(path)
+    left = untouched_folders(on_record) if undone else folders_with_journals(path)
     if output_format == "json":
         terminal.emit(json.render_undone(undone, left, dry_run))
     else:

@@ -23,7 +23,7 @@ def check(*paths: PathLike, **options: Unpack[CheckOptions]) -> Report:
     trees = {os.fspath(path): find_tree(path, nested=True) for path in paths or [default_path()]}
     # A folder that several paths lead to is checked once.
     found = {
-        (os.path.realpath(folder.path), folder.only): (root, folder)
+        (os.path.realpath(folder.path), folder.named_file): (root, folder)
         for root, tree in trees.items()
         for folder in tree.folders
     }.values()

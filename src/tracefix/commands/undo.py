@@ -5,7 +5,7 @@ from tracefix.storage.history import (
     describe_run,
     group_by_run,
     read_journals,
-    time_of,
+    start_time_of,
     undo_steps_at,
 )
 from tracefix.storage.transaction import explaining_errors
@@ -32,7 +32,9 @@ def undo(
         steps = undo_steps_at(root, last)
         # A later command may have read what an earlier one wrote, so the newest is undone first.
         newest_first = sorted(
-            steps, key=lambda step: time_of(step.journal) if step.journal else (), reverse=True
+            steps,
+            key=lambda step: start_time_of(step.journal) if step.journal else (),
+            reverse=True,
         )
     positions = {step.folder: position for position, step in enumerate(steps)}
     return sorted(undo_steps(newest_first, dry_run), key=lambda undone: positions[undone.folder])

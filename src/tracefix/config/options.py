@@ -52,16 +52,6 @@ class CheckOptions(RunOptions, total=False):
     strict: bool | None
 
 
-def run_options(options: RunOptions) -> RunOptions:
-    """Return only the options that `Runner` takes."""
-    return RunOptions(
-        jobs=options.get("jobs"),
-        scheduler=options.get("scheduler"),
-        executor=options.get("executor"),
-        progress=options.get("progress"),
-    )
-
-
 def reject_unknown(options: Mapping[str, object], allowed: Any) -> None:
     """Raise TypeError, as Python would, for a keyword that the TypedDict `allowed` lacks."""
     if unknown := options.keys() - allowed.__optional_keys__:

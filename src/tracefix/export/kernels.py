@@ -20,7 +20,9 @@ from tracefix.display import plural
 from tracefix.errors import TracefixError
 from tracefix.export.round_trip import describe_difference
 from tracefix.export.subset import first_blocks
-from tracefix.parallel.runner import Runner, Task, batches, estimated_bytes, progress_meter
+from tracefix.parallel.progress import progress_meter
+from tracefix.parallel.runner import Runner, batches, estimated_bytes
+from tracefix.parallel.task import Task
 from tracefix.results import Change
 from tracefix.rules.compat.unsupported_format import UnsupportedFormat
 from tracefix.rules.lists.missing_kernel import MissingKernel
@@ -85,8 +87,8 @@ def require_complete_lists(folder: Folder) -> None:
 
 def listed_launches(folder: Folder) -> list[str]:
     """Return the kernel file of each launch, in order. One file may be launched several times."""
-    if folder.only and folder.is_single_kernel:
-        return [folder.only]
+    if folder.named_file and folder.is_single_kernel:
+        return [folder.named_file]
     require_complete_lists(folder)
     return [entry.name for listing in folder.lists for entry in listing.kernels]
 
@@ -168,7 +170,7 @@ def _export(file: KernelFile, context: ExportContext) -> Exported:
         written = written._replace(row=file.row, origin=file.origin)
     findings = check_file(written, context.rule_config).findings
     staged = stage(name, temp_path, journal_reasons(changes), like=file.path)
-    staged = staged.kernel_from(InputFile.read(file.path, status, None if rewritten else staged))
+    staged = staged.as_kernel_from(InputFile.read(file.path, status, None if rewritten else staged))
     return Exported(name, findings, changes, staged, refusal)
 
 

@@ -81,7 +81,7 @@ class Minimizer:
             kernel, listing = self._reproduce_in_list(folder, destination.staging)
         destination.record_write(kernel.name)
         why, source = [f"reproduces {self._rule}"], InputFile.read(folder.path_of(kernel.name))
-        destination.commit([stage(kernel.name, kernel.path, why).kernel_from(source)])
+        destination.commit([stage(kernel.name, kernel.path, why).as_kernel_from(source)])
         destination.write(names.MAIN_LIST, listing, why, lists_as_read(folder))
         size = kernel.size + len(listing)
         what = f"reproduced {self._rule} with {kernel.extent}, in {size:,} bytes"

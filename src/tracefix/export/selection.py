@@ -55,7 +55,7 @@ def _selected_list(
     if folder.lists:
         listing = folder.lists[0]
     else:
-        listing = KernelList(names.MAIN_LIST, [kernel_entry(folder.only or "")])
+        listing = KernelList(names.MAIN_LIST, [kernel_entry(folder.named_file or "")])
     position = count()
     entries = (
         entry.rewritten(new_names.get(entry.name, entry.name))

@@ -1,6 +1,5 @@
 """Making a smaller kernel from part of a kernel's text."""
 
-import re
 from collections.abc import Iterator
 from itertools import count, takewhile
 
@@ -9,8 +8,6 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.scan import Scan
 from tracefix.trace.summaries import Warp
 
-_END = re.compile(rb"(?m)^[ \t]*#END_TB.*\n")
-_BLOCK_ID = re.compile(rb"(?m)^([ \t]*thread[ \t]+block[ \t]+=[ \t]*)[\d, ]+")
 _CONTEXT_LINES = 8
 _CLUSTER_FIELDS = 7
 
@@ -20,13 +17,15 @@ def first_blocks(kernel: Kernel, blocks: int) -> Iterator[bytes]:
     yield kernel.header.with_values({"grid dim": f"({blocks},1,1)"})
     numbers, blocks_left = count(), blocks
     for _, piece in kernel.text.line_chunks(len(kernel.header.text)):
-        for end in _END.finditer(piece):
+        for end in markers.END_BLOCK_LINE.finditer(piece):
             blocks_left -= 1
             if not blocks_left:
                 piece = piece[: end.end()]
                 break
         # Release 2.0 uses block ids, so they must be those of the new grid.
-        yield _BLOCK_ID.sub(lambda match: b"%b%d,0,0" % (match[1], next(numbers)), piece)
+        yield markers.BLOCK_ID_LINE.sub(
+            lambda match: b"%b%d,0,0" % (match[1], next(numbers)), piece
+        )
         if not blocks_left:
             return
 

@@ -7,17 +7,16 @@ from itertools import islice
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from tracefix.errors import TracefixError
-from tracefix.parallel.progress import ProgressCounter, progress_meter, reporting_to
+from tracefix.parallel.progress import ProgressCounter, reporting_to
 from tracefix.parallel.task import Answer, Task
 from tracefix.trace import limits
+from tracefix.trace.containers import container_of
 
 # These are slow to load, and a small folder needs neither.
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
     from tracefix.parallel.process_pool import ProcessPool
-
-__all__ = ["Runner", "Task", "batches", "estimated_bytes", "progress_meter"]
 
 Item = TypeVar("Item")
 
@@ -29,7 +28,6 @@ _MAX_BATCH_FILES = 256
 _BATCHES_PER_JOB = 4
 # Opening a file and applying the rules to it takes about as long as reading this much.
 _FILE_OVERHEAD_BYTES = 65536
-_USUAL_RATIO = 30
 # An executor is given more tasks than it can run at once, so that it never waits for the next.
 _SUBMITTED_PER_JOB = 3
 _REPORT_SECONDS = 0.2
@@ -37,7 +35,7 @@ _REPORT_SECONDS = 0.2
 
 def estimated_bytes(name: str, size: int) -> int:
     """Estimate the work of reading the file `name`, of `size` bytes on disk, in bytes of text."""
-    return _FILE_OVERHEAD_BYTES + size * (_USUAL_RATIO if name.endswith((".xz", ".tracez")) else 1)
+    return _FILE_OVERHEAD_BYTES + size * container_of(name).typical_ratio
 
 
 def batches(

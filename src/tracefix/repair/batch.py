@@ -6,7 +6,8 @@ from dataclasses import replace
 from tracefix.checker.file_finding import errors
 from tracefix.checker.files import check_file
 from tracefix.checker.origins import Origins
-from tracefix.parallel.runner import Runner, Task, batches, estimated_bytes
+from tracefix.parallel.runner import Runner, batches, estimated_bytes
+from tracefix.parallel.task import Task
 from tracefix.repair.context import KernelInputs, KernelResult, RepairContext
 from tracefix.repair.kernel import repair_batch
 from tracefix.storage.output import Destination
@@ -19,8 +20,8 @@ OnCommit = Callable[[KernelInputs, KernelResult], None]
 
 def wanted_kernels(folder: Folder, lists: Iterable[KernelList]) -> list[str]:
     """Return the kernel that the user named, or else each listed kernel once."""
-    if folder.only and folder.is_single_kernel:
-        return [folder.only]
+    if folder.named_file and folder.is_single_kernel:
+        return [folder.named_file]
     return list(dict.fromkeys(entry.name for listing in lists for entry in listing.kernels))
 
 

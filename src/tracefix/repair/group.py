@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tracefix.checker.file_finding import FileFinding, error_rules, errors
 from tracefix.checker.repair_policy import differs_from_raw, is_fixed_by_regrouping
-from tracefix.parallel.runner import progress_meter
+from tracefix.parallel.progress import progress_meter
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.results import Change
 from tracefix.rules._shared import has_syntax_errors

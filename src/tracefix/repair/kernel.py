@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 from tracefix.checker.file_finding import FileFinding, errors, with_kernel_name
 from tracefix.errors import TracefixError
-from tracefix.parallel.runner import progress_meter
+from tracefix.parallel.progress import progress_meter
 from tracefix.repair.context import KernelInputs, KernelResult, RepairContext
 from tracefix.repair.fixes import apply_fixes, verified
 from tracefix.repair.group import Grouped, RawGrouper, SortDeferredError, needs_regrouping
@@ -198,7 +198,7 @@ class _KernelRepair:
         """Return the staged file with the digest of its source, which `undo` needs as proof."""
         path = grouped.source.path
         source = InputFile.read(path, self._status_by_path[path], staged if is_plain_copy else None)
-        return staged.kernel_from(source._replace(lines_digest=grouped.lines_digest))
+        return staged.as_kernel_from(source._replace(lines_digest=grouped.lines_digest))
 
     def _warn_of_earlier_raw_file(self, file: TraceFile) -> None:
         origin = self._inputs.main.origin

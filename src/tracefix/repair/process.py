@@ -164,7 +164,7 @@ class FolderProcessor:
 
     def _add_verdict(self, wanted: list[str], left_off: dict[str, list[FileFinding]]) -> None:
         folder = self._folder
-        is_list_named = folder.only and not folder.is_single_kernel
+        is_list_named = folder.named_file and not folder.is_single_kernel
         read = [folder.named_list] if is_list_named else list(folder.raw_lists.values())
         findings = [finding for why in left_off.values() for finding in why]
         findings += (
@@ -193,7 +193,7 @@ class FolderProcessor:
 
     def _notice_of_unlisted(self, wanted: list[str]) -> Iterator[str]:
         """The raw list may have been shortened on purpose, or truncated at the end of a line."""
-        if self._folder.only:
+        if self._folder.named_file:
             return
         stems = set(map(names.stem, wanted))
         raw_files = filter(names.is_raw, self._folder.kernel_files)

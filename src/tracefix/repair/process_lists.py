@@ -41,7 +41,7 @@ def _list_names(folder: Folder) -> dict[str, str]:
     for context, raw_list in folder.raw_lists.items():
         if raw_list.kernels:
             found.setdefault(context, f"{raw_list.name}.g")
-    if folder.only is None:
+    if folder.named_file is None:
         return found
     context = folder.named_list.context
     return {context: found.get(context, names.MAIN_LIST)}
@@ -49,17 +49,23 @@ def _list_names(folder: Folder) -> dict[str, str]:
 
 def _launches(folder: Folder, target: Folder, listing: KernelList) -> tuple[list[Entry], bool]:
     """Return the lines of a context's complete list, and whether it has all the memcpys."""
-    if folder.only and not names.is_raw_list(folder.only) and not folder.named_list.fragment:
+    if (
+        folder.named_file
+        and not names.is_raw_list(folder.named_file)
+        and not folder.named_list.fragment
+    ):
         named = folder.named_list
         if named.context in folder.retraced and (fix := list_of_later_run(named, folder)):
             named = fix.listing
-        return [folder.on_disk(entry) for entry in named.entries if entry.kind != "other"], True
+        return [
+            folder.grouped_entry(entry) for entry in named.entries if entry.kind != "other"
+        ], True
     entries, has_all_memcpys = folder.launches(listing.context)
     # After a later tracing run, the grouped list and the output have only the earlier one's lines.
     if has_all_memcpys or listing.context in folder.retraced:
         return entries, has_all_memcpys
     if any(entry.kind == "copy" for entry in listing.entries):
-        listed = map(folder.on_disk, listing.entries)
+        listed = map(folder.grouped_entry, listing.entries)
         return [*listed, *folder.launches_after(listing)], not listing.fragment
     if target is folder:
         return entries, False

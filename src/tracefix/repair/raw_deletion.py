@@ -7,7 +7,7 @@ from tracefix.display import plural
 from tracefix.errors import TracefixError
 from tracefix.repair.context import KernelInputs, KernelResult
 from tracefix.results import Change
-from tracefix.storage.paths import is_below, leads_inside
+from tracefix.storage.paths import is_below, is_inside
 from tracefix.storage.staging import fingerprint, is_unchanged
 from tracefix.trace.folder import Folder
 
@@ -23,7 +23,7 @@ class RawDeletion:
         self._fingerprints = {
             raw.path: fingerprint(raw.path)
             for raw in (inputs.raw for inputs in kernels)
-            if raw and raw.size and leads_inside(folder.absolute, raw.name)
+            if raw and raw.size and is_inside(folder.absolute, raw.name)
         }
         self.changes: list[Change] = []
         self._kept = 0

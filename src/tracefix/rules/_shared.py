@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tracefix.rules.base import ListFix, Problem
 from tracefix.simulators.releases import Release, ReleaseNames
-from tracefix.trace import names
+from tracefix.trace import _scanner, names
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.files import as_text
 from tracefix.trace.folder import Folder
@@ -20,13 +20,9 @@ DROP_BROKEN = "--drop-broken"
 SALVAGE = "--salvage"
 DROP_BROKEN_TEXT = "`--drop-broken` takes the kernel off the list."
 
-INSTRUCTION_ANOMALIES = frozenset(
-    {"column", "pc", "mask", "operand-count", "register", "opcode", "commit", "width", "immediate"}
-    | {"values", "surplus", "joined", "long-line", "too-varied"}
+_SYNTAX_ANOMALIES = (
+    _scanner.INSTRUCTION_ANOMALIES | _scanner.ADDRESS_ANOMALIES | _scanner.STRUCTURE_ANOMALIES
 )
-ADDRESS_ANOMALIES = frozenset({"address-mode", "address", "tma"})
-STRUCTURE_ANOMALIES = frozenset({"marker", "outside", "nested", "no-block-id", "no-count"})
-_SYNTAX_ANOMALIES = INSTRUCTION_ANOMALIES | ADDRESS_ANOMALIES | STRUCTURE_ANOMALIES
 
 
 class Wording(NamedTuple):
@@ -60,7 +56,7 @@ def has_syntax_errors(kernel: Kernel) -> bool:
 
 def has_structure_errors(kernel: Kernel) -> bool:
     """Return whether a thread block or warp marker is missing, misspelt or out of order."""
-    return not STRUCTURE_ANOMALIES.isdisjoint(kernel.body.anomalies)
+    return not _scanner.STRUCTURE_ANOMALIES.isdisjoint(kernel.body.anomalies)
 
 
 @lru_cache(maxsize=1024)
@@ -96,7 +92,7 @@ def stems_on_all_lists(listing: KernelList, folder: Folder) -> set[str] | None:
 
     The result is None for all lists but the first, and if that is empty or was chosen by name.
     """
-    if folder.only or listing.name != folder.lists[0].name or not listing.kernels:
+    if folder.named_file or listing.name != folder.lists[0].name or not listing.kernels:
         return None
     lists = [listing, *folder.lists[1:]]
     return {names.stem(entry.name) for other in lists for entry in other.kernels}

@@ -71,7 +71,7 @@ class _Time(NamedTuple):
     exact: float
 
 
-def time_of(journal: Journal) -> _Time:
+def start_time_of(journal: Journal) -> _Time:
     """Return when a journal was started, as a key for sorting."""
     if journal.started is None:
         modified = os.stat(journal.path).st_mtime
@@ -85,7 +85,7 @@ def group_by_run(journals: list[Journal]) -> list[list[Journal]]:
     positions = {journal.path: position for position, journal in enumerate(journals)}
     runs: dict[str, list[Journal]] = {}
     run: list[Journal] = []
-    for journal in sorted(journals, key=time_of, reverse=True):
+    for journal in sorted(journals, key=start_time_of, reverse=True):
         if not (run and _ran_just_before(journal, run, positions)):
             run = runs.setdefault(journal.run.id or journal.path, [])
         run.append(journal)
@@ -100,8 +100,8 @@ def _ran_just_before(journal: Journal, run: list[Journal], positions: dict[str, 
     if any(other.folder == journal.folder for other in run):
         return False
     # A journal's file was last written when its command ended in that folder.
-    start, end = time_of(journal)
-    next_start = time_of(following).second
+    start, end = start_time_of(journal)
+    next_start = start_time_of(following).second
     if start == next_start:
         return True
     # The time of a copied file says nothing about when the command ended.
@@ -117,7 +117,7 @@ def steps_of_last_run(root: str) -> list[UndoStep]:
     if not latest:
         # A command that was killed before its first change leaves only temporary files.
         return [UndoStep(folder, None) for folder in folders_with_backups(root)]
-    newest = max(latest.values(), key=time_of)
+    newest = max(latest.values(), key=start_time_of)
     run = next(run for run in group_by_run(journals) if newest in run)
     return [
         UndoStep(journal.folder, journal) for journal in run if latest[journal.folder] is journal
@@ -136,7 +136,7 @@ def steps_of_folder(folder: str) -> list[UndoStep]:
     newer: dict[str, UndoStep] = {}
     for name in filter(None, written):
         nested = Journal.latest(str(Path(folder, name)))
-        if nested and time_of(nested) > time_of(journal):
+        if nested and start_time_of(nested) > start_time_of(journal):
             newer[name] = UndoStep(nested.folder, nested)
     if len(newer) == len(written):
         return list(newer.values())
@@ -151,7 +151,7 @@ def _written_folders(journal: Journal) -> list[str]:
 
 def describe_run(run: list[Journal]) -> RecordedCommand:
     """Return the summary of one run, from its journals in all folders."""
-    started = datetime.fromtimestamp(min(map(time_of, run)).second, UTC)
+    started = datetime.fromtimestamp(min(map(start_time_of, run)).second, UTC)
     return RecordedCommand(
         command=run[0].run.label,
         started=started.isoformat(),
@@ -170,14 +170,14 @@ def commands_to_undo(path: PathLike | None) -> list[RecordedCommand]:
     return list(map(describe_run, group_by_run(journals)))
 
 
-def folders_left(commands: list[RecordedCommand]) -> list[str]:
+def untouched_folders(commands: list[RecordedCommand]) -> list[str]:
     """Return the folders of a history that undoing its newest command does not touch."""
     touched = set(commands[0].folders if commands else ())
     folders = (folder for command in commands for folder in command.folders)
     return sorted(set(folders) - touched)
 
 
-def folders_on_record(path: PathLike | None) -> list[str]:
+def folders_with_journals(path: PathLike | None) -> list[str]:
     """Return the folders at or below a path that have a journal, without reading any."""
     with suppress(OSError, TracefixError):  # The result is only used for a hint.
         return list(filter(journal_numbers, folders_with_backups(str(root_folder(path)))))

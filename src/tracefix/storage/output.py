@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tracefix.errors import TracefixError
 from tracefix.results import Change, Result
-from tracefix.storage.paths import leads_inside
+from tracefix.storage.paths import is_inside
 from tracefix.storage.staging import InputFile, Staged, copy_to_temp_file, stage, write_temp_file
-from tracefix.storage.transaction import Transaction, changed_meanwhile
+from tracefix.storage.transaction import Transaction, file_changed_error
 from tracefix.trace.containers import ContainerName
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList, parse_list
@@ -37,7 +37,7 @@ class Destination:
 
     def allows(self, name: str) -> bool:
         """Return whether a name from a list stays inside the folder."""
-        return "/" not in name or leads_inside(str(self.path), name)
+        return "/" not in name or is_inside(str(self.path), name)
 
     def require_writable(self) -> None:
         """Raise if nothing may be written here."""
@@ -126,11 +126,11 @@ def list_as_read(folder: Folder, listing: KernelList) -> list[InputFile]:
     """Return a list's file, if it has one. Raise if it was edited or made since it was read."""
     path = folder.path_of(listing.name)
     if not listing.exists and os.path.lexists(path) and listing.name not in folder.files:
-        raise changed_meanwhile(path)
+        raise file_changed_error(path)
     if listing.digest is None:
         return []
     if not os.path.exists(path) or (file := InputFile.read(path)).digest != listing.digest:
-        raise changed_meanwhile(path)
+        raise file_changed_error(path)
     return [file]
 
 

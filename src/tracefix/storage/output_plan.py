@@ -119,7 +119,7 @@ class OutputPlan:
 
 def _rescan(folder: Folder) -> Folder:
     """Return the folder listed again, now that the lock keeps other writers out."""
-    return Folder(folder.path, folder.only)
+    return Folder(folder.path, folder.named_file)
 
 
 def _refuse_other_traces(path: Path) -> None:

@@ -24,7 +24,7 @@ def resolved(path: str) -> str:
     return os.path.join(os.path.realpath(parent), base)
 
 
-def leads_inside(folder: str, name: str) -> bool:
+def is_inside(folder: str, name: str) -> bool:
     """Return whether a name leads to a file inside the folder, and outside `.tracefix/`."""
     if "\0" in name or os.path.basename(name) in ("", ".", ".."):
         return False
@@ -35,8 +35,8 @@ def leads_inside(folder: str, name: str) -> bool:
 
 
 def inside(folder: str, name: str) -> str:
-    """Return the resolved path of a name in the folder. Raise unless it `leads_inside`."""
-    if not leads_inside(folder, name):
+    """Return the resolved path of a name in the folder. Raise unless it `is_inside`."""
+    if not is_inside(folder, name):
         raise TracefixError(f"{name!r} leads outside {folder}, so it is not written")
     return resolved(os.path.join(folder, name))
 

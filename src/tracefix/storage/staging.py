@@ -56,7 +56,7 @@ class Staged(NamedTuple):
     sources: tuple[InputFile, ...] = ()
     is_kernel: bool = False
 
-    def kernel_from(self, source: InputFile) -> "Staged":
+    def as_kernel_from(self, source: InputFile) -> "Staged":
         """Return this file, marked as a kernel that was made from `source`."""
         return self._replace(sources=(source,), is_kernel=True)
 

@@ -159,7 +159,7 @@ class Transaction:
         for file in files:
             for source in file.sources:
                 if not is_unchanged(source.path, source.fingerprint):
-                    raise changed_meanwhile(source.path)
+                    raise file_changed_error(source.path)
         by_target = {inside(self.folder, file.name): file for file in files}
         new = {
             target: file
@@ -240,7 +240,7 @@ def restore_half_steps(folder: str) -> None:
         last.roll_back_half_steps()
 
 
-def changed_meanwhile(path: str) -> TracefixError:
+def file_changed_error(path: str) -> TracefixError:
     """Return the error for a file that changed between being read and being replaced."""
     return TracefixError(
         f"{path} changed while it was being read, so tracefix did not touch it. "

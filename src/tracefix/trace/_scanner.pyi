@@ -181,7 +181,7 @@ class Grouper:
     def feed(self, data: bytes | memoryview, /) -> None:
         """Read more raw text. Raises OSError if the spill file cannot be written."""
 
-    def survey(self) -> _RawTotals:
+    def totals(self) -> _RawTotals:
         """Return the totals of the text so far."""
 
     def readinto(self, buffer: bytearray, /) -> int:

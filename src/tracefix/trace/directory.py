@@ -34,7 +34,7 @@ class Directory:
         """Return whether the folder has this file. The name may lead into a subfolder."""
         return name in self.files or ("/" in name and os.path.lexists(self.path_of(name)))
 
-    def is_here(self, path: str) -> bool:
+    def is_local_path(self, path: str) -> bool:
         """Return whether a path in a kernel list can only mean a file in this folder.
 
         That is so if the path's folder is this one, or does not exist.

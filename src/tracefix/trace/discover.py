@@ -223,4 +223,4 @@ def _has_other_traces(folder: Folder) -> bool:
 
 def has_list_or_kernels(folder: Folder) -> bool:
     """Return whether there is a list or a kernel for a command to work on."""
-    return bool(folder.only or folder.kernel_files) or _has_list(folder)
+    return bool(folder.named_file or folder.kernel_files) or _has_list(folder)

@@ -30,17 +30,17 @@ class Folder(Directory):
     `Directory` provides `path`, `files`, `has`, `path_of` and the other facts about file names.
     """
 
-    def __init__(self, path: Path, only: str | None = None) -> None:
+    def __init__(self, path: Path, named_file: str | None = None) -> None:
         super().__init__(path)
         # The name of the one kernel list or kernel that the user gave in place of the folder.
-        self.only = only
+        self.named_file = named_file
         # The CUDA contexts that a command has found to be traced again. Files of the earlier run
         # may still be there.
         self.retraced: dict[str, LaterRun] = {}
 
     def with_files(self, path: Path, files: set[str], lists: list[KernelList]) -> "Folder":
         """Return the folder as it will be at `path`, once it has these files and lists."""
-        later = Folder(path, self.only)
+        later = Folder(path, self.named_file)
         later.fault = None
         later.files = files
         later.lists = later.grouped_lists = lists
@@ -50,12 +50,12 @@ class Folder(Directory):
     @property
     def target(self) -> str:
         """The path to give a command: that of the folder, or of the file that the user named."""
-        return str(self.path / self.only if self.only else self.path)
+        return str(self.path / self.named_file if self.named_file else self.path)
 
     @cached_property
     def named_kind(self) -> Literal["list", "kernel"] | None:
         """The kind of file that the user named, going by its name or else by its content."""
-        name = self.only
+        name = self.named_file
         if not name:
             return None
         if name.startswith("kernelslist") or name.endswith(".g"):
@@ -85,9 +85,9 @@ class Folder(Directory):
 
     @cached_property
     def named_list(self) -> KernelList:
-        """The list that the user named. `only` must be set."""
-        assert self.only is not None
-        return self._read_list(self.only)
+        """The list that the user named. `named_file` must be set."""
+        assert self.named_file is not None
+        return self._read_list(self.named_file)
 
     def _read_list(self, name: str) -> KernelList:
         """Read a list, and use the folder's files to tell whether its last line is truncated."""
@@ -135,11 +135,11 @@ class Folder(Directory):
         """The grouped lists that a simulation of the folder, or of the named file, would read."""
         if self.is_single_kernel:
             return []
-        if self.only is not None and not names.is_raw_list(self.only):
+        if self.named_file is not None and not names.is_raw_list(self.named_file):
             named = self.named_list
             return [named if named.kernels else self._with_inferred_context(named)]
-        if self.only is not None and names.context(self.only) in self.lists_by_context:
-            return [self.lists_by_context[names.context(self.only)]]
+        if self.named_file is not None and names.context(self.named_file) in self.lists_by_context:
+            return [self.lists_by_context[names.context(self.named_file)]]
         return self._lists_of_all_contexts()
 
     def _lists_of_all_contexts(self) -> list[KernelList]:
@@ -177,7 +177,7 @@ class Folder(Directory):
         raw_list, later_run = self.raw_lists.get(context), self.retraced.get(context)
         return traced_launches(self, context, raw_list, later_run)
 
-    def on_disk(self, entry: Entry) -> Entry:
+    def grouped_entry(self, entry: Entry) -> Entry:
         """Return a kernel's entry with the name that its grouped file has, or would be given."""
         return grouped_entry(self, entry)
 
@@ -188,7 +188,7 @@ class Folder(Directory):
         launches, _ = self.launches(listing.context)
         return launches_not_reached(listing, launches)
 
-    def never_grouped(self, listing: KernelList) -> list[str]:
+    def ungrouped_raw_files(self, listing: KernelList) -> list[str]:
         """Return the raw files that would continue this list, had grouping not been interrupted."""
         if listing.kernels and not listing.fragment and listing.context not in self.raw_lists:
             return []

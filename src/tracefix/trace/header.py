@@ -17,7 +17,6 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tracefix.trace import limits
-from tracefix.trace.files import BOM as BOM
 from tracefix.trace.header_keys import HeaderFault, HeaderKeys, read_keys
 from tracefix.trace.tracers import (
     LATEST_VERSION,

@@ -67,7 +67,7 @@ CASES = [
         "a memcpy among concurrent kernels",
         listed(f"{K1}\n{MEMCPY}{K2}\n"),
         "warning",
-        "concurrent-copy",
+        "concurrent-memcpy",
         gpu={"-gpgpu_concurrent_kernel_sm": "1"},
         fix=None,
     ),

@@ -8,7 +8,7 @@ CASES = [
         "4 GiB",
         listed(f"MemcpyHtoD,0x0000000100000000,{2**32}\n{BOTH}"),
         "warning",
-        "huge-copy",
+        "endless-memcpy",
         fix="--sim 1.3",
         after={
             LIST: f"MemcpyHtoD,0x0000000100000000,{2**31}\n"

@@ -9,7 +9,7 @@ CASES = [
         "on any release",
         listed(BOTH + MEMCPY * 2),
         "warning",
-        "trailing-copy",
+        "final-memcpy",
         count=2,
         fix="--sim 1.3",
         after={LIST: BOTH},

@@ -5,21 +5,25 @@ from tests.support.traces import MEMCPY
 
 CASES = [
     Case(
-        "truncated-list", "inside a name", listed(BOTH[:-5]), cause="cut-list", after={LIST: BOTH}
+        "truncated-list",
+        "inside a name",
+        listed(BOTH[:-5]),
+        cause="truncated-name",
+        after={LIST: BOTH},
     ),
     Case("truncated-list", "before the last letter", listed(BOTH[:-2]), after={LIST: BOTH}),
     Case(
         "truncated-list",
         "inside the word kernel",
         listed(f"{K1}\nker"),
-        cause="cut-word",
+        cause="truncated-keyword",
         after={LIST: BOTH},
     ),
     Case(
         "truncated-list",
         "inside a memcpy",
         listed(f"{K1}\n{MEMCPY[:20]}"),
-        cause="cut-copy",
+        cause="truncated-memcpy",
         after={LIST: BOTH},
     ),
     near_miss("truncated-list", "after the last letter", listed(MEMCPY + BOTH[:-1])),

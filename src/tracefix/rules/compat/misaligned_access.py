@@ -8,12 +8,13 @@ from tracefix.simulators import messages
 from tracefix.simulators.opcodes import GENERIC_ACCESSES, GLOBAL_ATOMICS, LOCAL_ACCESSES
 from tracefix.simulators.releases import ALL_RELEASES
 from tracefix.simulators.symptoms import Cause, fails
+from tracefix.trace import _scanner
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction, shape_of
 from tracefix.trace.summaries import Shape
 
 _NARROW_SIGNED = re.compile(r"\.S(8|16)\b")
-_WIDTH = re.compile(r"\.U?(\d+)\b")
+_MAX_ALIGNMENT = 32
 _MADE_UNSIGNED = Action("made {count} narrow signed opcode{s} unsigned")
 _ALIGNED = Action(
     "aligned the addresses of {count} line{s}", "each address moves by less than one access"
@@ -53,8 +54,7 @@ class MisalignedAccess(LineRule):
         if _NARROW_SIGNED.search(line.opcode):
             text = line.with_opcode(_NARROW_SIGNED.sub(r".U\1", line.opcode))
             return Edit.replacing(line, text, _MADE_UNSIGNED)
-        bits = _WIDTH.search(line.opcode)
-        width = min(max(int(bits[1]) // 8, 1) if bits else 4, 32)
+        width = min(_scanner.access_width(line.opcode), _MAX_ALIGNMENT)
         alignment = 1 << (width - 1).bit_length()
         aligned = {lane: address - address % alignment for lane, address in line.addresses.items()}
         if not options.salvage or aligned == line.addresses:

@@ -19,6 +19,7 @@ from tracefix.simulators.symptoms import (
     silently,
 )
 from tracefix.simulators.target import layout_features
+from tracefix.trace import markers
 from tracefix.trace.containers import CONTAINERS
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction
@@ -33,7 +34,6 @@ _REMOVED_MARKERS = Action(
 )
 _REMOVED_REGISTERS = Action("removed the UR and predicate operands of {count} line{s}")
 _REMOVED_LINEINFO = Action("removed the lineinfo column from {count} line{s}")
-_CLUSTER_LINE = re.compile(rb"(?m)^cluster .*\n")
 
 
 class UnsupportedFormat(BuiltInRule):
@@ -143,7 +143,7 @@ class UnsupportedFormat(BuiltInRule):
             "cluster-lines"
         ):
             action = Action("removed {count} cluster line{s}")
-            yield from substitute_in_body(kernel, _CLUSTER_LINE, b"", action)
+            yield from substitute_in_body(kernel, markers.CLUSTER_LINE, b"", action)
 
     def fix_warp(self, warp: Warp, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         if self.target.all_read("special-registers"):

@@ -89,7 +89,7 @@ class BadInstruction(BuiltInRule):
             yield Problem(
                 message, first_use.place, body.warp_instructions, fix=REPAIR, cause="shifted"
             )
-        expected = kernel.layout.id_columns + (1 if kernel.layout.lineinfo else 0)
+        expected = kernel.layout.columns_before_pc
         is_shifted = not body.warp_instructions and header.columns_seen not in (None, expected)
         for problem in problems_from_anomalies(kernel, _WORDINGS, DROP_BROKEN):
             if is_shifted:

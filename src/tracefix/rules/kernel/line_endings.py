@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterable
 
 from tracefix.rules._shared import Wording, has_structure_errors, problems_from_anomalies
@@ -15,6 +14,7 @@ from tracefix.simulators.symptoms import (
     may_fail,
     silently,
 )
+from tracefix.trace import markers
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.files import BOM
 from tracefix.trace.folder import Folder
@@ -33,8 +33,6 @@ _WORDINGS = {
     ),
     "no-newline": Wording("the last line has no newline", "no-final-newline"),
 }
-_COMMENT = re.compile(rb"(?m)^[ \t]*#(?!(?:BEGIN|END)_TB(?:[ \t]|$)).*\n")
-_BLANKS = re.compile(rb"(?m)^[ \t]+\n")
 
 
 class LineEndings(BuiltInRule):
@@ -96,7 +94,7 @@ class LineEndings(BuiltInRule):
         for offset, piece in kernel.text.line_chunks(len(header)):
             text = (piece if piece.endswith(b"\n") else piece + b"\n").replace(b"\r\n", b"\n")
             if has_comments:
-                text = _BLANKS.sub(b"", _COMMENT.sub(b"", text))
+                text = markers.BLANKS_LINE.sub(b"", markers.COMMENT_LINE.sub(b"", text))
             yield Edit(offset, offset + len(piece), text, _NORMALISED, times=0)
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:

@@ -88,7 +88,7 @@ def list_of_later_run(listing: KernelList, folder: Folder) -> ListFix | None:
     for entry in entries:
         if (stem := names.stem(entry.name)) in listed:
             kept.append(listed[stem])
-        elif entry.kind != "kernel" or not folder.only:
+        elif entry.kind != "kernel" or not folder.named_file:
             kept.append(entry)
     rebuilt = listing.with_entries(kept).without_trailing_memcpys()
     stems = {names.stem(entry.name) for entry in rebuilt.kernels}

@@ -76,6 +76,6 @@ def _is_meant_to_be_skipped(entry: Entry) -> bool:
 
 def _is_unambiguous(entry: Entry, folder: Folder) -> bool:
     """Return whether a line can only mean a kernel of this folder, and not one of another."""
-    return folder.is_here(entry.text) and bool(
+    return folder.is_local_path(entry.text) and bool(
         folder.grouped_file(entry.name) or folder.raw_file(entry.name)
     )

@@ -32,6 +32,6 @@ class MissingList(ListRebuildingRule):
         if not folder.kernel_files:
             message = f"the kernel list does not exist, and {why_no_kernels(folder)}"
             yield Problem(message, cause="no-list")
-        elif not folder.never_grouped(listing):
+        elif not folder.ungrouped_raw_files(listing):
             message = "the kernel list does not exist, although the kernel files do"
             yield Problem(message, fix=REPAIR, cause="no-list")

@@ -48,7 +48,7 @@ class NotGrouped(ListRebuildingRule):
         if new_names:
             action = Action("replaced {count} raw file name{s} in the list with the grouped file")
             return ListFix(listing.renamed(new_names), action, len(new_names))
-        return super().fix_list(listing, folder) if folder.never_grouped(listing) else None
+        return super().fix_list(listing, folder) if folder.ungrouped_raw_files(listing) else None
 
 
 def _grouped_version(entry: Entry, folder: Folder) -> str | None:

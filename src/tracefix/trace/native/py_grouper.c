@@ -109,7 +109,7 @@ DEFINE_EXCLUSIVE_METHOD(GrouperObject, readinto)
 bool py_add_grouper(PyObject *module) {
     static PyMethodDef methods[] = {
         {"feed", feed_method, METH_O, NULL},
-        {"survey", totals_method, METH_NOARGS, NULL},
+        {"totals", totals_method, METH_NOARGS, NULL},
         {"readinto", readinto_method, METH_O, NULL},
         {0},
     };
