@@ -13,7 +13,7 @@ def test_the_path_defaults_to_traces_and_then_to_here(cli, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     assert cli("check", status=0).stdout == ".: ok (1 kernel, 0 errors)\n"
     folder(tmp_path / "traces", FAULTY)
-    assert "cure:      tracefix repair traces\n" in cli("check", status=1).stdout
+    assert "fix:       tracefix repair traces\n" in cli("check", status=1).stdout
     cli("repair", status=0)
     cli("check", "traces/", status=0)
 

@@ -9,17 +9,16 @@ import pytest
 from tests.support.traces import VALID, folder
 
 RUN = "from tracefix.__main__ import run; run()"
-# A limit on processes does not bind root, so its effect on threads is imitated.
-FEW_THREADS = """
-import threading
+# A limit on processes does not bind root, so its effect is imitated.
+REFUSING = """
+import errno, os, threading
 from tracefix.parallel import runner
-runner.MIN_POOL_BYTES, start = 0, threading.Thread.start
-def start_if_allowed(thread):
-    if threading.active_count() > {allowed}:
-        raise RuntimeError("can't start new thread")
-    start(thread)
-threading.Thread.start = start_if_allowed
+def refuse(*_):
+    raise {error}
+runner.MIN_POOL_BYTES, {function} = 0, refuse
 """
+NO_PROCESS = REFUSING.format(function="os.fork", error="OSError(errno.EAGAIN, 'try again')")
+NO_THREAD = REFUSING.format(function="threading.Thread.start", error="RuntimeError")
 
 
 @pytest.fixture
@@ -50,10 +49,10 @@ def assert_could_not_run(done, words):
             "import tracefix.commands.check as c; c.check_folders = None",
             "internal error at check.py",
         ),
-        (FEW_THREADS.format(allowed=0), "--jobs 1"),
-        (FEW_THREADS.format(allowed=1), "--jobs 1"),
+        (NO_PROCESS, "ulimit -u"),
+        (NO_THREAD, "ulimit -u"),
     ],
-    ids=["no lzma", "no click", "no scanner", "a bug", "no thread", "one thread"],
+    ids=["no lzma", "no click", "no scanner", "a bug", "no process", "no thread"],
 )
 def test_a_broken_environment(setup, words, check):
     assert_could_not_run(check(setup), words)

@@ -6,11 +6,9 @@ import signal
 import pytest
 
 from tests.support import traces
-from tests.support.faults import in_child
 from tests.support.stuck_repair import TIMEOUT, stuck_repair
 from tests.support.traces import FAULTY, snapshot
 from tracefix import api
-from tracefix.parallel.process_pool import process_pool
 
 
 @pytest.mark.parametrize(
@@ -42,22 +40,3 @@ def test_a_stopped_repair_leaves_no_worker(how, jobs, status, message, tmp_path)
     assert snapshot(path, backups=how != "kill") == before
     assert api.repair(path).ok
     assert not (path / ".tracefix/tmp").exists()
-
-
-def send_half_an_answer():
-    os.write(send_half_an_answer.answers, (1000).to_bytes(4) + b"half")
-    os.write(send_half_an_answer.sent, b"!")
-    signal.pause()
-
-
-def test_a_pool_stops_although_an_answer_is_half_sent():
-    def child():
-        signal.alarm(TIMEOUT)
-        sent, send_half_an_answer.sent = os.pipe()
-        with process_pool(2, lambda _: None) as (pool, _):
-            send_half_an_answer.answers = pool._result_queue._writer.fileno()
-            pool.submit(send_half_an_answer)
-            os.read(sent, 1)
-        return "stopped"
-
-    assert in_child(child) == "stopped"

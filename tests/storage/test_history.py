@@ -40,7 +40,7 @@ def test_last_leaves_earlier_commands_and_names_their_folders(project, cli):
     assert snapshot(project, backups=True) == before
     assert output.splitlines() == [
         "c/traces: undid repair: 1 file restored, 0 removed",
-        "Left as they are, because earlier commands wrote them:",
+        "These folders were not changed, because earlier commands wrote them:",
         "  a/traces",
         "  packed",
         "  small",
@@ -51,7 +51,7 @@ def test_the_hint_undoes_all_folders_of_the_command_and_no_other(project, cli):
     cli("repair", "b", status=0)
     before = snapshot(project, backups=True)
     lines = cli("repair", ".", status=0).stdout.splitlines()
-    (hint,) = [line.removeprefix("To go back: ") for line in lines if "undo" in line]
+    (hint,) = [line.removeprefix("To undo this: ") for line in lines if "undo" in line]
     assert hint == "tracefix undo --last ."
     cli(*shlex.split(hint)[1:], status=0)
     assert snapshot(project, backups=True) == before
@@ -161,7 +161,7 @@ def test_a_dry_run_reports_what_the_real_one_does(flags, project, cli, cli_json)
 
 
 def test_the_list_has_each_command_once_and_the_newest_first(project, cli, cli_json):
-    assert cli("undo", "--list", status=0).stdout == "No command is on record.\n"
+    assert cli("undo", "--list", status=0).stdout == "There are no recorded commands to undo.\n"
     api.repair(".")
     api.select("a/traces", "small")
     before = snapshot(project, backups=True)
