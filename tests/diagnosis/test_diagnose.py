@@ -17,7 +17,7 @@ from tests.support.simulator_logs import (
 )
 from tests.support.traces import FAULTY, VALID, VALID_WARP, folder, kernel, one_warp
 from tracefix import api
-from tracefix.simulators.symptoms import CAUSES
+from tracefix.rules.registry import CAUSES
 
 STATISTICS = "L2_cache_bank[0]: Access = 0, Miss = 0, Miss_rate = -nan, Pending_hits = 0\n"
 

@@ -19,7 +19,8 @@ from tests.rules.cases import CASES
 from tests.support.cases import LIST
 from tests.support.traces import MEMCPY, VALID_WARP, folder, kernel
 from tracefix import api
-from tracefix.simulators.symptoms import CAUSES, SEGFAULT
+from tracefix.rules.registry import CAUSES
+from tracefix.simulators.messages import SEGFAULT
 
 COMMANDS = {
     release: os.environ.get("TRACEFIX_SIM_" + release.upper().replace(".", "_"))

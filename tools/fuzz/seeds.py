@@ -7,8 +7,7 @@ from pathlib import Path
 
 from tests.support import traces
 from tests.support.instruction_forms import rich_warp
-from tracefix.diagnosis.known_failures import OTHER_FAILURES
-from tracefix.simulators.symptoms import CAUSES
+from tracefix.rules.registry import CAUSES
 from tracefix.trace.containers import write_container
 
 # The first option byte of the compiled harnesses: see `layout_from` in harness.h.

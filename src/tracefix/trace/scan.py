@@ -1,13 +1,13 @@
 """One pass of the compiled scanner over a grouped kernel, or over part of one."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tracefix.trace import _scanner
 from tracefix.trace.header import Header, Layout
-from tracefix.trace.summaries import Body, Exit, Mark, Place, Warp
+from tracefix.trace.summaries import Body, Warp, decode_body, decode_warp
 
-# The values of `Path` in the scanner. It falls back to the portable path where it must.
+# The values of `ScanPath` in layout.h. It falls back to the portable path where it must.
 PARSE_EVERY_LINE, PORTABLE, VECTOR = range(3)
 SCANNER_PATH = VECTOR
 
@@ -35,7 +35,7 @@ class Scan:
     def warps(self, chunks: Iterable[bytes | memoryview]) -> Iterator[Warp]:
         """Feed the chunks, and yield each warp as it ends."""
         for chunk in chunks:
-            yield from map(_warp, self._scanner.feed(chunk))
+            yield from map(decode_warp, self._scanner.feed(chunk))
 
     def to_end(self, chunks: Iterable[bytes | memoryview]) -> Iterator[Warp]:
         """Yield the warps of a text that runs to the end of the kernel, without its totals."""
@@ -44,12 +44,6 @@ class Scan:
 
     def finish(self, more_blocks: bool = False) -> ScanResult:
         """End the scan. `more_blocks` says that a `#BEGIN_TB` follows, in another part."""
-        last_warps, (*totals, anomalies, shapes) = self._scanner.finish(more_blocks)
-        anomalies = {name: Mark(Place(*mark[:4]), *mark[4:]) for name, mark in anomalies.items()}
-        body = Body(*totals, anomalies, shapes)  # type: ignore[call-arg]
-        return ScanResult(list(map(_warp, last_warps)), body)
-
-
-def _warp(fields: tuple[Any, ...]) -> Warp:
-    *summary, exits, unusual = fields
-    return Warp._make((*summary, tuple(map(Exit._make, exits)), unusual))
+        last_warps, totals, anomalies, shapes = self._scanner.finish(more_blocks)
+        body = decode_body(totals, anomalies, shapes)
+        return ScanResult(list(map(decode_warp, last_warps)), body)

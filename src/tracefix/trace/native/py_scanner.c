@@ -1,0 +1,148 @@
+/* The Python type `Scanner`. */
+#include "py_support.h"
+
+#include "scanner.h"
+
+typedef struct {
+    PyObject_HEAD
+    bool busy, finished;
+    Scanner scanner;
+} ScannerObject;
+
+static PyObject *py_from_OptionalId(const OptionalId *id) {
+    return *id == NO_ID ? Py_NewRef(Py_None) : py_from_uint64_t(id);
+}
+
+static PyObject *py_from_BlockId(const BlockId *id) {
+    return (*id)[0] == NO_ID ? Py_NewRef(Py_None) : py_int_tuple(*id, 3);
+}
+
+static PyObject *py_from_Cluster(const Cluster *cluster) {
+    return cluster->present ? py_int_tuple(cluster->values, CLUSTER_COLUMNS) : Py_NewRef(Py_None);
+}
+
+static PyObject *py_from_BlockSpan(const BlockSpan *span) {
+    if (span->lowest == NO_ID) return Py_NewRef(Py_None);
+    return py_int_tuple((uint64_t[]){span->lowest, span->highest}, 2);
+}
+
+static PyObject *py_from_Token(const Token *token) {
+    return PyBytes_FromStringAndSize((const char *)token->bytes, (Py_ssize_t)token->length);
+}
+
+DEFINE_CONVERTER(Exit, EXIT_FIELDS)
+
+static PyObject *py_from_ExitList(const ExitList *exits) {
+    PyObject *items[MAX_EXITS];
+    for (size_t i = 0; i < exits->count; i++) items[i] = py_from_Exit(&exits->items[i]);
+    return exits->count ? py_tuple(items, exits->count) : PyTuple_New(0);
+}
+
+DEFINE_CONVERTER(Warp, WARP_FIELDS)
+DEFINE_CONVERTER(Place, PLACE_FIELDS)
+DEFINE_CONVERTER(Anomaly, ANOMALY_FIELDS)
+DEFINE_CONVERTER(BodyTotals, BODY_TOTALS_FIELDS)
+
+/* Return a list of the warps that were reported since the last call, or raise MemoryError. */
+static PyObject *take_warps(Scanner *s) {
+    if (s->out_of_memory) return PyErr_NoMemory();
+    size_t count;
+    const Warp *warps = scanner_take_warps(s, &count);
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && i < count; i++)
+        if (!py_append(list, py_from_Warp(&warps[i]))) Py_CLEAR(list);
+    return list;
+}
+
+#define ANOMALY_NAME(constant, name) [constant] = name,
+static const char *const ANOMALY_NAMES[] = {ANOMALIES(ANOMALY_NAME)};
+
+/* Return a dict of the anomalies that occurred, by name. */
+static PyObject *build_anomalies(const Scanner *s) {
+    PyObject *anomalies = PyDict_New();
+    for (int kind = ANOMALY_NONE + 1; anomalies && kind < ANOMALY_KIND_COUNT; kind++) {
+        const Anomaly *anomaly = &s->anomalies[kind];
+        if (anomaly->times && !py_set_item(anomalies, PyUnicode_FromString(ANOMALY_NAMES[kind]),
+                                           py_from_Anomaly(anomaly)))
+            Py_CLEAR(anomalies);
+    }
+    return anomalies;
+}
+
+/* Return a dict from each shape's packed key and opcode to its packed ShapeUse. */
+static PyObject *build_shapes(const Scanner *s) {
+    PyObject *shapes = PyDict_New();
+    for (size_t i = 0; shapes && i < s->shapes.count; i++) {
+        const Shape *shape = ((Shape **)s->shapes.items)[i];
+        const char *key = (const char *)shape + offsetof(Shape, key);
+        if (!py_set_item(shapes,
+                         PyBytes_FromStringAndSize(key, sizeof(ShapeKey) + shape->opcode_length),
+                         PyBytes_FromStringAndSize((const char *)&shape->use, sizeof(ShapeUse))))
+            Py_CLEAR(shapes);
+    }
+    return shapes;
+}
+
+static PyObject *scanner_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    ScannerConfig config;
+    ull grid[3], threads, line, offset;
+    int every_warp, path;
+    if (!PyArg_ParseTuple(args, "O&(KKK)KKKpi", py_to_layout, &config.layout, grid, grid + 1,
+                          grid + 2, &threads, &line, &offset, &every_warp, &path) ||
+        !py_set_grid(grid, threads, INT64_MAX, config.grid))
+        return NULL;
+    config.threads = threads;
+    config.line = line;
+    config.offset = offset;
+    config.every_warp = every_warp;
+    config.path = (ScanPath)path;
+
+    ScannerObject *self = (ScannerObject *)PyType_GenericAlloc(type, 0);
+    if (self && !scanner_start(&self->scanner, &config)) {
+        Py_DECREF(self);
+        return PyErr_NoMemory();
+    }
+    return (PyObject *)self;
+}
+
+static void scanner_dealloc(PyObject *self) {
+    scanner_free(&((ScannerObject *)self)->scanner);
+    py_free_object(self);
+}
+
+static PyObject *feed(ScannerObject *self, PyObject *data) {
+    Scanner *s = &self->scanner;
+    Py_buffer view;
+    if (self->finished) return py_runtime_error("feed() was called after finish()");
+    if (PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)) return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    scanner_feed(s, view.buf, (size_t)view.len);
+    Py_END_ALLOW_THREADS
+    PyBuffer_Release(&view);
+    return take_warps(s);
+}
+
+static PyObject *finish(ScannerObject *self, PyObject *more_blocks) {
+    Scanner *s = &self->scanner;
+    if (self->finished) return py_runtime_error("finish() was called twice");
+    self->finished = true;
+    scanner_finish(s, more_blocks == Py_True);
+    PyObject *warps = take_warps(s);
+    if (!warps) return NULL;
+    PyObject *items[] = {warps, py_from_BodyTotals(&s->totals), build_anomalies(s),
+                         build_shapes(s)};
+    return py_tuple(items, LENGTH(items));
+}
+
+DEFINE_EXCLUSIVE_METHOD(ScannerObject, feed)
+DEFINE_EXCLUSIVE_METHOD(ScannerObject, finish)
+
+bool py_add_scanner(PyObject *module) {
+    static PyMethodDef methods[] = {
+        {"feed", feed_method, METH_O, NULL},
+        {"finish", finish_method, METH_O, NULL},
+        {0},
+    };
+    return py_add_type(module, "tracefix.trace._scanner.Scanner", sizeof(ScannerObject),
+                       scanner_new, scanner_dealloc, methods);
+}
