@@ -57,6 +57,8 @@ def test_progress_goes_to_a_terminal_on_stderr():
 def test_narrow_terminals(cli, monkeypatch, command, columns):
     monkeypatch.chdir(FIXTURES)
     lines = cli(*command, env={"COLUMNS": str(columns)}).stdout.splitlines()
+    if "Example:" in lines:  # A rule's example is printed as it is.
+        del lines[lines.index("Example:") : lines.index("", lines.index("Example:"))]
     assert max(map(len, lines)) <= max(columns, 70)
 
 

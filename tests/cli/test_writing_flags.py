@@ -26,7 +26,7 @@ def test_no_backup_keeps_none(cli, tmp_path):
         (["--sim", "1.4"], "one of 1.2, 1.3, dev25, 2.0"),
         (["--memory", "lots"], "such as 512M"),
         (["--substitute", "F2FP"], "OLD=NEW"),
-        (["--relabel", "89"], "the tables are those of"),
+        (["--relabel", "89"], "opcode tables only for"),
         (["--gpu-config", "absent.config"], "absent.config: No such file"),
     ],
 )
