@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.support.properties import scratch, write_kernel
 from tests.support.strategies import damaged, kernels
 from tracefix import api
-from tracefix.checker import files
+from tracefix.checker import parts
 from tracefix.trace.containers import CONTAINERS, stream
 from tracefix.trace.containers.stream import EncodeError
 
@@ -36,7 +36,7 @@ def test_the_report_is_the_same_for_any_jobs_and_part_size(container, made, data
             path.write_bytes(stored)
         jobs, size = data.draw(st.integers(2, 5)), data.draw(st.integers(150, 3000))
         with (
-            patch.multiple(files, MIN_PART_BYTES=size, MAX_PART_BYTES=size),
+            patch.multiple(parts, MIN_PART_BYTES=size, MAX_PART_BYTES=size),
             patch.object(stream, "CHUNK", data.draw(st.integers(8, 3000))),
             ThreadPoolExecutor(jobs) as executor,
         ):

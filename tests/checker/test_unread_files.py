@@ -67,4 +67,4 @@ def test_named_settings_can_pass_only_what_is_absent(tmp_path, settings, what):
 
 def test_found_settings_are_told_what_they_cannot_do(tmp_path):
     report = api.check(with_settings(tmp_path, "ignore: [Missing-Kernel, post-exit]"))
-    assert report.ok and "cannot turn off or lower missing-kernel:" in report.notices[0]
+    assert report.ok and "cannot turn off or lower missing-kernel." in report.notices[0]

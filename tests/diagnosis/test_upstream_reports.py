@@ -139,7 +139,7 @@ def test_it_is_predicted_diagnosed_and_fixed(case, message, fixed, tmp_path, cli
         pytest.param(
             having("0010 00000003 0 STG.E 2 R4 R2 4 2 0x7f0000001000 4 4"),
             "bad-addresses",
-            "predicated off",
+            "addresses of inactive lanes",
             id="22",
         ),
     ],
@@ -158,7 +158,7 @@ def test_417_lines_after_an_exit_are_harmless_to_later_releases(tmp_path):
 @pytest.mark.parametrize(
     ("ending", "words"),
     [
-        pytest.param(DEADLOCK, "can deadlock on a sound trace", id="503"),
+        pytest.param(DEADLOCK, "deadlock on a valid trace", id="503"),
         pytest.param(DEADLOCK, "tested configuration", id="409"),
         pytest.param("Segmentation fault", "initiation interval", id="505"),
         pytest.param(NO_UNIT, "generation", id="281 without the configuration"),

@@ -14,7 +14,9 @@ import pytest
 from tests.support.faults import in_child
 from tracefix.errors import TracefixError
 from tracefix.parallel import process_pool
-from tracefix.parallel.runner import MIN_POOL_BYTES, Runner, Task, progress_meter
+from tracefix.parallel.progress import progress_meter
+from tracefix.parallel.runner import MIN_POOL_BYTES, Runner
+from tracefix.parallel.task import Task
 
 TIMEOUT = 60
 SIZE = 8 << 20

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import traces
 from tracefix import api
-from tracefix.checker import files
+from tracefix.checker import parts
 from tracefix.trace.containers import open_stream
 from tracefix.trace.containers.stream import CorruptContainerError
 from tracefix.trace.kernel_list import parse_entry
@@ -31,8 +31,8 @@ def test_dropping_every_listed_kernel_twice_is_the_same_as_once(tmp_path):
 def test_two_faults_on_one_line_are_told_alike_in_parts(tmp_path, monkeypatch):
     text = traces.kernel([[traces.VALID_WARP]] * 6).replace(b"#END_TB", b"warp = 1", 1)
     folder = traces.folder(tmp_path, text.replace(b"block = 5", b"= 5"))
-    monkeypatch.setattr(files, "MIN_PART_BYTES", 200)
-    monkeypatch.setattr(files, "MAX_PART_BYTES", 200)
+    monkeypatch.setattr(parts, "MIN_PART_BYTES", 200)
+    monkeypatch.setattr(parts, "MAX_PART_BYTES", 200)
     with ThreadPoolExecutor(2) as executor:
         assert api.check(folder, jobs=2, executor=executor) == api.check(folder, jobs=1)
 

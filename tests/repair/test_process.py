@@ -41,7 +41,7 @@ def test_process_takes_the_memcpys_from_the_grouped_list_if_the_raw_one_is_gone(
 
 def test_process_tells_of_raw_kernels_that_the_raw_list_leaves_out(tmp_path):
     folder(tmp_path, raw_kernel(), raw_kernel(), suffix=".trace", listing="kernel-1.trace\n")
-    assert "1 raw kernel, from kernel-2.trace on" in api.process(tmp_path).report.notices[0]
+    assert "1 raw kernel, starting with kernel-2.trace" in api.process(tmp_path).report.notices[0]
 
 
 BLOCKS = [[VALID_WARP] * 2] * 3
@@ -92,7 +92,7 @@ def test_a_lost_or_truncated_raw_list_is_rebuilt(raw, command, listing, memcpys)
     caveats = " ".join(change.accuracy for change in result.changes)
     assert (
         "could not be recovered" in caveats
-        and "1 traced kernel with no file, from kernel-5" in caveats
+        and "1 traced kernel with no file, starting with kernel-5" in caveats
     )
 
 

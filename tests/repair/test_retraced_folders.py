@@ -316,7 +316,7 @@ def test_the_stored_digest_of_a_raw_file_keeps_its_meaning(tmp_path):
 
 
 def test_a_kernel_that_is_checked_in_parts_is_compared_too(tmp_path, monkeypatch):
-    monkeypatch.setattr("tracefix.checker.files.MIN_PART_BYTES", 1000)
+    monkeypatch.setattr("tracefix.checker.parts.MIN_PART_BYTES", 1000)
     folder(tmp_path, kernel([[VALID_WARP]] * 400))
     (tmp_path / "kernel-1.trace").write_bytes(raw_kernel(**OTHER_PROCESS))
     assert rules_of(api.check(tmp_path, jobs=2)) == [STALE]

@@ -110,7 +110,7 @@ def test_a_fix_that_fails_or_harms_changes_nothing(tmp_path, fix):
     [
         ("def broken(:", "SyntaxError"),
         ("x = 1", "has no subclass"),
-        (PLUGIN.replace('"mine"', '"post-exit"'), "and so is another rule"),
+        (PLUGIN.replace('"mine"', '"post-exit"'), "two rules are named"),
     ],
 )
 def test_a_plugin_that_does_not_load_stops_the_command(cli, tmp_path, text, said):

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from tracefix.errors import TracefixError
 
 _MAX_QUOTED = 80
+# Low enough to get from "2" to "2.0", and high enough not to guess from one letter of a name.
+_MIN_SIMILARITY = 0.5
 _MAX_LISTED_CHOICES = 9
 
 
@@ -30,7 +32,7 @@ class LocatedValue:
         message = f"{self.place}: '{self.text[:_MAX_QUOTED]}' is not {noun}"
         if len(choices) <= _MAX_LISTED_CHOICES:
             message += f" (one of {', '.join(choices)})"
-        if near := get_close_matches(text[:_MAX_QUOTED], choices, n=1):
+        if near := get_close_matches(text[:_MAX_QUOTED], choices, n=1, cutoff=_MIN_SIMILARITY):
             message += f"; did you mean '{near[0]}'?"
         raise TracefixError(message)
 

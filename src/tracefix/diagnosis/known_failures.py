@@ -59,7 +59,8 @@ KNOWN_FAILURES = (
     ),
     KnownFailure(
         ("inst should not be null",),
-        "This is not a trace fault: a newer Accel-Sim front end is running on an older core. "
+        "This is not a trace fault: a newer Accel-Sim front end "
+        "is running on an older GPGPU-Sim core. "
         "Update gpu-simulator/gpgpu-sim to match, and build again.",
     ),
     KnownFailure(
