@@ -271,7 +271,7 @@ class RuleText:
     """The documentation of one rule, as `rules` returns it.
 
     Attributes:
-        name: The rule's name, such as "post-exit".
+        name: The rule's name.
         kind: "damage" for an error; "fit" for a valid trace that some release cannot run; or
             "warning" or "note".
         summary: What the rule finds, in one sentence.

@@ -131,4 +131,4 @@ def test_a_name_just_within_the_header_limit(tmp_path):
 def test_more_forms_of_line_than_the_limit(tmp_path):
     lines = [f"0000 ffffffff 0 NOP.{n} 0 0" for n in range(limits.SHAPES + 1)]
     folder = traces.folder(tmp_path, traces.one_warp([*lines, VALID_WARP[-1]]))
-    assert "past the limit" in errors("check", folder)["bad-instruction"]
+    assert "than the limit" in errors("check", folder)["bad-instruction"]

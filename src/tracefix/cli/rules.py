@@ -6,8 +6,8 @@ from tracefix.cli import flags, terminal
 from tracefix.cli.lazy_help import CommandWithExample
 
 _EXAMPLE = """
-    # Explain the rule that `tracefix check` reported.
-    tracefix rules post-exit
+    # List the built-in rules and those of a plug-in.
+    tracefix rules --plugin my_rules.py
 """
 
 
