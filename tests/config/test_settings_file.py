@@ -48,7 +48,7 @@ def test_strict_in_the_settings_and_its_flag(cli, tmp_path):
     [
         ("\nsimm: 1.3", "tracefix.yaml:2: 'simm' is not a setting"),
         ("sim: 1.3\nselct: []", "did you mean 'select'?"),
-        ("sim: 2", "did you mean '2.0'?"),
+        ("sim: dev52", "did you mean 'dev25'?"),
         (
             "ignore:\n  - inst-count\n  - post_exit",
             ":3: 'post_exit' is not a rule; did you mean 'post-exit'?",
