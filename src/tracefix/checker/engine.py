@@ -90,7 +90,8 @@ class Engine:
         """Add the problems of some warps to `counts`."""
         for warp in warps:
             hooks = self._unusual_warp_hooks if warp.unusual else self._usual_warp_hooks
-            counts.add_all(run_hooks(hooks, warp, kernel))
+            for rule, problem in run_hooks(hooks, warp, kernel):
+                counts.add(rule, problem)
 
     def finalize(self, file: TraceFile, counts: ProblemCounts) -> list[FileFinding]:
         """Return the findings of a kernel that has been read, given the problems of its warps."""

@@ -1,22 +1,12 @@
 """Counting a file's problems in constant memory."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable
 
-from tracefix.findings import Severity
 from tracefix.rules.base import Problem
 
-
-class _Kind(NamedTuple):
-    """The fields in which problems must agree to be counted together."""
-
-    rule: str
-    file: str | None
-    cause: str | None
-    releases: tuple[str, ...] | None
-    severity: Severity | None
-    fix: str | None
-    subject: str
+# The rule, and the fields in which its problems must agree to be counted together. It is a plain
+# tuple because one is made for every faulty warp.
+_Kind = tuple[str, str | None, Hashable]
 
 
 class ProblemCounts:
@@ -30,15 +20,8 @@ class ProblemCounts:
 
     def add(self, rule: str, problem: Problem) -> None:
         """Count a problem that this rule found."""
-        kind = _Kind(
-            rule,
-            problem.file,
-            problem.cause,
-            problem.releases,
-            problem.severity,
-            problem.fix,
-            problem.subject,
-        )
+        details = problem.cause, problem.releases, problem.severity, problem.fix, problem.subject
+        kind = rule, problem.file, details
         first, times = self._entries.get(kind, (problem, 0))
         if times and (problem.at.line or 0) < (first.at.line or 0):
             first = problem
@@ -51,12 +34,12 @@ class ProblemCounts:
 
     def extend(self, later: "ProblemCounts", lines: int, offset: int) -> None:
         """Add the problems of a later part of the file, which starts at that line and offset."""
-        for kind, (problem, times) in later._entries.items():
-            self.add(kind.rule, problem._replace(at=problem.at.shifted(lines, offset), times=times))
+        for (rule, _, _), (problem, times) in later._entries.items():
+            self.add(rule, problem._replace(at=problem.at.shifted(lines, offset), times=times))
 
     def by_rule_and_file(self) -> dict[tuple[str, str | None], list[Problem]]:
         """Return the first problem of each kind, with the total count as its `times`."""
         groups: dict[tuple[str, str | None], list[Problem]] = {}
-        for kind, (problem, times) in self._entries.items():
-            groups.setdefault((kind.rule, kind.file), []).append(problem._replace(times=times))
+        for (rule, file, _), (problem, times) in self._entries.items():
+            groups.setdefault((rule, file), []).append(problem._replace(times=times))
         return groups

@@ -8,12 +8,11 @@ from functools import lru_cache
 
 from tracefix.checker import suggest
 from tracefix.checker.engine import engine_for
-from tracefix.checker.file_finding import FileFinding, error_rules, errors
-from tracefix.checker.folders import FolderFindings, with_list_findings
-from tracefix.config.settings import BUILT_IN_ONLY, Settings
+from tracefix.checker.file_finding import FileFinding, error_rules
+from tracefix.checker.folders import FolderFindings
+from tracefix.config.settings import Settings
 from tracefix.findings import Finding, Report, Verdict
 from tracefix.simulators.symptoms import Symptom
-from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace.demangle import short_name
 from tracefix.trace.folder import Folder
 
@@ -74,15 +73,6 @@ def public_findings(
 def _describe(symptoms: tuple[Symptom, ...]) -> tuple[tuple[str, ...], str | None]:
     lines = tuple(map(str, symptoms))
     return lines, " | ".join(lines) or None
-
-
-def report_skipped_folder(folder: Folder, output_plan: OutputPlan, report: Report) -> None:
-    """Report a folder of a tree in which a writing command had nothing to do."""
-    findings = with_list_findings(folder, BUILT_IN_ONLY, {})
-    if errors(findings):
-        add_verdict(report, FolderFindings(folder, BUILT_IN_ONLY, findings, 0), output_plan.root)
-    else:
-        report.notices.append(f"{folder.path} has nothing to {output_plan.command}")
 
 
 def notice_of_errors(kernels: Iterable[list[FileFinding]]) -> list[str]:

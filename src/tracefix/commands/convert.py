@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Unpack
 
-from tracefix.checker.verdicts import report_skipped_folder
+from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import RunOptions, container_named, reject_unknown
 from tracefix.export.conversion import convert_folder
 from tracefix.export.kernels import require_complete_lists

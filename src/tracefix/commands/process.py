@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Unpack
 
-from tracefix.checker.verdicts import report_skipped_folder
+from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import RunOptions, container_named, reject_unknown
 from tracefix.errors import TracefixError
 from tracefix.parallel.memory import DEFAULT_MEMORY

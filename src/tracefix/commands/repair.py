@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
-from tracefix.checker.verdicts import report_skipped_folder
+from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import CheckOptions, as_strings, reject_unknown, run_options
 from tracefix.config.settings import Settings, SettingsFinder
 from tracefix.errors import TracefixError

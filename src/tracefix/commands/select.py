@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Unpack
 
-from tracefix.checker.verdicts import report_skipped_folder
+from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import CheckOptions, as_strings, reject_unknown, run_options
 from tracefix.config.settings import SettingsFinder
 from tracefix.errors import TracefixError

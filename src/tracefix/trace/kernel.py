@@ -90,6 +90,10 @@ class Kernel(TraceFile):
         pairs = zip(map(decode_shape, packed), packed.values(), strict=True)
         return [(shape, decode_use(use)) for shape, use in pairs if not wanted or wanted(shape)]
 
+    def base_opcodes(self) -> frozenset[str]:
+        """Return the kernel's opcodes, without their modifiers."""
+        return frozenset([decode_shape(key).base for key in self.body.shapes])
+
     def cache_key(self) -> Hashable | None:
         """Return a key that is equal for kernels with the same container, header and shapes.
 

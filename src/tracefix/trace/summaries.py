@@ -284,7 +284,7 @@ class Body:
 
 def decode_warp(fields: "_scanner._Warp") -> Warp:
     """Return the warp for a tuple from the scanner."""
-    return Warp(*fields[:-2], tuple(map(Exit._make, fields[-2])), fields[-1])
+    return Warp._make((*fields[:-2], tuple(map(Exit._make, fields[-2])), fields[-1]))
 
 
 def decode_body(

@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from functools import lru_cache
 
 from tracefix.findings import Severity
 from tracefix.rules._shared import is_replay_marker, release_names
@@ -8,6 +9,7 @@ from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import ALL_RELEASES
 from tracefix.simulators.symptoms import SKIPS_THE_REST, Cause, fails
+from tracefix.simulators.target import Target
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Place
@@ -37,6 +39,11 @@ class UnsupportedArch(BuiltInRule):
     )
     policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT
 
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        # A folder launches the same kernels again and again.
+        self._unknown = lru_cache(maxsize=256)(self._find_unknown)
+
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         header, version = kernel.header, kernel.header.binary_version
         lacking = [
@@ -54,7 +61,7 @@ class UnsupportedArch(BuiltInRule):
                 f"binary version {version} is not a valid SM version. "
                 "The tracer left it uninitialised, so 'shmem' and 'nregs' cannot be trusted either"
             )
-        if unknown := self._unknown_opcodes(kernel, nearest):
+        if unknown := self._unknown(kernel.base_opcodes(), nearest):
             message += f"; the table for {nearest} lacks {unknown}"
         yield Problem(
             message,
@@ -69,7 +76,7 @@ class UnsupportedArch(BuiltInRule):
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         old, new = kernel.header.binary_version, options.relabel or 0
-        if unknown := self._unknown_opcodes(kernel, new):
+        if unknown := self._unknown(kernel.base_opcodes(), new):
             raise RefusedError(
                 f"it was not relabelled, because the table for {new} lacks {unknown}"
             )
@@ -80,16 +87,16 @@ class UnsupportedArch(BuiltInRule):
         text = kernel.header.with_values({"binary version": str(new)})
         yield Edit(0, len(kernel.header.text), text, action)
 
-    def _unknown_opcodes(self, kernel: Kernel, version: int) -> str:
-        """Return the kernel's opcodes that are in no table for that version, ready to print."""
+    def _find_unknown(self, bases: frozenset[str], version: int) -> str:
+        """Return those of the opcodes that are in no table for that version, ready to print."""
         releases = [
             release for release in self.target.releases if version in release.binary_versions
         ]
-        # `unsupported-format` removes replay markers.
-        bases = {shape.base for shape, _ in kernel.shapes() if not is_replay_marker(shape.base)}
         unknown = [
             base
             for base in sorted(bases)
-            if not any(release.knows(base, version) for release in releases)
+            # `unsupported-format` removes replay markers.
+            if not is_replay_marker(base)
+            and not any(release.knows(base, version) for release in releases)
         ]
         return ", ".join(unknown[:_MAX_NAMED_OPCODES])

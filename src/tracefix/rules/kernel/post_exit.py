@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from tracefix.display import plural
@@ -88,17 +89,11 @@ class PostExit(BuiltInRule):
         if warp.damaged or warp.surplus:
             return
         exits = _read_exits(warp)
-        if bad_exit := exits.outlived:
-            lanes = bad_exit.mask & bad_exit.after
-            message = (
-                f"{lane_names(lanes)} {'is' if lanes.bit_count() == 1 else 'are'} active after "
-                f"this EXIT, and the warp has {plural(warp.found - bad_exit.ordinal, 'more line')}"
-            )
-        elif exits.trailing_lines and (bad_exit := exits.completing):
-            lines = plural(exits.trailing_lines, "more line")
-            message = f"all lanes have exited here, but the warp has {lines} with no active lane"
-        else:
+        bad_exit = exits.outlived or (exits.completing if exits.trailing_lines else None)
+        if bad_exit is None:
             return
+        active_lanes = bad_exit.mask & bad_exit.after if exits.outlived else 0
+        message = _message(active_lanes, warp.found - bad_exit.ordinal)
         place = warp.place_of(bad_exit.line, bad_exit.offset)
         if not exits.is_fatal:
             yield Problem(message, place, severity="warning", cause="lane-after-exit")
@@ -146,6 +141,15 @@ def _read_exits(warp: Warp) -> _Exits:
         if exited & warp.lanes == warp.lanes:
             return _Exits(outlived, line, warp.found - line.ordinal, exited_twice != 0)
     return _Exits(outlived, None, 0, exited_twice != 0)
+
+
+@lru_cache(maxsize=1024)
+def _message(active_lanes: int, later_lines: int) -> str:
+    more = plural(later_lines, "more line")
+    if not active_lanes:
+        return f"all lanes have exited here, but the warp has {more} with no active lane"
+    verb = "is" if active_lanes.bit_count() == 1 else "are"
+    return f"{lane_names(active_lanes)} {verb} active after this EXIT, and the warp has {more}"
 
 
 def _needs_new_exit(warp: Warp) -> bool:

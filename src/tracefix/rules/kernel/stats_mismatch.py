@@ -28,9 +28,7 @@ class StatsMismatch(BuiltInRule):
         row = kernel.row
         if not row or not row.lines or kernel.agrees_with_row() or has_syntax_errors(kernel):
             return
-        if kernel.header.tracer.counts_dropped_lines and kernel.shapes(
-            lambda shape: shape.base == "SYNCS"
-        ):
+        if kernel.header.tracer.counts_dropped_lines and "SYNCS" in kernel.base_opcodes():
             return
         found = kernel.body.warp_instructions
         yield Problem(f"the tracer counted {row.lines:,} instructions, but the file has {found:,}")
