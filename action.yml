@@ -1,23 +1,23 @@
 name: tracefix
-description: Check Accel-Sim traces before a simulation, and annotate what is wrong.
+description: Check Accel-Sim traces before a simulation, and report each problem as an annotation.
 branding:
   icon: check-circle
   color: green
 inputs:
   path:
-    description: A trace folder, a list, a kernel file or a tree of folders.
+    description: A trace folder, a kernel list, a kernel file, or a tree of trace folders.
     default: traces
   sim:
-    description: The release that will run the traces (1.2, 1.3, dev25 or 2.0).
+    description: The Accel-Sim release that will simulate the traces (1.2, 1.3, dev25 or 2.0). See docs/simulators.md.
     default: ""
   gpu-config:
-    description: The gpgpusim.config that will run them.
+    description: The simulation's gpgpusim.config, to check that the kernels fit the simulated GPU.
     default: ""
   strict:
-    description: Fail on warnings too.
+    description: Set this to true to fail on warnings as well as errors.
     default: "false"
   sarif-file:
-    description: Also write the findings to this file, as SARIF.
+    description: A file to which the findings are also written, in SARIF format.
     default: ""
 runs:
   using: composite

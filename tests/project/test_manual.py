@@ -1,4 +1,8 @@
-"""The manual's commands are run as they stand, and must print the lines that it shows."""
+"""Run the manual's examples, and check its links and generated pages.
+
+Each command in a `console` block must print the lines shown below it, and must exit with status 0
+unless its comment says `# exit status N`.
+"""
 
 import os
 import re
@@ -19,6 +23,7 @@ FILE_NAME = re.compile(r"(?:#!.*\n)?# ([\w./-]+\.\w+)\n")
 
 
 def bash(command, folder):
+    """Run a command in `folder`, with that folder and this Python's programs on the PATH."""
     path = os.pathsep.join([str(folder), os.path.dirname(sys.executable), os.environ["PATH"]])
     return subprocess.run(
         ["bash", "-c", command],
@@ -30,6 +35,7 @@ def bash(command, folder):
 
 
 def lay_out(page, folder):
+    """Fill `folder` with the example traces, and with the files that the page shows."""
     shutil.copytree(FIXTURES / "mlp", folder / "traces")
     shutil.copytree(FIXTURES / "crashed", folder / "crashed")
     for _, text in BLOCK.findall(page.read_text()):
@@ -48,9 +54,9 @@ def test_commands(page, tmp_path):
     )
     for command, *shown in (step.splitlines() for step in re.split(r"(?m)^\$ ", sessions)[1:]):
         done = bash(command, tmp_path)
-        stated = re.search(r"# exit status (\d)", command)
-        statuses = [int(stated[1])] if stated else [0, 1] if command.startswith("tracefix") else [0]
-        assert done.returncode in statuses and not done.stderr, (command, done.stderr)
+        stated = re.search(r"# exit status (\d+)", command)
+        status = int(stated[1]) if stated else 0
+        assert (done.returncode, done.stderr) == (status, ""), (command, done.stdout)
         assert [line for line in shown if line not in done.stdout.splitlines()] == [], done.stdout
 
 
@@ -77,8 +83,10 @@ def test_the_slurm_job_simulates_only_if_the_check_passes(tmp_path):
         "-gpgpu_shader_core_pipeline 2048:32\n-gpgpu_shader_registers 65536\n"
     )
     (tmp_path / "accel-sim.out").symlink_to(shutil.which("echo"))
-    assert "-trace traces/kernelslist.g" in bash("bash simulate.sh traces", tmp_path).stdout
-    assert "-trace crashed" not in bash("bash simulate.sh crashed", tmp_path).stdout
+    passed = bash("bash simulate.sh traces", tmp_path)
+    assert passed.returncode == 0 and "-trace traces/kernelslist.g" in passed.stdout
+    failed = bash("bash simulate.sh crashed", tmp_path)
+    assert failed.returncode == 1 and "-trace crashed" not in failed.stdout
 
 
 def test_generated_pages_and_pictures_are_current():
@@ -86,10 +94,25 @@ def test_generated_pages_and_pictures_are_current():
         assert path.read_text() == content, f"{path.name} is stale: run python tools/manual.py"
 
 
+def anchors(page):
+    """Return the anchor that GitHub gives to each heading of a page."""
+    headings = re.findall(r"(?m)^#+ (.+)", BLOCK.sub("", page.read_text()))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_existing_files_and_headings(page):
+    for link in set(re.findall(r"\]\((?!https?:)([^)]+)", page.read_text())):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def test_the_readme_links_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    pages = (ROOT / "docs").glob("*.md")
+    assert [page.name for page in pages if f"](docs/{page.name})" not in readme] == []
 
 
 def test_ci_calls_the_readmes_test_command():
