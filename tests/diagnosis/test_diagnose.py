@@ -139,7 +139,7 @@ def test_moved_traces(traces, tmp_path):
     moved = shutil.move(traces, tmp_path / "moved here")
     lost = diagnose(log)
     assert (lost.trace_fault, lost.kernel, lost.findings) == (True, K2, [])
-    assert "name their folder" in lost.explanation
+    assert "give their folder" in lost.explanation
     assert_blames_kernel_2(diagnose(log, moved))
     assert_blames_kernel_2(diagnose(run(moved, 2, LANES_LEFT, "1.2")))
 

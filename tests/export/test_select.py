@@ -80,4 +80,4 @@ def test_select_does_not_call_a_faulty_output_ok(cli, tmp_path):
     output = cli(
         "select", folder(tmp_path / "in", FAULTY), "--unique", "-o", tmp_path / "out", status=0
     ).stdout
-    assert "post-exit in 1" in output and output.endswith("out: done (1 kernel)\n")
+    assert "post-exit in 1 file" in output and output.endswith("out: done (1 kernel)\n")

@@ -11,6 +11,7 @@ from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding, error_rules, errors
 from tracefix.checker.folders import FolderFindings, with_list_findings
 from tracefix.config.settings import BUILT_IN_ONLY, Settings
+from tracefix.display import plural
 from tracefix.findings import Finding, Report, Verdict
 from tracefix.simulators.symptoms import Symptom
 from tracefix.storage.output_plan import OutputPlan
@@ -90,5 +91,7 @@ def notice_of_errors(kernels: Iterable[list[FileFinding]]) -> list[str]:
     files_by_rule = Counter(rule for findings in kernels for rule in sorted(error_rules(findings)))
     if not files_by_rule:
         return []
-    counts = ", ".join(f"{rule} in {count:,}" for rule, count in files_by_rule.items())
+    counts = ", ".join(
+        f"{rule} in {plural(count, 'file')}" for rule, count in files_by_rule.items()
+    )
     return [f"some kernels have errors ({counts}). Run tracefix check to see how to fix them"]

@@ -100,7 +100,8 @@ simulator = combine(
         metavar="{releases}",
         shell_complete=complete_release,
         help="The Accel-Sim release that you use, from {oldest_release} (the oldest) to "
-        "{newest_release}. What that release cannot run is then an error, not a warning.",
+        "{newest_release}. What that release cannot run is then an error, not a warning. "
+        "docs/simulators.md says how to tell which release you have.",
     ),
     click.option(
         "--gpu-config",

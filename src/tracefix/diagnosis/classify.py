@@ -39,7 +39,7 @@ _DOES_NOT_FIT = (
     "The configuration does not fit the trace: use one for the traced GPU's generation. "
     "`tracefix check --gpu-config FILE` says what is lacking."
 )
-_TRACES_NOT_FOUND = "The traces of this run were not found: name their folder after the log."
+_TRACES_NOT_FOUND = "The traces of this run were not found: give their folder as a second argument."
 
 
 class Diagnoser:

@@ -188,7 +188,8 @@ class FolderProcessor:
         yield from self._notice_of_unlisted(wanted)
         yield from self._notice_of_other_runs()
         if skipped := sum(not result.changes and not result.staged for result in listed):
-            yield f"already grouped and complete: {skipped:,} of {plural(len(listed), 'kernel')}"
+            total = plural(len(listed), "kernel")
+            yield f"skipped {skipped:,} of {total} as already grouped and complete"
         yield from notice_of_errors(result.findings for result in listed)
 
     def _notice_of_unlisted(self, wanted: list[str]) -> Iterator[str]:

@@ -5,8 +5,8 @@ from tracefix.rules.policy import Policy
 class PluginError(BuiltInRule):
     """A plug-in's rule raised an exception, or returned an invalid result.
 
-    What the rule would have found is unknown, so the folder is not reported as ok. The engine
-    reports this rule itself, and no setting can turn it off or lower it.
+    What the rule would have found is unknown, so the folder is not reported as ok. No setting can
+    turn this rule off or lower its severity.
     """
 
     name = "plugin-error"

@@ -26,7 +26,8 @@ def _cause(name: str, *printed: str) -> Cause:
 class UnsupportedVariant(BuiltInRule):
     """Release 2.0 knows the opcode, but not this variant of it.
 
-    It models some forms of `SYNCS` and some sizes of the GMMA instructions, and stops at the rest.
+    That release models only some forms of `SYNCS` and some sizes of the GMMA instructions. It
+    stops at any other.
     """
 
     name = "unsupported-variant"

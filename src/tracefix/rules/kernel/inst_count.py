@@ -19,7 +19,7 @@ _RECOUNTED = Action("corrected 'insts' in {count} warp{s}")
 class InstCount(BuiltInRule):
     """A warp's `insts` line does not match the number of instructions that follow.
 
-    Deleting lines by hand causes this. The count is of warps.
+    Deleting lines by hand causes this. The finding counts warps.
     """
 
     name = "inst-count"

@@ -14,7 +14,8 @@ class LaneRange(SalvagedRule):
     """An active mask has lanes that the warp does not have.
 
     The last warp of a thread block is partial unless the block has a multiple of 32 threads. The
-    usual cause is an EXIT that was added by hand with the mask `ffffffff`. The count is of warps.
+    usual cause is an EXIT that was added by hand with the mask `ffffffff`.
+    The finding counts warps.
     """
 
     name = "lane-range"

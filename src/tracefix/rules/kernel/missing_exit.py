@@ -29,7 +29,7 @@ class MissingExit(SalvagedRule):
     """Some lanes never exit, or a warp is empty, in a file that is not truncated.
 
     Tracing only a window of instructions, with `INSTR_END`, causes this in every warp. So does
-    deleting a warp's last lines. The count is of warps.
+    deleting a warp's last lines. The finding counts warps.
     """
 
     name = "missing-exit"

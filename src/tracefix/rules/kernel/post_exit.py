@@ -39,7 +39,8 @@ class PostExit(BuiltInRule):
 
     Releases up to 1.3 require each lane to exit exactly once, and the last lane to exit on the
     warp's last line. If that holds and a lane is merely active again, this is a warning and is not
-    repaired. From dev25 on it is a note, unless the warp ends at a barrier. The count is of warps.
+    repaired. From dev25 on it is a note, unless the warp ends at a barrier.
+    The finding counts warps.
     """
 
     name = "post-exit"
@@ -49,9 +50,10 @@ class PostExit(BuiltInRule):
         0030 00000001 0 EXIT 0 0
     """
     repair = (
-        "Removes the lanes that continue from that EXIT's mask, and drops trailing lines that have "
-        "no active lane. Lanes that continue to the end without another EXIT need `--salvage`, "
-        "which adds one. `--drop-after-exit` instead deletes what the lanes ran after their EXIT."
+        "Narrows that EXIT's active mask to the lanes that really exit, "
+        "and drops trailing lines that have no active lane. "
+        "Lanes that continue to the end without another EXIT need `--salvage`, which adds one. "
+        "`--drop-after-exit` instead deletes what the lanes ran after their EXIT."
     )
     causes = (
         Cause(

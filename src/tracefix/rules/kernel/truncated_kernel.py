@@ -53,8 +53,9 @@ class TruncatedKernel(SalvagedRule):
         0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f    <- the file ends here
     """
     repair = (
-        "Groups the kernel again if its raw file is complete. Otherwise takes truncated and "
-        "missing kernels at the end of the list off it, and leaves their files on disk. "
+        "Groups the kernel again if its raw file is complete. "
+        "Otherwise takes truncated and missing kernels off the end of the list, "
+        "and leaves their files on disk. "
         "`--salvage` keeps the complete lines and adds what the simulator needs to run them."
     )
     causes = (

@@ -10,7 +10,7 @@ class ZeroMaskExit(BuiltInRule):
 
     This is normal: the guard of `@P0 EXIT` was false in every lane, so the simulator issues the
     instruction and no lane exits. It is noted because people who grep for EXIT suspect these lines
-    first. The count is of lines.
+    first. The finding counts lines.
     """
 
     name = "zero-mask-exit"

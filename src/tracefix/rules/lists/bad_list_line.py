@@ -16,9 +16,9 @@ from tracefix.trace.summaries import Place
 class BadListLine(BuiltInRule):
     """The simulator would skip a line of the kernel list, or fail on it.
 
-    It tests only whether a line starts with `kernel` or `MemcpyHtoD`, and does not trim lines. So
-    `./kernel-1.traceg` is skipped without a message, and a trailing space is part of the name.
-    Empty lines, comments and other kinds of memcpy are skipped too, which is what people intend.
+    The simulator tests only whether a line starts with `kernel` or `MemcpyHtoD`, and does not trim
+    lines. So `./kernel-1.traceg` is skipped without a message, and a trailing space is part of the
+    name. Empty lines, comments and other kinds of memcpy are skipped too, but are not reported.
     """
 
     name = "bad-list-line"

@@ -26,8 +26,9 @@ class MissingKernel(BuiltInRule):
         kernel-1.traceg.xz
     """
     repair = (
-        "Lists the file that exists under another suffix, or groups the raw file. Takes missing "
-        "kernels at the end of the list off it. Those elsewhere in the list need `--drop-broken`."
+        "Lists the file that exists under another suffix, or groups the raw file. "
+        "Takes missing kernels off the end of the list. "
+        "Those elsewhere in the list need `--drop-broken`."
     )
     causes = (Cause("no-kernel-file", *MISSING_FILE),)
     policy = (

@@ -33,4 +33,4 @@ class UnlistedKernel(BuiltInRule):
         # A kernel may have a raw and a grouped file, and is reported once.
         for stem, name in {names.stem(name): name for name in folder.kernel_files}.items():
             if stem not in listed:
-                yield Problem("no list names this kernel, so it will not be simulated", file=name)
+                yield Problem("this kernel is not listed, so it will not be simulated", file=name)
