@@ -1,4 +1,4 @@
-"""Build one fuzzer, seed it and run it. docs/limits.md says what each needs and covers."""
+"""Build one fuzzer, seed it and run it. docs/code.md says what each needs and covers."""
 
 import argparse
 import os
