@@ -8,16 +8,9 @@ from functools import lru_cache
 
 from tracefix.checker import suggest
 from tracefix.checker.engine import engine_for
-<<<<<<< HEAD
 from tracefix.checker.file_finding import FileFinding, error_rules
 from tracefix.checker.folders import FolderFindings
 from tracefix.config.settings import Settings
-=======
-from tracefix.checker.file_finding import FileFinding, error_rules, errors
-from tracefix.checker.folders import FolderFindings, with_list_findings
-from tracefix.config.settings import BUILT_IN_ONLY, Settings
-from tracefix.display import plural
->>>>>>> manual
 from tracefix.findings import Finding, Report, Verdict
 from tracefix.simulators.symptoms import Symptom
 from tracefix.trace.demangle import short_name
