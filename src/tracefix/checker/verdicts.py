@@ -11,6 +11,7 @@ from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding, error_rules
 from tracefix.checker.folders import FolderFindings
 from tracefix.config.settings import Settings
+from tracefix.display import plural
 from tracefix.findings import Finding, Report, Verdict
 from tracefix.simulators.symptoms import Symptom
 from tracefix.trace.demangle import short_name
