@@ -12,7 +12,8 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 class Finding:
     """What one rule found in one file: how often, and where first.
 
-    tracefix makes a finding once, from an immutable record, and never changes or parses it.
+    tracefix makes a finding once, from an immutable record, and never changes or parses it. Its
+    fields can be assigned only because programs written for release 1.0.0 may do that.
     """
 
     rule: str

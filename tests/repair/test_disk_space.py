@@ -72,7 +72,7 @@ def test_a_disk_that_clearly_cannot_hold_it_is_refused_first(command, tmp_path, 
     path = raw_run(tmp_path, SPILLING)
     before, usage = snapshot(path), shutil.disk_usage(path)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=50_000))
-    assert "not started: grouping needs at least" in cli(command, path, status=2).stderr
+    assert "grouping was not started, because it needs" in cli(command, path, status=2).stderr
     assert snapshot(path, backups=True) == before
     cli("process", path, "--to", "xz", status=0)
 

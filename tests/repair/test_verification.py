@@ -30,7 +30,7 @@ def test_a_repair_that_adds_damage_is_refused(tmp_path, settings, options, dry_r
     path = with_settings(tmp_path, settings, kernel())
     before = snapshot(path, backups=True)
     result = api.repair(path, substitute={"FADD": "LDG"}, backup=False, dry_run=dry_run, **options)
-    assert "would leave bad-addresses" in result.report.notices[0]
+    assert "would add errors: bad-addresses" in result.report.notices[0]
     assert (result.written, snapshot(path, backups=True)) == ([], before)
 
 
@@ -45,7 +45,7 @@ def test_a_repair_that_adds_damage_is_refused(tmp_path, settings, options, dry_r
 def test_damage_that_was_there_does_not_hide_new_damage(tmp_path, text, options):
     path = folder(tmp_path, text)
     result = api.repair(path, substitute={"FADD": "LDG"}, **options)
-    assert "would leave bad-addresses" in result.report.notices[0]
+    assert "would add errors: bad-addresses" in result.report.notices[0]
     assert text_of(path / "kernel-1.traceg") == text
 
 

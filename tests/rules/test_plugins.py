@@ -121,3 +121,21 @@ def test_a_plugin_that_does_not_load_stops_the_command(cli, tmp_path, text, said
             "check", folder(tmp_path, kernel()), "--plugin", tmp_path / "mine.py", status=2
         ).stderr
     )
+
+
+def test_an_edit_that_ends_before_it_starts_is_refused(tmp_path):
+    path = folder(tmp_path / "traces", kernel())
+    body = (
+        "def check_kernel(self, kernel): yield Problem('text', fix=REPAIR)\n"
+        "def fix_kernel(self, kernel, options): yield Edit(5, 0)"
+    )
+    result = api.repair(path, plugins=[plugin(tmp_path, body)])
+    assert not result.written
+    assert "out of order" in result.report.notices[0]
+
+
+def test_an_edited_plugin_is_loaded_again(tmp_path):
+    for seconds, kind in enumerate(["note", "warning"]):
+        file = plugin(tmp_path, f"kind = '{kind}'")
+        os.utime(file, (seconds, seconds))
+        assert api.rules("mine", plugins=[file])[0].kind == kind

@@ -33,7 +33,7 @@ class Case:
     files: dict
     # Of `rule`'s finding. None for a near miss.
     severity: str | None = "error"
-    # The key in `symptoms.CAUSES` whose words the finding must have.
+    # The key in `registry.CAUSES` whose words the finding must have.
     cause: str | None = None
     # How the line that the finding points at starts, and its count.
     at: str | None = None

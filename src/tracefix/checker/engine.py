@@ -42,9 +42,10 @@ class Engine:
         self._positions = {name: position for position, name in enumerate(self._all)}
         # The rules that are on, by name.
         self.rules = {name: rule for name, rule in self._all.items() if rule_config.is_on(name)}
+        # The rules that are on, and the built-in ones that are off.
         # A built-in rule that is off still makes a change that a flag asks for, as --relabel does,
         # and still says why a file could not be read.
-        self.repairing_rules = [
+        self.rules_including_disabled = [
             rule for name, rule in self._all.items() if name in self.rules or not is_plugin(rule)
         ]
 
@@ -66,8 +67,8 @@ class Engine:
         self.can_split = not any(rule.every_warp or is_plugin(rule) for rule in warp_rules)
         self._shape_checks, self._kernel_checks = ShapeChecks(rules), KernelChecks(rules)
         self._list_hooks = hooks_of(rules, "check_list")
-        self._raw_hooks = hooks_of(self.repairing_rules, "check_raw")
-        self._file_hooks = hooks_of(self.repairing_rules, "check_file")
+        self._raw_hooks = hooks_of(self.rules_including_disabled, "check_raw")
+        self._file_hooks = hooks_of(self.rules_including_disabled, "check_file")
 
     def _start(self, rule: type[Rule]) -> Rule:
         try:
@@ -96,7 +97,7 @@ class Engine:
     def finalize(self, file: TraceFile, counts: ProblemCounts) -> list[FileFinding]:
         """Return the findings of a kernel that has been read, given the problems of its warps."""
         if not isinstance(file, Kernel) or file.container_error:
-            return self._findings_of_unchecked(file, counts)
+            return self._findings_of_raw_or_unreadable(file, counts)
         counts.add_all(self._kernel_checks.run(file))
         counts.add_all(self._shape_checks.run(file))
         if not counts:
@@ -108,8 +109,10 @@ class Engine:
             return findings
         return self._without_explained(findings)
 
-    def _findings_of_unchecked(self, file: TraceFile, counts: ProblemCounts) -> list[FileFinding]:
-        """Return why a file was not checked to its end, which no setting can hide or lower."""
+    def _findings_of_raw_or_unreadable(
+        self, file: TraceFile, counts: ProblemCounts
+    ) -> list[FileFinding]:
+        """Return why a file's lines were not all checked. No setting can hide or lower that."""
         if isinstance(file, RawKernel):
             counts.add_all(run_hooks(self._raw_hooks, file))
         counts.add_all(run_hooks(self._file_hooks, file))

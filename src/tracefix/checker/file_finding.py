@@ -21,7 +21,7 @@ class Fix(NamedTuple):
 
 
 class FileFinding(NamedTuple):
-    """What one rule found in one file. `folders.add_verdict` makes the public `Finding` from it."""
+    """What one rule found in one file. `verdicts.py` makes the public `Finding` from it."""
 
     rule: str
     severity: Severity

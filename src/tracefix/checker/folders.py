@@ -1,6 +1,7 @@
 """Checking trace folders: their kernels, their lists, and how the two fit together."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from tracefix.checker import suggest
@@ -47,7 +48,8 @@ def check_folders(
     checked = []
     for folder, folder_settings, wanted in zip(folders, settings, kernels, strict=True):
         by_kernel = {
-            name: _relevant(next(results).findings, is_needed) for name, is_needed in wanted.items()
+            name: _relevant(result.findings, wanted[name])
+            for name, result in zip(wanted, islice(results, len(wanted)), strict=True)
         }
         findings = with_list_findings(folder, folder_settings, by_kernel)
         findings = suggest.in_folder(findings, folder, folder_settings.rule_config.target.sim)

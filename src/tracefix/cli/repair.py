@@ -15,20 +15,6 @@ _EXAMPLE = """
 """
 
 
-def _parse_substitutions(
-    _context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]
-) -> dict[str, str]:
-    """Return the new opcode for each old one. A value may hold several pairs, with commas."""
-    substitutions = {}
-    for value in values:
-        for pair in value.split(","):
-            old, _, new = pair.partition("=")
-            if not old or not new:
-                raise click.BadParameter("write it as OLD=NEW, such as F2FP=F2F")
-            substitutions[old] = new
-    return substitutions
-
-
 @click.command(cls=CommandWithExample, example=_EXAMPLE)
 @flags.path
 @flags.output(required=False)
@@ -55,7 +41,6 @@ def _parse_substitutions(
     "--substitute",
     metavar="OLD=NEW",
     multiple=True,
-    callback=_parse_substitutions,
     help="Replace the opcode OLD with NEW, such as F2FP=F2F. Can be repeated.",
 )
 @click.option("-n", "--dry-run", is_flag=True, help="Show what would change, but write nothing.")

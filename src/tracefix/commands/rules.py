@@ -9,7 +9,7 @@ from tracefix.config.options import as_strings
 from tracefix.results import RuleText
 from tracefix.rules.base import Rule
 from tracefix.rules.built_in import BuiltInRule
-from tracefix.rules.registry import rule_classes
+from tracefix.rules.registry import plugin_versions, rule_classes
 from tracefix.simulators.releases import RELEASES
 from tracefix.trace.files import PathLike
 
@@ -23,7 +23,8 @@ def rules(
         name: The name of the one rule to explain.
         plugins: Python files with further rules.
     """
-    classes = rule_classes(tuple(map(os.path.abspath, as_strings(plugins))))
+    files = tuple(map(os.path.abspath, as_strings(plugins)))
+    classes = rule_classes(files, plugin_versions(files))
     if name is not None:
         return [_text_of(classes[LocatedValue(name, "RULE").one_of(classes, "a rule")])]
     return [_text_of(classes[name]) for name in sorted(classes)]

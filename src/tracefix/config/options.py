@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from tracefix.errors import TracefixError
 from tracefix.trace.containers import CONTAINERS, ContainerName
@@ -12,7 +12,6 @@ from tracefix.trace.files import PathLike
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-Item = TypeVar("Item")
 # Called with the bytes done and the bytes in all.
 Progress = Callable[[int, int], None]
 _SIZE = re.compile(r"(?i)(\d{1,15}(?:\.\d{1,6})?) *([kmgt]?)(?:i?b)?")

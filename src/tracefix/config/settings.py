@@ -9,9 +9,8 @@ from tracefix.config.file_settings import FileSettings
 from tracefix.config.located_value import LocatedValue
 from tracefix.config.options import CheckOptions, as_strings
 from tracefix.config.rule_config import RuleConfig
-from tracefix.errors import TracefixError
 from tracefix.rules.policy import Policy
-from tracefix.rules.registry import BUILT_IN, names_with, rule_classes
+from tracefix.rules.registry import BUILT_IN, names_with, plugin_versions, rule_classes
 from tracefix.simulators.gpu_config import read_gpu_config
 from tracefix.simulators.releases import RELEASES
 from tracefix.simulators.target import Target
@@ -104,10 +103,7 @@ class _Resolver:
 
     def _rule_config(self) -> RuleConfig:
         plugins = self._plugins()
-        try:
-            plugin_times = tuple(os.stat(path).st_mtime_ns for path in plugins)
-        except OSError as error:
-            raise TracefixError(f"{error.filename}: {error.strerror}") from error
+        plugin_times = plugin_versions(plugins)
         known = rule_classes(plugins, plugin_times)
 
         selected = _flag_rules(self._options.get("select", ()), "--select", known)

@@ -194,8 +194,10 @@ class Diagnoser:
 
 
 def _without_guessed_release(finding: FileFinding) -> FileFinding:
-    """A guessed `--sim` would bring repairs that the user did not ask for, which damage does not
-    need."""
+    """Return a finding whose fix has no `--sim`, unless it needs one.
+
+    A guessed release would bring repairs that the user did not ask for.
+    """
     is_damage = any(rule.name == finding.rule and rule.kind != "fit" for rule in BUILT_IN)
     return suggest.for_any_release(finding) if is_damage else finding
 

@@ -1,8 +1,6 @@
 """Finding the folder and the kernels that a log refers to."""
 
 import os
-from itertools import takewhile
-from operator import eq
 from typing import NamedTuple
 
 from tracefix.simulators.logs import Log
@@ -60,8 +58,12 @@ def _best_match(folders: list[Folder], logged: str) -> Folder:
 
     def similarity(folder: Folder) -> tuple[bool, int, int]:
         parts = folder.absolute.split("/")
-        common_end = list(takewhile(bool, map(eq, reversed(parts), reversed(logged_parts))))
-        return _has_or_lists(folder, name), len(common_end), len(set(parts) & set(logged_parts))
+        common_end = 0
+        for ours, theirs in zip(reversed(parts), reversed(logged_parts), strict=False):
+            if ours != theirs:
+                break
+            common_end += 1
+        return _has_or_lists(folder, name), common_end, len(set(parts) & set(logged_parts))
 
     return max(folders, key=similarity)
 

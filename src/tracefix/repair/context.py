@@ -45,7 +45,8 @@ class RepairContext:
 
     rule_config: RuleConfig
     options: RepairOptions
-    # The folder for temporary files. None in a dry run, which writes nothing.
+    # The folder for temporary files. None if nothing is written: in a dry run, or if the folder
+    # is read-only, which is refused only once a kernel turns out to need a change.
     staging: str | None
     memory: MemoryShare
     # Where a sort spills to, if not to `staging`.

@@ -48,7 +48,7 @@ def _require(folder: str, size: int) -> None:
     # Some network and FUSE file systems report a size of zero.
     if usage.total and size > usage.free:
         raise TracefixError(
-            f"not started: grouping needs at least {size / limits.MIB:,.0f} MiB "
+            f"grouping was not started, because it needs at least {size / limits.MIB:,.0f} MiB "
             f"in {folder.removesuffix(f'/{BACKUPS}/{TEMP_FILES}')}, "
             f"which has {usage.free / limits.MIB:,.0f} MiB free. "
             "Use -o or --tmp for another disk, or process --to xz. "

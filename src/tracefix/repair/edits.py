@@ -49,7 +49,8 @@ class EditedStream(ByteStream):
         # None once an edit has replaced everything up to the end.
         position: int | None = 0
         for rule, edit in edits:
-            if position is None or not position <= edit.start <= (edit.end or edit.start):
+            ends_before_start = edit.end is not None and edit.end < edit.start
+            if position is None or edit.start < position or ends_before_start:
                 raise OverlappingEditsError(f"the edits of {rule} overlap or are out of order")
             if edit.start > position:
                 yield from self._source.read(position, edit.start)

@@ -22,7 +22,7 @@ from tracefix.trace.tracer_stats import TracerStatsRow
 def apply_fixes(start: Revision, workspace: Workspace) -> list[Revision]:
     """Return `start`, and then the kernel after each pass. If a pass fails, return only `start`."""
     context, name = workspace.context, start.file.name
-    rules = workspace.engine.repairing_rules
+    rules = workspace.engine.rules_including_disabled
     if context.salvage_only:
         rules = [rule for rule in rules if isinstance(rule, SalvagedRule)]
     planner, revisions = Planner(rules, context.options), [start]
@@ -76,15 +76,15 @@ def _checked(
     return Revision(file, workspace.engine.check(file), [])
 
 
-def verified(revisions: list[Revision], workspace: Workspace) -> list[Revision]:
-    """Return the revisions, or only the first if the fixes would add an error."""
+def verified(revisions: list[Revision], workspace: Workspace) -> Revision:
+    """Return the last revision, or the first if the fixes would add an error."""
     if len(revisions) > 1 and (added := _new_errors(revisions, workspace)):
         workspace.add_notice(
             f"{revisions[0].file.name} was not changed, "
-            f"because the repair would leave {', '.join(sorted(added))}"
+            f"because the repair would add errors: {', '.join(sorted(added))}"
         )
-        return revisions[:1]
-    return revisions
+        return revisions[0]
+    return revisions[-1]
 
 
 def _new_errors(revisions: list[Revision], workspace: Workspace) -> set[str]:
@@ -101,7 +101,9 @@ def _new_errors(revisions: list[Revision], workspace: Workspace) -> set[str]:
         finding.rule for finding in after if finding.times > counts_before.get(finding.rule, -1)
     }
     # One incompatibility with a release may hide another, so those do not count as damage.
-    return added - {rule.name for rule in workspace.engine.repairing_rules if rule.kind == "fit"}
+    return added - {
+        rule.name for rule in workspace.engine.rules_including_disabled if rule.kind == "fit"
+    }
 
 
 def _errors_of(revision: Revision, workspace: Workspace) -> list[FileFinding]:

@@ -43,6 +43,8 @@ def repair_batch(batch: list[KernelInputs], context: RepairContext) -> list[Kern
 
 
 class _KernelRepair:
+    """The repair of one kernel."""
+
     def __init__(self, inputs: KernelInputs, workspace: Workspace) -> None:
         # A raw file that is only a broken link is no reason to give up on the grouped one.
         if inputs.grouped and inputs.raw and not os.access(inputs.raw.path, os.R_OK):
@@ -52,6 +54,7 @@ class _KernelRepair:
         self._status_by_path: dict[str, os.stat_result] = {}
 
     def run(self) -> KernelResult:
+        """Take the kernel through the five stages."""
         try:
             existing = self._load()
         except OSError as error:
@@ -115,40 +118,49 @@ class _KernelRepair:
         self, existing: Revision | None, grouped: Grouped, revisions: list[Revision]
     ) -> KernelResult:
         """Keep the last revision if it does no harm, and make it ready for the commit."""
-        revisions = verified(revisions, self._workspace)
-        final = revisions[-1]
-        raw_is_redundant = grouped.raw_is_redundant and len(revisions) == 1
+        final = self._verify(existing, revisions)
+        self._workspace.remove_temp_files(keep=final.temp_path)
+        raw_is_redundant = grouped.raw_is_redundant and final is revisions[0]
+        if existing and grouped.is_from_raw and self._equals_input(final):
+            self._workspace.remove_temp_files()
+            return self._result_if_confirmed(existing, raw_is_redundant)
+        findings = final.findings
+        if existing and not grouped.is_from_raw and not _stale(findings):
+            # A temporary file is compared with no raw file, but it is as stale as its source.
+            findings = [*_stale(existing.findings), *findings]
+        staged = self._stage(final, grouped)
+        return self._result(final._replace(findings=findings), staged, raw_is_redundant)
+
+    def _verify(self, existing: Revision | None, revisions: list[Revision]) -> Revision:
+        """Return the revision to keep: the last, unless it adds errors or takes another's name."""
+        final = verified(revisions, self._workspace)
         if existing and self._would_replace_another_file(existing, final):
             self._workspace.add_notice(
                 f"{existing.file.name} was not changed: it would become {final.file.name}, "
                 "which already exists with other content"
             )
-            final, raw_is_redundant = existing, False
+            return existing
+        return final
 
-        self._workspace.remove_temp_files(keep=final.temp_path)
-        staged = self._stage(final)
-        if existing and staged and grouped.is_from_raw and self._equals_input(staged):
-            os.unlink(staged.path)
-            # The kernel is what its raw file gives, so it is not from another run after all.
-            cleared = [finding for finding in existing.findings if not _is_stale([finding])]
-            final, staged = existing._replace(findings=cleared), None
-        if staged:
-            staged = self._with_source(staged, grouped, is_plain_copy=final.temp_path is None)
-
-        findings = final.findings
-        if existing and not grouped.is_from_raw and not _is_stale(findings):
-            # A temporary file is compared with no raw file, but it is as stale as its source.
-            findings = [*errors(existing.findings, Policy.OTHER_TRACING_RUN), *findings]
-        if not _is_stale(findings):
+    def _result(
+        self, final: Revision, staged: Staged | None, raw_is_redundant: bool
+    ) -> KernelResult:
+        if not _stale(final.findings):
             self._warn_of_earlier_raw_file(final.file)
         return KernelResult(
             name=final.file.name,
-            findings=with_kernel_name(findings, final.file),
+            findings=with_kernel_name(final.findings, final.file),
             changes=final.changes,
             staged=staged,
             notices=self._workspace.notices,
             raw_is_redundant=raw_is_redundant,
         )
+
+    def _result_if_confirmed(self, existing: Revision, raw_is_redundant: bool) -> KernelResult:
+        """Return the result of a kernel that its raw file reproduces, which is thus not stale."""
+        stale = _stale(existing.findings)
+        findings = [finding for finding in existing.findings if finding not in stale]
+        return self._result(existing._replace(findings=findings), None, raw_is_redundant)
 
     def _result_if_unreadable(self, error: OSError) -> KernelResult:
         grouped = self._inputs.grouped
@@ -179,26 +191,29 @@ class _KernelRepair:
         except (OSError, CorruptContainerError):
             return True
 
-    def _stage(self, final: Revision) -> Staged | None:
+    def _stage(self, final: Revision, grouped: Grouped) -> Staged | None:
         """Sync the revision's file, or a copy for an output. Return None if there is neither."""
         inputs, path = self._inputs, final.temp_path
-        if path is None and self._context.staging and inputs.grouped and inputs.must_copy:
+        is_plain_copy = path is None
+        if is_plain_copy and self._context.staging and inputs.grouped and inputs.must_copy:
             path = copy_to_temp_file(self._context.staging, inputs.grouped.path)
         if path is None:
             return None
-        return stage(final.file.name, path, journal_reasons(final.changes), like=inputs.main.path)
-
-    def _equals_input(self, staged: Staged) -> bool:
-        """Return whether grouping again gave the very file that is already there."""
-        main = self._inputs.main
-        is_alike = (staged.name, os.path.getsize(staged.path)) == (main.name, main.size)
-        return is_alike and not self._inputs.must_copy and staged.digest == digest_of(main.path)
-
-    def _with_source(self, staged: Staged, grouped: Grouped, is_plain_copy: bool) -> Staged:
-        """Return the staged file with the digest of its source, which `undo` needs as proof."""
-        path = grouped.source.path
-        source = InputFile.read(path, self._status_by_path[path], staged if is_plain_copy else None)
+        staged = stage(final.file.name, path, journal_reasons(final.changes), like=inputs.main.path)
+        # `undo` needs the digest of the source as proof that it may delete the file.
+        source_path = grouped.source.path
+        source = InputFile.read(
+            source_path, self._status_by_path[source_path], staged if is_plain_copy else None
+        )
         return staged.as_kernel_from(source._replace(lines_digest=grouped.lines_digest))
+
+    def _equals_input(self, final: Revision) -> bool:
+        """Return whether a revision's file is the very file that is already there."""
+        main, path = self._inputs.main, final.temp_path
+        if path is None or self._inputs.must_copy:
+            return False
+        is_alike = (final.file.name, os.path.getsize(path)) == (main.name, main.size)
+        return is_alike and digest_of(path) == digest_of(main.path)
 
     def _warn_of_earlier_raw_file(self, file: TraceFile) -> None:
         origin = self._inputs.main.origin
@@ -210,5 +225,5 @@ class _KernelRepair:
             )
 
 
-def _is_stale(findings: list[FileFinding]) -> bool:
-    return bool(errors(findings, Policy.OTHER_TRACING_RUN))
+def _stale(findings: list[FileFinding]) -> list[FileFinding]:
+    return errors(findings, Policy.OTHER_TRACING_RUN)

@@ -79,7 +79,7 @@ class ListRepair:
         added = self._errors_once_written(fixed) - self._errors_once_written(self.after)
         notice = (
             f"{rule.name} did not change {fixed.name}, "
-            f"because its fix would leave {', '.join(sorted(added))}"
+            f"because its fix would add errors: {', '.join(sorted(added))}"
         )
         if added and notice not in self.notices:
             self.notices.append(notice)
@@ -114,7 +114,7 @@ class ListRepair:
         leaving |= dict.fromkeys(crash_tail(kernels, crashed), _CRASHED)
         if leaving and not can_drop(len(leaving), len(set(kernels))):
             self.notices.append(
-                f"{self.after.name} keeps its broken kernels, because it has no others"
+                f"no kernel was taken off {self.after.name}, because the list would be empty"
             )
             leaving = {}
         for name, what in leaving.items():

@@ -44,18 +44,18 @@ class Planner:
         wanted = self._wanted_rules(kernel, findings)
         sharing = list(filter(_shares_warp_pass, wanted))
         for rule in wanted:
-            if overrides(rule, "fix_kernel") and self._may_try(
+            if overrides(rule, "fix_kernel") and self._take_attempt(
                 (rule.name, "kernel"), _MAX_KERNEL_PASSES
             ):
                 yield partial(self._kernel_edits, rule, kernel)
             if sharing and rule is sharing[0]:
                 # One warp may need each of the sharing rules in turn.
-                if self._may_try("shared", sum(map(_shares_warp_pass, self._rules))):
+                if self._take_attempt("shared", sum(map(_shares_warp_pass, self._rules))):
                     yield partial(self._warp_edits, sharing, kernel)
             elif (
                 overrides(rule, "fix_warp")
                 and rule.every_warp
-                and self._may_try((rule.name, "warps"), 1)
+                and self._take_attempt((rule.name, "warps"), 1)
             ):
                 yield partial(self._warp_edits, [rule], kernel)
 
@@ -77,7 +77,7 @@ class Planner:
         with blaming(rule):
             return bool(rule.wants_fix(severity, kernel, self._options))
 
-    def _may_try(self, key: Hashable, max_tries: int) -> bool:
+    def _take_attempt(self, key: Hashable, max_tries: int) -> bool:
         self._tries[key] += 1
         return self._tries[key] <= max_tries
 

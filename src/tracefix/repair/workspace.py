@@ -64,3 +64,4 @@ class Workspace:
         for path in self._temp_paths:
             if path != keep:
                 os.unlink(path)
+        self._temp_paths = [keep] if keep else []

@@ -131,6 +131,7 @@ class Rule:
     # Whether `check_warp` and `fix_warp` get every warp, or only those that are `unusual`.
     every_warp: ClassVar[bool] = True
     # Whether its error explains whatever else is wrong with the file, and so hides the rest.
+    # Only such a rule may fix a kernel that is truncated or corrupt.
     stands_alone: ClassVar[bool] = False
 
     def __init__(self, target: Target) -> None:

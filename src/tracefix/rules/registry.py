@@ -1,5 +1,6 @@
 """The list of rules. It is written by hand, so that nothing is registered by surprise."""
 
+import os
 from functools import lru_cache
 from importlib import import_module
 
@@ -112,16 +113,24 @@ CAUSES: dict[str, Cause] = _CAUSES | {
 
 
 @lru_cache(maxsize=8)
-def rule_classes(plugins: tuple[str, ...], versions: tuple[int, ...] = ()) -> dict[str, type[Rule]]:
+def rule_classes(plugins: tuple[str, ...], versions: tuple[int, ...]) -> dict[str, type[Rule]]:
     """Return the built-in rules, the installed ones and those in these files, by name.
 
-    `versions` are the files' modification times, so that an edited plug-in is loaded again.
+    `versions` come from `plugin_versions`, so that an edited plug-in is loaded again.
     """
     classes: dict[str, type[Rule]] = {}
     for rule in (*BUILT_IN, *load_rules(plugins)):
         if classes.setdefault(rule.name, rule) is not rule:
             raise TracefixError(f"two rules are named {rule.name}: rename the plug-in's")
     return classes
+
+
+def plugin_versions(plugins: tuple[str, ...]) -> tuple[int, ...]:
+    """Return the modification times of plug-in files, for `rule_classes`."""
+    try:
+        return tuple(os.stat(path).st_mtime_ns for path in plugins)
+    except OSError as error:
+        raise TracefixError(f"{error.filename}: {error.strerror}") from error
 
 
 def is_plugin(rule: Rule) -> bool:

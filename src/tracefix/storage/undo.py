@@ -151,7 +151,7 @@ def _highest_number(parent: str) -> int:
 
 def _revert(file: FilePlan, destinations: dict[str, str], folder: str) -> None:
     """Delete or set aside a file's newer versions, and then put its original back."""
-    # Looked up again, since a backup that was put in parent may have added a link on the way.
+    # Looked up again, since a backup that was put in place may have added a link on the way.
     target = file.records[0].target
     for path, _ in file.discards:
         if path in destinations:

@@ -28,7 +28,7 @@ Disposal = Literal["reproducible", "duplicate", "edited", "unproven"]
 
 
 class Discard(NamedTuple):
-    """A file that must go: the one in the target's candidate, or an earlier version of it."""
+    """A file that must go: the one in the target's place, or an earlier version of it."""
 
     path: str
     disposal: Disposal
@@ -44,7 +44,7 @@ class FilePlan:
     target: str
     # The backup to move back, if any.
     original: str | None = None
-    # Whether the file in the target's candidate stays there.
+    # Whether the file in the target's place stays there.
     keeps_target: bool = False
     discards: list[Discard] = field(default_factory=list)
 
