@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
-from tests.support.settings import with_settings
+from tests.support.settings import plugin, with_settings
 from tests.support.traces import (
     VALID_WARP,
     folder,
