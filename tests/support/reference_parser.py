@@ -7,13 +7,15 @@ damage.
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import accumulate
+from functools import reduce
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 UNSIGNED = r"\d{1,20}"
 SIGNED = r"-?\d{1,20}"
 ADDRESS = r"0[xX][0-9a-fA-F]{1,16}"
 TMA = ("UTMALDG", "UTMASTG", "UTMAPF", "UTMAREDG", "UBLKCP", "UBLKPF", "UBLKRED")
+REPLAY_MARKERS = ("REPLAY_START", "REPLAY_END")
 SETTINGS = {
     "warp": 1,
     "insts": 1,
@@ -34,6 +36,15 @@ class Line(NamedTuple):
     # Integers after the addresses.
     numbers: int
     addresses: list[int]
+
+    @property
+    def base(self):
+        return self.opcode.partition(".")[0]
+
+    @property
+    def lanes(self):
+        """The lanes that run the line."""
+        return 0 if self.base in REPLAY_MARKERS else self.mask
 
 
 class _Tokens:
@@ -86,26 +97,32 @@ def _instruction(text, layout):
     if layout.hopper and "GMMA" in opcode:
         tokens.number(1)
     if layout.hopper and opcode.partition(".")[0] in TMA:
-        mode, addresses = _transfer(tokens)
+        mode, addresses = _transfer(tokens, opcode, layout)
     else:
         mode, addresses = _memory(tokens, mask.bit_count())
     numbers = _tail(tokens, layout, destinations + sources)
     return Line(pc, mask, opcode, destinations, sources, mode, numbers, addresses)
 
 
-def _transfer(tokens):
+def _transfer(tokens, opcode, layout):
     tokens.number()
     tokens.take(ADDRESS)
     if tokens.number(1):
         tokens.take(ADDRESS)
     tokens.number()
-    tokens.number()
+    may_list_fewer = tokens.number() or ".S.S" in opcode
     if tokens.take("3|4") == "3":
-        for _ in range(tokens.number()):
-            tokens.take(ADDRESS)
+        count = tokens.number()
+        while count and tokens.maybe(ADDRESS):
+            count -= 1
+        if count and not may_list_fewer:
+            raise ValueError(count)
     else:
-        tokens.take(ADDRESS)
-        for _ in range(tokens.number() - 1):
+        base, steps = int(tokens.take(ADDRESS), 16), tokens.number() - 1
+        if may_list_fewer or not base:
+            numbers = len(list(takewhile(re.compile(SIGNED, re.ASCII).fullmatch, tokens.left)))
+            steps = min(steps, numbers - (2 if layout.values else layout.immediates))
+        for _ in range(steps):
             tokens.step()
     return "tma", []
 
@@ -159,27 +176,34 @@ class Warp:
     lanes: int
     declared: int = 0
     found: int = 0
+    last_line: int = 0
     counted: bool = False
     damaged: bool = False
     surplus: bool = False
     # Each readable instruction, with its line number.
     lines: list[tuple[int, Line]] = field(default_factory=list)
 
-    def lanes_of(self, after=0, base=None):
+    def lanes_of(self, after=0):
         lanes = 0
         for number, line in self.lines:
-            if number > after and base in (None, line.opcode.partition(".")[0]):
-                lanes |= line.mask
+            if number > after:
+                lanes |= line.lanes
         return lanes
 
     def exits(self):
         """Line, mask and later lanes of each EXIT that is some lane's first or last."""
-        every = [(n, line.mask) for n, line in self.lines if line.opcode.split(".")[0] == "EXIT"]
+        every = [(n, line.mask) for n, line in self.lines if line.base == "EXIT"]
         kept = set()
         for lane in range(32):
             taken = [(n, mask) for n, mask in every if mask >> lane & 1]
             kept.update(taken[:1] + taken[-1:])
-        return [(n, mask, self.lanes_of(after=n)) for n, mask in sorted(kept)]
+        exits = [(n, mask, self.lanes_of(after=n)) for n, mask in sorted(kept)]
+        edges = [(n, line.base) for n, line in self.lines if line.base in REPLAY_MARKERS]
+        if edges and edges[-1][1] == "REPLAY_START":
+            live = reduce(lambda lanes, each: lanes & ~each[1], every, self.lanes)
+            if live and any(mask and n > edges[-1][0] for n, mask in every):
+                exits.append((self.last_line, live, 0))
+        return exits
 
 
 @dataclass
@@ -312,6 +336,7 @@ class Reading:
                 self._spoil("no-count")
                 warp.counted = True
             warp.found += 1
+            warp.last_line = self.line
             if line:
                 warp.lines.append((self.line, line))
             else:

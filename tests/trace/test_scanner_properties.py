@@ -72,7 +72,7 @@ def assert_same_shapes(kernel, expected):
         found.update({(key, "lines"): use.lines, (key, "threads"): use.threads})
     for _, line in (each for warp in expected.warps for each in warp.lines):
         key = (*line[2:7], line.mask != 0, set(line.addresses) == {0})
-        plain.update({(key, "lines"): 1, (key, "threads"): line.mask.bit_count()})
+        plain.update({(key, "lines"): 1, (key, "threads"): line.lanes.bit_count()})
     assert found == plain
 
 

@@ -100,6 +100,7 @@ _BodyTotals: TypeAlias = tuple[
     int,  # unfinished_warps
     int,  # warp_instructions
     int,  # thread_instructions
+    int,  # replay_markers
     tuple[int, int] | None,  # span
     bool,  # ends_in_block
 ]

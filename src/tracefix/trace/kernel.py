@@ -114,7 +114,7 @@ class Kernel(TraceFile):
         """Return whether the kernel has all the lines that its statistics row counts."""
         if self.row is None:
             return False
-        lines = self.body.warp_instructions
+        lines = self.body.valid_lines
         if self.row.agrees(lines):
             return True
         # The tracer writes and counts two lines for an LDGSTS, and grouping drops one.

@@ -206,8 +206,8 @@ class _RawComparison:
             lines = totals.lines
             minimum = lines - totals.optional_lines
             maximum = lines + totals.optional_lines + totals.misplaced + added
-        if minimum <= body.warp_instructions <= maximum:
+        if minimum <= body.valid_lines <= maximum:
             return None
         return Evidence(
-            f"it has {body.warp_instructions:,} instructions, but {raw.name} has {lines:,}"
+            f"it has {body.valid_lines:,} instructions, but {raw.name} has {lines:,}"
         )

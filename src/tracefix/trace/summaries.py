@@ -107,7 +107,7 @@ class Shape(NamedTuple):
 class ShapeUse(NamedTuple):
     """How often a kernel has one shape, and where first."""
 
-    # The lines of that shape, and the sum of their active lanes.
+    # The lines of that shape, and the sum of their active lanes. A replay marker has none.
     lines: int
     threads: int
     # Of the first line.
@@ -144,7 +144,11 @@ def decode_use(packed: bytes) -> ShapeUse:
 
 
 class Exit(NamedTuple):
-    """An EXIT line in which at least one lane is active."""
+    """An EXIT line in which at least one lane is active.
+
+    If a warp ends in an open replay region in which some lanes exit, the tracer has left out the
+    EXIT of the others. That one is placed at the warp's end, with `offset` equal to `end`.
+    """
 
     # The line's number, the offset of its first byte, and the offset after its newline.
     line: int
@@ -236,9 +240,11 @@ class Body:
     warps: int
     # Warps in which some lane takes no EXIT.
     unfinished_warps: int
-    # The valid instruction lines, and the sum of their active lanes.
+    # The valid instructions, and the sum of their active lanes.
     warp_instructions: int
     thread_instructions: int
+    # The REPLAY_START and REPLAY_END lines, which count for `insts` but are not instructions.
+    replay_markers: int
     # The lowest and highest position in the grid of any block.
     span: tuple[int, int] | None
     # The text ends before the last block's `#END_TB`.
@@ -246,6 +252,11 @@ class Body:
     anomalies: dict[str, Anomaly]
     # Left packed, since most are never looked at: see `decode_shape` and `decode_use`.
     shapes: dict[bytes, bytes]
+
+    @property
+    def valid_lines(self) -> int:
+        """The number of instructions and replay markers, to compare with a raw file's lines."""
+        return self.warp_instructions + self.replay_markers
 
     def times(self, mark: str) -> int:
         return self.anomalies[mark].times if mark in self.anomalies else 0
@@ -275,6 +286,7 @@ class Body:
         self.unfinished_warps += later.unfinished_warps
         self.warp_instructions += later.warp_instructions
         self.thread_instructions += later.thread_instructions
+        self.replay_markers += later.replay_markers
         self.ends_in_block |= later.ends_in_block
 
     def could_share_blocks(self, later: "Body") -> bool:

@@ -86,9 +86,7 @@ class BadInstruction(BuiltInRule):
         if header.has_core_columns and body.shapes:
             _, first_use = kernel.shapes()[0]
             message = "each line starts with the two extra columns of TOOL_TRACE_CORE=1"
-            yield Problem(
-                message, first_use.place, body.warp_instructions, fix=REPAIR, cause="shifted"
-            )
+            yield Problem(message, first_use.place, body.valid_lines, fix=REPAIR, cause="shifted")
         expected = kernel.layout.columns_before_pc
         is_shifted = not body.warp_instructions and header.columns_seen not in (None, expected)
         for problem in problems_from_anomalies(kernel, _WORDINGS, DROP_BROKEN):

@@ -20,10 +20,18 @@ typedef struct {
     uint32_t ldgsts_mask;
     uint8_t ldgdepbar_count; /* It stops at 255. */
     bool needs_trywait;      /* A replay region is open, and has had no TRYWAIT. */
+    bool in_replay;          /* A replay region is open. */
+    bool exited_in_replay;   /* Some lane has exited in the open replay region. */
 } WarpHistory;
 
 /* Return the role of the line's opcode, which must be set. */
 OpcodeRole opcode_role(const Line *line);
+
+/* Return whether lines of this role only mark a replay region. They count for `insts`, but no lane
+   runs them, whatever their mask says. */
+static inline bool is_replay_marker(OpcodeRole role) {
+    return role == ROLE_REPLAY_START || role == ROLE_REPLAY_END;
+}
 
 /* Return whether the simulator may assert on the alignment of this opcode's addresses. */
 bool needs_alignment(const Line *line);
@@ -98,15 +106,19 @@ static inline void add_history_facts(WarpHistory *history, Line *line, uint64_t 
                          ? (uint8_t)key->immediate1
                          : history->ldgdepbar_count;
         break;
+    case ROLE_EXIT:
+        history->exited_in_replay |= history->in_replay && line->mask;
+        break;
     case ROLE_REPLAY_START:
-        history->needs_trywait = true;
+        history->needs_trywait = history->in_replay = true;
+        history->exited_in_replay = false;
         break;
     case ROLE_TRYWAIT:
         history->needs_trywait = false;
         break;
     case ROLE_REPLAY_END:
         key->tally = !history->needs_trywait;
-        history->needs_trywait = false;
+        history->needs_trywait = history->in_replay = history->exited_in_replay = false;
         break;
     default:
         break;

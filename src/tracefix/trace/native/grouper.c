@@ -8,7 +8,9 @@
 #include "grouper.h"
 #include "tokens.h"
 
-enum { STARTED, FINISHED, IN_PAIR, WARP_BITS };
+/* The words of `warp_bits`. IN_PAIR is between the two lines of an LDGSTS. A warp that has
+   EXITED_IN_REPLAY counts as finished while that region stays open: see `end_warp` in warp.c. */
+enum { STARTED, FINISHED, IN_PAIR, IN_REPLAY, EXITED_IN_REPLAY, WARP_BITS };
 enum { MBARRIER_ARRIVED = 1, MBARRIER_AWAITED = 2, MBARRIER_DROP_WAITS = 4 };
 
 /* Count a line, and keep its number if it is the first. */
@@ -30,14 +32,25 @@ static void record_exit(Grouper *g, uint64_t warp, uint64_t warp_in_block, uint6
     uint32_t lanes = existing_lanes(g->config.threads, warp_in_block);
     if (bits[FINISHED] & bit) return;
     if (exited) mask |= (uint32_t)*exited;
-    if ((mask & lanes) == lanes) {
+    bool was_counted = bits[EXITED_IN_REPLAY] & bit, is_last = (mask & lanes) == lanes;
+    bits[EXITED_IN_REPLAY] |= bits[IN_REPLAY] & bit;
+    g->totals.finished_warps += !was_counted && (is_last || bits[IN_REPLAY] & bit);
+    if (is_last) {
         bits[FINISHED] |= bit;
-        g->totals.finished_warps++;
         g->last_warp_finished = true;
         table_remove(&g->exited, warp);
     } else if ((exited = get_or_fail(g, &g->exited, warp))) {
         *exited = mask;
     }
+}
+
+/* Record that a replay region starts or ends. */
+static void record_replay_marker(Grouper *g, uint64_t warp, bool starts) {
+    uint64_t *bits = table_find(&g->warp_bits, warp / 64), bit = 1ull << warp % 64;
+    g->totals.optional_lines++;
+    if (bits[EXITED_IN_REPLAY] & ~bits[FINISHED] & bit) g->totals.finished_warps--;
+    bits[EXITED_IN_REPLAY] &= ~bit;
+    bits[IN_REPLAY] = starts ? bits[IN_REPLAY] | bit : bits[IN_REPLAY] & ~bit;
 }
 
 /* Record an arrival or a wait, and return whether waits on that mbarrier are to be dropped. */
@@ -110,7 +123,7 @@ static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor
         g->last_warp_finished = bits[FINISHED] & bit;
     }
     g->totals.optional_lines += g->last_warp_finished;
-    if (g->config.layout.lineinfo) skip_token(&c);
+    if (g->config.layout.lineinfo && !starts_replay_marker(&c)) skip_token(&c);
     if (!g->config.layout.hopper && is_not_exit_or_ldgsts(c.at, c.end)) return true;
     skip_token(&c);
     Cursor at_mask = c;
@@ -133,7 +146,7 @@ static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor
         g->totals.optional_lines += *c.at == 'S';
         return !is_dropped_wait(g, body, c.end);
     } else if (starts_with(c.at, c.end - c.at, "REPLAY_")) {
-        g->totals.optional_lines++;
+        record_replay_marker(g, warp, is_opcode(&c, "REPLAY_START"));
     }
     return true;
 }

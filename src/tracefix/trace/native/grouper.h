@@ -33,7 +33,7 @@ typedef struct {
     RawTotals totals;
 
     PartialLine partial;
-    Table warp_bits;       /* For each 64 warps: started, finished, inside a pair of LDGSTS. */
+    Table warp_bits;       /* For each 64 warps, the words that grouper.c lists. */
     Table exited;          /* The lanes that have exited, for warps in which some have not. */
     Table mbarriers;       /* From an mbarrier's address to its MBARRIER_* flags. */
     bool arrivals_unknown; /* A line that may be an arrival could not be parsed. */

@@ -239,6 +239,7 @@ typedef struct {
     X(uint64_t, unfinished_warps)    \
     X(uint64_t, warp_instructions)   \
     X(uint64_t, thread_instructions) \
+    X(uint64_t, replay_markers)      \
     X(BlockSpan, span)               \
     X(bool, ends_in_block)
 typedef struct { BODY_TOTALS_FIELDS(DECLARE_FIELD) } BodyTotals;

@@ -46,16 +46,30 @@ static AnomalyKind take_registers(Cursor *c, ShapeKey *key, uint8_t *count) {
     return ANOMALY_NONE;
 }
 
-static bool take_tma(Cursor *c, Line *line) {
-    uint64_t value, multicast, mode, count;
+/* Return how many decimal numbers come next, apart from the immediates that end the line. */
+static uint64_t numbers_before_immediates(const LineLayout *layout, Cursor ahead) {
+    uint64_t value, numbers = 0, immediates = layout->values ? 2 : layout->immediates;
+    while (take_signed(&ahead, &value)) numbers++;
+    return numbers > immediates ? numbers - immediates : 0;
+}
+
+static bool take_tma(const LineLayout *layout, Cursor *c, Line *line) {
+    uint64_t value, multicast, out_of_bounds, base, count;
     if (!take_unsigned(c, &value) || !take_address(c, &value)) return false;
     line->mbarrier = (uint32_t)value;
     if (!take_bounded(c, 1, &multicast) || (multicast && !take_address(c, &value))) return false;
-    if (!take_unsigned(c, &value) || !take_unsigned(c, &value)) return false;
-    mode = take_word(c, "3") ? 3 : take_word(c, "4") ? 4 : 0;
-    if (!mode || (mode == 4 && !take_address(c, &value)) || !take_unsigned(c, &count)) return false;
-    for (uint64_t i = mode == 4; i < count; i++)
-        if (!(mode == 3 ? take_address(c, &value) : take_signed(c, &value))) return false;
+    if (!take_unsigned(c, &value) || !take_unsigned(c, &out_of_bounds)) return false;
+    /* The tracer counts every address, but lists only the global ones that are within bounds. */
+    bool may_list_fewer = out_of_bounds || opcode_has(line, ".S.S");
+    if (take_word(c, "3")) {
+        if (!take_unsigned(c, &count)) return false;
+        while (count && take_address(c, &value)) count--;
+        return !count || may_list_fewer;
+    }
+    if (!take_word(c, "4") || !take_address(c, &base) || !take_unsigned(c, &count)) return false;
+    uint64_t listed = may_list_fewer || !base ? numbers_before_immediates(layout, *c) : count;
+    for (uint64_t i = 1; i < count && i <= listed; i++)
+        if (!take_signed(c, &value)) return false;
     return true;
 }
 
@@ -142,7 +156,7 @@ static AnomalyKind take_memory(const LineLayout *layout, Cursor *c, Line *line) 
     line->addresses_at = c->at;
     if (layout->hopper && is_tma(line)) {
         line->key.mode = MODE_TMA;
-        return take_tma(c, line) ? take_tail(layout, c, line) : ANOMALY_TMA;
+        return take_tma(layout, c, line) ? take_tail(layout, c, line) : ANOMALY_TMA;
     }
     if (!take_unsigned(c, &value)) return ANOMALY_WIDTH;
     if (value == 0) {
@@ -163,9 +177,8 @@ static AnomalyKind take_line(const LineLayout *layout, Cursor *c, Line *line) {
     for (int i = 0; i < layout->id_columns; i++)
         if (!take_unsigned(c, &value)) return ANOMALY_COLUMN;
     line->body = c->at;
-    /* Replay markers have no line column, and their immediates are always 0. */
-    bool marker = starts_with(c->at, c->end - c->at, "0000 ffffffff 0 REPLAY_");
-    if (layout->lineinfo && !marker && !take_unsigned(c, &value)) return ANOMALY_COLUMN;
+    if (layout->lineinfo && !starts_replay_marker(c) && !take_unsigned(c, &value))
+        return ANOMALY_COLUMN;
     if (!take_hex(c, 4, 16, &line->pc)) return ANOMALY_PC;
     line->mask_at = c->at;
     if (!take_hex(c, 8, 8, &value)) return ANOMALY_MASK;

@@ -47,6 +47,11 @@ AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uin
    set `error_at`. */
 AnomalyKind parse_from_addresses(const LineLayout *layout, const uint8_t *end, Line *line);
 
+/* Return whether the body at the cursor is a replay marker, which has no line number column. */
+static inline bool starts_replay_marker(const Cursor *c) {
+    return starts_with(c->at, c->end - c->at, "0000 ffffffff 0 REPLAY_");
+}
+
 /* Return the value, or 255 if it is larger. */
 static inline uint8_t saturate_u8(uint64_t value) { return value < 255 ? (uint8_t)value : 255; }
 

@@ -298,6 +298,7 @@ void scanner_finish(Scanner *s, bool more_blocks) {
         totals->warp_instructions += shape->use.lines;
         totals->thread_instructions += shape->use.threads;
     }
+    totals->warp_instructions -= totals->replay_markers;
 }
 
 const Warp *scanner_take_warps(Scanner *s, size_t *count) {

@@ -71,12 +71,11 @@ static void compact_exits(Scanner *s) {
     s->warp.exits.count = kept;
 }
 
-static void record_exit(Scanner *s, uint32_t mask, uint64_t length) {
+static void record_exit(Scanner *s, uint32_t mask, uint64_t line, uint64_t offset, uint64_t end) {
     flush_active_lanes(s);
     if (s->warp.exits.count == MAX_EXITS) compact_exits(s);
     s->exits[s->warp.exits.count++] =
-        (Exit){.line = s->line, .offset = s->offset, .end = s->offset + length,
-               .ordinal = s->warp.found, .mask = mask};
+        (Exit){.line = line, .offset = offset, .end = end, .ordinal = s->warp.found, .mask = mask};
 }
 
 Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *hint) {
@@ -84,11 +83,16 @@ Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *hint) {
     Shape *shape = hint && has_shape(hint, line) ? hint : find_shape(s, line);
     if (!shape) return NULL;
     shape->use.lines++;
-    shape->use.threads += lane_count(line->mask);
     s->warp.last_opcode = shape->opcode;
     s->warp.last_pc = line->pc;
+    if (is_replay_marker(line->role)) {
+        s->totals.replay_markers++;
+        return shape;
+    }
+    shape->use.threads += lane_count(line->mask);
     s->lanes_since_exit |= line->mask;
-    if (line->role == ROLE_EXIT && line->mask) record_exit(s, line->mask, length);
+    if (line->role == ROLE_EXIT && line->mask)
+        record_exit(s, line->mask, s->line, s->offset, s->offset + length);
     return shape;
 }
 
@@ -106,6 +110,12 @@ void end_warp(Scanner *s) {
     flush_active_lanes(s);
     uint32_t exited = 0;
     for (size_t i = 0; i < s->warp.exits.count; i++) exited |= s->exits[i].mask;
+    if (s->history.exited_in_replay && s->warp.lanes & ~exited) {
+        /* Within a region the tracer writes each instruction once, so the other lanes' EXIT is
+           missing. Without any EXIT, the warp was still waiting when the trace ended. */
+        record_exit(s, s->warp.lanes & ~exited, s->warp.last_line, s->warp.end, s->warp.end);
+        exited |= s->warp.lanes;
+    }
     s->totals.warps++;
     s->totals.unfinished_warps += !s->warp.surplus && s->warp.lanes & ~exited;
     s->block_filled |= s->warp.last_opcode && !s->warp.surplus;
