@@ -1,10 +1,11 @@
 """The scanner and the instruction parser, compared with the reference on generated kernels."""
 
+import re
 from collections import Counter
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tests.support import reference_parser
@@ -94,11 +95,33 @@ def test_the_scanner_agrees_with_the_plain_reading(text, size):
     assert_same_shapes(kernel, expected)
     assert (body.blocks, body.end_line) == (expected.blocks, expected.line)
     assert body.ends_in_block == expected.ends_in_block
+    odd = [warp.place for warp in warps if warp.found % 2 and warp.found > 1]
+    assert (body.odd_warps, body.first_odd_warp) == (len(odd), odd[0] if odd else None)
     # A warp that is not handed to the rules must have nothing wrong with it.
     for warp in set(warps) - set(unusual):
         assert not warp.damaged and warp.found == warp.declared
         assert warp.exited == warp.seen == warp.lanes
         assert not any(each.mask & each.after for each in warp.exits)
+
+
+@settings(max_examples=60)
+@given(any_text, st.data())
+def test_two_parts_add_up_to_a_single_pass(text, data):
+    header = parse_header(text)
+
+    def body_of(start, stop, line, offset):
+        scanner = scan.Scan(header, header.layout, line, offset, every_warp=False)
+        list(scanner.warps([text[start:stop]]))
+        return scanner.finish(more_blocks=stop is not None).body
+
+    start = len(header.text)
+    points = [match.end() for match in re.finditer(rb"\n(?=#BEGIN_TB\n)", text)]
+    assume(points)
+    point = data.draw(st.sampled_from(points))
+    merged, later = body_of(start, point, header.body_line, start), body_of(point, None, 0, 0)
+    assume(not merged.could_share_blocks(later))
+    merged.append(later)
+    assert merged == body_of(start, None, header.body_line, start)
 
 
 @settings(max_examples=60)

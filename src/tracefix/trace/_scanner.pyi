@@ -101,6 +101,8 @@ _BodyTotals: TypeAlias = tuple[
     int,  # warp_instructions
     int,  # thread_instructions
     int,  # replay_markers
+    int,  # odd_warps
+    _Place | None,  # first_odd_warp
     tuple[int, int] | None,  # span
     bool,  # ends_in_block
 ]

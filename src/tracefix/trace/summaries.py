@@ -245,6 +245,10 @@ class Body:
     thread_instructions: int
     # The REPLAY_START and REPLAY_END lines, which count for `insts` but are not instructions.
     replay_markers: int
+    # Warps with an odd number of lines, other than one, and the `warp` line of the first.
+    # `Kernel.cache_key` does not depend on these.
+    odd_warps: int
+    first_odd_warp: Place | None
     # The lowest and highest position in the grid of any block.
     span: tuple[int, int] | None
     # The text ends before the last block's `#END_TB`.
@@ -276,6 +280,8 @@ class Body:
             self.shapes[key] = _USE.pack(
                 first_use[0] + lines, first_use[1] + threads, *first_use[2:]
             )
+        if later.first_odd_warp and not self.first_odd_warp:
+            self.first_odd_warp = later.first_odd_warp.shifted(self.end_line, self.end_offset)
         if later.span:
             self.span = (self.span or later.span)[0], later.span[1]
         self.end_line += later.end_line
@@ -287,6 +293,7 @@ class Body:
         self.warp_instructions += later.warp_instructions
         self.thread_instructions += later.thread_instructions
         self.replay_markers += later.replay_markers
+        self.odd_warps += later.odd_warps
         self.ends_in_block |= later.ends_in_block
 
     def could_share_blocks(self, later: "Body") -> bool:
@@ -309,7 +316,10 @@ def decode_body(
         name: Anomaly(Place(*place), times, token)
         for name, (place, times, token) in anomalies.items()
     }
-    return Body(*totals, decoded, shapes)
+    body = Body(*totals, decoded, shapes)  # type: ignore[arg-type]  # The place is a plain tuple.
+    if body.first_odd_warp:
+        body.first_odd_warp = Place(*body.first_odd_warp)
+    return body
 
 
 def require_same(record: str, in_python: Sequence[object], in_c: Sequence[object]) -> None:

@@ -229,6 +229,9 @@ typedef struct {
     uint64_t lowest, highest;
 } BlockSpan;
 
+/* None if its `line` is NO_ID. */
+typedef Place OptionalPlace;
+
 /* The first fields of `Body` in summaries.py. */
 #define BODY_TOTALS_FIELDS(X)        \
     X(uint64_t, end_line)            \
@@ -240,6 +243,8 @@ typedef struct {
     X(uint64_t, warp_instructions)   \
     X(uint64_t, thread_instructions) \
     X(uint64_t, replay_markers)      \
+    X(uint64_t, odd_warps)           \
+    X(OptionalPlace, first_odd_warp) \
     X(BlockSpan, span)               \
     X(bool, ends_in_block)
 typedef struct { BODY_TOTALS_FIELDS(DECLARE_FIELD) } BodyTotals;

@@ -41,6 +41,11 @@ static PyObject *py_from_ExitList(const ExitList *exits) {
 DEFINE_CONVERTER(Warp, WARP_FIELDS)
 DEFINE_CONVERTER(Place, PLACE_FIELDS)
 DEFINE_CONVERTER(Anomaly, ANOMALY_FIELDS)
+
+static PyObject *py_from_OptionalPlace(const OptionalPlace *place) {
+    return place->line == NO_ID ? Py_NewRef(Py_None) : py_from_Place(place);
+}
+
 DEFINE_CONVERTER(BodyTotals, BODY_TOTALS_FIELDS)
 
 /* Return a list of the warps that were reported since the last call, or raise MemoryError. */

@@ -316,7 +316,8 @@ const Warp *scanner_take_warps(Scanner *s, size_t *count) {
 
 bool scanner_start(Scanner *s, const ScannerConfig *config) {
     *s = (Scanner){.config = *config, .line = config->line, .offset = config->offset,
-                   .shape_index.words = 1, .block_bitmap.words = 1, .totals.span.lowest = NO_ID};
+                   .shape_index.words = 1, .block_bitmap.words = 1, .totals.span.lowest = NO_ID,
+                   .totals.first_odd_warp.line = NO_ID};
     if (config->path == PATH_VECTOR && !vector_path_available()) s->config.path = PATH_PORTABLE;
     s->templates = template_cache_new();
     return s->templates != NULL;

@@ -117,6 +117,11 @@ void end_warp(Scanner *s) {
         exited |= s->warp.lanes;
     }
     s->totals.warps++;
+    if (s->warp.found % 2 && s->warp.found > 1 && !s->totals.odd_warps++) {
+        s->totals.first_odd_warp = current_place(s);
+        s->totals.first_odd_warp.line = s->warp.line;
+        s->totals.first_odd_warp.offset = s->warp.offset;
+    }
     s->totals.unfinished_warps += !s->warp.surplus && s->warp.lanes & ~exited;
     s->block_filled |= s->warp.last_opcode && !s->warp.surplus;
     s->state = IN_BLOCK;
