@@ -100,6 +100,9 @@ _BodyTotals: TypeAlias = tuple[
     int,  # unfinished_warps
     int,  # warp_instructions
     int,  # thread_instructions
+    int,  # replay_markers
+    int,  # odd_warps
+    _Place | None,  # first_odd_warp
     tuple[int, int] | None,  # span
     bool,  # ends_in_block
 ]
