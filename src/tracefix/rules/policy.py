@@ -40,8 +40,6 @@ class Policy(Flag):
     NEEDS_GROUPING = auto()
     # `repair` groups the kernel again if its raw file is there.
     FIXED_BY_REGROUPING = auto()
-    # The raw file may have the same fault. If grouping again leaves it, the old kernel stays.
-    MAY_SURVIVE_REGROUPING = auto()
     # The kernel or the list is from another tracing run than the files beside it.
     OTHER_TRACING_RUN = auto()
     # `process` leaves a kernel with this error off the list.

@@ -23,6 +23,8 @@ _MODULES_BY_PHASE = {
         "kernel.line_endings",
         "kernel.bad_header",
         "kernel.implausible_header",
+        # It records what it found before `bad_instruction` removes the evidence.
+        "compat.dropped_wait",
         "kernel.bad_structure",
         "kernel.bad_instruction",
         "kernel.bad_addresses",
