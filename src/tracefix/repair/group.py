@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Iterator
+from itertools import chain
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
-from tracefix.checker.file_finding import FileFinding, error_rules, errors
+from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.repair_policy import differs_from_raw, is_fixed_by_regrouping
 from tracefix.parallel.progress import progress_meter
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.results import Change
 from tracefix.rules._shared import has_syntax_errors
+from tracefix.rules.compat._lost_waits import header_with_count, lost_waits
 from tracefix.rules.kernel.stale_kernel import StaleKernel
 from tracefix.rules.lists.not_grouped import NotGrouped
 from tracefix.rules.policy import Policy
@@ -115,14 +117,11 @@ class RawGrouper:
             written = self._workspace.write(
                 name, container, self._grouped_text(raw), self._file.row
             )
+            written = self._with_waits_confirmed(written)
         except EncodeError as error:
             self._workspace.add_notice(
                 f"{self._file.name} cannot be written as {container}: {error}"
             )
-            return None
-        if error_rules(written.findings, Policy.MAY_SURVIVE_REGROUPING) & error_rules(
-            fallback.findings
-        ):
             return None
         return Grouped(
             written._replace(changes=changes),
@@ -132,13 +131,25 @@ class RawGrouper:
             lines_digest=totals.lines_digest,
         )
 
+    def _with_waits_confirmed(self, written: Revision) -> Revision:
+        """Return a newly grouped kernel, with a key in its header if it seems to lack waits.
+
+        Grouping keeps every needed wait, but the harmless deletions can look like the others.
+        """
+        kernel = written.file
+        if not (isinstance(kernel, Kernel) and lost_waits(kernel)):
+            return written
+        header = kernel.header
+        text = chain([header_with_count(header, 0)], kernel.text.chunks(len(header.text)))
+        return self._workspace.write(kernel.name, kernel.text.container, text, kernel.row)
+
     def _is_worth_salvaging(
         self, totals: RawTotals, findings: list[FileFinding], fallback: Revision
     ) -> bool:
         """Return whether `--salvage` would get more lines from an incomplete raw file."""
         if not self._context.options.salvage or errors(findings, Policy.CONTAINER_FAULT):
             return False
-        kept = fallback.file.body.warp_instructions if isinstance(fallback.file, Kernel) else 0
+        kept = fallback.file.body.valid_lines if isinstance(fallback.file, Kernel) else 0
         return totals.lines > kept
 
     def _grouped_text(self, raw: RawKernel) -> Iterator[bytes]:

@@ -17,6 +17,7 @@ CASES = [
         "block-id",
         "outside the grid, on 2.0",
         edited("block = 1,0", "block = 1,9", THREE_BLOCKS),
+        "warning",
         sim="2.0",
         fix="--sim 2.0 --salvage",
         after={K1: THREE_BLOCKS},

@@ -4,14 +4,8 @@ from tracefix.rules._salvage import SalvagedRule
 from tracefix.rules._shared import SALVAGE, Wording, problems_from_anomalies
 from tracefix.rules.base import Problem
 from tracefix.rules.policy import Policy
-from tracefix.simulators.releases import before, since
-from tracefix.simulators.symptoms import (
-    CANNOT_READ_RAW,
-    RUNS_CORRECTLY,
-    WRONG_RESULTS,
-    Cause,
-    silently,
-)
+from tracefix.simulators.releases import ALL_RELEASES
+from tracefix.simulators.symptoms import CANNOT_READ_RAW, RUNS_CORRECTLY, Cause, silently
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
@@ -26,8 +20,9 @@ _WORDINGS = {
 class BlockId(SalvagedRule):
     """Thread block ids repeat, or are outside the grid.
 
-    Releases before 2.0 only print the ids, so for them this is a warning. In a raw file it is an
-    error, because such an id corrupts the memory of upstream's post-processor.
+    Every release takes the thread blocks in file order and uses their ids only as labels, so this
+    is a warning. In a raw file it is an error, because such an id corrupts the memory of
+    upstream's post-processor.
     """
 
     name = "block-id"
@@ -39,11 +34,7 @@ class BlockId(SalvagedRule):
     """
     repair = "`--salvage` renumbers the thread blocks, and skips raw lines with such an id."
     causes = (
-        Cause(
-            "block-id",
-            silently(before("2.0"), RUNS_CORRECTLY, "warning"),
-            silently(since("2.0"), WRONG_RESULTS),
-        ),
+        Cause("block-id", silently(ALL_RELEASES, RUNS_CORRECTLY, "warning")),
         Cause("raw-id", *CANNOT_READ_RAW),
     )
     policy = Policy.CACHEABLE | Policy.SALVAGEABLE_RAW
