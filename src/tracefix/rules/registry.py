@@ -16,6 +16,7 @@ _MODULES_BY_PHASE = {
     "container": [
         "kernel.unreadable_file",
         "kernel.bad_container",
+        "kernel.cuda_graph",
         "kernel.truncated_kernel",
         "kernel.wrong_container",
     ],
