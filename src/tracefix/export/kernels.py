@@ -19,7 +19,7 @@ from tracefix.config.settings import Settings
 from tracefix.display import plural
 from tracefix.errors import TracefixError
 from tracefix.export.round_trip import describe_difference
-from tracefix.export.subset import first_blocks
+from tracefix.export.subset import first_clusters
 from tracefix.parallel.progress import progress_meter
 from tracefix.parallel.runner import Runner, batches, estimated_bytes
 from tracefix.parallel.task import Task
@@ -67,12 +67,15 @@ class Exported(NamedTuple):
     staged: Staged | None = None
     # Why it was copied unchanged, if it should have been rewritten.
     refusal: str | None = None
+    # The number of thread blocks that it was shortened to, if it was.
+    blocks: int | None = None
 
 
 class _Rewritten(NamedTuple):
     name: str
     temp_path: str
     changes: list[Change]
+    blocks: int | None = None
 
 
 def require_complete_lists(folder: Folder) -> None:
@@ -159,10 +162,8 @@ def _export(file: KernelFile, context: ExportContext) -> Exported:
         except (CorruptContainerError, EncodeError) as error:
             if context.container or context.blocks:
                 refusal = f"it was copied unchanged, because {error}"
-    name, temp_path, changes = rewritten or (
-        file.name,
-        copy_to_temp_file(context.staging, file.path),
-        [],
+    name, temp_path, changes, blocks = rewritten or _Rewritten(
+        file.name, copy_to_temp_file(context.staging, file.path), []
     )
 
     written = KernelFile(name, temp_path, 0, None)
@@ -171,7 +172,7 @@ def _export(file: KernelFile, context: ExportContext) -> Exported:
     findings = check_file(written, context.rule_config).findings
     staged = stage(name, temp_path, journal_reasons(changes), like=file.path)
     staged = staged.as_kernel_from(InputFile.read(file.path, status, None if rewritten else staged))
-    return Exported(name, findings, changes, staged, refusal)
+    return Exported(name, findings, changes, staged, refusal, blocks)
 
 
 def _rewrite(
@@ -182,10 +183,15 @@ def _rewrite(
         raise EncodeError("it is not a grouped kernel with a readable header")
     container = context.container or kernel.text.container
     name = names.grouped_name(kernel.name, container) if context.container else kernel.name
+    blocks = None
     if context.blocks and context.blocks < kernel.header.blocks:
-        chunks = first_blocks(kernel, context.blocks)
-        template = f"shortened {{count}} kernel{{s}} to the first {plural(context.blocks, 'block')}"
-        share = context.blocks / kernel.header.blocks
+        blocks, chunks = first_clusters(kernel, context.blocks)
+        if blocks >= kernel.header.blocks:
+            return None
+        template = f"shortened {{count}} kernel{{s}} to the first {plural(blocks, 'block')}"
+        if blocks != context.blocks:
+            template += ", to keep complete clusters"
+        share = blocks / kernel.header.blocks
         changes = [Change("select", name, template, share=share, accuracy=_SCALED)]
     elif (name, container) != (kernel.name, kernel.text.container):
         chunks = kernel.text.with_progress(kernel.text.chunks(), on_chunk)
@@ -207,7 +213,7 @@ def _rewrite(
     with open_stream(path, container) as read_back:
         if context.container and digest_of_chunks(read_back.chunks()) != digest.hexdigest():
             changes.append(Change("convert", name, describe_difference(kernel.text, read_back)))
-    return _Rewritten(name, path, changes)
+    return _Rewritten(name, path, changes, blocks)
 
 
 def report_export(

@@ -13,12 +13,19 @@ from tracefix.config.located_value import LocatedValue
 from tracefix.config.options import CheckOptions
 from tracefix.config.settings import SettingsFinder
 from tracefix.errors import TracefixError
-from tracefix.export.subset import block_alone, first_blocks, lines_around, warp_alone
+from tracefix.export.subset import (
+    block_alone,
+    cluster_alone,
+    first_clusters,
+    lines_around,
+    warp_alone,
+)
 from tracefix.results import Change
 from tracefix.rules.policy import Policy
 from tracefix.storage.output import Destination, lists_as_read
 from tracefix.storage.staging import InputFile, copy_to_temp_file, stage, write_temp_file
 from tracefix.trace import limits, names
+from tracefix.trace.clusters import cluster_size, has_dependent_warps
 from tracefix.trace.containers import write_container
 from tracefix.trace.containers.stream import CorruptContainerError, EncodeError
 from tracefix.trace.files import read_small
@@ -168,9 +175,16 @@ def _pieces(
     warp = next(warps, None)
     if warp is None:
         return
-    if warp.found > _MAX_FULL_WARP_LINES:
-        yield "part of one warp", lines_around(kernel, warp, max(line, warp.count_line + 1))
-    yield "one warp", warp_alone(kernel, warp)
+    size = cluster_size(kernel)
+    if size.blocks > 1:
+        yield "one cluster", cluster_alone(kernel, warp, size)
+        return
+    if not size.is_certain and has_dependent_warps(kernel):
+        return  # The file is truncated, and one thread block may be only part of a cluster.
+    if not has_dependent_warps(kernel):
+        if warp.found > _MAX_FULL_WARP_LINES:
+            yield "part of one warp", lines_around(kernel, warp, max(line, warp.count_line + 1))
+        yield "one warp", warp_alone(kernel, warp)
     yield "one block", block_alone(kernel, warp)
     if kernel.header.blocks > 1:
-        yield "one block", first_blocks(kernel, 1)
+        yield "one block", first_clusters(kernel, 1)[1]

@@ -41,7 +41,7 @@ class Selection:
         destination.record_changes([Change("select", names.MAIN_LIST, template, len(kept))])
         sources = lists_as_read(folder)
         if self._filters.unique or blocks:
-            weights = weights_file(kept.values(), new_names, blocks)
+            weights = weights_file(kept.values(), results)
             destination.write(WEIGHTS, weights, ["weights"], sources)
         listing = _selected_list(folder, kept.keys(), new_names)
         destination.write(names.MAIN_LIST, listing.to_bytes(), ["selected"], sources)

@@ -1,9 +1,17 @@
 """Making a smaller kernel from part of a kernel's text."""
 
 from collections.abc import Iterator
-from itertools import count, takewhile
+from itertools import count, islice, takewhile
 
 from tracefix.trace import markers
+from tracefix.trace.clusters import (
+    ClusterSize,
+    ClusterSubset,
+    blocks_of,
+    cluster_size,
+    complete_clusters,
+)
+from tracefix.trace.containers.stream import EncodeError
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.scan import Scan
 from tracefix.trace.summaries import Warp
@@ -12,7 +20,36 @@ _CONTEXT_LINES = 8
 _CLUSTER_FIELDS = 7
 
 
-def first_blocks(kernel: Kernel, blocks: int) -> Iterator[bytes]:
+def first_clusters(kernel: Kernel, blocks: int) -> tuple[int, Iterator[bytes]]:
+    """Return a number of thread blocks, and a kernel with only the first so many.
+
+    The number is `blocks`, rounded up to complete clusters.
+    """
+    size = cluster_size(kernel)
+    if size.blocks == 1:
+        return blocks, _first_blocks(kernel, blocks)
+    wanted = -(-blocks // size.blocks)
+    clusters = ClusterSubset(size, islice(complete_clusters(kernel, size), wanted))
+    if clusters.blocks < blocks:
+        raise EncodeError("too few of its thread block clusters are complete")
+    return clusters.blocks, _only(kernel, clusters)
+
+
+def cluster_alone(kernel: Kernel, warp: Warp, size: ClusterSize) -> Iterator[bytes]:
+    """Yield a kernel with only the cluster of this warp."""
+    return _only(kernel, ClusterSubset(size, [size.cluster_of(warp)]))
+
+
+def _only(kernel: Kernel, clusters: ClusterSubset) -> Iterator[bytes]:
+    yield kernel.header.as_start_of_kernel({"grid dim": "({},{},{})".format(*clusters.grid)})
+    kept = (block for block in blocks_of(kernel) if block.first_warp in clusters)
+    for block in islice(kept, clusters.blocks):
+        yield clusters.begin_block(block.first_warp) + b"\n"
+        yield from kernel.text.read(block.first_warp.offset, block.end)
+        yield markers.END_BLOCK
+
+
+def _first_blocks(kernel: Kernel, blocks: int) -> Iterator[bytes]:
     """Yield a kernel with only the first thread blocks. The rest of the file is not read."""
     yield kernel.header.with_values({"grid dim": f"({blocks},1,1)"})
     numbers, blocks_left = count(), blocks
@@ -22,7 +59,7 @@ def first_blocks(kernel: Kernel, blocks: int) -> Iterator[bytes]:
             if not blocks_left:
                 piece = piece[: end.end()]
                 break
-        # Release 2.0 uses block ids, so they must be those of the new grid.
+        # The ids must be those of the new grid.
         yield markers.BLOCK_ID_LINE.sub(
             lambda match: b"%b%d,0,0" % (match[1], next(numbers)), piece
         )
