@@ -91,10 +91,20 @@ FINISHES_EARLY = "finishes early without an error"
 WRONG_RESULTS = "runs, with wrong results"
 SKIPS_THE_REST = "it exits with status 0 and skips the remaining kernels"
 
+# What release 2.0 prints for a thread block that is missing, or has only empty warps.
+NO_WARP_TO_RUN = (
+    messages.SEGFAULT,
+    messages.assertion("m_kernel == NULL || !m_gpu->kernel_more_cta_left(m_kernel)"),
+)
+
 # The symptoms that the causes of several rules share.
 MISSING_WARP = (
     fails(before("2.0"), messages.EMPTY_WARP),
-    silently(since("2.0"), "crashes, or skips the warp without an error"),
+    may_fail(
+        since("2.0"),
+        *NO_WARP_TO_RUN,
+        otherwise="skips an empty warp without an error, if its thread block has another",
+    ),
 )
 MISSING_FILE = (
     fails(before("1.3"), messages.CANNOT_OPEN),

@@ -1,6 +1,6 @@
 """Cases for the `barrier-id` rule."""
 
-from tests.support.cases import BARRIER, HOPPER, Case, having, near_miss
+from tests.support.cases import BARRIER, HOPPER, K1, Case, around, having, near_miss
 
 CASES = [
     Case(
@@ -18,6 +18,14 @@ CASES = [
         having("0010 ffffffff 1 R2 BAR.SYNC 0 0 64 0 Val 1 00000010 ", **HOPPER),
         sim="2.0",
         fix=None,
+    ),
+    Case(
+        "barrier-id",
+        "the id and the count in one register",
+        having("0010 ffffffff 1 R2 BAR.SYNC 1 R2 0 0 0 Val 1 00200007 1 00200007 ", **HOPPER),
+        sim="2.0",
+        fix="--sim 2.0",
+        after={K1: around(BARRIER + " 7 32 Val ", **HOPPER)},
     ),
     near_miss(
         "barrier-id",

@@ -16,5 +16,6 @@ CASES = [
     ),
     Case("trailing-memcpy", "on dev25", listed(BOTH + MEMCPY), sim="dev25", fix="--sim dev25"),
     near_miss("trailing-memcpy", "on 1.2", listed(BOTH + MEMCPY), sim="1.2"),
+    near_miss("trailing-memcpy", "on 2.0", listed(BOTH + MEMCPY), sim="2.0"),
     near_miss("trailing-memcpy", "between kernels", listed(f"{K1}\n{MEMCPY}{K2}\n")),
 ]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from tracefix.rules._shared import fix_lines, is_replay_marker, substitute_in_body
 from tracefix.rules.base import REPAIR, Dialect, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.compat.unsupported_variant import NO_REGISTER_VALUES, is_modelled_syncs
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.opcodes import address_need
@@ -25,7 +26,7 @@ from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Place, Shape, Warp
-from tracefix.trace.tracers import tracer_of
+from tracefix.trace.tracers import VERSION_WITH_VALUES, tracer_of
 
 _CAUSE_BY_CONTAINER = {"xz": "xz", "tracez": "tracez"}
 _TRACE_AGAIN = "trace again with the 2.0 tracer"
@@ -42,6 +43,7 @@ class UnsupportedFormat(BuiltInRule):
     Release 1.2 reads neither xz nor the lineinfo column. `.tracez`, `cluster` lines, replay markers
     and `UR` operands need release 2.0. That release in turn needs its own tracer for Hopper's
     instructions: register values for `SYNCS`, the commit flag for GMMA, and the TMA addresses.
+    That tracer leaves out the register values if it runs with `ALLOW_REG_VAL_TRACING=0`.
     """
 
     name = "unsupported-format"
@@ -81,7 +83,7 @@ class UnsupportedFormat(BuiltInRule):
         Cause(
             "marker-without-line",
             harmless(not_reading("replay-markers")),
-            silently(reading("replay-markers"), "misreads the marker"),
+            fails(reading("replay-markers"), messages.SEGFAULT),
         ),
         Cause(
             "special-register",
@@ -96,7 +98,7 @@ class UnsupportedFormat(BuiltInRule):
         Cause(
             "no-values",
             harmless(before("2.0")),
-            fails(since("2.0"), "require register value tracing"),
+            fails(since("2.0"), NO_REGISTER_VALUES),
         ),
     )
     policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT
@@ -123,8 +125,13 @@ class UnsupportedFormat(BuiltInRule):
         if shape.special_registers:
             message = f"{shape.opcode} has a UR or predicate operand"
             yield Problem(message, fix=REPAIR, cause="special-register")
-        if shape.base == "SYNCS" and not (shape.has_values and shape.sources):
+        if is_modelled_syncs(shape) and not (shape.has_values and shape.sources):
             message = f"{shape.opcode} has no register values: {_TRACE_AGAIN}"
+            if dialect.hopper and dialect.tracer_version < VERSION_WITH_VALUES:
+                message = (
+                    f"{shape.opcode} has no register values, because the tracer ran with "
+                    "ALLOW_REG_VAL_TRACING=0: trace again without that setting"
+                )
             yield Problem(message, cause="no-values")
         elif _lacks_hopper_operands(shape, dialect):
             message = f"{shape.opcode} lacks the fields that release 2.0 needs: {_TRACE_AGAIN}"

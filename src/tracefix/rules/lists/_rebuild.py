@@ -64,6 +64,8 @@ def why_no_kernels(folder: Folder) -> str:
         return (
             f"the tracer saw {plural(len(folder.rows), 'kernel')} and traced none. "
             "Check its kernel range (DYNAMIC_KERNEL_RANGE, or DYNAMIC_KERNEL_LIMIT_START and _END)"
+            ". The 2.0 tracer also traces nothing with NVBIT_INSTRUMENTATION_ENABLED=0, until the "
+            "program turns it on"
         )
     return (
         "there are no kernel files here either. "

@@ -14,7 +14,8 @@ class MissingList(ListRebuildingRule):
     """The folder has no `kernelslist.g`.
 
     If it has no kernels either, the tracer wrote nothing: there was no GPU, the program crashed
-    before its first launch, or the kernel range matched no launch.
+    before its first launch, the kernel range matched no launch, or
+    `NVBIT_INSTRUMENTATION_ENABLED=0` was set.
     """
 
     name = "missing-list"

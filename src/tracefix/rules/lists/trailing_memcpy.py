@@ -4,7 +4,7 @@ from tracefix.rules.base import REPAIR, ListFix, Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, between, since
-from tracefix.simulators.symptoms import Cause, fails, harmless, silently
+from tracefix.simulators.symptoms import Cause, fails, harmless
 from tracefix.trace.edit import Action
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
@@ -30,13 +30,12 @@ class TrailingMemcpy(BuiltInRule):
     causes = (
         Cause(
             "final-memcpy",
-            harmless(before("1.3")),
+            harmless(before("1.3") + since("2.0")),
             fails(
                 between("1.3", before="2.0"),
                 messages.NO_KERNEL,
                 remark="after it has printed the last kernel's results",
             ),
-            silently(since("2.0"), "not tested, but it may abort as 1.3 and dev25 do", "warning"),
         ),
     )
 
