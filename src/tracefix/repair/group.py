@@ -11,7 +11,7 @@ from tracefix.checker.repair_policy import differs_from_raw, is_fixed_by_regroup
 from tracefix.parallel.progress import progress_meter
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.results import Change
-from tracefix.rules._shared import has_syntax_errors
+from tracefix.rules._shared import SALVAGE, has_syntax_errors
 from tracefix.rules.compat._lost_waits import header_with_count, lost_waits
 from tracefix.rules.kernel.stale_kernel import StaleKernel
 from tracefix.rules.lists.not_grouped import NotGrouped
@@ -54,6 +54,11 @@ def needs_regrouping(existing: Revision) -> bool:
         or any(map(is_fixed_by_regrouping, existing.findings))
         or differs_from_raw(existing.findings)
     )
+
+
+def is_salvageable(finding: FileFinding) -> bool:
+    """Return whether the rule that made a finding expects `--salvage` to fix it."""
+    return finding.fix is not None and SALVAGE in finding.fix.flags
 
 
 class RawGrouper:
@@ -102,9 +107,9 @@ class RawGrouper:
     ) -> Grouped | None:
         """Write the grouped kernel. Return None if it would be no better than `fallback`."""
         totals = raw.totals
-        if totals is None or not (
-            _is_complete(raw) or self._is_worth_salvaging(totals, findings, fallback)
-        ):
+        if totals is None or not all(map(is_salvageable, errors(findings, Policy.BLOCKS_LISTING))):
+            return None
+        if not (_is_complete(raw) or self._is_worth_salvaging(totals, findings, fallback)):
             return None
         container = self._context.container or container
         name = names.grouped_name(self._file.name, container)
@@ -149,8 +154,14 @@ class RawGrouper:
         """Return whether `--salvage` would get more lines from an incomplete raw file."""
         if not self._context.options.salvage or errors(findings, Policy.CONTAINER_FAULT):
             return False
-        kept = fallback.file.body.valid_lines if isinstance(fallback.file, Kernel) else 0
-        return totals.lines > kept
+        existing = fallback.file
+        if not isinstance(existing, Kernel):
+            return totals.lines > 0
+        # Salvaging may drop whole blocks of such a kernel. Only the record of a grouping then
+        # shows that the rest comes from this raw file.
+        if existing.header.tracer.has_clusters:
+            return totals.lines >= existing.body.valid_lines
+        return totals.lines > existing.body.valid_lines
 
     def _grouped_text(self, raw: RawKernel) -> Iterator[bytes]:
         if raw.totals and raw.totals.orphans:

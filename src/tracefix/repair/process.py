@@ -15,12 +15,14 @@ from tracefix.parallel.runner import Runner
 from tracefix.repair.batch import BatchRepair, inputs_for, wanted_kernels
 from tracefix.repair.context import GroupingLimits, KernelInputs, KernelResult, RepairContext
 from tracefix.repair.disk_space import require_disk_space
+from tracefix.repair.group import is_salvageable
 from tracefix.repair.process_lists import ListPlan, plan_lists
 from tracefix.repair.raw_deletion import RawDeletion
 from tracefix.repair.retraced import later_runs, with_later_runs
 from tracefix.results import Change
-from tracefix.rules.base import RepairOptions
-from tracefix.rules.lists._rebuild import rebuild_caveat
+from tracefix.rules.base import Problem, RepairOptions
+from tracefix.rules.kernel.cuda_graph import CudaGraph, emptied_by_graphs
+from tracefix.rules.lists._rebuild import rebuild_caveat, why_no_kernels
 from tracefix.rules.lists.bad_list_line import BadListLine
 from tracefix.rules.lists.empty_list import EmptyList
 from tracefix.rules.lists.missing_kernel import MissingKernel
@@ -83,8 +85,11 @@ class FolderProcessor:
             plan = self._plan()
 
         results = self._group(plan.kernels, options, runner)
+        of_graphs = emptied_by_graphs(self._folder)
         left_off = {
-            name: why for name in plan.wanted if (why := _why_left_off(name, results.get(name)))
+            name: why
+            for name in plan.wanted
+            if (why := _why_left_off(name, results.get(name), of_graphs))
         }
         # An output that keeps the earlier run's list keeps that run's statistics too.
         if len(left_off) < len(plan.wanted) or not self._folder.retraced:
@@ -174,12 +179,15 @@ class FolderProcessor:
         )
         if not wanted and not findings:
             name = min((listing.name for listing in read), default=names.MAIN_LIST)
-            findings.append(FileFinding.error(EmptyList, name, "the raw list names no kernel"))
+            message = "the raw list names no kernel"
+            if folder.rows and not folder.kernel_files:
+                message += f", and {why_no_kernels(folder)}"
+            findings.append(FileFinding.error(EmptyList, name, message))
         # Findings are about the source's files. Without any, the verdict is the output's.
         checked = FolderFindings(
             folder if findings else self._target,
             BUILT_IN_ONLY,
-            list(map(suggest.after_process, findings)),
+            list(map(_with_suggestion, findings)),
             kernels=len(wanted) - len(left_off),
         )
         add_verdict(self._destination.result.report, checked, self._root)
@@ -220,14 +228,24 @@ class FolderProcessor:
                 yield f"{written.path}: {runs}"
 
 
-def _why_left_off(name: str, result: KernelResult | None) -> list[FileFinding]:
+def _why_left_off(
+    name: str, result: KernelResult | None, of_graphs: dict[str, Problem]
+) -> list[FileFinding]:
     """Return the errors that keep a kernel off the list, if any."""
     if result is None:
         message = "the tracer listed this kernel, but its file does not exist"
         return [FileFinding.error(MissingKernel, names.stem(name) + ".trace", message)]
     if result.name is not None and not errors(result.findings, Policy.BLOCKS_LISTING):
         return []
+    findings = errors(result.findings)
+    if findings and (problem := of_graphs.get(names.stem(name))):
+        findings = [FileFinding.error(CudaGraph, findings[0].file, problem.message)]
     return [
         finding._replace(message=f"{finding.message}; it is left off the list")
-        for finding in errors(result.findings)
+        for finding in findings
     ]
+
+
+def _with_suggestion(finding: FileFinding) -> FileFinding:
+    """Return a finding with `process --salvage` as its fix, if that would keep anything."""
+    return suggest.after_process(finding) if is_salvageable(finding) else finding._replace(fix=None)

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from tracefix.findings import Severity
+from tracefix.rules._salvageable import NOTHING_COMPLETE, clusters_to_keep
 from tracefix.rules._shared import has_syntax_errors, ids_of
-from tracefix.rules.base import RepairOptions
+from tracefix.rules.base import RefusedError, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
 from tracefix.trace import markers
+from tracefix.trace.clusters import ClusterSubset
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.header import Dims, Header
 from tracefix.trace.instruction import synthetic_line
@@ -20,6 +22,7 @@ _ADDED_EXIT = Action("added an EXIT to {count} warp{s}", _PARTIAL)
 _ADDED_WARP = Action("filled {count} empty warp{s} with a NOP and an EXIT", _PARTIAL)
 _DROPPED_LINE = Action("dropped {count} unparsable line{s}", _PARTIAL)
 _DROPPED_WARP = Action("dropped {count} repeated or out-of-range warp{s}", _PARTIAL)
+_DROPPED_INCOMPLETE = Action("dropped {count} warp{s} of incomplete blocks or clusters", _PARTIAL)
 _REMOVED_LANES = Action("removed nonexistent lanes from the active mask of {count} line{s}")
 # An action without words is not reported.
 _UNREPORTED = Action("")
@@ -42,7 +45,10 @@ class SalvagedRule(BuiltInRule):
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         """Yield the edits that rebuild the kernel."""
-        return _Rebuilder(kernel).edits()
+        clusters = clusters_to_keep(kernel)
+        if clusters is not None and not clusters.blocks:
+            raise RefusedError(NOTHING_COMPLETE)
+        yield from _Rebuilder(kernel, clusters).edits()
 
 
 def added_exit(kernel: Kernel, warp: Warp, lanes: int) -> Edit:
@@ -68,12 +74,14 @@ def _placeholder_warp(header: Header, block: Dims, warp: int) -> bytes:
 class _Rebuilder:
     """Leaves instruction lines where they are, and rewrites all the text between them."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel, self._header = kernel, kernel.header
-        self._blocks = kernel.body.filled_blocks
+    def __init__(self, kernel: Kernel, clusters: ClusterSubset | None) -> None:
+        """With `clusters`, only those are kept. Otherwise every block with a line is."""
+        self._kernel, self._header, self._clusters = kernel, kernel.header, clusters
+        self._blocks = clusters.blocks if clusters else kernel.body.filled_blocks
         is_resized = self._blocks != self._header.blocks
-        self._grid = (self._blocks, 1, 1) if is_resized else self._header.grid
-        # Release 2.0 uses block ids, so they must be those of the grid.
+        self._grid = self._header.grid
+        if is_resized:
+            self._grid = clusters.grid if clusters else (self._blocks, 1, 1)
         self._renumbers = is_resized or not _UNRELIABLE_BLOCK_IDS.isdisjoint(kernel.body.anomalies)
         # Where the last instruction line that was kept ends.
         self._kept_to = len(self._header.text)
@@ -82,7 +90,7 @@ class _Rebuilder:
     def edits(self) -> Iterator[Edit]:
         values = {}
         if self._grid != self._header.grid:
-            values["grid dim"] = f"({self._blocks},1,1)"
+            values["grid dim"] = "({},{},{})".format(*self._grid)
         yield Edit(0, self._kept_to, self._header.as_start_of_kernel(values), _UNREPORTED)
         blocks_written = 0
         for _, warps in groupby(self._kernel.warps(), key=lambda warp: warp.block_offset):
@@ -113,7 +121,9 @@ class _Rebuilder:
         # Empty warps wait until the block is known to have a line.
         empty: list[int] = []
         for warp in warps:
-            if warp.surplus or warp.id is None:
+            if self._clusters and warp not in self._clusters:
+                yield self._insert(b"", _DROPPED_INCOMPLETE)._replace(removed=warp.found)
+            elif warp.surplus or warp.id is None:
                 yield self._insert(b"", _DROPPED_WARP)._replace(removed=warp.found)
             elif not warp.last_opcode:
                 empty.append(warp.id)
@@ -122,7 +132,10 @@ class _Rebuilder:
                     block = markers.block_at(position, self._grid)
                     if warp.block and not self._renumbers:
                         block = warp.block
-                    yield self._insert(markers.begin_block(block, warp.cluster))
+                    if self._clusters and self._grid != self._header.grid:
+                        yield self._insert(self._clusters.begin_block(warp))
+                    else:
+                        yield self._insert(markers.begin_block(block, warp.cluster))
                 yield from self._placeholders(block, empty)
                 for number in (*empty, warp.id):
                     del unwritten[number]

@@ -171,8 +171,10 @@ class RawKernel(TraceFile):
             return "it has a header but no instructions"
         if row and row.agrees(lines):
             return None  # Any unfinished warps are due to a tracer option, such as INSTR_END.
-        # The 2.0 tracer counts spin-loop lines that it does not write.
-        if row and (lost := row.lines_lost(lines)) and not self.header.tracer.counts_dropped_lines:
+        # The 2.0 tracer counts spin-loop lines that it does not write. A row that shares its line
+        # with those of a CUDA graph, and so has no `launch`, counts the graph's lines too.
+        is_exact = row and row.launch and not self.header.tracer.counts_dropped_lines
+        if row and is_exact and (lost := row.lines_lost(lines)):
             return f"it has {lost:,} fewer lines than the tracer's statistics file counts"
         # Misplaced lines explain unfinished warps well enough.
         if totals.misplaced or totals.finished_warps == self.warps:

@@ -1,9 +1,12 @@
 """Cases for the `truncated-kernel` rule."""
 
+import struct
+
 from tests.support.cases import (
     ADD,
     BOTH,
     EXIT,
+    HOPPER,
     HOPPER_VALID,
     K1,
     K2,
@@ -27,6 +30,7 @@ from tests.support.cases import (
     up_to,
     xz,
 )
+from tests.support.hopper import PAIR, clustered, ring
 from tests.support.traces import MEMCPY, POST_EXIT_WARP, VALID, VALID_WARP, header, kernel, one_warp
 
 CASES = [
@@ -118,6 +122,32 @@ CASES = [
         first(up_to(one_warp(POST_EXIT_WARP), "0040")),
         fix="--salvage",
         after={K1: swap(one_warp(POST_EXIT_WARP), "0010 ffffffff", "0010 fffffffe")},
+    ),
+    dropped(
+        "truncated-kernel",
+        "a .tracez of an empty raw file",
+        first(struct.pack("<x3IQ", 0, 2048, 0, 9), "kernel-1.tracez"),
+        cause="empty-tracez",
+    ),
+    Case(
+        "truncated-kernel",
+        "an intact .tracez that lacks blocks",
+        first(tracez(kernel(grid=(2, 1, 1), **HOPPER)), "kernel-1.tracez"),
+        cause="incomplete-tracez",
+        fix="--salvage",
+    ),
+    Case(
+        "truncated-kernel",
+        "inside the second cluster",
+        first(up_to(clustered(ring(2), (4, 1, 1), (2, 1, 1)), "\n#BEGIN_TB\n\nthread block = 3")),
+        sim="2.0",
+        fix="--sim 2.0 --salvage",
+        after={K1: clustered(ring(2), **PAIR)},
+    ),
+    dropped(
+        "truncated-kernel",
+        "inside the only cluster",
+        first(up_to(clustered(ring(2), **PAIR), "\n#BEGIN_TB\n\nthread block = 1")),
     ),
     near_miss("truncated-kernel", "an empty line less", edited("\n\n\n\n", "\n\n\n")),
     near_miss(

@@ -12,8 +12,8 @@ class StatsMismatch(BuiltInRule):
 
     Lines were lost or edited, or the statistics file is from another run. This warning is expected
     after `--drop-after-exit` and `--salvage`. The LDGSTS lines that grouping drops are allowed for.
-    Kernels from the 2.0 tracer that wait on mbarriers are not compared, because it drops spin-loop
-    lines after counting them.
+    Kernels from the 2.0 tracer with mbarriers or replay regions are not compared, because it drops
+    spin-loop lines after counting them.
     """
 
     name = "stats-mismatch"
@@ -28,7 +28,11 @@ class StatsMismatch(BuiltInRule):
         row = kernel.row
         if not row or not row.lines or kernel.agrees_with_row() or has_syntax_errors(kernel):
             return
-        if kernel.header.tracer.counts_dropped_lines and "SYNCS" in kernel.base_opcodes():
+        may_spin = kernel.body.replay_markers or "SYNCS" in kernel.base_opcodes()
+        if kernel.header.tracer.counts_dropped_lines and may_spin:
             return
         found = kernel.body.warp_instructions
+        # A row that shares its line with those of a CUDA graph counts the graph's lines too.
+        if row.launch is None and row.lines_lost(found):
+            return
         yield Problem(f"the tracer counted {row.lines:,} instructions, but the file has {found:,}")

@@ -1,7 +1,9 @@
+import re
 from collections.abc import Iterable
 
 from tracefix.display import plural
 from tracefix.rules._salvage import SalvagedRule
+from tracefix.rules._salvageable import NOTHING_COMPLETE, lacks_complete_cluster
 from tracefix.rules._shared import DROP_BROKEN, SALVAGE, has_syntax_errors
 from tracefix.rules.base import Problem
 from tracefix.rules.policy import Policy
@@ -12,11 +14,13 @@ from tracefix.simulators.symptoms import (
     CANNOT_READ_TRACEZ,
     CANNOT_READ_XZ,
     FINISHES_EARLY,
+    NO_WARP_TO_RUN,
     SKIPS_THE_REST,
     Cause,
     fails,
     may_fail,
 )
+from tracefix.trace import names
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
@@ -30,11 +34,13 @@ _TEXT_MESSAGES = (
 )
 _TRUNCATED_TEXT_SINCE_1_3 = (
     may_fail(between("1.3", before="2.0"), *_TEXT_MESSAGES, otherwise=FINISHES_EARLY),
-    may_fail(since("2.0"), messages.NO_FINAL_NEWLINE, otherwise=FINISHES_EARLY),
+    may_fail(since("2.0"), messages.NO_FINAL_NEWLINE, *NO_WARP_TO_RUN, otherwise=FINISHES_EARLY),
 )
 _CAUSE_BY_CONTAINER = {"text": "truncated-text", "xz": "truncated-xz", "tracez": "truncated-tracez"}
 # Between the header and the first thread block, when the raw file ended in the middle of a line.
 _BLANK_LINES_AFTER_TRUNCATED_RAW = 2
+# A `.tracez` with an empty header, no dictionary, no thread blocks, and its index at offset 9.
+_EMPTY_TRACEZ = re.compile(rb"\0{5}.{4}\0{4}\x09\0{7}", re.DOTALL)
 
 
 class TruncatedKernel(SalvagedRule):
@@ -44,6 +50,8 @@ class TruncatedKernel(SalvagedRule):
     post-processor turns a truncated raw file into a well-formed one, and exits with status 0. Such
     a file is recognised by its unfinished warps or missing thread blocks, together with either the
     tracer's statistics row or an empty line that the post-processor then leaves out.
+
+    The tracer also leaves a kernel empty if it has already run in another CUDA context.
     """
 
     name = "truncated-kernel"
@@ -56,7 +64,9 @@ class TruncatedKernel(SalvagedRule):
         "Groups the kernel again if its raw file is complete. "
         "Otherwise takes truncated and missing kernels off the end of the list, "
         "and leaves their files on disk. "
-        "`--salvage` keeps the complete lines and adds what the simulator needs to run them."
+        "`--salvage` keeps the complete lines and adds what the simulator needs to run them. "
+        "Of a kernel with mbarriers, counted barriers or clusters, it keeps only the complete "
+        "thread blocks or clusters."
     )
     causes = (
         Cause(
@@ -77,6 +87,18 @@ class TruncatedKernel(SalvagedRule):
         Cause("truncated-raw", *CANNOT_READ_RAW),
         Cause(
             "empty-file", fails(ALL_RELEASES, messages.UNSUPPORTED_VERSION, remark=SKIPS_THE_REST)
+        ),
+        Cause(
+            "empty-tracez",
+            *CANNOT_READ_TRACEZ,
+            fails(reading("tracez"), messages.UNSUPPORTED_VERSION, remark=SKIPS_THE_REST),
+        ),
+        Cause(
+            "incomplete-tracez",
+            *CANNOT_READ_TRACEZ,
+            may_fail(
+                reading("tracez"), *NO_WARP_TO_RUN, messages.DEADLOCK, otherwise=FINISHES_EARLY
+            ),
         ),
         Cause(
             "truncated-tracez",
@@ -105,10 +127,16 @@ class TruncatedKernel(SalvagedRule):
     def check_raw(self, raw: RawKernel) -> Iterable[Problem]:
         if truncation := raw.truncation():
             has_lines = raw.totals is not None and raw.totals.lines > 0
-            yield _problem(truncation, has_lines, "truncated-raw")
+            yield _problem(raw, truncation, has_lines, "truncated-raw")
 
     def check_file(self, source: TraceFile) -> Iterable[Problem]:
         if source.is_raw:
+            return
+        if source.header.layout is None and _EMPTY_TRACEZ.fullmatch(source.head):
+            message = (
+                "the kernel is empty: the post-processor made this file from an empty raw file"
+            )
+            yield Problem(message, fix=DROP_BROKEN, cause="empty-tracez")
             return
         truncation, has_lines = source.container_or_header_truncation(), False
         if isinstance(source, Kernel):
@@ -116,20 +144,38 @@ class TruncatedKernel(SalvagedRule):
             if not source.container_error:
                 truncation = _truncation_of_body(source)
         if truncation:
-            yield _problem(truncation, has_lines, _cause(source))
+            yield _problem(source, truncation, has_lines, _cause(source))
 
 
-def _problem(truncation: Truncation, has_lines: bool, cause: str | None) -> Problem:
-    message = f"the kernel is truncated: {truncation.reason}"
-    return Problem(
-        message, truncation.place, fix=SALVAGE if has_lines else DROP_BROKEN, cause=cause
-    )
+def _problem(
+    file: TraceFile, truncation: Truncation, has_lines: bool, cause: str | None
+) -> Problem:
+    message, fix = f"the kernel is truncated: {truncation.reason}", SALVAGE
+    if not has_lines:
+        fix = DROP_BROKEN
+        if _is_of_second_context(file):
+            message = (
+                "the kernel is empty, and the tracer counted no instructions for it. That happens "
+                "when a kernel has already run in another CUDA context: trace one context at a time"
+            )
+    elif isinstance(file, Kernel | RawKernel) and lacks_complete_cluster(file):
+        message, fix = f"{message}; {NOTHING_COMPLETE}", DROP_BROKEN
+    return Problem(message, truncation.place, fix=fix, cause=cause)
+
+
+def _is_of_second_context(file: TraceFile) -> bool:
+    """Return whether the tracer finished a file that has no lines, which it names by context."""
+    is_finished = file.row is not None and file.row.lines == 0 and not file.container_error
+    return is_finished and bool(file.header.layout and names.context(file.name))
 
 
 def _cause(file: TraceFile) -> str | None:
     # The reader of a `.tracez` starts at the footer, so it fails before it sees the header.
     if file.header.is_truncated and file.text.container != "tracez":
         return "empty-file"
+    # An intact container with truncated text gets past the reader.
+    if file.text.container == "tracez" and not file.container_error:
+        return "incomplete-tracez"
     return _CAUSE_BY_CONTAINER.get(file.text.container)
 
 
