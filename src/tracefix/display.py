@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 
 
 def printable(text: str) -> str:
@@ -36,3 +37,11 @@ def spreadsheet_text(text: str) -> str:
     A formula is recognised by its first character, and some spreadsheets start a new cell at `;`.
     """
     return re.sub(r"(^|;)(?= *[=+\-@\"])", r"\1'", printable(text))
+
+
+def group_by_value(lists: Mapping[str, list[str]]) -> dict[tuple[str, ...], list[str]]:
+    """Return each distinct list under all the keys that have it, so that it is printed once."""
+    keys_by_value: dict[tuple[str, ...], list[str]] = {}
+    for key, value in lists.items():
+        keys_by_value.setdefault(tuple(value), []).append(key)
+    return {tuple(keys): list(value) for value, keys in keys_by_value.items()}

@@ -56,6 +56,13 @@ class Verdict:
     # The release that it was checked for, and the settings file that was used.
     sim: str | None = None
     settings: str | None = None
+    # The releases that would run the whole folder correctly. None if that was not established,
+    # because only some rules were applied or some kernels were not checked.
+    runs_on: list[str] | None = None
+    # For each other release, the names of the rules whose findings it fails on.
+    blocked_by: dict[str, list[str]] = field(default_factory=dict)
+    # Whether `sim` follows from the tracer that wrote the folder, and was not asked for.
+    is_sim_implied: bool = False
 
     def count(self, severity: Severity) -> int:
         """Return the number of findings with this severity."""

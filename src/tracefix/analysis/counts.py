@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import lru_cache
 
 from tracefix.analysis.periodicity import longest_repeat
-from tracefix.checker import suggest
+from tracefix.checker.conclusion import conclude
 from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.files import FileCheck, check_files
-from tracefix.checker.folders import FolderFindings, kernels_to_read, with_list_findings
+from tracefix.checker.folders import kernels_to_read, with_folder_fixes, with_list_findings
 from tracefix.checker.verdicts import add_verdict
 from tracefix.config.rule_config import RuleConfig
 from tracefix.config.settings import Settings, SettingsFinder
@@ -37,8 +37,10 @@ def count_tree(tree: Tree, root: str, finder: SettingsFinder, runner: Runner) ->
     report, launches = Report(), []
     for folder in tree.folders:
         counted, findings = _count_folder(folder, runner)
-        add_verdict(report, FolderFindings(folder, _COUNTING, findings, len(counted)), root)
-        user_kinds = finder.for_folder(folder.path).kinds
+        add_verdict(
+            report, conclude(folder, _COUNTING, findings, len(counted), is_complete=False), root
+        )
+        user_kinds = finder.for_path(folder.path).kinds
         below_root = os.path.relpath(folder.path, root) if os.path.isdir(root) else "."
         # Set here and not by the workers, so that launches of one kernel share the strings.
         for kernel in counted.values():
@@ -64,7 +66,7 @@ def _count_folder(
     by_kernel = {name: result.findings for name, result in results.items()}
     findings = errors(with_list_findings(folder, _COUNTING, by_kernel))
     counted = {name: result.description for name, result in results.items() if result.description}
-    return counted, suggest.in_folder(findings, folder, sim=None)
+    return counted, with_folder_fixes(findings, folder, _COUNTING, runner)
 
 
 @lru_cache(maxsize=1 << 15)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from tracefix.checker.file_finding import FileFinding
+from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.hooks import KernelChecks, ShapeChecks, hooks_of, run_hooks
 from tracefix.checker.summarise import summarise
 from tracefix.checker.tally import ProblemCounts
@@ -12,7 +12,7 @@ from tracefix.config.rule_config import RuleConfig
 from tracefix.errors import TracefixError
 from tracefix.findings import SEVERITIES, Severity
 from tracefix.rules._shared import release_names
-from tracefix.rules.base import Rule, overrides
+from tracefix.rules.base import Problem, Rule, overrides
 from tracefix.rules.kernel.unreadable_file import UnreadableFile
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import is_plugin, names_with
@@ -103,6 +103,8 @@ class Engine:
         if not counts:
             return []
         findings = self._summarise(counts, file.name, self.target.readers(file), self._severities)
+        if errors(findings, Policy.INVALIDATES_HEADER):
+            findings = [finding for finding in findings if not finding.has(Policy.JUDGES_HEADER)]
         root_cause = self._root_cause(findings)
         # The container was read to its end, so its fault explains nothing else.
         if root_cause and root_cause.has(Policy.CONTAINER_FAULT):
@@ -120,10 +122,17 @@ class Engine:
         findings = self._summarise(counts, file.name, readers, self._plugin_severities)
         of_plugins = [finding for finding in findings if is_plugin(self._all[finding.rule])]
         built_in = [finding for finding in findings if finding not in of_plugins]
+        if not file.is_raw:
+            # Whatever keeps a grouped kernel from being read, its raw file can replace it.
+            built_in = [
+                finding._replace(policy=finding.policy | Policy.FIXED_BY_REGROUPING)
+                for finding in built_in
+            ]
         return [*self._without_explained(built_in), *of_plugins]
 
     def _root_cause(self, findings: list[FileFinding]) -> FileFinding | None:
-        return next((finding for finding in findings if self._all[finding.rule].stands_alone), None)
+        reported = (finding for finding in findings if finding.is_reported)
+        return next((finding for finding in reported if self._all[finding.rule].stands_alone), None)
 
     def _without_explained(self, findings: list[FileFinding]) -> list[FileFinding]:
         """Return the findings without those that a rule with `stands_alone` explains."""
@@ -152,9 +161,13 @@ class Engine:
         folder = os.path.dirname(file.path)
         if not os.path.isdir(folder):
             raise TracefixError(f"{os.uname().nodename} cannot see {folder}") from error
+        return self.finding_of(UnreadableFile, UnreadableFile.kernel_problem(error), file.name)
+
+    def finding_of(self, rule: type[Rule], problem: Problem, file: str) -> FileFinding:
+        """Return the finding for a problem that no hook can find."""
         counts = ProblemCounts()
-        counts.add(UnreadableFile.name, UnreadableFile.kernel_problem(error))
-        (finding,) = self._summarise(counts, file.name, self.target.releases, {})
+        counts.add(rule.name, problem)
+        (finding,) = self._summarise(counts, file, self.target.releases, self._severities)
         return finding
 
     def summaries(self, also: Iterable[str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tracefix.findings import Severity
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
+from tracefix.simulators.releases import RELEASES, ReleaseNames
 from tracefix.simulators.symptoms import Symptom
 from tracefix.trace.summaries import Place
 from tracefix.trace.trace_file import TraceFile
@@ -18,6 +19,14 @@ class Fix(NamedTuple):
     # The value of `--sim`.
     release: str | None = None
     command: str = "repair"
+
+
+class Blocker(NamedTuple):
+    """A problem on which some releases fail."""
+
+    releases: ReleaseNames
+    # `Problem.fix`
+    fix: str | None = None
 
 
 class FileFinding(NamedTuple):
@@ -36,11 +45,21 @@ class FileFinding(NamedTuple):
     # The mangled name in the kernel's header.
     kernel_name: str | None = None
     policy: Policy = Policy.NONE
+    blockers: tuple[Blocker, ...] = ()
+    # False if it affects only releases that are not in question, and just says that they fail.
+    is_reported: bool = True
 
     @classmethod
     def error(cls, rule: type[BuiltInRule], file: str, message: str) -> "FileFinding":
         """Return an error that a workflow finds itself, and that no setting changes."""
-        return cls(rule.name, "error", file, message, policy=rule.policy)
+        return cls(
+            rule.name,
+            "error",
+            file,
+            message,
+            policy=rule.policy,
+            blockers=(Blocker(tuple(RELEASES)),),
+        )
 
     @property
     def is_error(self) -> bool:

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple
 
 from tracefix.checker import suggest
+from tracefix.checker.conclusion import FolderFindings, conclude
 from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding
 from tracefix.checker.files import FileCheck, check_files
@@ -18,16 +18,7 @@ from tracefix.rules.policy import Policy
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
-
-
-class FolderFindings(NamedTuple):
-    """What checking one folder gives."""
-
-    folder: Folder
-    settings: Settings
-    findings: list[FileFinding]
-    # The number of kernels that a simulation would read.
-    kernels: int
+from tracefix.trace.reader import kernel_file_in
 
 
 def check_folders(
@@ -35,26 +26,45 @@ def check_folders(
 ) -> list[FolderFindings]:
     """Check the folders, and return their results in order. `only` limits the kernels, by stem."""
     finder = SettingsFinder(options)
-    settings = [finder.for_folder(folder.path) for folder in folders]
+    settings = [finder.for_folder(folder) for folder in folders]
     kernels = [kernels_to_read(folder, only) for folder in folders]
     checks = [
         FileCheck(file, folder_settings.rule_config)
         for folder, folder_settings, wanted in zip(folders, settings, kernels, strict=True)
         for file in map(Origins(folder).kernel_file, wanted)
     ]
+    checked = []
     with Runner([folder.absolute for folder in folders], **run_options(options)) as runner:
         results = iter(check_files(checks, runner))
-
-    checked = []
-    for folder, folder_settings, wanted in zip(folders, settings, kernels, strict=True):
-        by_kernel = {
-            name: _relevant(result.findings, wanted[name])
-            for name, result in zip(wanted, islice(results, len(wanted)), strict=True)
-        }
-        findings = with_list_findings(folder, folder_settings, by_kernel)
-        findings = suggest.in_folder(findings, folder, folder_settings.rule_config.target.sim)
-        checked.append(FolderFindings(folder, folder_settings, findings, sum(wanted.values())))
+        for folder, folder_settings, wanted in zip(folders, settings, kernels, strict=True):
+            by_kernel = {
+                name: _relevant(result.findings, wanted[name])
+                for name, result in zip(wanted, islice(results, len(wanted)), strict=True)
+            }
+            findings = with_list_findings(folder, folder_settings, by_kernel)
+            findings = with_folder_fixes(findings, folder, folder_settings, runner)
+            checked.append(
+                conclude(
+                    folder,
+                    folder_settings,
+                    findings,
+                    sum(wanted.values()),
+                    is_complete=only is None,
+                )
+            )
     return checked
+
+
+def with_folder_fixes(
+    findings: list[FileFinding], folder: Folder, settings: Settings, runner: Runner
+) -> list[FileFinding]:
+    """Return the findings with `suggest.in_folder` applied, after reading the raw files it needs."""
+    raw_files, rule_config = suggest.raw_files_to_read(findings, folder), settings.rule_config
+    results = check_files(
+        [FileCheck(kernel_file_in(folder, name), rule_config) for name in raw_files], runner
+    )
+    raw_findings = {name: result.findings for name, result in zip(raw_files, results, strict=True)}
+    return suggest.in_folder(findings, folder, rule_config.target.sim, raw_findings)
 
 
 def kernels_to_read(folder: Folder, only: Collection[str] | None = None) -> dict[str, bool]:

@@ -1,7 +1,8 @@
 """Reporting the folders of a tree in which a writing command had nothing to do."""
 
+from tracefix.checker.conclusion import FolderFindings
 from tracefix.checker.file_finding import errors
-from tracefix.checker.folders import FolderFindings, with_list_findings
+from tracefix.checker.folders import with_list_findings
 from tracefix.checker.verdicts import add_verdict
 from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.findings import Report

@@ -1,16 +1,17 @@
 """The one place that decides which command is suggested for a finding, and spells it out."""
 
 import shlex
+from collections.abc import Mapping
 from functools import lru_cache
 
-from tracefix.checker.file_finding import FileFinding, Fix
+from tracefix.checker.file_finding import FileFinding, Fix, errors
 from tracefix.checker.repair_policy import can_drop, crash_tail, is_fixed_by_regrouping
 from tracefix.checker.severity import GradedProblem
 from tracefix.findings import Severity
 from tracefix.rules._shared import DROP_BROKEN, SALVAGE
-from tracefix.rules.base import REPAIR, Rule
+from tracefix.rules.base import Rule
 from tracefix.rules.policy import Policy
-from tracefix.rules.registry import CAUSES
+from tracefix.simulators.releases import RELEASES, ReleaseNames
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 
@@ -19,7 +20,7 @@ _MAX_FLAGS = 32
 
 
 def fix_for_problems(
-    rule: Rule, most_severe: list[GradedProblem], severity: Severity
+    rule: Rule, most_severe: list[GradedProblem], severity: Severity, readers: ReleaseNames
 ) -> Fix | None:
     """Return one command with the flags that each of a finding's most severe problems needs.
 
@@ -33,37 +34,53 @@ def fix_for_problems(
         return None
     fixes = dict.fromkeys(item.problem.fix for item in most_severe)
     flags = tuple(filter(None, fixes)) if len(fixes) <= _MAX_FLAGS else (DROP_BROKEN,)
-    releases = (_release_to_repair_for(rule, item) for item in most_severe)
-    return Fix(flags, next(filter(None, releases), None))
+    # Without --sim, a release is named only if it is the one release that can read the file.
+    is_for_only_reader = rule.kind == "fit" and len(readers) == 1 and first.severity == "error"
+    return Fix(flags, readers[0] if is_for_only_reader else rule.target.sim)
 
 
-def _release_to_repair_for(rule: Rule, item: GradedProblem) -> str | None:
-    """Return the `--sim` under which `repair` acts on a problem, if it needs one."""
-    if rule.target.sim or rule.kind != "fit" or item.problem.cause is None:
-        return rule.target.sim
-    if item.problem.fix not in (REPAIR, SALVAGE, DROP_BROKEN):
-        return None  # A flag such as --relabel acts whatever the severity.
-    symptoms = (*item.symptoms, *CAUSES[item.problem.cause].symptoms)
-    return next((symptom.releases[0] for symptom in symptoms if symptom.severity == "error"), None)
+def raw_files_to_read(findings: list[FileFinding], folder: Folder) -> list[str]:
+    """Return the raw files from which `repair` would try to restore faulty or missing kernels."""
+    raw_files = (_raw_file_for(finding, folder) for finding in findings)
+    return list(dict.fromkeys(filter(None, raw_files)))
 
 
-def in_folder(findings: list[FileFinding], folder: Folder, sim: str | None) -> list[FileFinding]:
-    """Return the findings, with a plain `repair` wherever the rest of the folder allows one.
+def _raw_file_for(finding: FileFinding, folder: Folder) -> str | None:
+    is_missing = finding.is_error and finding.has(Policy.ABOUT_PRESENCE)
+    if not (
+        is_fixed_by_regrouping(finding) or (is_missing and not folder.grouped_file(finding.file))
+    ):
+        return None
+    raw = folder.raw_file(finding.file)
+    return None if raw == finding.file else raw
 
-    A rule sees one file, so it cannot know that the file ends the list or has a raw file beside it.
+
+def in_folder(
+    findings: list[FileFinding],
+    folder: Folder,
+    sim: str | None,
+    raw_findings: Mapping[str, list[FileFinding]],
+) -> list[FileFinding]:
+    """Return the findings, with the fixes that the rest of the folder calls for.
+
+    A rule sees one file, so it cannot know that the file ends the list or that its raw file is
+    complete. `raw_findings` are those of the `raw_files_to_read` that have been read.
     """
     tail = _crash_tails(findings, folder)
 
-    def needs_no_flag(finding: FileFinding) -> bool:
+    def fix_of(finding: FileFinding) -> Fix | None:
         if finding.has(Policy.CRASH_SYMPTOM) and names.stem(finding.file) in tail:
-            return True
-        return is_fixed_by_regrouping(finding) and folder.raw_file(finding.file) not in (
-            None,
-            finding.file,
+            return Fix(release=sim)
+        raw_errors = errors(raw_findings.get(_raw_file_for(finding, folder) or "", []))
+        if errors(raw_errors, Policy.NEEDS_GROUPING):
+            return Fix(release=sim)
+        # An incomplete raw file is all that there is of a missing kernel.
+        return (
+            raw_errors[0].fix if raw_errors and finding.has(Policy.ABOUT_PRESENCE) else finding.fix
         )
 
     return [
-        finding._replace(fix=Fix(release=sim)) if needs_no_flag(finding) else finding
+        finding._replace(fix=fix_of(finding)) if finding.severity != "note" else finding
         for finding in findings
     ]
 
@@ -83,22 +100,95 @@ def _crash_tails(findings: list[FileFinding], folder: Folder) -> set[str]:
     return tails
 
 
-def without_dropping_all(findings: list[FileFinding], kernels: int) -> list[FileFinding]:
-    """Return the findings without `--drop-broken`, if it would drop all of the kernels read."""
+def for_whole_folder(
+    findings: list[FileFinding], kernels: int, sim: str | None
+) -> list[FileFinding]:
+    """Return the findings, with fixes that end in a run and harm nothing else in the folder."""
+    findings = _with_safe_dropping(findings, kernels)
+    if sim:
+        return findings
+    lossless = [release for release, flags in _flags_by_release(findings).items() if not flags]
+    return [_for_unknown_release(finding, lossless) for finding in findings]
 
-    def drops_kernel(finding: FileFinding) -> bool:
-        # A missing kernel is not among those that were read, and its rule makes this test itself.
+
+def _for_unknown_release(finding: FileFinding, lossless: list[str]) -> FileFinding:
+    """Return a warning with a fix only if that loses nothing and makes some release run.
+
+    The user's release may not need the fix at all. `lossless` are the releases for which a repair
+    of the whole folder needs no flag.
+    """
+    if finding.severity != "warning" or not finding.blockers or finding.fix is None:
+        return finding
+    helped = (
+        name for name in lossless if any(name in blocker.releases for blocker in finding.blockers)
+    )
+    release = next(helped, None)
+    return finding._replace(fix=Fix(release=release) if release else None)
+
+
+def for_easiest_release(findings: list[FileFinding]) -> Fix | None:
+    """Return the repair for the newest of the releases that need the fewest flags, if any can run."""
+    flags_by_release = _flags_by_release(findings)
+    release = min(
+        reversed(flags_by_release), key=lambda name: len(flags_by_release[name]), default=None
+    )
+    return Fix(flags_by_release[release], release) if release else None
+
+
+def _flags_by_release(findings: list[FileFinding]) -> dict[str, tuple[str, ...]]:
+    """Return the flags that make every kernel run, for each release where some flags do."""
+    blockers = dict.fromkeys(blocker for finding in findings for blocker in finding.blockers)
+    flags_by_release = {}
+    for release in RELEASES:
+        fixes = dict.fromkeys(blocker.fix for blocker in blockers if release in blocker.releases)
+        if None not in fixes and DROP_BROKEN not in fixes and len(fixes) <= _MAX_FLAGS:
+            flags_by_release[release] = tuple(filter(None, fixes))
+    return flags_by_release
+
+
+def _with_safe_dropping(findings: list[FileFinding], kernels: int) -> list[FileFinding]:
+    """Return the findings, with a `--drop-broken` that drops only what cannot be repaired.
+
+    It drops every kernel that has an error left, so it comes with the flags of the other errors. If
+    it would drop all of the kernels, it is not suggested.
+    """
+    if not any(map(_drops_kernel, findings)):
+        return findings
+    kernel_errors = [
+        finding for finding in errors(findings) if names.has_kernel_suffix(finding.file)
+    ]
+    # A missing kernel is not among the kernels that were read.
+    lost = {
+        finding.file
+        for finding in kernel_errors
+        if (finding.fix is None or _drops_kernel(finding))
+        and not finding.has(Policy.ABOUT_PRESENCE)
+    }
+    leaves_a_kernel = can_drop(len(lost), kernels)
+    other_flags = [
+        flag
+        for finding in kernel_errors
+        if finding.fix and finding.file not in lost
+        for flag in finding.fix.flags
+    ]
+
+    def safe_fix(fix: Fix) -> Fix | None:
         return (
-            finding.fix is not None
-            and DROP_BROKEN in finding.fix.flags
-            and not finding.has(Policy.ABOUT_PRESENCE)
+            fix._replace(flags=tuple(dict.fromkeys([*fix.flags, *other_flags])))
+            if leaves_a_kernel
+            else None
         )
 
-    if can_drop(len({finding.file for finding in findings if drops_kernel(finding)}), kernels):
-        return findings
     return [
-        finding._replace(fix=None) if drops_kernel(finding) else finding for finding in findings
+        finding._replace(fix=safe_fix(finding.fix))
+        if finding.fix and _drops_kernel(finding)
+        else finding
+        for finding in findings
     ]
+
+
+def _drops_kernel(finding: FileFinding) -> bool:
+    return finding.fix is not None and DROP_BROKEN in finding.fix.flags
 
 
 def after_repair(finding: FileFinding) -> FileFinding:

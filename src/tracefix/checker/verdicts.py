@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from tracefix.checker import suggest
+from tracefix.checker.conclusion import FolderFindings
 from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding, error_rules
-from tracefix.checker.folders import FolderFindings
 from tracefix.config.settings import Settings
 from tracefix.display import plural
 from tracefix.findings import Finding, Report, Verdict
+from tracefix.simulators.releases import RELEASES
 from tracefix.simulators.symptoms import Symptom
 from tracefix.trace.demangle import short_name
 from tracefix.trace.folder import Folder
@@ -20,8 +21,8 @@ from tracefix.trace.folder import Folder
 
 def add_verdict(report: Report, checked: FolderFindings, root: str) -> None:
     """Add a folder to a report, with its files relative to `root`, which the user gave."""
-    folder, settings, findings, kernels = checked
-    findings = suggest.without_dropping_all(findings, kernels)
+    folder, settings, findings, kernels, blocked_by = checked
+    findings = [finding for finding in findings if finding.is_reported]
     verdict = Verdict(
         folder=folder.target,
         kernels=kernels,
@@ -29,6 +30,11 @@ def add_verdict(report: Report, checked: FolderFindings, root: str) -> None:
         strict=settings.strict,
         sim=settings.rule_config.target.sim,
         settings=settings.file,
+        runs_on=None
+        if blocked_by is None
+        else [name for name in RELEASES if name not in blocked_by],
+        blocked_by=blocked_by or {},
+        is_sim_implied=settings.is_sim_implied,
     )
     report.folders.append(verdict)
     report.rules |= engine_for(settings.rule_config).summaries(finding.rule for finding in findings)

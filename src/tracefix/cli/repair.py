@@ -32,10 +32,29 @@ _EXAMPLE = """
 @flags.grouping
 @click.option(
     "--relabel",
+    metavar="[OLD=]NEW",
+    multiple=True,
+    help="Change the binary version (the SM version) from OLD to NEW, such as 89=86, in each kernel "
+    "whose opcodes all exist in NEW. Without OLD, change it in every kernel.",
+)
+@click.option(
+    "--infer-header",
     type=int,
-    metavar="N",
-    help="Set the binary version (the SM version, such as 86) to N in each kernel "
-    "whose opcodes all exist in that version.",
+    metavar="SM",
+    help="Where the tracer left the header's values unset, set the binary version to SM, that of "
+    "the traced GPU, and infer nregs and shmem from the instructions. Occupancy may be too high.",
+)
+@click.option(
+    "--set-header",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="Set shmem, nregs or binary-version in every kernel of PATH. Can be repeated.",
+)
+@click.option(
+    "--pad-odd-warps",
+    is_flag=True,
+    help="Add a NOP with no active lane to each warp with an odd number of instructions, "
+    "which some releases may retire too early.",
 )
 @click.option(
     "--substitute",

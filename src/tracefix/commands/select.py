@@ -56,7 +56,7 @@ def select(
             )
         job = Minimizer(reproduce, folder, options).write
         return plan.run([folder], job, report_skipped_folder)
-    selection = Selection(folder, filters, SettingsFinder(options).for_folder(folder.path))
+    selection = Selection(folder, filters, SettingsFinder(options).for_folder(folder))
     with Runner([folder.absolute], **run_options(options)) as runner:
         return plan.run(
             [folder], partial(selection.write, runner=runner, root=plan.root), report_skipped_folder

@@ -1,8 +1,9 @@
 """Combining a folder's settings file with the flags, which take precedence."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 
 from tracefix.config.file_settings import FileSettings
@@ -12,10 +13,13 @@ from tracefix.config.rule_config import RuleConfig
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import BUILT_IN, names_with, plugin_versions, rule_classes
 from tracefix.simulators.gpu_config import read_gpu_config
-from tracefix.simulators.releases import RELEASES
+from tracefix.simulators.releases import RELEASES, reading
 from tracefix.simulators.target import Target
 from tracefix.trace.files import PathLike
+from tracefix.trace.folder import Folder
+from tracefix.trace.reader import read_kernel_start
 
+_MAX_HEADERS_TRIED = 16
 FILE_NAMES = ("tracefix.yaml", "tracefix.yml")
 
 
@@ -32,6 +36,18 @@ class Settings:
     notices: tuple[str, ...] = ()
     # The flags, with their values, that a later command needs to get the same rules.
     repeated_flags: tuple[str, ...] = ()
+    # Whether the release follows from the tracer that wrote the folder.
+    is_sim_implied: bool = False
+
+    def for_tracer_of(self, folder: Folder) -> "Settings":
+        """Return the settings for the one release that reads a folder, unless one was chosen."""
+        target = self.rule_config.target
+        if target.sim or not _has_clusters(folder):
+            return self
+        target = replace(target, sim=reading("cluster-lines")[-1])
+        return replace(
+            self, rule_config=replace(self.rule_config, target=target), is_sim_implied=True
+        )
 
 
 # For the commands whose work is the same whatever the settings and plug-ins say.
@@ -45,13 +61,30 @@ class SettingsFinder:
         self._options = options
         self._by_file: dict[Path | None, Settings] = {}
 
-    def for_folder(self, folder: Path) -> Settings:
+    def for_folder(self, folder: Folder) -> Settings:
+        """Return the settings for a trace folder, with the release that its tracer implies."""
+        return self.for_path(folder.path).for_tracer_of(folder)
+
+    def for_path(self, folder: Path) -> Settings:
         """Return the settings from the file that was named, or else from the nearest one."""
         named = self._options.get("config")
         file = Path(named) if named is not None else _nearest_file(folder)
         if file not in self._by_file:
             self._by_file[file] = _Resolver(file, self._options).settings()
         return self._by_file[file]
+
+
+def _has_clusters(folder: Folder) -> bool:
+    """Return whether the first kernel with a readable header is from the 2.0 tracer."""
+    if folder.named_file and folder.is_single_kernel:
+        kernels: Iterable[str] = [folder.named_file]
+    else:
+        listed = (entry.name for listing in folder.lists for entry in listing.kernels)
+        kernels = chain(filter(folder.has, listed), folder.kernel_files)
+    for name in islice(kernels, _MAX_HEADERS_TRIED):
+        if start := read_kernel_start(folder.path_of(name)):
+            return start.header.tracer.has_clusters
+    return False
 
 
 def _nearest_file(folder: Path) -> Path | None:
@@ -164,6 +197,9 @@ class _Resolver:
     def _repeated_flags(self) -> Iterator[str]:
         for path in as_strings(self._options.get("plugins", ())):
             yield from ("--plugin", path)
+        # Otherwise the repair would fix, or drop kernels for, what the user chose to ignore.
+        for rules in as_strings(self._options.get("ignore", ())):
+            yield from ("--ignore", rules)
         if config := self._options.get("config"):
             yield from ("--config", os.fspath(config))
 

@@ -51,7 +51,7 @@ class Diagnoser:
         self._kernel = next(iter(self._candidates), None)
         self._settings = BUILT_IN_ONLY
         if self._folder:
-            self._settings = SettingsFinder(options).for_folder(self._folder.path)
+            self._settings = SettingsFinder(options).for_path(self._folder.path)
         self._release = self._settings.rule_config.target.sim or log.release
         self._errors = cache(self._check)
 
@@ -181,7 +181,7 @@ class Diagnoser:
         (checked,) = check_folders([self._folder], options, stems or None)
         return [
             finding
-            for finding in errors(suggest.without_dropping_all(checked.findings, checked.kernels))
+            for finding in errors(checked.findings)
             if not stems
             or not names.has_kernel_suffix(finding.file)
             or names.stem(finding.file) in stems

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import xxhash
 
 from tracefix.checker import suggest
+from tracefix.checker.conclusion import FolderFindings
 from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.files import check_file
-from tracefix.checker.folders import FolderFindings
 from tracefix.checker.origins import Origins
 from tracefix.checker.verdicts import add_verdict, notice_of_errors
 from tracefix.config.rule_config import RuleConfig

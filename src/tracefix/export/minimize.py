@@ -48,7 +48,7 @@ class Minimizer:
 
     def __init__(self, rule: str, folder: Folder, options: CheckOptions) -> None:
         """Check the folder now, so that nothing is written if there is nothing to reproduce."""
-        self._rule_config = SettingsFinder(options).for_folder(folder.path).rule_config
+        self._rule_config = SettingsFinder(options).for_folder(folder).rule_config
         self._rule = LocatedValue(rule, "--reproduce").one_of(
             self._rule_config.rule_classes(), "a rule"
         )

@@ -94,3 +94,7 @@ class KernelResult:
     notices: list[str] = field(default_factory=list)
     # Whether the grouped file holds everything that the raw file does.
     raw_is_redundant: bool = False
+    # The error for a change that was not made, if the kernel has no other error to show for it.
+    refusal: FileFinding | None = None
+    # False if a dry run would group the kernel, so that its lines have not been checked.
+    is_checked: bool = True

@@ -6,6 +6,7 @@ from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding, error_rules, errors
 from tracefix.checker.plugins import PluginFailure
 from tracefix.repair.edits import ChangeCounter, EditedStream, OverlappingEditsError
+from tracefix.repair.marks import MarkedStream, mark_for, missing_marks
 from tracefix.repair.planner import Planner
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.rules._salvage import SalvagedRule
@@ -13,7 +14,7 @@ from tracefix.rules.base import RefusedError
 from tracefix.rules.plugin_error import PluginError
 from tracefix.rules.policy import Policy
 from tracefix.trace import names
-from tracefix.trace.containers.stream import EncodeError
+from tracefix.trace.containers.stream import ByteStream, EncodeError
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import read_trace_file
 from tracefix.trace.tracer_stats import TracerStatsRow
@@ -29,6 +30,8 @@ def apply_fixes(start: Revision, workspace: Workspace) -> list[Revision]:
     try:
         while later := _next_pass(revisions[-1], planner, workspace):
             revisions.append(later)
+        if marks := missing_marks(start, revisions[-1]):
+            revisions.append(_with_marks(revisions[-1], marks, workspace))
     except PluginFailure as failure:
         finding = FileFinding.error(PluginError, name, str(failure))
         return [start._replace(findings=[*start.findings, finding])]
@@ -48,26 +51,35 @@ def _next_pass(revision: Revision, planner: Planner, workspace: Workspace) -> Re
         try:
             first = next(edits, None)
         except RefusedError as refusal:
-            workspace.add_notice(f"{kernel.name}: {refusal}")
+            workspace.refuse(refusal.rule, kernel.name, str(refusal))
             continue
         if first is None:
             continue
         container = first.edit.container
         name = names.grouped_name(kernel.name, container) if container else kernel.name
         counter = ChangeCounter(name)
-        text = EditedStream(
+        text: ByteStream = EditedStream(
             kernel.text,
             container or kernel.text.container,
             first_edits=counter.counting(chain([first], edits)),
             make_edits=make_edits,
         )
+        # The first edit usually shows the mark, which then needs no pass of its own.
+        if mark := mark_for(first.rule, first.edit.action):
+            text = MarkedStream(text, [mark])
         later = _checked(name, text, kernel.row, workspace)
         return later._replace(changes=revision.changes + counter.changes)
     return None
 
 
+def _with_marks(revision: Revision, marks: list[str], workspace: Workspace) -> Revision:
+    file = revision.file
+    marked = _checked(file.name, MarkedStream(file.text, marks), file.row, workspace)
+    return marked._replace(changes=revision.changes)
+
+
 def _checked(
-    name: str, text: EditedStream, row: TracerStatsRow | None, workspace: Workspace
+    name: str, text: ByteStream, row: TracerStatsRow | None, workspace: Workspace
 ) -> Revision:
     if workspace.context.staging is not None:
         return workspace.write(name, text.container, text.chunks(), row)
@@ -79,9 +91,11 @@ def _checked(
 def verified(revisions: list[Revision], workspace: Workspace) -> Revision:
     """Return the last revision, or the first if the fixes would add an error."""
     if len(revisions) > 1 and (added := _new_errors(revisions, workspace)):
-        workspace.add_notice(
-            f"{revisions[0].file.name} was not changed, "
-            f"because the repair would add errors: {', '.join(sorted(added))}"
+        changes = revisions[-1].changes
+        workspace.refuse(
+            changes[-1].rule if changes else min(added),
+            revisions[0].file.name,
+            f"it was not changed, because the repair would add errors: {', '.join(sorted(added))}",
         )
         return revisions[0]
     return revisions[-1]
@@ -96,6 +110,8 @@ def _new_errors(revisions: list[Revision], workspace: Workspace) -> set[str]:
         # Truncation hides every other error, so compare with the first complete revision.
         later = (_errors_of(revision, workspace) for revision in revisions[1:])
         before = next(found for found in later if not errors(found, Policy.TRUNCATION))
+    # A configuration can be judged only once the header is true.
+    after = [finding for finding in after if not finding.has(Policy.JUDGES_HEADER)]
     counts_before = {finding.rule: finding.times for finding in before}
     added = {
         finding.rule for finding in after if finding.times > counts_before.get(finding.rule, -1)

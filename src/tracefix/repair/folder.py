@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tracefix.checker import suggest
+from tracefix.checker.conclusion import FolderFindings, conclude
 from tracefix.checker.file_finding import FileFinding
-from tracefix.checker.folders import FolderFindings, with_list_findings
+from tracefix.checker.folders import with_list_findings
 from tracefix.checker.origins import Origins
 from tracefix.checker.verdicts import add_verdict
 from tracefix.config.rule_config import RuleConfig
 from tracefix.config.settings import Settings, SettingsFinder
+from tracefix.display import plural
 from tracefix.parallel.runner import Runner
 from tracefix.repair.batch import BatchRepair, inputs_for, wanted_kernels
 from tracefix.repair.context import GroupingLimits, KernelInputs, KernelResult, RepairContext
@@ -38,7 +40,7 @@ class FolderRepair:
 
     def run(self, folder: Folder, destination: Destination) -> None:
         """Repair a folder, and add what was done and what is left to the destination's result."""
-        settings = self.finder.for_folder(folder.path)
+        settings = self.finder.for_folder(folder)
         list_repairs, kernels = self._plan(folder, settings.rule_config, destination.is_copy)
         context = RepairContext(
             rule_config=settings.rule_config,
@@ -101,6 +103,12 @@ class FolderRepair:
                 "--salvage works only on listed kernels. "
                 "If an earlier repair took the truncated one off the list, undo that first"
             )
+        if unchecked := sum(not result.is_checked for result in results.values()):
+            yield (
+                f"a dry run does not group, so the lines of {plural(unchecked, 'raw kernel')} "
+                "were not checked. A real run may find more to repair, or errors that remain"
+            )
+            return
         for old, new in self.options.substitute:
             if substitution_action(old, new).what not in templates:
                 yield f"--substitute {old}={new} changed no line in {folder.target}"
@@ -130,6 +138,10 @@ def _what_is_left(
         findings = [finding for found in by_kernel.values() for finding in found]
     else:
         findings = with_list_findings(repaired, settings, by_kernel)
-    return FolderFindings(
-        repaired, settings, list(map(suggest.after_repair, findings)), len(by_kernel)
+    findings += (
+        result.refusal for name, result in results.items() if result.refusal and name in by_kernel
+    )
+    is_complete = all(result.is_checked for result in results.values())
+    return conclude(
+        repaired, settings, list(map(suggest.after_repair, findings)), len(by_kernel), is_complete
     )

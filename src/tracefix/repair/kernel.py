@@ -154,6 +154,7 @@ class _KernelRepair:
             staged=staged,
             notices=self._workspace.notices,
             raw_is_redundant=raw_is_redundant,
+            refusal=None if errors(final.findings) else next(iter(self._workspace.refusals), None),
         )
 
     def _result_if_confirmed(self, existing: Revision, raw_is_redundant: bool) -> KernelResult:
@@ -175,6 +176,7 @@ class _KernelRepair:
             findings=with_kernel_name(raw.findings, raw.file),
             changes=raw.changes,
             notices=self._workspace.notices,
+            is_checked=not raw.changes,
         )
 
     def _would_replace_another_file(self, existing: Revision, final: Revision) -> bool:

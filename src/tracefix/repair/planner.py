@@ -60,7 +60,7 @@ class Planner:
                 yield partial(self._warp_edits, [rule], kernel)
 
     def _wanted_rules(self, kernel: Kernel, findings: list[FileFinding]) -> list[Rule]:
-        severities = {finding.rule: finding.severity for finding in findings}
+        severities = {finding.rule: finding.severity for finding in findings if finding.is_reported}
         is_incomplete = kernel.container_error or any(
             finding.has(Policy.TRUNCATION) for finding in findings
         )

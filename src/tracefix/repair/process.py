@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tracefix.checker import suggest
+from tracefix.checker.conclusion import FolderFindings
 from tracefix.checker.file_finding import FileFinding, errors
-from tracefix.checker.folders import FolderFindings
 from tracefix.checker.origins import Origins
 from tracefix.checker.verdicts import add_verdict, notice_of_errors
 from tracefix.config.settings import BUILT_IN_ONLY

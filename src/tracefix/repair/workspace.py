@@ -34,6 +34,8 @@ class Workspace:
         self.context, self.open_files = context, open_files
         self.engine = engine_for(context.rule_config)
         self.notices: list[str] = []
+        # The errors for changes that were asked for and not made.
+        self.refusals: list[FileFinding] = []
         self._temp_paths: list[str] = []
 
     def write(
@@ -58,6 +60,11 @@ class Workspace:
         """Add a notice, unless an earlier pass has added it."""
         if notice not in self.notices:
             self.notices.append(notice)
+
+    def refuse(self, rule: str, file: str, reason: str) -> None:
+        """Record that a rule's fix was not made. It is an error even if the kernel is valid."""
+        self.add_notice(f"{file}: {reason}")
+        self.refusals.append(FileFinding(rule, "error", file, reason))
 
     def remove_temp_files(self, keep: str | None = None) -> None:
         """Delete the temporary files, except for one."""

@@ -59,7 +59,7 @@ _KERNEL_FIELDS = (
     "lane_use",
     "mix",
 )
-_FOLDER_FIELDS = ("folder", "ok", "kernels", "sim", "settings")
+_FOLDER_FIELDS = ("folder", "ok", "kernels", "sim", "settings", "runs_on", "blocked_by")
 
 
 def _fields(item: object, names: Iterable[str]) -> dict[str, Any]:

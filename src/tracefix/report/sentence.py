@@ -3,6 +3,8 @@
 from tracefix.display import printable, shell_word
 from tracefix.findings import Finding
 
+NO_REPAIR = "no repair exists for this error"
+
 
 def sentence(finding: Finding) -> str:
     """Return the finding's message, its place, its effect on the simulator and its fix."""
@@ -17,6 +19,8 @@ def sentence(finding: Finding) -> str:
         parts.append(f"Simulator {finding.simulator}")
     if finding.fix:
         parts.append(f"Fix: {finding.fix} {shell_word(finding.folder)}")
+    elif finding.severity == "error":
+        parts.append(f"Fix: {NO_REPAIR}")
     return printable(". ".join(parts))
 
 

@@ -18,6 +18,7 @@ from tracefix.trace.summaries import Place, Warp
 
 DROP_BROKEN = "--drop-broken"
 SALVAGE = "--salvage"
+FORK_ADVICE = "If your fork of Accel-Sim accepts this, say so under `fork` in tracefix.yaml"
 DROP_BROKEN_TEXT = "`--drop-broken` takes the kernel off the list."
 
 _SYNTAX_ANOMALIES = (

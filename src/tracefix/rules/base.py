@@ -100,10 +100,21 @@ class RepairOptions:
     relabel: int | None = None
     # Pairs of an opcode and its replacement.
     substitute: tuple[tuple[str, str], ...] = ()
+    # Pairs of a binary version and the one to write in its place.
+    relabel_pairs: tuple[tuple[int, int], ...] = ()
+    # The binary version for a header whose values are unset. Its other values are inferred.
+    infer_header: int | None = None
+    # Pairs of a header key, such as "binary version", and its value.
+    set_header: tuple[tuple[str, int], ...] = ()
+    pad_odd_warps: bool = False
 
 
 class RefusedError(Exception):
-    """A fix that was asked for cannot be made safely. The message says why."""
+    """A fix that was asked for cannot be made safely."""
+
+    def __init__(self, rule: str, reason: str) -> None:
+        super().__init__(reason)
+        self.rule = rule
 
 
 class ListFix(NamedTuple):

@@ -25,6 +25,12 @@ class Policy(Flag):
     INVALIDATES_COUNTS = auto()
     # The finding may point past the faulty warp, at the end of its thread block.
     REPORTED_AT_BLOCK_END = auto()
+    # The findings of all kernels are added up into one for the folder.
+    ONCE_PER_FOLDER = auto()
+    # The error says that `shmem`, `nregs` and `binary version` are meaningless.
+    INVALIDATES_HEADER = auto()
+    # The rule judges those values, so such an error replaces its findings.
+    JUDGES_HEADER = auto()
 
     # Repairing
 

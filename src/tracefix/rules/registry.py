@@ -40,6 +40,7 @@ _MODULES_BY_PHASE = {
         "kernel.zero_mask_exit",
         "kernel.inst_count",
         "kernel.stats_mismatch",
+        "kernel.modified_kernel",
     ],
     "tracing runs": [
         "kernel.stale_kernel",
@@ -59,6 +60,7 @@ _MODULES_BY_PHASE = {
         "lists.unaligned_memcpy",
         "lists.huge_memcpy",
         "lists.trailing_memcpy",
+        "lists.no_release",
     ],
     "compatibility": [
         "compat.unsupported_format",

@@ -22,8 +22,12 @@ class Target:
     @cached_property
     def releases(self) -> list[Release]:
         """The chosen release, or all of them."""
-        chosen = [RELEASES[self.sim]] if self.sim else RELEASES.values()
-        return [release.extended(self.fork) for release in chosen]
+        return [release for release in self.all_releases if self.sim in (None, release.name)]
+
+    @cached_property
+    def all_releases(self) -> list[Release]:
+        """Every release, as the fork extends it. The verdict covers those that were not chosen."""
+        return [release.extended(self.fork) for release in RELEASES.values()]
 
     def all_read(self, feature: ContainerName | LineFeature) -> bool:
         """Return whether each of `releases` can read this container or feature of a line."""

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from click import style
 
-from tracefix.display import plural, printable, shell_word
+from tracefix.display import group_by_value, plural, printable, shell_word
 from tracefix.findings import SEVERITIES, Finding, Report, Verdict
-from tracefix.report.sentence import block_and_warp, file_and_line
+from tracefix.report.sentence import NO_REPAIR, block_and_warp, file_and_line
 from tracefix.report.text.layout import (
     FIELD_INDENT,
     MAX_LISTED,
@@ -21,6 +21,7 @@ from tracefix.report.text.layout import (
 ReadExcerpt = Callable[[Finding], list[tuple[int, str]]]
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+_MAX_REASONS = 2
 _EXCERPT_INDENT = 4
 _MIN_EXCERPT_WIDTH = 21
 
@@ -40,7 +41,7 @@ def no_excerpt(_finding: Finding) -> list[tuple[int, str]]:
 def render_findings(
     findings: Iterable[Finding], read_excerpt: ReadExcerpt, width: int, end_with_gap: bool = True
 ) -> Iterator[str]:
-    """Yield an entry for each group of errors or warnings, and then one line for all the notes.
+    """Yield an entry for each group of errors or warnings, and then a short one for each note.
 
     Findings form a group if they have the same severity, rule and fix. An empty line follows each
     entry; without `end_with_gap`, it is left out at the very end.
@@ -57,9 +58,10 @@ def render_findings(
         yield from _entry(group, read_excerpt, width)
         if end_with_gap or notes or group is not errors_first[-1]:
             yield ""
-    if notes:
-        counts = "; ".join(f"{rule} {_occurrences(group)}" for rule, group in notes.items())
-        yield f"{style('notes', fg=_COLOURS['note'])} (harmless): {counts}"
+    for rule, group in notes.items():
+        title = style(f"note: {rule}", fg=_COLOURS["note"])
+        yield f"{title}, {_occurrences(group)}"
+        yield from field("", group[0].message, width)
 
 
 def _occurrences(group: list[Finding]) -> str:
@@ -83,7 +85,9 @@ def _entry(group: list[Finding], read_excerpt: ReadExcerpt, width: int) -> Itera
         others += f" and {len(group) - MAX_LISTED:,} more {SEE_JSON}"
     yield from field("also in", others, width)
     if first.fix:
-        yield _fix_line(first.fix, group)
+        yield from _fix_lines(first.fix, group)
+    elif first.severity == "error":
+        yield from field("fix", NO_REPAIR, width)
 
 
 def _excerpt_lines(
@@ -98,14 +102,15 @@ def _excerpt_lines(
         yield style(row, bold=True) if is_faulty else style(row, dim=True)
 
 
-def _fix_line(fix: str, group: list[Finding]) -> str:
-    """Return the line with the suggested command. It is never wrapped, so that it can be pasted."""
-    first_folder, *other_folders = dict.fromkeys(finding.folder for finding in group)
-    command = style(f"{printable(fix)} {shell_word(first_folder)}", fg="green", bold=True)
-    line = "  fix:".ljust(FIELD_INDENT) + command
-    if other_folders:
-        line += f"  (and the same for {plural(len(other_folders), 'other folder')})"
-    return line
+def _fix_lines(fix: str, group: list[Finding]) -> Iterator[str]:
+    """Yield the suggested command for each folder. It is never wrapped, so it can be pasted."""
+    folders = list(dict.fromkeys(finding.folder for finding in group))
+    for position, folder in enumerate(folders[:MAX_LISTED]):
+        command = style(f"{printable(fix)} {shell_word(folder)}", fg="green", bold=True)
+        yield ("" if position else "  fix:").ljust(FIELD_INDENT) + command
+    if len(folders) > MAX_LISTED:
+        others = plural(len(folders) - MAX_LISTED, "more folder")
+        yield " " * FIELD_INDENT + f"and the same for {others} {SEE_JSON}"
 
 
 def render_notices(report: Report) -> Iterator[str]:
@@ -135,4 +140,18 @@ def _verdict_line(verdict: Verdict) -> str:
     counts = [plural(verdict.kernels, "kernel"), plural(verdict.count("error"), "error")]
     if warnings := verdict.count("warning"):
         counts.append(plural(warnings, "warning"))
-    return f"{printable(verdict.folder)}: {outcome} ({', '.join(counts)})"
+    line = f"{printable(verdict.folder)}: {outcome} ({', '.join(counts)})"
+    if verdict.runs_on is None or (verdict.sim and not verdict.is_sim_implied):
+        return line
+    return f"{line}. {_releases_sentence(verdict.runs_on, verdict.blocked_by)}"
+
+
+def _releases_sentence(runs_on: list[str], blocked_by: dict[str, list[str]]) -> str:
+    """Return which releases run a folder, and the first reasons why the others do not."""
+    reasons = {release: rules[:_MAX_REASONS] for release, rules in blocked_by.items()}
+    others = [
+        f"{', '.join(releases)} ({', '.join(rules)})"
+        for releases, rules in group_by_value(reasons).items()
+    ]
+    sentence = f"Runs on {', '.join(runs_on) or 'no release'}"
+    return f"{sentence}; not on {' or '.join(others)}" if others else sentence

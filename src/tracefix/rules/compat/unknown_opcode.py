@@ -53,7 +53,7 @@ class UnknownOpcode(BuiltInRule):
         # If a release has no table for this version, only an opcode that none knows stands out.
         lacking = [
             release
-            for release in self.target.releases
+            for release in self.target.all_releases
             if not release.knows(base, version)
             and (version in release.binary_versions or opcode(base) is None)
         ]
@@ -63,7 +63,7 @@ class UnknownOpcode(BuiltInRule):
         if shape.active and (base == "LDGSTS" or address_need(base) == "unmodelled"):
             decoding = [
                 release
-                for release in self.target.releases
+                for release in self.target.all_releases
                 if release.knows(base, version) and base not in release.fork_opcodes
             ]
             cause = "ldgsts" if base == "LDGSTS" else "unmodelled"

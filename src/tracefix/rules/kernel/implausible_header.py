@@ -1,41 +1,130 @@
 from collections.abc import Iterable
 
-from tracefix.rules.base import Problem
+from tracefix.findings import Severity
+from tracefix.rules._header_values import (
+    BINARY_VERSION,
+    POSSIBLE_VALUES,
+    driver_values,
+    header_edit,
+    impossible_keys,
+    unset_keys,
+)
+from tracefix.rules.base import Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
-from tracefix.trace import limits
+from tracefix.simulators import messages
+from tracefix.simulators.releases import ALL_RELEASES, known_binary_versions
+from tracefix.simulators.symptoms import SKIPS_THE_REST, Cause, fails, may_fail
+from tracefix.trace.edit import Action, Edit
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.resource_use import measure_resource_use
 from tracefix.trace.summaries import Place
+from tracefix.trace.trace_file import TraceFile
 
-_MAX_REGISTERS = 256
-_MAX_SHARED_BYTES = limits.MIB
+_CAUSE = (
+    "The tracer left 'shmem', 'nregs' and 'binary version' uninitialised, "
+    "as tracers from before 2026 do with a CUDA 13 program"
+)
+_OCCUPANCY = (
+    "the inferred values are lower bounds, so more thread blocks may share an SM than on the GPU, "
+    "and occupancy may be too high. --set-header gives the true values"
+)
+_INFERRED_KEYS = ("shmem", "nregs")
 
 
 class ImplausibleHeader(BuiltInRule):
-    """`nregs` or `shmem` is larger than any GPU allows.
+    """`shmem`, `nregs` or `binary version` has a value that no GPU has, so all three are unset.
 
-    The tracer does not check its query of the driver. If that fails, it prints uninitialised
-    values for `shmem`, `nregs` and `binary version`. The simulator then finds that the kernel does
-    not fit, or puts the wrong number of thread blocks on an SM. Trace again with a tracer that
-    matches the driver, or copy the true values from `cuobjdump -res-usage`. If the binary version
-    is invalid too, `unsupported-arch` reports all three.
+    The tracer gets the three from the driver, and does not check that its query worked. With a
+    CUDA 13 program it fails in every tracer from before 2026, which includes 1.3 and most of dev25.
+    A value that happens to be small is no more true than the impossible one.
+
+    The simulator stops at an invalid binary version. With only that corrected, it finds that the
+    kernel does not fit, or puts the wrong number of thread blocks on an SM. The instructions
+    themselves are not affected. A newer tracer writes the true values, and `cuobjdump -res-usage`
+    prints those of a compiled kernel, without its dynamic shared memory.
     """
 
     name = "implausible-header"
-    kind = "warning"
     example = """
-        -nregs = 32767
+        -shmem = 1117701216
+        -nregs = 0
+        -binary version = 0
     """
-    policy = Policy.CACHEABLE
+    repair = (
+        "`--infer-header SM` sets the binary version to SM, which should be that of the traced GPU, "
+        "and `nregs` and `shmem` to what the kernel's instructions use. Those are lower bounds, so "
+        "occupancy may be too high. `--set-header KEY=VALUE` sets a value that you know."
+    )
+    causes = (
+        Cause(
+            "unset-version",
+            fails(ALL_RELEASES, messages.UNSUPPORTED_VERSION, remark=SKIPS_THE_REST),
+        ),
+        Cause(
+            "unset-resources",
+            may_fail(
+                ALL_RELEASES, messages.TOO_FEW_RESOURCES, otherwise="runs with the wrong occupancy"
+            ),
+        ),
+    )
+    policy = Policy.CACHEABLE | Policy.INVALIDATES_HEADER
 
-    def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        header = kernel.header
-        if not header.has_valid_binary_version:
+    def check_file(self, source: TraceFile) -> Iterable[Problem]:
+        header = source.header
+        unset = unset_keys(header, self.target) if header.layout else []
+        if not unset:
             return
-        for key, value, maximum in (
-            ("shmem", header.shmem, _MAX_SHARED_BYTES),
-            ("nregs", header.nregs, _MAX_REGISTERS),
-        ):
-            if not 0 <= value <= maximum:
-                message = f"'{key} = {value}' is not possible on any GPU"
-                yield Problem(message, Place(header.line_of(key)))
+        impossible = impossible_keys(header, self.target)
+        key = impossible[0] if impossible else unset[0]
+        state = "is not possible on any GPU" if impossible else "has not been set"
+        version = header.binary_version
+        if BINARY_VERSION in impossible:
+            # Nothing tells which GPU it was, and the newest table lacks the fewest opcodes.
+            version = max(known_binary_versions(self.target.releases))
+        yield Problem(
+            f"'{key} = {driver_values(header)[key]}' {state}. {_CAUSE}",
+            Place(header.line_of(key)),
+            fix=f"--infer-header {version}",
+            cause="unset-version" if BINARY_VERSION in impossible else "unset-resources",
+        )
+
+    def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
+        return bool(options.set_header) or options.infer_header is not None
+
+    def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
+        header, unset = kernel.header, unset_keys(kernel.header, self.target)
+        current = driver_values(header)
+        known = {
+            key: value
+            for key, value in options.set_header
+            if key in unset or value != current[key] or header.line_of(key) is None
+        }
+        inferred = {}
+        if options.infer_header is not None:
+            wanted = [key for key in unset if key not in known]
+            inferred = _infer(kernel, wanted, options.infer_header)
+        if known or inferred:
+            yield header_edit(header, known | inferred, self.target, _action(known, inferred))
+
+
+def _infer(kernel: Kernel, keys: list[str], binary_version: int) -> dict[str, int]:
+    values = {BINARY_VERSION: binary_version}
+    if any(key in _INFERRED_KEYS for key in keys):
+        use = measure_resource_use(kernel)
+        values |= {
+            "shmem": min(use.shared_bytes, POSSIBLE_VALUES["shmem"][-1]),
+            "nregs": max(use.registers, 1),
+        }
+    return {key: values[key] for key in keys}
+
+
+def _action(known: dict[str, int], inferred: dict[str, int]) -> Action:
+    estimated = [key for key in _INFERRED_KEYS if key in inferred]
+    parts = [
+        f"set {key} to {value}" for key, value in (known | inferred).items() if key not in estimated
+    ]
+    if estimated:
+        parts.append(f"inferred {' and '.join(estimated)}")
+    accuracy = _OCCUPANCY if estimated else "results are right only if these values are true"
+    return Action(f"{', '.join(parts)} in the header", accuracy)

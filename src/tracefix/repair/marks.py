@@ -1,0 +1,53 @@
+"""Marking a kernel whose repair alters what is simulated, so that the change stays visible."""
+
+from collections.abc import Iterator, Sequence
+
+from tracefix.repair.workspace import Revision
+from tracefix.rules._salvage import SalvagedRule
+from tracefix.rules.registry import BUILT_IN
+from tracefix.trace.containers.stream import ByteStream, skip
+from tracefix.trace.edit import Action
+from tracefix.trace.header import read_header
+from tracefix.trace.header_notes import CHANGES, as_item, read_note, with_note
+
+_SALVAGED = "salvaged"
+_SALVAGING_RULES = {rule.name for rule in BUILT_IN if issubclass(rule, SalvagedRule)}
+
+
+def mark_for(rule: str, action: Action) -> str | None:
+    """Return the mark that a rule's action leaves, or None if it only restates what the GPU did."""
+    if rule in _SALVAGING_RULES:
+        return _SALVAGED
+    if not action.accuracy:
+        return None
+    return as_item(action.what.replace("{count}", "some").replace("{s}", "s")) or rule
+
+
+def missing_marks(start: Revision, final: Revision) -> list[str]:
+    """Return the marks that a repaired kernel should have, and does not have yet."""
+    # Only a salvage lets grouping skip raw lines.
+    marks: list[str | None] = [_SALVAGED for change in start.changes if change.removed]
+    for change in final.changes[len(start.changes) :]:
+        marks.append(mark_for(change.rule, Action(change.template, change.accuracy)))
+    present = read_note(final.file.header, CHANGES)
+    return [mark for mark in dict.fromkeys(marks) if mark and mark not in present]
+
+
+class MarkedStream(ByteStream):
+    """A kernel's text, with more marks in its header."""
+
+    def __init__(self, source: ByteStream, marks: Sequence[str]) -> None:
+        super().__init__()
+        self.container = source.container
+        self._source, self._marks = source, marks
+
+    def chunks(self, start: int = 0) -> Iterator[bytes]:
+        """Yield the marked text from an offset on."""
+        return skip(self._marked_chunks(), start)
+
+    def _marked_chunks(self) -> Iterator[bytes]:
+        chunks = self._source.chunks()
+        header, head = read_header(chunks)
+        marks = list(dict.fromkeys([*read_note(header, CHANGES), *self._marks]))
+        yield with_note(header.text, CHANGES, marks) + head[len(header.text) :]
+        yield from chunks
