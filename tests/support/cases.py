@@ -52,6 +52,8 @@ class Case:
     # The findings that the repair leaves.
     left: tuple = ()
     folder: str = "traces"
+    # Why the case was not run on a simulator, if it was not. See docs/simulators.md.
+    not_simulated: str | None = None
 
     @property
     def id(self):
