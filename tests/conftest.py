@@ -1,3 +1,5 @@
+"""Fixtures and settings for all tests."""
+
 import json
 import os
 import shutil
@@ -10,10 +12,13 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from tests.support.faults import NOBODY, crashed_run, in_child
-from tests.support.traces import MEMCPY, SHARED_TRACES, VALID_WARP, folder, kernel
+from tests.support.traces import FIXTURES, MEMCPY, SHARED_TRACES, VALID_WARP, folder, kernel
 from tracefix.cli.main import main
 from tracefix.storage import lock, owner
 
+STORAGE_TESTS = Path(__file__).with_name("storage")
+
+# By default every run tries the same examples, so that a failure can be repeated.
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,12 +26,36 @@ settings.register_profile(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
+# `pytest --hypothesis-profile explore` tries new ones, and prints how to repeat a failure.
+settings.register_profile(
+    "explore", settings.get_profile("seeded"), derandomize=False, print_blob=True
+)
 settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Name the rule cases that no recording of a simulator confirms."""
+    notes = [
+        value
+        for report in terminalreporter.getreports("passed")
+        for name, value in report.user_properties
+        if name == "not_simulated"
+    ]
+    if notes:
+        terminalreporter.section("rule cases that were not run on a simulator")
+        terminalreporter.line("\n".join(sorted(notes)))
 
 
 @pytest.fixture(autouse=True)
 def unwrapped_output(monkeypatch):
     monkeypatch.delenv("COLUMNS", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def fsync_only_in_storage_tests(request, monkeypatch):
+    """Leave out the wait for the disk, which only the tests of durable writing are about."""
+    if STORAGE_TESTS not in request.path.parents:
+        monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
 @pytest.fixture
@@ -39,15 +68,20 @@ def quick_writes(monkeypatch):
 
 @pytest.fixture(scope="session")
 def shared(tmp_path_factory):
-    """A real trace set by name, unpacked once. It is for reading only."""
-    if not SHARED_TRACES.is_dir():
-        pytest.skip("../shared/traces is absent")
+    """Return a function that finds a real trace set by name. The set is for reading only.
+
+    The small sets are in fixtures/captured. A test of any other is skipped without ../shared.
+    """
     unpacked = tmp_path_factory.mktemp("shared")
 
     def find(name):
         top = name.partition("/")[0]
         if not (unpacked / top).exists():
-            archive = next(SHARED_TRACES.glob(f"*/{top}.tar.xz"))
+            archive = FIXTURES / "captured" / f"{top}.tar.xz"
+            if not archive.exists():
+                if not SHARED_TRACES.is_dir():
+                    pytest.skip("this trace set is in ../shared/traces, which is absent")
+                (archive,) = SHARED_TRACES.glob(f"*/{archive.name}")
             subprocess.run(["tar", "-xf", archive, "--no-same-owner", "-C", unpacked], check=True)
         return unpacked / name
 

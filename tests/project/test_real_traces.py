@@ -1,12 +1,16 @@
-"""The real sets of ../shared/traces, against the figures of an independent reader."""
+"""Real traces, compared with upstream's output and with the figures of an independent reader.
+
+The sets in fixtures/captured are always tested. The others need ../shared/traces.
+"""
 
 import csv
 import shutil
 
 import pytest
 
-from tests.support.traces import SHARED_TRACES, rules_of, snapshot, text_of
+from tests.support.traces import FIXTURES, SHARED_TRACES, rules_of, snapshot, text_of
 from tracefix import api
+from tracefix.trace.containers import open_stream
 
 TRUNCATED_SETS = ["cut-plain", "cut-xz", "cut-xz-killed"]
 # The tracer that captured these left every binary version uninitialised.
@@ -14,7 +18,23 @@ ARCH = {"unsupported-arch"}
 
 
 def table(path):
-    return list(csv.DictReader(path.open(), delimiter="\t")) if path.exists() else []
+    return list(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
+
+
+def expected_figures():
+    rows = table(FIXTURES / "captured/expected.tsv")
+    if SHARED_TRACES.is_dir():
+        rows += [row for row in table(SHARED_TRACES / "expected.tsv") if row not in rows]
+    return rows
+
+
+def decoded(path):
+    with open_stream(path) as stream:
+        return b"".join(stream.chunks())
+
+
+def truncated_kernels(report):
+    return [finding.file[:8] for finding in report.findings if finding.rule == "truncated-kernel"]
 
 
 def counted(report, rule):
@@ -25,7 +45,7 @@ def listed(folder):
     return [line for line in (folder / "kernelslist.g").read_text().split() if line[0] == "k"]
 
 
-@pytest.mark.parametrize("row", table(SHARED_TRACES / "expected.tsv"), ids=lambda row: row["set"])
+@pytest.mark.parametrize("row", expected_figures(), ids=lambda row: row["set"])
 def test_expected_figures(shared, row):
     folder = shared(row["set"])
     report, kernels = api.check(folder), api.stats(folder).kernels
@@ -53,6 +73,9 @@ def test_expected_figures(shared, row):
         ("zoo-core/grouped", {"bad-instruction"}, {"doubled-ldgsts"}),
         ("zoo-window/grouped", {"missing-exit"}, set()),
         ("llm/grouped", set(), {"unsupported-format"}),
+        ("v6-range/raw", {"not-grouped"}, set()),
+        ("v6-range/grouped", set(), set()),
+        ("v6-fault-early/grouped", {"truncated-kernel"}, set()),
         ("ada-pair", set(), ARCH),
         ("raw-pascal", {"not-grouped"}, set()),
         ("raw-fork", {"not-grouped"}, set()),
@@ -74,7 +97,9 @@ def test_two_gpus_get_a_verdict_each(shared):
 
 def test_zoo_aborts_release_2_in_its_sixth_kernel(shared):
     findings = api.check(shared("zoo/grouped"), sim="2.0", select=["barrier-id"]).findings
-    assert [(each.file[:9], each.severity) for each in findings] == [("kernel-6-", "error")]
+    assert [(finding.file[:9], finding.severity) for finding in findings] == [
+        ("kernel-6-", "error")
+    ]
 
 
 def test_torch_linear_is_reported_as_one_entry(shared, cli):
@@ -126,7 +151,8 @@ def test_torch_linear_is_repaired_once_and_undone(shared_copy, cli, flags):
 @pytest.mark.parametrize("name", TRUNCATED_SETS)
 def test_a_crash_leaves_one_finding_and_two_kernels(shared_copy, name):
     folder = shared_copy(f"{name}/grouped")
-    third = [each.rule for each in api.check(folder).findings if each.file.startswith("kernel-3")]
+    findings = api.check(folder).findings
+    third = [finding.rule for finding in findings if finding.file.startswith("kernel-3")]
     assert third == ["truncated-kernel"]
     assert api.repair(folder).ok and api.check(folder).ok
     assert [name[:8] for name in listed(folder)] == ["kernel-1", "kernel-2"]
@@ -136,13 +162,39 @@ def test_a_crash_leaves_one_finding_and_two_kernels(shared_copy, name):
 def test_a_truncated_raw_kernel_is_named_and_salvaged(shared_copy, name):
     folder = shared_copy(f"{name}/raw")
     for report in (api.check(folder), api.process(folder).report):
-        assert [each.file[:8] for each in report.findings if each.rule == "truncated-kernel"] == [
-            "kernel-3"
-        ]
+        assert truncated_kernels(report) == ["kernel-3"]
     assert len(listed(folder)) == 2 and api.check(folder).ok
     result = api.process(folder, salvage=True)
     assert result.ok and len(listed(folder)) == 3 and api.check(folder).ok
     assert 0.1 < max(change.share or 0 for change in result.changes) < 0.2
+
+
+def test_the_crashed_fixture_is_named_and_salvaged(tmp_path):
+    folder = shutil.copytree(FIXTURES / "crashed", tmp_path / "crashed")
+    for report in (api.check(folder), api.process(folder).report):
+        assert truncated_kernels(report) == ["kernel-3"]
+    assert len(listed(folder)) == 2 and api.check(folder).ok
+    assert api.process(folder, salvage=True).ok
+    assert len(listed(folder)) == 3 and api.check(folder).ok
+
+
+@pytest.mark.parametrize("name", ["v6-fault-early/raw", "v6-fault-early/grouped"])
+def test_a_gpu_fault_costs_only_its_kernel(shared_copy, name):
+    folder = shared_copy(name)
+    assert truncated_kernels(api.check(folder)) == ["kernel-2"]
+    assert api.repair(folder).ok and api.check(folder, sim="2.0").ok
+    assert [name[:8] for name in listed(folder)] == ["kernel-1"]
+
+
+def test_narrowing_changes_one_mask_of_the_reduction(shared, shared_copy):
+    folder = shared_copy("reduce/grouped")
+    assert api.repair(folder).ok
+    (name,) = listed(folder)
+    before = text_of(shared("reduce/grouped") / name).splitlines()
+    after = text_of(folder / name).splitlines()
+    ((old, new),) = [pair for pair in zip(before, after, strict=True) if pair[0] != pair[1]]
+    assert b" EXIT " in old
+    assert int(old.split()[1], 16) == int(new.split()[1], 16) + 1
 
 
 @pytest.mark.parametrize(
@@ -163,6 +215,24 @@ def test_grouping_gives_upstreams_bytes(shared, tmp_path, name, memory):
     assert api.process(shared(f"{name}/raw"), output=tmp_path, memory=memory).ok
     for path in shared(f"{name}/grouped").iterdir():
         assert text_of(tmp_path / path.name) == text_of(path), path.name
+
+
+@pytest.mark.parametrize("memory", ["512M", "16K"])
+def test_grouping_version_6_gives_the_text_of_upstreams_tracez(shared, tmp_path, memory):
+    assert api.process(shared("v6-range/raw"), output=tmp_path, memory=memory, to="tracez").ok
+    names = listed(shared("v6-range/grouped"))
+    assert listed(tmp_path) == names
+    for name in names:
+        assert decoded(tmp_path / name) == decoded(shared("v6-range/grouped") / name), name
+
+
+def test_grouping_keeps_the_needed_waits_that_upstream_deletes(shared, tmp_path):
+    assert api.process(shared("v6-lanes/raw"), output=tmp_path, to="tracez").ok
+    (name,) = listed(tmp_path)
+    ours, upstreams = decoded(tmp_path / name), decoded(shared("v6-lanes/grouped") / name)
+    assert "Dropped 23 TRYWAIT" in shared("v6-lanes/post.log").read_text()
+    assert ours.count(b"TRYWAIT") - upstreams.count(b"TRYWAIT") == 23
+    assert ours.count(b"\n") - upstreams.count(b"\n") == 23
 
 
 @pytest.mark.parametrize("memory", ["512M", "16K"])
