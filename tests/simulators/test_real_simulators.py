@@ -1,151 +1,134 @@
-"""The predictions of `check`, compared with what the real simulators do.
+"""`check`, `diagnose`, `repair` and `select`, compared with what the real simulators did.
 
-TRACEFIX_SIM_1_2, TRACEFIX_SIM_1_3 and TRACEFIX_SIM_DEV25 each name a command that runs that release
-with the QV100 configuration. It gets the path of a kernelslist.g and then further options for the
-simulator, and should `exec` it with line-buffered output, since an abort loses what is buffered.
+No simulator is needed: the outcomes are in recording.txt. See docs/simulators.md.
 """
 
 import io
-import os
-import re
-import shlex
-import signal
-import subprocess
-from typing import NamedTuple
 
 import pytest
 
 from tests.rules.cases import CASES
+from tests.simulators import inputs
+from tests.simulators.recording import TIMEOUT, read_recording
 from tests.support.cases import LIST
-from tests.support.traces import MEMCPY, VALID_WARP, folder, kernel
 from tracefix import api
 from tracefix.rules.registry import CAUSES
-from tracefix.simulators.messages import SEGFAULT
+from tracefix.simulators.messages import TOO_FEW_RESOURCES
 
-COMMANDS = {
-    release: os.environ.get("TRACEFIX_SIM_" + release.upper().replace(".", "_"))
-    for release in ("1.2", "1.3", "dev25")
+RECORDING = read_recording()
+HOW_TO_RECORD = """\
+No run of this input on release {release} is recorded. Either the case is new or has changed, or a
+command now writes other bytes for it.
+With the simulators, run `python tools/record_simulators.py` and commit its recording.
+Without them, give the rule case the field `not_simulated="THE REASON"`.
+See docs/simulators.md."""
+# The simulator prints these to stdout and aborts without flushing it, so a log file lacks them.
+LOST_IN_THE_BUFFER = {"Shader kernel CTA (block) size is too large", TOO_FEW_RESOURCES}
+# By case and release. Each of these tests must fail until tracefix agrees with the simulator.
+KNOWN_DIFFERENCES = {
+    ("wrong-container: grouped text named as raw", "1.2"): (
+        "the simulator runs a grouped kernel with a raw file's name, but `stats` leaves it out"
+    ),
 }
-# Two cores, little memory and no idle launch make a run thirty times shorter.
-SMALL = {"-gpgpu_n_clusters": "2", "-gpgpu_n_mem": "8", "-gpgpu_kernel_launch_latency": "0"}
-# In seconds. Release 1.2 is slow to notice a deadlock.
-TIMEOUT, TIMEOUT_WITH_A_HANG = 300, 10
-SHELL_SAYS = {signal.SIGSEGV: SEGFAULT, signal.SIGFPE: "Floating point exception"}
-# Stepping through gigabytes takes minutes even where it ends, and `stats` goes by a raw name.
-RUNNABLE = [
-    case
-    for case in CASES
-    if case.rule != "huge-memcpy" and case.what != "grouped text named as raw"
-]
+
+each_release = pytest.mark.parametrize("release", inputs.RECORDED_RELEASES)
 
 
-class Run(NamedTuple):
-    # With what a shell would add about a signal.
-    log: str
-    finished: bool
-    instructions: list[int]
-
-    def __repr__(self):
-        return f"{self.instructions} {self.log[-400:]}"
+def each_case(cases):
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case.id)
 
 
-@pytest.fixture(params=COMMANDS)
-def release(request):
-    if not COMMANDS[request.param]:
-        pytest.skip(f"the environment names no command for release {request.param}")
-    return request.param
+def recorded_run(traces, release):
+    run = RECORDING.runs.get((traces.digest(), release))
+    if run is None:
+        pytest.fail(HOW_TO_RECORD.format(release=release), pytrace=False)
+    return run
 
 
-def simulate(release, path, gpu=None, patience=TIMEOUT):
-    options = [word for pair in (SMALL | (gpu or {})).items() for word in pair]
-    command = [*shlex.split(COMMANDS[release]), path / LIST, *options]
-    try:
-        done = subprocess.run(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=patience, cwd=path
-        )
-        output, status = done.stdout, done.returncode
-    except subprocess.TimeoutExpired as hang:
-        output, status = hang.stdout or b"", 1
-    log = output.decode(errors="replace") + SHELL_SAYS.get(-status % 128, "")
-    counts = [int(count) for count in re.findall(r"(?m)^gpu_sim_insn = (\d+)", log)]
-    return Run(log, status == 0 and "*** exit detected ***" in log, counts)
-
-
-def assert_runs_in_full(run, path):
+def assert_runs_in_full(run, traces):
     assert run.finished, run
-    expected = [each.thread_instructions for each in api.stats(path).kernels]
-    assert run.instructions == expected, run
+    # A folder may have further kernel lists, which this run was not given.
+    kernels = api.stats(traces.path / LIST).kernels
+    expected = [kernel.thread_instructions for kernel in kernels]
+    assert list(run.instructions) == expected, run
 
 
-def predicted(finding, release):
-    symptoms = (
-        symptom
-        for cause in CAUSES.values()
-        for symptom in cause.symptoms
-        if finding.simulator == f"{release}: {symptom.description}"
-    )
-    return next(symptoms, None)
+def predicted_symptom(finding, release):
+    for cause in CAUSES.values():
+        for symptom in cause.symptoms_on([release]):
+            if finding.simulator == str(symptom):
+                return symptom
+    pytest.fail(f"this error does not say what release {release} does: {finding}")
 
 
-def errors_of(path, release, case, tmp_path):
-    config = case.gpu_config(tmp_path)
-    report = api.check(path, sim=release, gpu_config=config)
-    return [finding for finding in report.findings if finding.severity == "error"]
-
-
-@pytest.mark.parametrize("case", RUNNABLE, ids=lambda case: case.id)
-def test_the_simulator_does_what_check_said(case, release, tmp_path):
-    path = case.write(tmp_path)
-    errors = errors_of(path, release, case, tmp_path)
-    hangs = any("hangs" in (finding.simulator or "") for finding in errors)
-    run = simulate(release, path, case.gpu, TIMEOUT_WITH_A_HANG if hangs else TIMEOUT)
-    if not errors:
-        assert_runs_in_full(run, path)
-        return
-    symptoms = [predicted(finding, release) for finding in errors]
-    assert all(symptoms), (errors, run)
+def assert_shows_the_symptoms(run, errors, release):
+    symptoms = [predicted_symptom(finding, release) for finding in errors]
+    messages = {message for symptom in symptoms for message in symptom.messages}
+    output = "\n".join([*run.lines, run.shell_message])
     if run.finished:
         assert all(symptom.may_finish for symptom in symptoms), (symptoms, run)
-        return
-    messages = [message for symptom in symptoms for message in symptom.messages]
-    assert hangs or any(message in run.log for message in messages), (symptoms, run)
+    elif run.ending == TIMEOUT:
+        assert inputs.predicts_a_hang(errors), (symptoms, run)
+    elif messages and messages <= LOST_IN_THE_BUFFER:
+        assert is_silent_abort_at_launch(run), (symptoms, run)
+    else:
+        assert any(message in output for message in messages), (symptoms, run)
 
-    # Once as a job's output file has it, without the shell's word on a signal.
-    for log in dict.fromkeys([run.log, run.log.removesuffix(SEGFAULT)]):
-        diagnosis = api.diagnose(
-            io.BytesIO(log.encode()), path, gpu_config=case.gpu_config(tmp_path)
-        )
+
+def is_silent_abort_at_launch(run):
+    return run.ending == "SIGABRT" and run.lines[-1].startswith("launching kernel")
+
+
+def assert_diagnosed(run, errors, release, traces, is_trace_fault):
+    log = RECORDING.log(release, run)
+    # A job's output file may or may not have the shell's message about a signal.
+    for shell_message in {"", run.shell_message}:
+        output = io.BytesIO((log + shell_message).encode())
+        diagnosis = api.diagnose(output, traces.path, gpu_config=traces.gpu_config)
         blamed = {finding.rule for finding in diagnosis.findings}
         assert blamed & {finding.rule for finding in errors}, (diagnosis, run)
-        assert hangs or diagnosis.trace_fault is (case.rule != "does-not-fit"), (diagnosis, run)
+        # If the log just stops, `diagnose` may list the errors without calling them the cause.
+        has_no_message = (
+            run.ending == TIMEOUT
+            or is_silent_abort_at_launch(run)
+            or (run.ending == "SIGFPE" and not shell_message)
+        )
+        allowed = [is_trace_fault, None] if has_no_message else [is_trace_fault]
+        assert diagnosis.trace_fault in allowed, (diagnosis, run)
 
 
-@pytest.mark.parametrize(
-    "case", [case for case in RUNNABLE if case.repair_flags is not None], ids=lambda case: case.id
-)
-def test_a_repaired_folder_runs_in_full(case, release, tmp_path, cli):
-    path = case.write(tmp_path)
-    cli("repair", path, *case.repair_flags, status=0)
-    if errors_of(path, release, case, tmp_path):
-        # The case was made for another release.
-        cli("repair", path, "--sim", release, "--salvage", "--drop-broken", status=0)
-    assert_runs_in_full(simulate(release, path), path)
+@each_release
+@each_case(inputs.SIMULATED)
+def test_the_simulator_did_what_check_predicts(case, release, tmp_path, request):
+    traces = inputs.case_input(case, tmp_path)
+    run, errors = recorded_run(traces, release), traces.errors(release)
+    if reason := KNOWN_DIFFERENCES.get((case.id, release)):
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    if errors:
+        assert_shows_the_symptoms(run, errors, release)
+        assert_diagnosed(run, errors, release, traces, is_trace_fault=case.rule != "does-not-fit")
+    else:
+        assert_runs_in_full(run, traces)
 
 
-@pytest.mark.parametrize(
-    ("flags", "instructions"),
-    [
-        (["--kernels", "2-3"], [640, 160]),
-        (["--kernels", "1"], [160]),
-        (["--unique"], [160, 640]),
-        (["--blocks", "3"], [160, 480, 160]),
-    ],
-)
-def test_a_selection_runs_in_full(flags, instructions, release, tmp_path, cli):
-    kernels = kernel(), kernel([[VALID_WARP]] * 4, name="_Z1fv", number=2), kernel(number=3)
-    listing = "".join(f"{MEMCPY}kernel-{number}.traceg\n" for number in (1, 2, 3))
-    source, path = folder(tmp_path / "all", *kernels, listing=listing), tmp_path / "some"
-    cli("select", source, "-o", path, *flags, status=0)
-    run = simulate(release, path)
-    assert_runs_in_full(run, path)
-    assert run.instructions == instructions
+@each_release
+@each_case(inputs.REPAIRED)
+def test_a_repaired_folder_ran_in_full(case, release, tmp_path):
+    traces = inputs.repaired_input(case, release, tmp_path)
+    assert_runs_in_full(recorded_run(traces, release), traces)
+
+
+@each_release
+@pytest.mark.parametrize("flags", inputs.SELECTIONS)
+def test_a_selection_ran_in_full(flags, release, tmp_path):
+    traces = inputs.selected_input(flags, tmp_path)
+    run = recorded_run(traces, release)
+    assert_runs_in_full(run, traces)
+    assert list(run.instructions) == inputs.SELECTIONS[flags]
+
+
+@each_case([case for case in CASES if case.not_simulated])
+def test_a_case_that_was_not_simulated_says_why(case, record_property):
+    assert isinstance(case.not_simulated, str)
+    # tests/conftest.py prints this at the end of the run.
+    record_property("not_simulated", f"{case.id} ({case.not_simulated})")
