@@ -248,6 +248,7 @@ class Body:
     shapes: dict[bytes, bytes]
 
     def times(self, mark: str) -> int:
+        """Return how often the scanner saw the anomaly with this name."""
         return self.anomalies[mark].times if mark in self.anomalies else 0
 
     def append(self, later: "Body") -> None:
