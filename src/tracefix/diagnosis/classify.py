@@ -39,7 +39,7 @@ _DOES_NOT_FIT = (
     "The configuration does not fit the trace: use one for the traced GPU's generation. "
     "`tracefix check --gpu-config FILE` says what is lacking."
 )
-_TRACES_NOT_FOUND = "The traces of this run were not found: name their folder after the log."
+_TRACES_NOT_FOUND = "The traces of this run were not found: give their folder as a second argument."
 
 
 class Diagnoser:
@@ -194,8 +194,10 @@ class Diagnoser:
 
 
 def _without_guessed_release(finding: FileFinding) -> FileFinding:
-    """A guessed `--sim` would bring repairs that the user did not ask for, which damage does not
-    need."""
+    """Return a finding whose fix has no `--sim`, unless it needs one.
+
+    A guessed release would bring repairs that the user did not ask for.
+    """
     is_damage = any(rule.name == finding.rule and rule.kind != "fit" for rule in BUILT_IN)
     return suggest.for_any_release(finding) if is_damage else finding
 
