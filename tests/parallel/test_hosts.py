@@ -60,9 +60,11 @@ with ThreadPoolExecutor(3) as executor:
 WITH_A_PLUGIN = """
 import sys
 from tracefix import api
+sys.reports_kernels = True
 print(len(api.check(sys.argv[1], jobs=2, plugins=[sys.argv[2]], select=["any"]).findings))
 """
 PLUGIN = '''
+import sys
 from tracefix.api import Problem, Rule
 
 class AnyKernel(Rule):
@@ -72,7 +74,8 @@ class AnyKernel(Rule):
     kind = "warning"
 
     def check_kernel(self, kernel):
-        yield Problem("this is a kernel")
+        if hasattr(sys, "reports_kernels"):
+            yield Problem("this is a kernel")
 '''
 STUCK_TASKS = """
 from tests.parallel.test_hosts import print_and_wait
@@ -112,10 +115,16 @@ def test_from_several_threads_at_once(traces, jobs):
     assert python("-c", IN_THREADS, traces, jobs) == f"{[['post-exit']] * 3}\n"
 
 
-def test_new_interpreters_load_plugins(traces, tmp_path):
+@pytest.mark.parametrize("setup", ["", WITH_A_THREAD], ids=["one thread", "two threads"])
+def test_a_plugin_sees_what_the_program_has_set_up(traces, tmp_path, setup):
     (tmp_path / "plugin.py").write_text(PLUGIN)
-    output = python("-c", WITH_A_THREAD + WITH_A_PLUGIN, traces, tmp_path / "plugin.py")
-    assert output == f"{KERNELS}\n"
+    assert python("-c", setup + WITH_A_PLUGIN, traces, tmp_path / "plugin.py") == f"{KERNELS}\n"
+
+
+@pytest.mark.parametrize("executable", ["/bin/false", "/missing/python", ""])
+def test_a_program_that_embeds_python_does_the_work_itself(traces, executable):
+    script = f"{WITH_A_THREAD}import sys; sys.executable = {executable!r}{UNGUARDED_SCRIPT}"
+    assert python("-c", script, traces) == "started\n['post-exit'] False\n"
 
 
 def print_and_wait():

@@ -106,8 +106,10 @@ def _batch_tasks(
         ]
         for batch, work_bytes in batches(group, sizes, jobs):
             files = [checks[index].file for index in batch]
-            arguments = (files, checks[batch[0]].rule_config, describe)
-            yield Task(check_batch, arguments, sum(file.size for file in files), work_bytes, batch)
+            rule_config = checks[batch[0]].rule_config
+            size = sum(file.size for file in files)
+            arguments = (files, rule_config, describe)
+            yield Task(check_batch, arguments, size, work_bytes, batch, rule_config.has_plugins)
 
 
 def _merged_result(

@@ -87,6 +87,7 @@ def split_large_files(
                     size,
                     part_bytes,
                     PartTag(index, position),
+                    rule_config.has_plugins,
                 )
                 for position, (start, stop) in enumerate(
                     zip([0, *points], [*points, None], strict=True)

@@ -32,7 +32,9 @@ def fix_for_problems(
     if first.severity == "error" and severity != "error":
         return None
     fixes = dict.fromkeys(item.problem.fix for item in most_severe)
-    flags = tuple(filter(None, fixes)) if len(fixes) <= _MAX_FLAGS else (DROP_BROKEN,)
+    # A plug-in's text may be a subclass of `str` that another process could not unpickle.
+    texts = tuple(str.__str__(fix) for fix in fixes if fix)
+    flags = texts if len(fixes) <= _MAX_FLAGS else (DROP_BROKEN,)
     releases = (_release_to_repair_for(rule, item) for item in most_severe)
     return Fix(flags, next(filter(None, releases), None))
 
@@ -90,7 +92,7 @@ def without_dropping_all(findings: list[FileFinding], kernels: int) -> list[File
         # A missing kernel is not among those that were read, and its rule makes this test itself.
         return (
             finding.fix is not None
-            and DROP_BROKEN in finding.fix.flags
+            and any(DROP_BROKEN in flags.split() for flags in finding.fix.flags)
             and not finding.has(Policy.ABOUT_PRESENCE)
         )
 

@@ -27,6 +27,11 @@ class RuleConfig:
         """Return every rule that is loaded, on or off, by name."""
         return rule_classes(self.plugins, self.plugin_times)
 
+    @property
+    def has_plugins(self) -> bool:
+        """Whether any rule comes from a plug-in, installed or in a file."""
+        return len(self.rule_classes()) > len(BUILT_IN)
+
     def is_on(self, name: str) -> bool:
         """Return whether the rule is selected and not ignored."""
         return (self.selected is None or name in self.selected) and name not in self.ignored

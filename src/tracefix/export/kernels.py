@@ -135,7 +135,14 @@ def _tasks(
     cost = _CONVERSION_COST if context.container else 1
     estimates = [estimated_bytes(file.name, file.size) * cost for file in files]
     return [
-        Task(export_batch, (batch, context), sum(file.size for file in batch), work_bytes, batch)
+        Task(
+            export_batch,
+            (batch, context),
+            sum(file.size for file in batch),
+            work_bytes,
+            batch,
+            context.rule_config.has_plugins,
+        )
         for batch, work_bytes in batches(files, estimates, runner.jobs)
     ]
 

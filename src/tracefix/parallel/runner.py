@@ -128,7 +128,7 @@ class Runner:
             from tracefix.parallel.process_pool import ProcessPool
             from tracefix.parallel.spawn import can_start_workers
 
-            if can_start_workers():
+            if can_start_workers(must_fork=any(task.runs_plugins for task in tasks)):
                 if self._pool is None:
                     self._pool = self._cleanup.enter_context(ProcessPool())
                 return self._pool.run(tasks, processes, progress)

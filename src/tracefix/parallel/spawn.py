@@ -48,13 +48,18 @@ class ForkedProcess:
 Process = ForkedProcess | subprocess.Popen[bytes]
 
 
-def can_start_workers() -> bool:
+def can_start_workers(must_fork: bool) -> bool:
     """Return whether this process may start workers, and has a safe way to do so."""
     # A daemonic process, such as a worker of `multiprocessing.Pool`, must not have children.
     if multiprocessing.current_process().daemon:
         return False
-    # A program that embeds Python may have no interpreter to start.
-    return _has_one_thread() or bool(sys.executable)
+    return _has_one_thread() or (not must_fork and _has_interpreter())
+
+
+def _has_interpreter() -> bool:
+    """Return whether `sys.executable` is Python. In a program that embeds Python it may not be."""
+    path = sys.executable or ""
+    return os.path.basename(path).startswith("python") and os.access(path, os.X_OK)
 
 
 def start_worker(connection_fd: int, lifeline_fd: int, parent_fds: Iterable[int]) -> Process:

@@ -15,6 +15,8 @@ class Task(NamedTuple, Generic[Answer]):
         size: The size on disk of the files that the task reads, for the progress bar.
         work_bytes: About how many bytes of text those files hold once they are decompressed.
         tag: Any value by which the caller recognises the task. It is not sent to the worker.
+        runs_plugins: Whether it runs a plug-in's code. That may depend on what the calling program
+            has set up in memory, which a fork has and a new interpreter does not.
     """
 
     function: Callable[..., Answer]
@@ -22,3 +24,4 @@ class Task(NamedTuple, Generic[Answer]):
     size: int
     work_bytes: int
     tag: Any = None
+    runs_plugins: bool = False

@@ -88,6 +88,7 @@ class BatchRepair:
                 sum(inputs.main.size for inputs in batch),
                 work_bytes,
                 batch,
+                context.rule_config.has_plugins,
             )
             for batch, work_bytes in batches(kernels, sizes, max_running or self._runner.jobs)
         ]

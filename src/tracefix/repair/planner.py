@@ -24,7 +24,7 @@ from tracefix.trace.summaries import Warp
 
 # A fix may need another pass for what its first one uncovered, but a faulty one must come to an
 # end. Whatever is left then is reported as an error of the repaired kernel.
-_MAX_KERNEL_PASSES = 3
+_MAX_PASSES = 3
 _MAX_HELD_EDITS = 4096
 _UNREPORTED = Action("")
 
@@ -45,12 +45,11 @@ class Planner:
         sharing = list(filter(_shares_warp_pass, wanted))
         for rule in wanted:
             if overrides(rule, "fix_kernel") and self._take_attempt(
-                (rule.name, "kernel"), _MAX_KERNEL_PASSES
+                (rule.name, "kernel"), _MAX_PASSES
             ):
                 yield partial(self._kernel_edits, rule, kernel)
             if sharing and rule is sharing[0]:
-                # One warp may need each of the sharing rules in turn.
-                if self._take_attempt("shared", sum(map(_shares_warp_pass, self._rules))):
+                if self._take_attempt("shared", _MAX_PASSES):
                     yield partial(self._warp_edits, sharing, kernel)
             elif (
                 overrides(rule, "fix_warp")

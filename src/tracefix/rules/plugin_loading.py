@@ -1,8 +1,10 @@
 """Loading the rules of plug-ins, from entry points and from files."""
 
 import importlib.util
+import os
 import re
 import sys
+import zlib
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import entry_points
@@ -11,6 +13,7 @@ from typing import get_args
 
 from tracefix.errors import TracefixError
 from tracefix.rules.base import Rule, RuleKind
+from tracefix.rules.former_names import add_former_names
 
 ENTRY_POINT_GROUP = "tracefix.rules"
 _RULE_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
@@ -18,6 +21,7 @@ _RULE_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 def load_rules(files: Iterable[str]) -> list[type[Rule]]:
     """Return the rules of the installed plug-ins, and then those of these files."""
+    add_former_names()
     return [*_installed_rules(), *(rule for path in files for rule in _rules_in_file(path))]
 
 
@@ -36,7 +40,8 @@ def _installed_rules() -> list[type[Rule]]:
 
 
 def _rules_in_file(path: str) -> list[type[Rule]]:
-    name = f"tracefix_plugin_{len(sys.modules)}"
+    # The name is the same in every process, so that the plug-in's own types can be pickled.
+    name = f"tracefix_plugin_{zlib.crc32(os.fsencode(path)):08x}"
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
         raise TracefixError(f"{path}: a plug-in must be a Python file whose name ends in .py")

@@ -1,7 +1,7 @@
 """The table of containers, and opening a kernel by its content, whatever its name says.
 
 A container is a way of storing a kernel's text in a file. To add one, write a module in this
-package with the functions of `Codec`, and add a row to `CONTAINERS`.
+package with the functions of `Codec`, and add a row to `_COMPRESSED`.
 """
 
 import os
