@@ -58,7 +58,7 @@ def check_folders(
 def with_folder_fixes(
     findings: list[FileFinding], folder: Folder, settings: Settings, runner: Runner
 ) -> list[FileFinding]:
-    """Return the findings with `suggest.in_folder` applied, after reading the raw files it needs."""
+    """Return the findings with the fixes of `suggest.in_folder`, reading raw files for it."""
     raw_files, rule_config = suggest.raw_files_to_read(findings, folder), settings.rule_config
     results = check_files(
         [FileCheck(kernel_file_in(folder, name), rule_config) for name in raw_files], runner

@@ -33,7 +33,9 @@ def fix_for_problems(
     if first.severity == "error" and severity != "error":
         return None
     fixes = dict.fromkeys(item.problem.fix for item in most_severe)
-    flags = tuple(filter(None, fixes)) if len(fixes) <= _MAX_FLAGS else (DROP_BROKEN,)
+    # A plug-in's text may be a subclass of `str` that another process could not unpickle.
+    texts = tuple(str.__str__(fix) for fix in fixes if fix)
+    flags = texts if len(fixes) <= _MAX_FLAGS else (DROP_BROKEN,)
     # Without --sim, a release is named only if it is the one release that can read the file.
     is_for_only_reader = rule.kind == "fit" and len(readers) == 1 and first.severity == "error"
     return Fix(flags, readers[0] if is_for_only_reader else rule.target.sim)
@@ -127,7 +129,7 @@ def _for_unknown_release(finding: FileFinding, lossless: list[str]) -> FileFindi
 
 
 def for_easiest_release(findings: list[FileFinding]) -> Fix | None:
-    """Return the repair for the newest of the releases that need the fewest flags, if any can run."""
+    """Return the repair for the newest release of those that need the fewest flags, if any."""
     flags_by_release = _flags_by_release(findings)
     release = min(
         reversed(flags_by_release), key=lambda name: len(flags_by_release[name]), default=None
@@ -188,7 +190,7 @@ def _with_safe_dropping(findings: list[FileFinding], kernels: int) -> list[FileF
 
 
 def _drops_kernel(finding: FileFinding) -> bool:
-    return finding.fix is not None and DROP_BROKEN in finding.fix.flags
+    return any(DROP_BROKEN in flags.split() for flags in (finding.fix or Fix()).flags)
 
 
 def after_repair(finding: FileFinding) -> FileFinding:

@@ -78,7 +78,7 @@ class UnsupportedArch(BuiltInRule):
         if unknown := self._unknown(kernel.base_opcodes(), new):
             raise RefusedError(
                 self.name,
-                f"it was not relabelled, because the table for {new} lacks {unknown}. {FORK_ADVICE}",
+                f"it was not relabelled: the table for {new} lacks {unknown}. {FORK_ADVICE}",
             )
         action = Action(
             f"relabelled binary version {old} as {new}",

@@ -52,7 +52,7 @@ class ImplausibleHeader(BuiltInRule):
         -binary version = 0
     """
     repair = (
-        "`--infer-header SM` sets the binary version to SM, which should be that of the traced GPU, "
+        "`--infer-header SM` sets the binary version to SM, which should be the traced GPU's, "
         "and `nregs` and `shmem` to what the kernel's instructions use. Those are lower bounds, so "
         "occupancy may be too high. `--set-header KEY=VALUE` sets a value that you know."
     )
