@@ -8,18 +8,21 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from typing import NamedTuple
 
-UNSIGNED = r"\d{1,20}"
-SIGNED = r"-?\d{1,20}"
-ADDRESS = r"0[xX][0-9a-fA-F]{1,16}"
+BLANK = r"[ \t\v\f]"
+UNSIGNED = r"\+?\d{1,20}"
+SIGNED = r"[-+]?\d{1,20}"
+ADDRESS = r"\+?(0[xX])?0*[0-9a-fA-F]{1,16}"
+PREFIXED_ADDRESS = r"0[xX]0*[0-9a-fA-F]{1,16}"
+# What may follow a number or a count of registers without a blank.
+NEXT_NUMBER, NEXT_WORD = r"[-+]\d.*", r"[A-Z].*"
 TMA = ("UTMALDG", "UTMASTG", "UTMAPF", "UTMAREDG", "UBLKCP", "UBLKPF", "UBLKRED")
 REPLAY_MARKERS = ("REPLAY_START", "REPLAY_END")
 SETTINGS = {
     "warp": 1,
     "insts": 1,
-    "thread block": 3,
     "cluster id": 3,
     "cluster cta": 3,
     "cluster rank": 1,
@@ -36,6 +39,8 @@ class Line(NamedTuple):
     # Integers after the addresses.
     numbers: int
     addresses: list[int]
+    # "mask-digit" or "other-mask" if the mask is not 8 digits.
+    spelling: str | None
 
     @property
     def base(self):
@@ -49,28 +54,37 @@ class Line(NamedTuple):
 
 class _Tokens:
     def __init__(self, text):
-        self.left = re.findall(r"[^ \t]+", text)
+        self.left = re.findall(r"[^ \t\v\f]+", text)
 
-    def maybe(self, pattern):
-        if self.left and re.fullmatch(pattern, self.left[0], re.ASCII):
-            return self.left.pop(0)
+    def maybe(self, pattern, joined="(?!)"):
+        """`joined` is what may follow within the same word, as the next token."""
+        pattern = f"(?P<token>{pattern})(?P<rest>{joined})?"
+        if match := self.left and re.fullmatch(pattern, self.left[0], re.ASCII):
+            self.left[:1] = filter(None, [match["rest"]])
+            return match["token"]
         return None
 
-    def take(self, pattern):
-        if (token := self.maybe(pattern)) is None:
+    def take(self, pattern, joined="(?!)"):
+        if (token := self.maybe(pattern, joined)) is None:
             raise ValueError(pattern)
         return token
 
-    def number(self, most=10**20):
-        if (value := int(self.take(UNSIGNED))) > most:
+    def number(self, most=10**20, joined="(?!)"):
+        if (value := int(self.take(UNSIGNED, joined))) > most:
+            raise ValueError(value)
+        return value
+
+    def hex(self, bits=64):
+        if (value := int(self.take(ADDRESS, NEXT_NUMBER), 16)) >> bits:
             raise ValueError(value)
         return value
 
     def registers(self):
-        return len([self.take(rf"U?[RP]{UNSIGNED}") for _ in range(self.number(255))])
+        count = self.number(255, NEXT_WORD)
+        return len([self.take(r"U?[RP]\d{1,20}([.,][!-~]*)?") for _ in range(count)])
 
     def step(self):
-        value = int(self.take(SIGNED))
+        value = int(self.take(SIGNED, NEXT_NUMBER))
         return max(-(2**64) + 1, min(value, 2**64 - 1))
 
 
@@ -86,13 +100,18 @@ def _instruction(text, layout):
     tokens = _Tokens(text)
     for _ in range(layout.id_columns):
         tokens.number()
-    is_marker = re.match(rf"[ \t]*(\d+[ \t]+){{{layout.id_columns}}}0000 ffffffff 0 REPLAY_", text)
-    if layout.lineinfo and not is_marker:
-        tokens.number()
-    pc = int(tokens.take("[0-9a-fA-F]{4,16}"), 16)
-    mask = int(tokens.take("[0-9a-fA-F]{8}"), 16)
+    ids = rf"{BLANK}*({UNSIGNED}{BLANK}+){{{layout.id_columns}}}"
+    if layout.lineinfo and not re.match(ids + "0000 ffffffff 0 REPLAY_", text):
+        tokens.step()
+    spelled = " ".join(tokens.left[:2]) if text.endswith(" ") else ""
+    pc = tokens.hex(32)
+    spelling = None
+    if not (tokens.left and re.fullmatch("[0-9a-fA-F]{8}", tokens.left[0])):
+        is_near = re.fullmatch("[0-9a-fA-F]{4,16} [0-9a-fA-F]{7,9}", spelled)
+        spelling = "mask-digit" if is_near else "other-mask"
+    mask = tokens.hex(32)
     destinations = tokens.registers()
-    opcode = tokens.take(r"(?=.{1,120}$)[A-Z][A-Z0-9_]*(\.[\w.]*)?")
+    opcode = tokens.take(r"(?=.{1,120}$)[A-Z][A-Z0-9_]*(\.[!-~]*)?")
     sources = tokens.registers()
     if layout.hopper and "GMMA" in opcode:
         tokens.number(1)
@@ -101,26 +120,26 @@ def _instruction(text, layout):
     else:
         mode, addresses = _memory(tokens, mask.bit_count())
     numbers = _tail(tokens, layout, destinations + sources)
-    return Line(pc, mask, opcode, destinations, sources, mode, numbers, addresses)
+    return Line(pc, mask, opcode, destinations, sources, mode, numbers, addresses, spelling)
 
 
 def _transfer(tokens, opcode, layout):
     tokens.number()
-    tokens.take(ADDRESS)
+    tokens.hex()
     if tokens.number(1):
-        tokens.take(ADDRESS)
+        tokens.hex()
     tokens.number()
     may_list_fewer = tokens.number() or ".S.S" in opcode
     if tokens.take("3|4") == "3":
         count = tokens.number()
-        while count and tokens.maybe(ADDRESS):
+        while count and tokens.maybe(PREFIXED_ADDRESS if may_list_fewer else ADDRESS, NEXT_NUMBER):
             count -= 1
         if count and not may_list_fewer:
             raise ValueError(count)
     else:
-        base, steps = int(tokens.take(ADDRESS), 16), tokens.number() - 1
+        base, steps = tokens.hex(), tokens.number() - 1
         if may_list_fewer or not base:
-            numbers = len(list(takewhile(re.compile(SIGNED, re.ASCII).fullmatch, tokens.left)))
+            numbers = _skip_numbers(_Tokens(" ".join(tokens.left)))
             steps = min(steps, numbers - (2 if layout.values else layout.immediates))
         for _ in range(steps):
             tokens.step()
@@ -132,36 +151,46 @@ def _memory(tokens, lanes):
         return "none", []
     mode = ("list", "stride", "steps")[tokens.number(2)]
     if mode == "list":
-        return mode, [int(tokens.take(ADDRESS), 16) for _ in range(lanes)]
-    base = int(tokens.take(ADDRESS), 16)
+        return mode, [tokens.hex() for _ in range(lanes)]
+    base = tokens.hex()
     steps = [tokens.step()] * 31 if mode == "stride" else [tokens.step() for _ in range(lanes - 1)]
     return mode, [address % 2**64 for address in accumulate(steps, initial=base)][:lanes]
 
 
-def _tail(tokens, layout, registers):
+def _skip_numbers(tokens):
     numbers = 0
-    while tokens.maybe(SIGNED):
+    while tokens.maybe(SIGNED, NEXT_NUMBER):
         numbers += 1
+    return numbers
+
+
+def _tail(tokens, layout, registers):
+    numbers = _skip_numbers(tokens)
     if numbers < layout.immediates:
         raise ValueError("immediates")
-    while tokens.maybe(ADDRESS):
+    while tokens.maybe(PREFIXED_ADDRESS, NEXT_NUMBER):
         numbers += 1
     if layout.values and tokens.maybe("NoVal|Val") == "Val":
         for _ in range(registers):
             for _ in range(int(tokens.take("1|32"))):
-                tokens.take("[0-9a-fA-F]{1,16}")
+                tokens.hex()
     # Forks append fields. A mask, a count and an opcode among them is a second line.
     surplus = " ".join(tokens.left)
-    if re.search(r"[^ -~]|(^| )[0-9a-fA-F]{8} 0{0,19}[01] [A-Z]", surplus):
+    if re.search(r"[^ -~]|(^| )[0-9a-fA-F]{8} \+?0{0,19}[01] [A-Z]", surplus):
         raise ValueError(surplus)
     return min(numbers, 255)
 
 
 def _setting(text):
+    number = rf"{BLANK}*({UNSIGNED})(?!\d)"
+    start = rf"thread{BLANK}+block{BLANK}+={BLANK}*\(?"
+    if match := re.match(rf"{start}(?:{number}(?:,{number}(?:,{number})?)?)?", text, re.ASCII):
+        ids = tuple(map(int, match.groups("0")))
+        return ("thread block", ids) if max(ids) < 2**32 else (None, ())
     for key, count in SETTINGS.items():
-        values = r",[ \t]*".join([f"({UNSIGNED})"] * count)
-        pattern = r"[ \t]+".join([*key.split(), "=", values]) + r"[ \t]*"
-        if match := re.fullmatch(pattern, text, re.ASCII):
+        pattern = f"{BLANK}+".join([*key.split(), "="]) + ",".join([number] * count)
+        match = re.match(pattern, text, re.ASCII)
+        if match and not _Tokens(text[match.end() :]).maybe(ADDRESS, NEXT_NUMBER):
             numbers = tuple(min(int(value), 2**64 - 1) for value in match.groups())
             if key == "insts" or max(numbers) < 2**32:
                 return key, numbers
@@ -211,6 +240,8 @@ class _Block:
     id: tuple | None = None
     damaged: bool = False
     warps: set = field(default_factory=set)
+    # The latest numbers of each marker that it has had.
+    settings: dict = field(default_factory=dict)
 
 
 class Reading:
@@ -263,22 +294,29 @@ class Reading:
         if text.endswith("\r"):
             self.mark("crlf")
             text = text[:-1]
-        bare = text.lstrip(" \t")
+        bare = text.lstrip(" \t\v\f")
         key, values = _setting(bare)
         if bare.startswith("#") or (text and not bare):
-            self._edge(re.split("[ \t]", bare)[0])
+            self._edge(re.split(BLANK, bare)[0])
         elif key:
             if not self._block:
                 self._open_block()
                 self._spoil("outside")
             self._set(key, values)
+            before = self._block.settings.get(key, (0,) * len(values))
+            if bare != text and values != before and key != "thread block":
+                self.mark("indented")
+            self._block.settings[key] = values
         elif bare:
             self._instruction(bare)
         self.line += 1
 
     def _edge(self, word):
         if word == "#BEGIN_TB":
-            if self._block:
+            if self._block and not (self._block.settings or self._block.damaged):
+                self.mark("doubled-edge")
+                self.blocks -= 1
+            elif self._block:
                 self.mark("nested")
                 self._close_warp()
             self._open_block()
@@ -287,13 +325,20 @@ class Reading:
         elif self._block:
             self._end_block()
         else:
-            self.mark("outside")
+            self.mark("doubled-edge")
 
     def _set(self, key, values):
-        if key == "warp":
+        is_new_warp = self._warp and not self._warp.found
+        if key == "warp" and is_new_warp and self._warp.id == values[0]:
+            self.mark("doubled")
+        elif key == "warp":
             self._number_warp(values[0])
         elif key == "insts":
-            if not self._warp or self._warp.counted:
+            if not self._warp:
+                self._number_warp(0)
+            elif self._warp.counted and is_new_warp:
+                self.mark("doubled")
+            elif self._warp.counted:
                 self._spoil("marker")
                 warp = self._open_warp(None)
                 warp.damaged = warp.surplus = True
@@ -314,10 +359,13 @@ class Reading:
             self._block.warps.add(number)
 
     def _name_block(self, ids):
-        if self._warp or self._block.id:
+        if self._warp:
             self._spoil("marker")
             self._close_warp()
             self._open_block()
+        elif self._block.id:
+            self.mark("doubled")
+            return
         self._block.id = ids
         if any(at >= size for at, size in zip(ids, self._grid, strict=True)):
             self.mark("block-outside")
@@ -339,6 +387,8 @@ class Reading:
             warp.last_line = self.line
             if line:
                 warp.lines.append((self.line, line))
+                if line.spelling:
+                    self.mark("other-mask" if line.mask in (0, warp.lanes) else line.spelling)
             else:
                 self.mark("broken")
                 warp.damaged = True
@@ -347,7 +397,7 @@ class Reading:
         """A last line without its newline is believed only outside a block, or if it ends one."""
         if fragment:
             self.mark("no-newline")
-            if not self._block or re.match(r"[ \t]*#END_TB([ \t]|\r?$)", fragment):
+            if not self._block or re.match(rf"{BLANK}*#END_TB({BLANK}|\r?$)", fragment):
                 self.add(fragment)
         self.ends_in_block = self._block is not None
 

@@ -25,7 +25,30 @@ _NOISE = [
     *(b"#", b"9" * 16, b"9" * 21, b" NoVal ", b" Val 1 0 ", b"\n#BEGIN_TB\n", b"\n#END_TB\n"),
     *(b"\nwarp = 0\n", b"\nwarp = 9\n", b"\ninsts = 2\n", b"\nthread block = 0,0,0\n"),
     *(b"\nthread block = 7,0,0\n", b"\ncluster rank = 1\n", b"00000000", b"\n \n"),
+    *(b"+", b"0x", b".", b",", b"\v", b"("),
 ]
+# Other spellings of a kernel's body that the simulator reads alike: a pattern and its replacement.
+RESPELLINGS = {
+    "short PCs": (rb"\b0+([0-9a-f]+ [0-9a-f]{8} [01] (?!REPLAY_))", rb"\1"),
+    "short masks": (rb" 0{1,7}([0-9a-f]+ [01] [A-Z])", rb" \1"),
+    "long PCs and masks": (rb"\b(\w{4}) (\w{8} [01] (?!REPLAY_)[A-Z])", rb"00000000\1 000\2"),
+    "0x before PCs and masks": (rb"\b(\w{4}) (\w{8} [01] (?!REPLAY_)[A-Z])", rb"0x\1 0X\2"),
+    "addresses without 0x": (rb" 0x", b" "),
+    "upper-case hex": (rb"\b0x\w+|ffffffff(?! 0 REPLAY_)", lambda match: match[0].upper()),
+    "plus signs": (rb" (\d\d?) (?!REPLAY_)(?=[A-Z]|\d 0x)", rb" +\1 "),
+    "tabs": (rb"(?<=\w) (?!ffffffff 0 REPLAY_|0 REPLAY_|REPLAY_)", b"\t\v "),
+    "no blank after a count": (rb" (\d) (R\d|EXIT)", rb" \1\2"),
+    "no blank before a sign": (rb"(\d) (-\d)", rb"\1\2"),
+    "register suffixes": (rb"(R\d+) ", rb"\1.reuse, "),
+    "no blank after =": (rb"= (\d)", rb"=\1"),
+    "text after markers": (rb"(?m)^((?:warp|insts|thread|#END).*)", rb"\1 # a remark"),
+    "block ids in brackets": (rb"block = (.*)", rb"block = (\1)"),
+    "block ids of one number": (rb"(block = \d+),0,0", rb"\1"),
+    "no line for warp 0": (rb"warp = 0\n", b""),
+    "doubled markers": (rb"(?m)^((?:warp|insts|thread).*\n)", rb"\1\1"),
+    "doubled pairs of markers": (rb"(warp.*\n)insts", rb"\1insts = 99\n\1insts"),
+    "text after the last block": (rb"#END_TB\n\Z", b"#END_TB\n#END_TB\n# done\nThe end"),
+}
 
 
 class Made(NamedTuple):
@@ -89,9 +112,17 @@ def kernels(draw, after_exit=False, rich=False, most_blocks=3):
     return Made([[warp() for _ in range(warps)] for _ in range(blocks)], layout, lineinfo)
 
 
+def respelled(text, name):
+    """The same kernel in one of the `RESPELLINGS`."""
+    start = text.index(b"\n", text.index(b"#traces")) + 1
+    return text[:start] + re.sub(*RESPELLINGS[name], text[start:])
+
+
 @st.composite
 def damaged(draw, text):
-    """Up to four changes to the body, at any byte, token or line."""
+    """Any spelling, and up to four changes to the body, at any byte, token or line."""
+    for name in draw(st.lists(st.sampled_from(list(RESPELLINGS)), max_size=2)):
+        text = respelled(text, name)
     start = text.index(b"\n", text.index(b"#traces")) + 1
     head, body = text[:start], text[start:]
     random = draw(st.randoms(use_true_random=True))

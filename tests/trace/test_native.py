@@ -31,7 +31,7 @@ insts = 77
 0020 00000010 0 NOP.X 0 0
 warp = 0
 insts = 1
-0000 fff 0 NOP 0 0
+0000 ffg 0 NOP 0 0
 """
 
 
@@ -93,7 +93,7 @@ def test_totals_anomalies_and_shapes():
     assert (body.warp_instructions, body.thread_instructions) == (3, 8)
     assert (body.span, body.ends_in_block) == ((23, 23), True)
     assert body.times("cluster") == 3
-    assert anomalies["mask"] == ((113, offset_of(b"0000 fff "), (1, 2, 3), 0), 1, b"fff")
+    assert anomalies["mask"] == ((113, offset_of(b"0000 ffg "), (1, 2, 3), 0), 1, b"ffg")
     key, use = next(iter(shapes.items()))
     assert summaries.decode_shape(key).opcode == "MOV"
     assert summaries.decode_use(use) == (1, 5, (108, offset_of(b"0000 000000f1"), (1, 2, 3), 1))

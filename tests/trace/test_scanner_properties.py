@@ -41,7 +41,7 @@ def scanned(path, size, scanner_path, every=True):
         line = kernel.header.text.count(b"\n") + 1
         scanner = scan.Scan(kernel.header, kernel.layout, line, start, every)
         warps = list(scanner.warps(text.chunks(start)))
-        last_warps, kernel.body = scanner.finish()
+        last_warps, kernel._body = scanner.finish()
         return kernel, warps + last_warps
 
 
@@ -134,8 +134,17 @@ def test_a_line_keeps_the_addresses_of_the_lanes_that_it_keeps(text, lanes):
         assert line.is_valid == (plain is not None)
         if plain:
             assert list(line.addresses.values()) == plain.addresses
+            same = Instruction(
+                line.with_registers(line.destinations, line.sources), Place(), 0, layout
+            )
+            assert (len(line.destinations), len(line.sources)) == plain[3:5]
             fewer = Instruction(line.with_mask(line.mask & lanes), Place(), 0, layout)
             if "REPLAY_" not in line.opcode:
+                assert (same.mask, same.sources, same.addresses) == (
+                    line.mask,
+                    line.sources,
+                    line.addresses,
+                )
                 assert fewer.addresses == {
                     k: v for k, v in line.addresses.items() if lanes >> k & 1
                 }

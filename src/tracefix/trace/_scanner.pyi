@@ -94,6 +94,7 @@ BODY_TOTALS_FIELDS: tuple[str, ...]
 _BodyTotals: TypeAlias = tuple[
     int,  # end_line
     int,  # end_offset
+    int,  # blocks_end
     int,  # blocks
     int,  # filled_blocks
     int,  # warps

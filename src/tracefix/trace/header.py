@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from tracefix.trace import limits
+from tracefix.trace import _scanner, limits
 from tracefix.trace.header_keys import HeaderFault, HeaderKeys, read_keys
 from tracefix.trace.tracers import (
     LATEST_VERSION,
@@ -36,6 +36,13 @@ _STANDARD_ENDINGS = (b"mem_addresses", b"[mem_addresses]", b"immediate", b"immed
 _FIRST_INSTRUCTION = re.compile(
     rb"\n((?:\d{1,20} ){0,15}?)[0-9a-f]{4,16} [0-9a-f]{8} \d+ (?!REPLAY_)"
 )
+# The same in any spelling. Only a register then shows which of the numbers is the count.
+_ANY_INSTRUCTION = re.compile(
+    rb"\n[ \t]*+((?:\d{1,20}[ \t]++){0,15}?)(?:(?:0[xX])?[0-9a-fA-F]++[ \t]++){2}1[ \t]*+U?R\d"
+)
+# An `insts` line, and the empty lines after it.
+_WARP_START = re.compile(rb"\ninsts[^\n]*+\n++")
+_COMPLETE_LINE = re.compile(rb"(?m)^([^\r\n]*+)\r?\n")
 _KERNEL_ID = re.compile(rb"\n-kernel id = (\d{1,10})\n")
 # The line ends after the format line, and the digit with which a raw line would start.
 _BODY_START = re.compile(rb"(?P<line_ends>[\r\n]*)(?P<digit>\d?)")
@@ -226,10 +233,13 @@ def parse_header(head: bytes) -> Header:
     assert body_start is not None
     is_raw = bool(body_start["digit"]) and head.find(b"\ninsts", last_newline, sample_end) < 0
     instruction = _FIRST_INSTRUCTION.search(head, last_newline, sample_end)
-    columns = instruction[1].count(b" ") if instruction else None
+    instruction = instruction or _ANY_INSTRUCTION.search(head, last_newline, sample_end)
+    columns = len(instruction[1].split()) if instruction else None
     # No key announces the core columns, so only the first instruction shows them.
     if layout and not is_raw and columns == layout.columns_before_pc + CORE_COLUMNS:
         layout = layout._replace(id_columns=layout.id_columns + CORE_COLUMNS)
+    if layout and layout.immediates and _lacks_immediates(head, end, layout):
+        layout = layout._replace(immediates=0)
 
     values = keys.values
     x, y, z = values[b"grid dim"]
@@ -252,6 +262,24 @@ def parse_header(head: bytes) -> Header:
         is_raw=is_raw,
         launch_text=launch_text,
     )
+
+
+def _lacks_immediates(head: bytes, start: int, layout: Layout) -> bool:
+    """Return whether the first instructions all end before the immediate that the header announces.
+
+    A generator may copy a tracer's header and write no immediates, which the simulator takes as 0.
+    Among lines that have one, a line without it may be truncated, and so is not accepted.
+    """
+    warp = _WARP_START.search(head, start, start + _BODY_SAMPLE_BYTES)
+    if warp is None or layout.hopper:
+        return False
+    without, lacking = None, 0
+    for line in _COMPLETE_LINE.finditer(head, warp.end(), start + _BODY_SAMPLE_BYTES):
+        if _scanner.parse_line(layout, line[1]):
+            return False
+        without = without or layout._replace(immediates=0)
+        lacking += _scanner.parse_line(without, line[1]) is not None
+    return lacking > 1
 
 
 # A program launches the same kernels many times, with headers that differ only in their id.

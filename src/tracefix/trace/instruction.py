@@ -1,5 +1,6 @@
 """One instruction line, for the rules and repairs that ask for a warp's lines."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -9,9 +10,15 @@ from tracefix.trace import _scanner
 from tracefix.trace.header import Header, Layout
 from tracefix.trace.summaries import ADDRESS_MODES, AddressMode, Place, Shape, decode_shape
 
-# Addresses and pcs wrap around at 64 bits.
+# Addresses wrap around at 64 bits, and pcs at 32.
 _WRAP = 2**64
-_MASK_DIGITS = 8
+_PC_WRAP = 2**32
+# These split a line that the scanner has accepted, where some tokens need no blank between them.
+_NUMBER = re.compile(rb"[+-]?[0-9a-fA-FxX]+")
+_DECIMAL = re.compile(rb"[+-]?\d+")
+_COUNT = re.compile(rb"\s*\+?(\d+)\s*")
+_REGISTER = re.compile(rb"(U?[RP]\d+)\S*\s*")
+_VALUES = re.compile(rb"\sVal\s")
 
 # The items that the scanner's `parse_line` returns. The last four are offsets in the line:
 #
@@ -97,29 +104,41 @@ class Instruction:
         return ADDRESS_MODES[self._fields[_MODE]]
 
     @property
+    def _mask_end(self) -> int:
+        return _matched(_NUMBER, self.text, self._fields[_MASK_AT]).end()
+
+    def _registers_at(self, at: int) -> tuple[list[str], int]:
+        """Return the registers whose count follows that offset, and the offset of what is next."""
+        token = _matched(_COUNT, self.text, at)
+        registers = []
+        for _ in range(int(token[1])):
+            token = _matched(_REGISTER, self.text, token.end())
+            registers.append(token[1].decode())
+        return registers, token.end()
+
+    @property
     def destinations(self) -> list[str]:
         """The destination registers, such as ["R2"]."""
-        return self.text[self._fields[_MASK_AT] : self._fields[_OPCODE_AT]].decode().split()[2:]
+        return self._registers_at(self._mask_end)[0]
 
     @property
     def sources(self) -> list[str]:
         """The source registers, such as ["R4", "UR6"]."""
-        _, count, *rest = (
-            self.text[self._fields[_OPCODE_AT] : self._fields[_ADDRESSES_AT]].decode().split()
-        )
-        return rest[: int(count)]
+        return self._registers_at(self._fields[_OPCODE_AT] + len(self.opcode))[0]
 
     @property
     def immediates(self) -> list[int]:
         """The immediates that end the line. There are up to two, depending on the tracer."""
-        tokens = self.text[self._fields[_IMMEDIATES_AT] :].split()
+        tokens = _DECIMAL.findall(self.text, self._fields[_IMMEDIATES_AT])
         return [int(token) for token in tokens[: self.layout.immediates]]
 
     @property
     def addresses(self) -> dict[int, int]:
         """The address of each active lane. Empty for a TMA transfer or a line without any."""
         lanes = [lane for lane in range(32) if self.mask >> lane & 1]
-        tokens = self.text[self._fields[_ADDRESSES_AT] : self._fields[_IMMEDIATES_AT]].split()
+        tokens = _NUMBER.findall(
+            self.text, self._fields[_ADDRESSES_AT], self._fields[_IMMEDIATES_AT]
+        )
         if self.mode == "list":
             return {lane: int(token, 16) for lane, token in zip(lanes, tokens, strict=True)}
         if self.mode not in ("stride", "steps"):
@@ -136,8 +155,7 @@ class Instruction:
         if self.mode in ("list", "stride", "steps"):
             kept = {lane: address for lane, address in self.addresses.items() if mask >> lane & 1}
             text = self.with_addresses(kept)
-        at = self._fields[_MASK_AT]
-        return b"%b%08x%b" % (text[:at], mask, text[at + _MASK_DIGITS :])
+        return b"%b%08x%b" % (text[: self._fields[_MASK_AT]], mask, text[self._mask_end :])
 
     def with_addresses(self, addresses: dict[int, int]) -> bytes:
         """Return the line with other addresses, one for each active lane in ascending order."""
@@ -160,24 +178,29 @@ class Instruction:
     def with_first_immediate(self, value: int) -> bytes:
         """Return the line with another value for its first immediate."""
         at = self._fields[_IMMEDIATES_AT]
-        return b"%b%d%b" % (self.text[:at], value, self.text[at:].lstrip(b"-0123456789"))
+        old = _DECIMAL.match(self.text, at)
+        # The old value's sign may be all that divides it from the number before.
+        before = self.text[:at] if self.text[at - 1 : at].isspace() else self.text[:at] + b" "
+        return b"%b%d%b" % (before, value, self.text[old.end() if old else at :])
 
     def with_registers(self, destinations: list[str], sources: list[str]) -> bytes:
         """Return the line with other registers.
 
         Recorded register values belong to the old registers, so they are replaced by `NoVal`.
         """
-        # What follows the opcode, the number of sources and the sources.
-        rest = self.text[self._fields[_OPCODE_AT] :].split(None, 2 + len(self.sources))[-1]
-        before_values, had_values, _ = rest.partition(b" Val ")
+        _, sources_end = self._registers_at(self._fields[_OPCODE_AT] + len(self.opcode))
+        rest = self.text[sources_end:]
+        if values := _VALUES.search(rest):
+            rest = rest[: values.start()] + b" NoVal \n"
         operands = [str(len(destinations)), *destinations, self.opcode, str(len(sources)), *sources]
-        rest = before_values + b" NoVal \n" if had_values else rest
-        return (
-            self.text[: self._fields[_MASK_AT] + _MASK_DIGITS + 1]
-            + " ".join(operands).encode()
-            + b" "
-            + rest
-        )
+        return b" ".join([self.text[: self._mask_end], " ".join(operands).encode(), rest])
+
+
+def _matched(pattern: re.Pattern[bytes], text: bytes, at: int) -> re.Match[bytes]:
+    """Return the match of a token that the scanner has found at that offset."""
+    match = pattern.match(text, at)
+    assert match is not None
+    return match
 
 
 def _as_signed(difference: int) -> int:
@@ -205,4 +228,4 @@ def synthetic_line(header: Header, ids: tuple[int, ...], pc: int, mask: int, opc
     columns += [0] * (layout.columns_before_pc - len(columns))
     tail = "0 0 NoVal " if layout.values else "0 " * layout.immediates
     front = "".join(f"{column} " for column in columns)
-    return f"{front}{pc % _WRAP:04x} {mask:08x} 0 {opcode} 0 0 {tail}\n".encode()
+    return f"{front}{pc % _PC_WRAP:04x} {mask:08x} 0 {opcode} 0 0 {tail}\n".encode()

@@ -49,7 +49,8 @@ class Kernel(TraceFile):
 
     @body.setter
     def body(self, merged: Body) -> None:
-        """Take the totals of parts that other processes have scanned."""
+        """Take the totals of a whole scan, or of parts that other processes have scanned."""
+        merged.set_trailing_text_apart(self.header.blocks)
         self._body = merged
 
     def warps(self, every: bool = True, on_chunk: OnChunk | None = None) -> Iterator[Warp]:
@@ -77,7 +78,7 @@ class Kernel(TraceFile):
         yield from scan.warps(self._body_chunks(on_chunk))
         result = scan.finish()
         yield from result.last_warps
-        self._body = result.body
+        self.body = result.body
 
     def shapes(
         self, wanted: Callable[[Shape], object] | None = None

@@ -20,25 +20,43 @@ The scanner in `native/` parses the same lines, and is the one that validates th
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 END_BLOCK = b"\n#END_TB\n"
 
 # These patterns find lines in text that has many. A match includes the newline.
-END_BLOCK_LINE = re.compile(rb"(?m)^[ \t]*#END_TB.*\n")
-CLUSTER_LINE = re.compile(rb"(?m)^cluster .*\n")
+END_BLOCK_LINE = re.compile(rb"(?m)^[ \t\v\f]*#END_TB.*\n")
+CLUSTER_LINE = re.compile(rb"(?m)^[ \t\v\f]*cluster[ \t\v\f].*\n")
 # A line that starts with #, other than #BEGIN_TB and #END_TB.
-COMMENT_LINE = re.compile(rb"(?m)^[ \t]*#(?!(?:BEGIN|END)_TB(?:[ \t]|$)).*\n")
-# A line of only spaces and tabs. An empty line does not match.
-BLANKS_LINE = re.compile(rb"(?m)^[ \t]+\n")
-# A `thread block` line without its line end. Group 1 is the text before the id.
-BLOCK_ID_LINE = re.compile(rb"(?m)^([ \t]*thread[ \t]+block[ \t]+=[ \t]*)[\d, ]+")
-
-# Any one marker line. It has a `delimiter`, or else a `key`, a `subkey` and `numbers`. In
-# "cluster id = 1,0,0" those are "cluster", "id" and " 1,0,0". The subkey of "warp = 3" is empty.
-_MARKER_LINE = re.compile(
-    rb"[ \t]*(?:(?P<delimiter>#BEGIN_TB|#END_TB)\b.*"
-    rb"|(?P<key>thread|cluster|warp|insts)\s+(?P<subkey>\w*)\s*=(?P<numbers>[\d, \t]{1,99})\r?)\n?"
+COMMENT_LINE = re.compile(rb"(?m)^[ \t\v\f]*#(?!(?:BEGIN|END)_TB\s).*\n")
+# A line of only blanks. An empty line does not match.
+BLANKS_LINE = re.compile(rb"(?m)^[ \t\v\f]+\n")
+# The blanks before a `warp`, `insts` or `cluster` line.
+MARKER_INDENT = re.compile(rb"(?m)^[ \t\v\f]+(?=(?:warp|insts|cluster)\s)")
+# A `thread block` line and its repeats, without the last line end. Group 1 is the text before the
+# first id.
+BLOCK_ID_LINE = re.compile(
+    rb"(?m)^([ \t\v\f]*thread\s+block\s+=[ \t]*)[^\r\n]*(?:\s+thread\s+block\s+=[^\r\n]*)*"
 )
+
+# Any one marker line. It has a `delimiter`, or else a `key` and perhaps `numbers`.
+_MARKER_LINE = re.compile(
+    rb"(?s)\s*+(?:(?P<delimiter>#BEGIN_TB|#END_TB)(?!\S)"
+    rb"|(?P<key>thread\s+block|cluster\s+(?:id|cta|rank)|warp|insts)\s+=\s*+\(?"
+    rb"(?P<numbers>\s*\+?\d{1,20}(?:,\s*\+?\d{1,20}){0,2})?).*"
+)
+_NUMBERS_BY_KEY = {b"thread block": 3, b"cluster id": 3, b"cluster cta": 3}
+
+
+class Marker(NamedTuple):
+    """A marker line."""
+
+    # Such as "#END_TB", "warp" or "cluster id".
+    key: bytes
+    # One or three, as the key needs. Those that cannot be read are 0.
+    numbers: list[int]
+    # The line's length, with its line end.
+    size: int
 
 
 def begin_block(block: Sequence[int], cluster: Sequence[int] | None = None) -> bytes:
@@ -68,8 +86,14 @@ def block_at(position: int, grid: Sequence[int]) -> tuple[int, int, int]:
     return position % grid[0], position // grid[0] % grid[1], position // grid[0] // grid[1]
 
 
-def split_at_markers(lines: bytes) -> Iterator[bytes | re.Match[bytes]]:
-    """Yield each marker line as a match of `_MARKER_LINE`, and the text around them as bytes."""
+def _marker_of(match: re.Match[bytes]) -> Marker:
+    key = match["delimiter"] or b" ".join(match["key"].split())
+    numbers = [*map(int, (match["numbers"] or b"0").split(b",")), 0, 0]
+    return Marker(key, numbers[: _NUMBERS_BY_KEY.get(key, 1)], match.end() - match.start())
+
+
+def split_at_markers(lines: bytes) -> Iterator[bytes | Marker]:
+    """Yield each marker line as a `Marker`, and the text around them as bytes."""
     # Every marker has a = or a #, and finding those is much faster than searching for the pattern.
     next_equals, next_hash = lines.find(b"="), lines.find(b"#")
     yielded_to = 0
@@ -81,7 +105,7 @@ def split_at_markers(lines: bytes) -> Iterator[bytes | re.Match[bytes]]:
         line_end = newline + 1 if newline >= 0 else len(lines)
         if marker := _MARKER_LINE.fullmatch(lines, line_start, line_end):
             yield lines[yielded_to:line_start]
-            yield marker
+            yield _marker_of(marker)
             yielded_to = line_end
         if 0 <= next_equals < line_end:
             next_equals = lines.find(b"=", line_end)

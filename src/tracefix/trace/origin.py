@@ -208,6 +208,4 @@ class _RawComparison:
             maximum = lines + totals.optional_lines + totals.misplaced + added
         if minimum <= body.valid_lines <= maximum:
             return None
-        return Evidence(
-            f"it has {body.valid_lines:,} instructions, but {raw.name} has {lines:,}"
-        )
+        return Evidence(f"it has {body.valid_lines:,} instructions, but {raw.name} has {lines:,}")

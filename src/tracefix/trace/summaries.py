@@ -234,6 +234,8 @@ class Body:
     # The number and the offset of the line after the last.
     end_line: int
     end_offset: int
+    # The offset after the last `#END_TB` that ends a thread block, or 0 if there is none.
+    blocks_end: int
     blocks: int
     # Blocks with a readable instruction in a warp that belongs there.
     filled_blocks: int
@@ -282,6 +284,8 @@ class Body:
             )
         if later.first_odd_warp and not self.first_odd_warp:
             self.first_odd_warp = later.first_odd_warp.shifted(self.end_line, self.end_offset)
+        if later.blocks_end:
+            self.blocks_end = self.end_offset + later.blocks_end
         if later.span:
             self.span = (self.span or later.span)[0], later.span[1]
         self.end_line += later.end_line
@@ -295,6 +299,22 @@ class Body:
         self.replay_markers += later.replay_markers
         self.odd_warps += later.odd_warps
         self.ends_in_block |= later.ends_in_block
+
+    def set_trailing_text_apart(self, blocks: int) -> None:
+        """Replace the anomalies that follow the last of a grid's `blocks` by one, "trailing".
+
+        The simulator stops reading a kernel when it has that many thread blocks.
+        """
+        if not self.anomalies or self.blocks != blocks or self.ends_in_block:
+            return
+        unread = [
+            self.anomalies.pop(name)
+            for name, anomaly in sorted(self.anomalies.items())
+            if self.blocks_end and (anomaly.place.offset or 0) >= self.blocks_end
+        ]
+        if unread:
+            first = min(unread, key=lambda anomaly: anomaly.place.offset or 0)
+            self.anomalies["trailing"] = first._replace(times=1)
 
     def could_share_blocks(self, later: "Body") -> bool:
         """Return whether the two parts' spans overlap, so that a block may be in both."""

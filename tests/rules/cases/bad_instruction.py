@@ -39,7 +39,37 @@ CASES = [
         at="0010",
         count=1,
     ),
-    dropped("bad-instruction", "a short mask", having("0010 fffffff 0 NOP 0 0")),
+    dropped(
+        "bad-instruction",
+        "a short mask",
+        having("0010 fffffff 0 NOP 0 0", "0020 00000000 0 NOP 0 0"),
+        cause="mask-digit",
+    ),
+    Case(
+        "bad-instruction",
+        "a short mask that a generator may have meant",
+        having("0010 fffffff 0 NOP 0 0"),
+        severity="warning",
+        fix=None,
+    ),
+    near_miss(
+        "bad-instruction",
+        "masks of several widths",
+        having("0010 fffffff 0 NOP 0 0", "0020 ff 0 NOP 0 0"),
+    ),
+    dropped("bad-instruction", "a mask of 36 bits", having("0010 fffffffff 0 NOP 0 0")),
+    dropped("bad-instruction", "a PC of 36 bits", having("100000010 ffffffff 0 NOP 0 0")),
+    dropped(
+        "bad-instruction",
+        "one line without its immediate",
+        first(one_warp([f"{MOV} ", ADD, EXIT], layout="5")),
+        cause="no-immediate",
+    ),
+    near_miss(
+        "bad-instruction",
+        "no line has an immediate",
+        first(one_warp([f"{line} " for line in VALID_WARP], layout="5")),
+    ),
     dropped(
         "bad-instruction", "no register", having("0010 ffffffff 1 X2 MOV 0 0"), cause="bad-register"
     ),

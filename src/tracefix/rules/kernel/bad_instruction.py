@@ -25,14 +25,14 @@ from tracefix.trace.summaries import Place
 # The scanner finds these in line.c, as it parses each line.
 _WORDINGS = {
     "column": Wording("expected a decimal column before the PC, found {}", "shifted"),
-    "pc": Wording("expected a PC of 4 or more hex digits, found {}", "shifted"),
-    "mask": Wording("expected an active mask of 8 hex digits, found {}", "shifted"),
+    "pc": Wording("expected a PC in hex, of up to 32 bits, found {}", "shifted"),
+    "mask": Wording("expected an active mask in hex, of up to 32 bits, found {}", "shifted"),
     "operand-count": Wording("expected a number of registers, found {}", "shifted"),
     "register": Wording("expected a register, found {}", "bad-register"),
     "opcode": Wording("expected an opcode, found {}", "shifted"),
     "commit": Wording("expected the commit flag of a GMMA, found {}", "shifted"),
     "width": Wording("expected a memory width, found {}", "shifted"),
-    "immediate": Wording("expected an immediate, found {}"),
+    "immediate": Wording("expected an immediate, found {}", "no-immediate"),
     "values": Wording("expected a group of 1 or 32 register values, found {}", "bad-values"),
     "surplus": Wording("the line ends in bytes that are not text: {}"),
     "joined": Wording("two instructions are on this line, so a newline is missing", "joined-lines"),
@@ -41,14 +41,24 @@ _WORDINGS = {
         f"the kernel has more distinct instruction forms than the limit of {limits.SHAPES:,}"
     ),
 }
+_MASK_DIGIT = {
+    "mask-digit": Wording(
+        "the active mask {} does not have 8 digits, as the others do", "mask-digit"
+    )
+}
 
 
 class BadInstruction(BuiltInRule):
     """A line is not a valid instruction in this kernel's layout.
 
-    Every token is checked, and tokens that a fork appends are accepted. If every line is invalid,
-    the columns are shifted: either by the two that `TOOL_TRACE_CORE=1` adds, which no simulator
-    reads, or because the header's tracer version or `enable lineinfo` does not match the lines.
+    Every token is checked. Any spelling that the simulator reads correctly is accepted, such as a
+    short PC or mask, and so are tokens that a fork appends. But a mask of 7 or 9 digits, among
+    masks of 8, has probably lost or gained a digit. That is an error if a statistics file names the
+    kernel or other masks are padded with zeros, and otherwise a warning.
+
+    If every line is invalid, the columns are shifted: either by the two that `TOOL_TRACE_CORE=1`
+    adds, which no simulator reads, or because the header's tracer version or `enable lineinfo` does
+    not match the lines.
     """
 
     name = "bad-instruction"
@@ -68,6 +78,8 @@ class BadInstruction(BuiltInRule):
                 otherwise=WRONG_RESULTS,
             ),
         ),
+        Cause("no-immediate", silently(ALL_RELEASES, "runs, with 0 for what the line has lost")),
+        Cause("mask-digit", silently(ALL_RELEASES, "runs, with the wrong lanes active")),
         Cause(
             "bad-register",
             silently(before("2.0"), WRONG_RESULTS),
@@ -96,6 +108,7 @@ class BadInstruction(BuiltInRule):
                     f"but the header's tracer version and lineinfo setting require {expected}"
                 )
             yield problem
+        yield from _damaged_masks(kernel)
 
     def check_raw(self, raw: RawKernel) -> Iterable[Problem]:
         if raw.totals:
@@ -111,3 +124,17 @@ class BadInstruction(BuiltInRule):
         pattern = re.compile(rb"(?m)^((?:\d+ ){%d})\d+ \d+ " % kernel.header.tracer.id_columns)
         action = Action("removed the TOOL_TRACE_CORE columns from {count} line{s}")
         return substitute_in_body(kernel, pattern, rb"\1", action)
+
+
+def _damaged_masks(kernel: Kernel) -> Iterable[Problem]:
+    """Yield the problem of masks with 7 or 9 digits, unless a generator may have meant them."""
+    body = kernel.body
+    # Masks of further widths show a generator, unless a tracer's statistics file names the kernel.
+    if body.times("other-mask") and not kernel.row:
+        return
+    for problem in problems_from_anomalies(kernel, _MASK_DIGIT, DROP_BROKEN):
+        # A zero mask of 8 digits shows that the writer pads its masks.
+        if kernel.row or kernel.shapes(lambda shape: not shape.active):
+            yield problem
+        else:
+            yield Problem(problem.message, problem.at, problem.times, severity="warning")

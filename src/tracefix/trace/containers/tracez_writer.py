@@ -33,8 +33,8 @@ _ENCODER_OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 3,
     zstd.CompressionParameter.checksum_flag: 1,
 }
-# For the subkey of each marker with ids, where those start in a BLOCK_ENTRY, and how many they are.
-_ID_FIELDS = {b"block": (0, 3), b"id": (3, 3), b"cta": (6, 3), b"rank": (9, 1)}
+# For each marker with ids, where those start in a BLOCK_ENTRY.
+_FIRST_ID = {b"thread block": 0, b"cluster id": 3, b"cluster cta": 6, b"cluster rank": 9}
 _IDS_PER_BLOCK = 10
 _BAD_MARKERS = "its thread block markers are malformed"
 
@@ -54,7 +54,7 @@ def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
     file.write(header.as_start_of_kernel({}) + b"\0")
     file.write(PAIR.pack(len(content), FRAME_LINES) + content)
     with SpooledTemporaryFile(4 * limits.MIB, dir=os.path.dirname(file.name)) as index:
-        writer = _Writer(file, index, dictionary)
+        writer = _Writer(file, index, dictionary, header.blocks)
         for piece in complete_lines(chain([body], stream)):
             for item in markers.split_at_markers(piece):
                 if isinstance(item, bytes):
@@ -85,13 +85,18 @@ class _Writer:
     """Writes warp records to `file`, and collects their index entries in `index`."""
 
     def __init__(
-        self, file: BinaryIO, index: SpooledTemporaryFile[bytes], dictionary: "zstd.ZstdDict | None"
+        self,
+        file: BinaryIO,
+        index: SpooledTemporaryFile[bytes],
+        dictionary: "zstd.ZstdDict | None",
+        grid_blocks: int,
     ) -> None:
         self._file = file
         self._index = index
         self._encoder = zstd.ZstdCompressor(
             options=_ENCODER_OPTIONS, zstd_dict=dictionary and dictionary.as_digested_dict
         )
+        self._grid_blocks = grid_blocks
         self.block_count = 0
         # The open thread block's ids, or None between blocks, and the entries of its ended warps.
         self.block_ids: list[int] | None = None
@@ -106,32 +111,40 @@ class _Writer:
         self._lines_in_frame = 0
         self._in_replay = False
 
-    def add_marker(self, marker: re.Match[bytes]) -> None:
-        """Take the next marker line, from `markers.split_at_markers`."""
-        delimiter, key, subkey, text = marker.group("delimiter", "key", "subkey", "numbers")
-        numbers = [int(number) for number in (text or b"").replace(b",", b" ").split()]
+    @property
+    def _is_past_the_grid(self) -> bool:
+        """Whether the last thread block has ended. The simulator reads no text after it."""
+        return self.block_ids is None and self.block_count == self._grid_blocks
+
+    def add_marker(self, marker: markers.Marker) -> None:
+        """Take the next marker line."""
+        key, numbers, _ = marker
+        if key == b"#END_TB" and self._is_past_the_grid:
+            return
         # #BEGIN_TB must come between thread blocks, and every other marker inside one.
-        if (delimiter == b"#BEGIN_TB") != (self.block_ids is None):
-            raise EncodeError(_BAD_MARKERS)
-        if max(numbers, default=0) >= 2**32:
+        if (key == b"#BEGIN_TB") != (self.block_ids is None) or max(numbers) >= 2**32:
             raise EncodeError(_BAD_MARKERS)
         if self.block_ids is None:
             self.block_ids = [0] * _IDS_PER_BLOCK
             return
+        if self._record_start is not None and not (self._lines_in_frame or self._lines_by_frame):
+            # A warp's markers may be repeated before its first line. The last count holds.
+            if key == b"warp" and numbers == [len(self._warp_entries)]:
+                return
+            if key == b"insts":
+                self._file.seek(self._record_start)
+                self._record_start = None
         self._end_warp()
-        first_id, id_count = _ID_FIELDS.get(subkey, (0, 0))
-        if delimiter:
+        if key == b"#END_TB":
             self._end_block(self.block_ids)
         elif key == b"warp":
             # The format stores no warp numbers, so each must equal the warp's position.
             if numbers != [len(self._warp_entries)]:
                 raise EncodeError("its warps are not numbered 0, 1, 2 and so on in each block")
-        elif key == b"insts" and len(numbers) == 1:
+        elif key == b"insts":
             self._begin_warp(numbers[0])
-        elif id_count and len(numbers) == id_count:
-            self.block_ids[first_id : first_id + id_count] = numbers
         else:
-            raise EncodeError(_BAD_MARKERS)
+            self.block_ids[_FIRST_ID[key] : _FIRST_ID[key] + len(numbers)] = numbers
 
     def _end_block(self, ids: list[int]) -> None:
         self._index.write(BLOCK_ENTRY.pack(*ids, len(self._warp_entries)))
@@ -150,7 +163,7 @@ class _Writer:
     def add_lines(self, lines: bytes) -> None:
         """Take the next instruction lines. Empty lines are dropped."""
         lines = lines.strip(b"\n")
-        if not lines:
+        if not lines or self._is_past_the_grid:
             return
         if self._record_start is None:
             raise EncodeError("it has text outside its warps")

@@ -193,7 +193,7 @@ INLINE Template *find_template(Scanner *s, Template *last, const uint8_t *p, Equ
         Cursor c = {p, p + TEMPLATE_BYTES};
         uint64_t value;
         if (s->config.layout.lineinfo) take_unsigned(&c, &value);
-        uint16_t slot = take_hex(&c, 4, 16, &value) ? *slot_of(s->templates, value) : 0;
+        uint16_t slot = take_hex_digits(&c, 1, 16, &value) ? *slot_of(s->templates, value) : 0;
         if (!slot || !patch_and_match(t = &s->templates->all[slot - 1], p, equal)) return NULL;
     }
     set_successor(last, t);

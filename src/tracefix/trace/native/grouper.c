@@ -103,10 +103,15 @@ static inline bool is_opcode(const Cursor *c, const char *base) {
    The opcode starts at offset 21 at most, and 4 bytes of it are read. So 26 bytes are enough. */
 static inline bool is_not_exit_or_ldgsts(const uint8_t *p, const uint8_t *end) {
     if (end - p < 26) return false;
+    /* Every hex digit has bit 4 or bit 6 set, and no blank has. So the mask is not a short one. */
+    const uint64_t fourth_bits = 0x1010101010101010u;
+    uint64_t mask_text;
+    memcpy(&mask_text, p + 5, sizeof mask_text);
+    bool has_full_mask = ((mask_text | mask_text >> 2) & fourth_bits) == fourth_bits;
     unsigned has_register = p[14] - '0', length = 3 + (p[18] > ' ') + (p[18] > ' ' && p[19] > ' ');
     const uint8_t *opcode = p + 16 + (has_register & 1) * length;
     return (p[4] == ' ') & (p[13] == ' ') & (p[15] == ' ') & (has_register <= 1) & (p[16] > ' ') &
-           (p[17] > ' ') & (opcode[-1] == ' ') & (*opcode > ' ') &
+           (p[17] > ' ') & (opcode[-1] == ' ') & (*opcode > ' ') & has_full_mask &
            (memcmp(opcode, "EXIT", 4) != 0) & (memcmp(opcode, "LDGS", 4) != 0);
 }
 
@@ -127,13 +132,13 @@ static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor
     if (!g->config.layout.hopper && is_not_exit_or_ldgsts(c.at, c.end)) return true;
     skip_token(&c);
     Cursor at_mask = c;
-    if (c.end - c.at < 8 || !finish_token(&c, c.at + 8) || !take_bounded(&c, 255, &count))
-        return true;
+    skip_token(&c);
+    if (!take_count(&c, &count)) return true;
     while (count--) skip_token(&c);
     if (c.at == c.end) return true;
 
     if (is_opcode(&c, "EXIT")) {
-        if (take_hex(&at_mask, 8, 8, &mask) && mask)
+        if (take_hex32(&at_mask, &mask) && mask)
             record_exit(g, warp, warp_in_block, table_find(&g->warp_bits, warp / 64),
                         (uint32_t)mask);
     } else if (is_opcode(&c, "LDGSTS")) {

@@ -25,8 +25,8 @@
 /* What the scanner counts apart from shapes. It also keeps the first place of each. */
 #define INSTRUCTION_ANOMALIES(X)                                                             \
     X(ANOMALY_COLUMN, "column")         /* An id or line-number column is not a number. */   \
-    X(ANOMALY_PC, "pc")                 /* The PC is not 4 to 16 hex digits. */              \
-    X(ANOMALY_MASK, "mask")             /* The active mask is not 8 hex digits. */           \
+    X(ANOMALY_PC, "pc")                 /* The PC is not a 32-bit hex number. */             \
+    X(ANOMALY_MASK, "mask")             /* The mask is not a 32-bit hex number. */           \
     X(ANOMALY_COUNT, "operand-count")   /* A register count is not a number up to 255. */    \
     X(ANOMALY_REGISTER, "register")     /* An operand is not a register. */                  \
     X(ANOMALY_OPCODE, "opcode")         /* The opcode is malformed or too long. */           \
@@ -44,23 +44,28 @@
     X(ANOMALY_ADDRESS, "address")           /* The addresses do not fit the mask and mode. */ \
     X(ANOMALY_TMA, "tma")                   /* The TMA form is incomplete. */
 
-#define STRUCTURE_ANOMALIES(X)                                                                  \
-    X(ANOMALY_MARKER, "marker")           /* A `key = value` line is malformed or misplaced. */ \
-    X(ANOMALY_OUTSIDE, "outside")         /* A line is outside any thread block or warp. */     \
-    X(ANOMALY_NESTED, "nested")           /* A thread block begins inside another. */           \
-    X(ANOMALY_NO_BLOCK_ID, "no-block-id") /* A thread block has no `thread block` line. */      \
-    X(ANOMALY_NO_COUNT, "no-count")       /* A warp has no `insts` line. */
+#define STRUCTURE_ANOMALIES(X)                                                            \
+    X(ANOMALY_MARKER, "marker")     /* A `key = value` line is malformed or misplaced. */ \
+    X(ANOMALY_OUTSIDE, "outside")   /* A line is outside any thread block or warp. */     \
+    X(ANOMALY_NESTED, "nested")     /* A thread block begins inside another. */           \
+    X(ANOMALY_NO_COUNT, "no-count") /* A warp has no `insts` line. */
 
-#define OTHER_ANOMALIES(X)                                                                  \
-    X(ANOMALY_CRLF, "crlf")                     /* A line ends in CR LF. */                 \
-    X(ANOMALY_STRAY, "stray")                   /* A line is a comment, or only blanks. */  \
-    X(ANOMALY_NO_NEWLINE, "no-newline")         /* The last line has no newline. */         \
-    X(ANOMALY_WARP_RANGE, "warp-range")         /* A warp id is too large for the block. */ \
-    X(ANOMALY_WARP_REPEATED, "warp-repeated")   /* A block has a warp id twice. */          \
-    X(ANOMALY_WARP_MISSING, "warp-missing")     /* A block lacks a warp. */                 \
-    X(ANOMALY_BLOCK_OUTSIDE, "block-outside")   /* A block id is outside the grid. */       \
-    X(ANOMALY_BLOCK_REPEATED, "block-repeated") /* The kernel has a block id twice. */      \
-    X(ANOMALY_CLUSTER, "cluster")               /* A `cluster` line, which 2.0 writes. */
+#define OTHER_ANOMALIES(X)                                                                    \
+    X(ANOMALY_CRLF, "crlf")                     /* A line ends in CR LF. */                   \
+    X(ANOMALY_STRAY, "stray")                   /* A line is a comment, or only blanks. */    \
+    X(ANOMALY_NO_NEWLINE, "no-newline")         /* The last line has no newline. */           \
+    X(ANOMALY_WARP_RANGE, "warp-range")         /* A warp id is too large for the block. */   \
+    X(ANOMALY_WARP_REPEATED, "warp-repeated")   /* A block has a warp id twice. */            \
+    X(ANOMALY_WARP_MISSING, "warp-missing")     /* A block lacks a warp. */                   \
+    X(ANOMALY_BLOCK_OUTSIDE, "block-outside")   /* A block id is outside the grid. */         \
+    X(ANOMALY_BLOCK_REPEATED, "block-repeated") /* The kernel has a block id twice. */        \
+    X(ANOMALY_CLUSTER, "cluster")               /* A `cluster` line, which 2.0 writes. */     \
+    X(ANOMALY_NO_BLOCK_ID, "no-block-id")       /* A block has no `thread block` line. */     \
+    X(ANOMALY_DOUBLED, "doubled")               /* A `key = value` line is repeated. */       \
+    X(ANOMALY_DOUBLED_EDGE, "doubled-edge")     /* A #BEGIN_TB or #END_TB is repeated. */     \
+    X(ANOMALY_INDENTED, "indented")             /* An indent hides a marker's value. */       \
+    X(ANOMALY_MASK_DIGIT, "mask-digit")         /* A mask may have lost or gained a digit. */ \
+    X(ANOMALY_OTHER_MASK, "other-mask")         /* Any other mask that is not 8 digits. */
 
 #define ANOMALIES(X) \
     INSTRUCTION_ANOMALIES(X) ADDRESS_ANOMALIES(X) STRUCTURE_ANOMALIES(X) OTHER_ANOMALIES(X)
@@ -236,6 +241,7 @@ typedef Place OptionalPlace;
 #define BODY_TOTALS_FIELDS(X)        \
     X(uint64_t, end_line)            \
     X(uint64_t, end_offset)          \
+    X(uint64_t, blocks_end)          \
     X(uint64_t, blocks)              \
     X(uint64_t, filled_blocks)       \
     X(uint64_t, warps)               \

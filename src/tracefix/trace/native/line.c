@@ -26,7 +26,7 @@ static bool take_opcode(Cursor *c, Line *line) {
     if (p == c->end || !is_upper(*p)) return false;
     while (p < c->end && (is_upper(*p) || is_digit(*p) || *p == '_')) p++;
     if (p < c->end && *p == '.')
-        while (p < c->end && (is_upper(*p & ~0x20) || is_digit(*p) || *p == '_' || *p == '.')) p++;
+        while (p < c->end && is_visible(*p)) p++;
     line->opcode = c->at;
     line->opcode_length = p - c->at;
     return line->opcode_length <= MAX_OPCODE && finish_token(c, p);
@@ -34,13 +34,16 @@ static bool take_opcode(Cursor *c, Line *line) {
 
 static AnomalyKind take_registers(Cursor *c, ShapeKey *key, uint8_t *count) {
     uint64_t declared, number;
-    if (!take_bounded(c, 255, &declared)) return ANOMALY_COUNT;
+    if (!take_count(c, &declared)) return ANOMALY_COUNT;
     *count = (uint8_t)declared;
     while (declared--) {
         const uint8_t *p = c->at + (c->at < c->end && *c->at == 'U');
         if (p == c->end || (*p != 'R' && *p != 'P')) return ANOMALY_REGISTER;
         key->special_registers |= *c->at != 'R';
         p = read_digits(p + 1, c->end, &number);
+        /* The simulator ignores a suffix, as in a disassembler's `R2.64` or `R2,`. */
+        if (p && p < c->end && (*p == '.' || *p == ','))
+            while (p < c->end && is_visible(*p)) p++;
         if (!p || !finish_token(c, p)) return ANOMALY_REGISTER;
     }
     return ANOMALY_NONE;
@@ -63,7 +66,8 @@ static bool take_tma(const LineLayout *layout, Cursor *c, Line *line) {
     bool may_list_fewer = out_of_bounds || opcode_has(line, ".S.S");
     if (take_word(c, "3")) {
         if (!take_unsigned(c, &count)) return false;
-        while (count && take_address(c, &value)) count--;
+        while (count && (may_list_fewer ? take_prefixed_address : take_address)(c, &value))
+            count--;
         return !count || may_list_fewer;
     }
     if (!take_word(c, "4") || !take_address(c, &base) || !take_unsigned(c, &count)) return false;
@@ -98,7 +102,7 @@ static bool take_values(Cursor *c, Line *line) {
         if (!count) return false;
         for (int lane = 0; lane < count; lane++) {
             uint64_t value;
-            if (!take_hex(c, 1, 16, &value)) return false;
+            if (!take_hex(c, UINT64_MAX, &value)) return false;
             add_value_facts(line, operand, count, lane, value);
         }
     }
@@ -110,12 +114,12 @@ static AnomalyKind take_surplus(Cursor *c) {
     while (c->at < c->end) {
         Cursor ahead = *c;
         uint64_t value;
-        if (take_hex(&ahead, 8, 8, &value) && take_bounded(&ahead, 1, &value) &&
+        if (take_hex_digits(&ahead, 8, 8, &value) && take_bounded(&ahead, 1, &value) &&
             ahead.at < ahead.end && is_upper(*ahead.at))
             return ANOMALY_JOINED;
         const uint8_t *end = token_end(c);
         for (const uint8_t *p = c->at; p < end; p++)
-            if (*p < '!' || *p > '~') return ANOMALY_SURPLUS;
+            if (!is_visible(*p)) return ANOMALY_SURPLUS;
         finish_token(c, end);
     }
     return ANOMALY_NONE;
@@ -134,7 +138,7 @@ static AnomalyKind take_tail(const LineLayout *layout, Cursor *c, Line *line) {
         bool listed = key->mode < MODE_TMA && (c->at == c->end || take_address(&ahead, &value));
         return listed ? ANOMALY_ADDRESS : key->mode == MODE_TMA ? ANOMALY_TMA : ANOMALY_IMMEDIATE;
     }
-    while (take_address(c, &value)) numbers++;
+    while (take_prefixed_address(c, &value)) numbers++;
     key->numbers = saturate_u8(numbers);
     if (immediates_matter(line->role)) {
         key->immediate1 = (int64_t)immediates[0];
@@ -171,17 +175,29 @@ static AnomalyKind take_memory(const LineLayout *layout, Cursor *c, Line *line) 
     return take_from_addresses(layout, c, line);
 }
 
+/* Take a mask that is not 8 digits. `pc_at` is the start of the token before it. */
+static bool take_other_mask(Cursor *c, const uint8_t *pc_at, Line *line, uint64_t *mask) {
+    Cursor ahead = {pc_at, c->end};
+    bool is_near_miss = c->end[-1] == ' ' && take_hex_digits(&ahead, 4, 16, mask) &&
+                        take_hex_digits(&ahead, 7, 9, mask);
+    line->mask_spelling = is_near_miss ? MASK_NEAR_MISS : MASK_OTHER;
+    return take_hex32(c, mask);
+}
+
 static AnomalyKind take_line(const LineLayout *layout, Cursor *c, Line *line) {
     uint64_t value;
     AnomalyKind error;
     for (int i = 0; i < layout->id_columns; i++)
         if (!take_unsigned(c, &value)) return ANOMALY_COLUMN;
     line->body = c->at;
-    if (layout->lineinfo && !starts_replay_marker(c) && !take_unsigned(c, &value))
+    if (layout->lineinfo && !starts_replay_marker(c) && !take_signed(c, &value))
         return ANOMALY_COLUMN;
-    if (!take_hex(c, 4, 16, &line->pc)) return ANOMALY_PC;
+    const uint8_t *pc_at = c->at;
+    if (!take_hex32(c, &line->pc)) return ANOMALY_PC;
     line->mask_at = c->at;
-    if (!take_hex(c, 8, 8, &value)) return ANOMALY_MASK;
+    line->mask_spelling = MASK_EIGHT_DIGITS;
+    if (!take_hex_digits(c, 8, 8, &value) && !take_other_mask(c, pc_at, line, &value))
+        return ANOMALY_MASK;
     line->mask = (uint32_t)value;
     line->key.active = value != 0;
     if ((error = take_registers(c, &line->key, &line->key.destinations))) return error;

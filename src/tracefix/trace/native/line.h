@@ -17,6 +17,10 @@ typedef enum {
     ROLE_REPLAY_START, ROLE_REPLAY_END, ROLE_TRYWAIT,
 } OpcodeRole;
 
+/* How a mask is written. MASK_NEAR_MISS has 7 or 9 digits, in a line that otherwise looks like the
+   tracer's: its PC has 4 or more digits, and it ends in a space. */
+typedef enum { MASK_EIGHT_DIGITS, MASK_NEAR_MISS, MASK_OTHER } MaskSpelling;
+
 /* A parsed line. Its pointers lead into the line's text:
 
        0 0 0 3 0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f0000001000 4 0 0 NoVal
@@ -28,6 +32,7 @@ typedef struct {
     ShapeKey key;
     uint64_t pc;
     uint32_t mask;
+    MaskSpelling mask_spelling;
     OpcodeRole role;
     unsigned checked_width; /* The access width if the opcode `needs_alignment`, or else 0. */
     const uint8_t *body, *mask_at, *opcode, *addresses_at, *tail_at;
@@ -51,6 +56,9 @@ AnomalyKind parse_from_addresses(const LineLayout *layout, const uint8_t *end, L
 static inline bool starts_replay_marker(const Cursor *c) {
     return starts_with(c->at, c->end - c->at, "0000 ffffffff 0 REPLAY_");
 }
+
+/* Take a PC or an active mask. One that exceeds 32 bits makes the simulator misread the line. */
+static inline bool take_hex32(Cursor *c, uint64_t *value) { return take_hex(c, UINT32_MAX, value); }
 
 /* Return the value, or 255 if it is larger. */
 static inline uint8_t saturate_u8(uint64_t value) { return value < 255 ? (uint8_t)value : 255; }

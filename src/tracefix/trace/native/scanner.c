@@ -104,20 +104,61 @@ static void record_warp_id(Scanner *s, uint64_t id) {
     s->block_warps++;
 }
 
-/* Return whether the line is `key [more] = a,b,c`, with `count` values up to `max`. */
-static bool parse_assignment(Cursor c, const char *key, const char *more, int count, uint64_t max,
-                             uint64_t *values) {
-    if (!take_word(&c, key) || (more && !take_word(&c, more)) || !take_word(&c, "=")) return false;
-    for (int i = 0; i < count - 1; i++) {
-        const uint8_t *p = read_digits(c.at, c.end, &values[i]);
-        if (!p || values[i] > max || p == c.end || *p != ',') return false;
-        c.at = p + 1;
-        skip_blanks(&c);
-    }
-    return take_bounded(&c, max, &values[count - 1]) && c.at == c.end;
+/* Take `key [more] =`. The simulator needs a blank after each word, but none after the =. */
+static bool take_key(Cursor *c, const char *key, const char *more) {
+    if (!take_word(c, key) || (more && !take_word(c, more)) || c->at == c->end || *c->at != '=')
+        return false;
+    c->at++;
+    return true;
 }
 
-static bool read_cluster(Scanner *s, const Cursor *text) {
+/* Read up to `count` numbers with commas between them, and return how many there were. The rest
+   of `values` is left alone, and the cursor ends after the last digit or comma. */
+static int read_numbers(Cursor *c, int count, uint64_t *values) {
+    for (int found = 0; found < count; found++) {
+        if (found && (c->at == c->end || *c->at++ != ',')) return found;
+        skip_blanks(c);
+        uint64_t value;
+        const uint8_t *p = read_digits(after_plus(c), c->end, &value);
+        if (!p) return found;
+        values[found] = value;
+        c->at = p;
+    }
+    return count;
+}
+
+/* Return whether the line is `key [more] = a,b,c`, with `count` values up to `max`. The simulator
+   ignores any text after them. A hex number there is refused, since it is probably an instruction
+   that has lost the newline before it. */
+static bool parse_assignment(Cursor c, const char *key, const char *more, int count, uint64_t max,
+                             uint64_t *values) {
+    if (!take_key(&c, key, more) || read_numbers(&c, count, values) < count) return false;
+    for (int i = 0; i < count; i++)
+        if (values[i] > max) return false;
+    uint64_t number;
+    skip_blanks(&c);
+    return !take_hex(&c, UINT64_MAX, &number);
+}
+
+/* Return whether the line is `thread block = ...`. Its id is only a label, so any text will do, and
+   the numbers that cannot be read are 0. */
+static bool parse_block_id(Cursor c, uint64_t id[3]) {
+    if (!take_key(&c, "thread", "block")) return false;
+    skip_blanks(&c);
+    c.at += c.at < c.end && *c.at == '(';
+    id[0] = id[1] = id[2] = 0;
+    read_numbers(&c, 3, id);
+    return (id[0] | id[1] | id[2]) <= UINT32_MAX;
+}
+
+/* Set a value from a marker. If the line is indented, the simulator keeps the value that it had. */
+static void assign(Scanner *s, const Cursor *text, bool indented, uint64_t *target,
+                   uint64_t value) {
+    if (indented && value != *target) record_anomaly(s, ANOMALY_INDENTED, text->at, text->end);
+    *target = value;
+}
+
+static bool read_cluster(Scanner *s, const Cursor *text, bool indented) {
     uint64_t values[3];
     int at = parse_assignment(*text, "cluster", "id", 3, UINT32_MAX, values)     ? 0
              : parse_assignment(*text, "cluster", "cta", 3, UINT32_MAX, values)  ? 3
@@ -127,54 +168,94 @@ static bool read_cluster(Scanner *s, const Cursor *text) {
     ensure_in_block(s, text);
     if (s->state != IN_BLOCK) record_broken_marker(s, ANOMALY_MARKER, text);
     record_anomaly_here(s, ANOMALY_CLUSTER);
-    memcpy(s->block.cluster.values + at, values, (at == 6 ? 1 : 3) * sizeof(uint64_t));
+    uint64_t *target = s->block.cluster.values + at;
+    size_t size = (at == 6 ? 1 : 3) * sizeof *values;
+    if (indented && memcmp(target, values, size) != 0)
+        record_anomaly(s, ANOMALY_INDENTED, text->at, text->end);
+    memcpy(target, values, size);
     s->block.cluster.present = true;
     return true;
 }
 
+/* Let the open warp's instructions start after this line, which has `length` bytes. */
+static void start_instructions(Scanner *s, uint64_t length) {
+    s->warp.start = s->warp.end = s->offset + length;
+    s->warp.count_line = s->warp.last_line = s->line;
+}
+
+static void read_warp_id(Scanner *s, const Cursor *text, uint64_t id, uint64_t length) {
+    if (s->state >= BEFORE_COUNT && !s->warp.found && s->warp.id == id) {
+        record_anomaly(s, ANOMALY_DOUBLED, text->at, text->end);
+        if (s->state == BEFORE_COUNT) s->warp.count_offset = s->offset + length;
+        start_instructions(s, length);
+        return;
+    }
+    leave_warp(s);
+    start_warp(s, id, length);
+    record_warp_id(s, id);
+    s->block.has_warps = true;
+}
+
+static void read_count(Scanner *s, const Cursor *text, uint64_t count, uint64_t length) {
+    if (!s->block.has_warps) {
+        read_warp_id(s, text, 0, length); /* The simulator begins each block at warp 0. */
+    } else if (s->state == IN_WARP && !s->warp.found) {
+        record_anomaly(s, ANOMALY_DOUBLED, text->at, text->end);
+    } else if (s->state != BEFORE_COUNT) {
+        record_broken_marker(s, ANOMALY_MARKER, text);
+        leave_warp(s);
+        start_warp(s, NO_ID, length);
+        s->warp.damaged = s->warp.surplus = true;
+    }
+    s->warp.declared = count;
+    s->warp.count_offset = s->offset;
+    start_instructions(s, length);
+    s->state = IN_WARP;
+}
+
+static void read_block_id(Scanner *s, const Cursor *text, const uint64_t id[3]) {
+    if (s->block.has_warps) {
+        record_broken_marker(s, ANOMALY_MARKER, text);
+        leave_block(s, false);
+        enter_block(s);
+    }
+    if (s->block.id[0] == NO_ID)
+        record_block_id(s, id);
+    else
+        record_anomaly(s, ANOMALY_DOUBLED, text->at, text->end);
+}
+
 /* Read a `warp`, `insts`, `thread block` or `cluster` line. Return false for any other line. */
-static bool read_assignment(Scanner *s, const Cursor *text, uint64_t length) {
+static bool read_assignment(Scanner *s, const Cursor *text, uint64_t length, bool indented) {
     uint64_t values[3];
     uint8_t first = *text->at;
     if (first == 'w' && parse_assignment(*text, "warp", NULL, 1, UINT32_MAX, values)) {
         ensure_in_block(s, text);
-        leave_warp(s);
-        start_warp(s, values[0], length);
-        record_warp_id(s, values[0]);
+        read_warp_id(s, text, values[0], length);
+        assign(s, text, indented, &s->block.last_warp, values[0]);
     } else if (first == 'i' && parse_assignment(*text, "insts", NULL, 1, UINT64_MAX, values)) {
         ensure_in_block(s, text);
-        if (s->state != BEFORE_COUNT) {
-            record_broken_marker(s, ANOMALY_MARKER, text);
-            leave_warp(s);
-            start_warp(s, NO_ID, length);
-            s->warp.damaged = s->warp.surplus = true;
-        }
-        s->warp.declared = values[0];
-        s->warp.count_offset = s->offset;
-        s->warp.start = s->warp.end = s->offset + length;
-        s->warp.count_line = s->warp.last_line = s->line;
-        s->state = IN_WARP;
-    } else if (first == 't' && parse_assignment(*text, "thread", "block", 3, UINT32_MAX, values)) {
+        read_count(s, text, values[0], length);
+        assign(s, text, indented, &s->block.last_count, values[0]);
+    } else if (first == 't' && parse_block_id(*text, values)) {
         ensure_in_block(s, text);
-        if (s->state != IN_BLOCK || s->block.id[0] != NO_ID) {
-            record_broken_marker(s, ANOMALY_MARKER, text);
-            leave_block(s, false);
-            enter_block(s);
-        }
-        record_block_id(s, values);
-    } else {
-        return first == 'c' && read_cluster(s, text);
+        read_block_id(s, text, values);
+    } else if (first != 'c' || !read_cluster(s, text, indented)) {
+        return false;
     }
+    s->block.has_markers = true;
     return true;
 }
 
 static void close_unterminated_block(Scanner *s) {
     if (s->state == OUTSIDE_BLOCK) return;
-    record_anomaly_here(s, ANOMALY_NESTED);
+    bool is_doubled = !s->block.has_markers && !s->block_damaged;
+    record_anomaly_here(s, is_doubled ? ANOMALY_DOUBLED_EDGE : ANOMALY_NESTED);
+    s->totals.blocks -= is_doubled;
     leave_block(s, false);
 }
 
-static void read_block_delimiter(Scanner *s, const Cursor *text) {
+static void read_block_delimiter(Scanner *s, const Cursor *text, uint64_t length) {
     Cursor c = *text;
     if (take_word(&c, "#BEGIN_TB")) {
         close_unterminated_block(s);
@@ -182,9 +263,10 @@ static void read_block_delimiter(Scanner *s, const Cursor *text) {
     } else if (!take_word(&c, "#END_TB")) {
         record_anomaly(s, ANOMALY_STRAY, text->at, text->end);
     } else if (s->state == OUTSIDE_BLOCK) {
-        record_broken_marker(s, ANOMALY_OUTSIDE, text);
+        record_anomaly_here(s, ANOMALY_DOUBLED_EDGE);
     } else {
         leave_block(s, true);
+        s->totals.blocks_end = s->offset + length;
     }
 }
 
@@ -203,6 +285,15 @@ static bool assign_to_warp(Scanner *s, const Cursor *text, uint64_t length) {
     return true;
 }
 
+/* Record a mask that is not 8 digits. One of no lanes or of all lanes is as it was meant. */
+static void record_mask_spelling(Scanner *s, const Line *line, const uint8_t *end) {
+    Cursor mask = {line->mask_at, end};
+    bool is_doubtful =
+        line->mask_spelling == MASK_NEAR_MISS && line->mask && line->mask != s->warp.lanes;
+    record_anomaly(s, is_doubtful ? ANOMALY_MASK_DIGIT : ANOMALY_OTHER_MASK, mask.at,
+                   token_end(&mask));
+}
+
 static void read_instruction(Scanner *s, const Cursor *text, uint64_t length, bool cacheable) {
     Line line;
     AnomalyKind error = parse_line(&s->config.layout, text->at, text->end, &line);
@@ -216,6 +307,8 @@ static void read_instruction(Scanner *s, const Cursor *text, uint64_t length, bo
         Cursor rest = {line.error_at, text->end};
         record_anomaly(s, error ? error : ANOMALY_TOO_VARIED, rest.at, token_end(&rest));
         s->warp.damaged = true;
+    } else if (line.mask_spelling != MASK_EIGHT_DIGITS) {
+        record_mask_spelling(s, &line, text->end);
     } else if (cacheable && s->config.path != PATH_PARSE) {
         fast_path_add_template(s, &line, text->end, shape);
     }
@@ -235,8 +328,8 @@ static void read_line(Scanner *s, const uint8_t *start, uint64_t size, uint64_t 
         if (text.at == text.end) {
             if (text.at != start) record_anomaly_here(s, ANOMALY_STRAY);
         } else if (*text.at == '#') {
-            read_block_delimiter(s, &text);
-        } else if (is_digit(*text.at) || !read_assignment(s, &text, length)) {
+            read_block_delimiter(s, &text, length);
+        } else if (is_digit(*text.at) || !read_assignment(s, &text, length, text.at != start)) {
             read_instruction(s, &text, length, !crlf);
         }
     }

@@ -28,6 +28,8 @@ typedef struct {
     BlockId id;
     uint64_t offset;
     Cluster cluster;
+    bool has_markers, has_warps;
+    uint64_t last_warp, last_count; /* The values of its latest `warp` and `insts` lines, or 0. */
 } Block;
 
 typedef struct TemplateCache TemplateCache;
@@ -116,7 +118,8 @@ Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *hint);
 TemplateCache *template_cache_new(void);
 
 /* Cache a line that `parse_line` accepted and that was counted under `shape`, if its form allows.
-   `end` is where the line ended, with no CR after it. Reads only [line->body, end). */
+   `end` is where the line ended, with no CR after it. The mask must be 8 digits, since the fast
+   path overwrites it in place. Reads only [line->body, end). */
 void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Shape *shape);
 
 /* Count the complete lines from `start` on that match a cached template, exactly as the parser

@@ -1,0 +1,85 @@
+"""Every spelling that the simulator reads alike gives the same results as the tracer's."""
+
+import pytest
+
+from tests.simulators.test_real_simulators import assert_runs_in_full, release, simulate  # noqa: F401
+from tests.support.strategies import RESPELLINGS, respelled
+from tests.support.traces import folder, kernel, raw_kernel
+from tracefix import api
+
+WARP = [
+    "0000 ffffffff 1 R1 MOV 0 0",
+    "0010 0000000f 1 R2 LDG.E 1 R4 4 2 0x7f000000100c -4 -4 -4",
+    "0020 00000003 1 R3 LDG.E 1 R2 4 0 0x00007f0000001000 0x00007f00000010a0",
+    "0030 00000000 0 STG.E 2 R6 R3 4 1 0x0 0",
+    "0040 000000ff 0 EXIT 0 0",
+    "0050 ffffff00 0 EXIT 0 0",
+]
+POST_EXIT = [WARP[0], "0008 ffffffff 0 EXIT 0 0", *WARP[1:]]
+USUAL = kernel([[WARP] * 2] * 2, layout="5")
+each_spelling = pytest.mark.parametrize("name", RESPELLINGS)
+
+
+def meaning(path):
+    """The counts of a folder's kernel, and what `show` makes of its last warp."""
+    (counts,) = api.stats(path).kernels
+    view = api.show(path / counts.file, block=(counts.grid[0] - 1, 0, 0), warp=1, context=20)
+    lines = [(line.text, line.mask) for line in view.lines]
+    return counts.warp_instructions, counts.thread_instructions, counts.mix, lines
+
+
+def is_clean(path, sim="1.3"):
+    return all(finding.severity == "note" for finding in api.check(path, sim=sim).findings)
+
+
+@each_spelling
+def test_it_is_valid_and_means_the_same(name, tmp_path, cli):
+    text = respelled(USUAL, name)
+    assert text != USUAL
+    path, expected = folder(tmp_path / "other", text), meaning(folder(tmp_path / "usual", USUAL))
+    assert is_clean(path)
+    assert meaning(path) == expected
+    cli("convert", path, "--to", "tracez", "-o", tmp_path / "tracez", status=0)
+    assert meaning(tmp_path / "tracez") == expected
+    cli("select", path, "--blocks", "1", "-o", tmp_path / "some", status=0)
+    assert is_clean(tmp_path / "some")
+
+
+@each_spelling
+@pytest.mark.parametrize("flags", [[], ["--drop-after-exit"]])
+def test_it_is_repaired_alike(name, flags, tmp_path, cli):
+    faulty = kernel([[WARP, POST_EXIT]], layout="5")
+    usual = folder(tmp_path / "usual", faulty)
+    other = folder(tmp_path / "other", respelled(faulty, name))
+    for path in (usual, other):
+        cli("repair", path, *flags, status=0)
+    assert meaning(other) == meaning(usual)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["short PCs", "short masks", "0x before PCs and masks", "tabs", "no blank after a count"],
+)
+def test_it_is_grouped(name, tmp_path):
+    copy = "0028 00000001 0 LDGSTS.E 2 R2 R4 4 2 0x7f0000001000"
+    raw = raw_kernel([[[*WARP[:3], copy, copy, *WARP[3:]]] * 2], "5", binary_version=80)
+    paths = [
+        folder(tmp_path / str(number), text, suffix=".trace")
+        for number, text in enumerate([raw, respelled(respelled(raw, "short PCs"), name)])
+    ]
+    for path in paths:
+        api.process(path)
+        assert is_clean(path)
+    assert meaning(paths[0]) == meaning(paths[1])
+
+
+@each_spelling
+def test_the_simulator_reads_it_alike(name, release, tmp_path):  # noqa: F811
+    logs = []
+    for text in (USUAL, respelled(USUAL, name)):
+        run = simulate(release, folder(tmp_path, text))
+        assert_runs_in_full(run, tmp_path)
+        logs.append(
+            [line for line in run.log.splitlines() if line.startswith(("gpu_sim_c", "L2_"))]
+        )
+    assert logs[0] == logs[1]
