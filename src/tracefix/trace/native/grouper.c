@@ -8,7 +8,9 @@
 #include "grouper.h"
 #include "tokens.h"
 
-enum { STARTED, FINISHED, IN_PAIR, WARP_BITS };
+/* The words of `warp_bits`. IN_PAIR is between the two lines of an LDGSTS. A warp that has
+   EXITED_IN_REPLAY counts as finished while that region stays open: see `end_warp` in warp.c. */
+enum { STARTED, FINISHED, IN_PAIR, IN_REPLAY, EXITED_IN_REPLAY, WARP_BITS };
 enum { MBARRIER_ARRIVED = 1, MBARRIER_AWAITED = 2, MBARRIER_DROP_WAITS = 4 };
 
 /* Count a line, and keep its number if it is the first. */
@@ -30,14 +32,25 @@ static void record_exit(Grouper *g, uint64_t warp, uint64_t warp_in_block, uint6
     uint32_t lanes = existing_lanes(g->config.threads, warp_in_block);
     if (bits[FINISHED] & bit) return;
     if (exited) mask |= (uint32_t)*exited;
-    if ((mask & lanes) == lanes) {
+    bool was_counted = bits[EXITED_IN_REPLAY] & bit, is_last = (mask & lanes) == lanes;
+    bits[EXITED_IN_REPLAY] |= bits[IN_REPLAY] & bit;
+    g->totals.finished_warps += !was_counted && (is_last || bits[IN_REPLAY] & bit);
+    if (is_last) {
         bits[FINISHED] |= bit;
-        g->totals.finished_warps++;
         g->last_warp_finished = true;
         table_remove(&g->exited, warp);
     } else if ((exited = get_or_fail(g, &g->exited, warp))) {
         *exited = mask;
     }
+}
+
+/* Record that a replay region starts or ends. */
+static void record_replay_marker(Grouper *g, uint64_t warp, bool starts) {
+    uint64_t *bits = table_find(&g->warp_bits, warp / 64), bit = 1ull << warp % 64;
+    g->totals.optional_lines++;
+    if (bits[EXITED_IN_REPLAY] & ~bits[FINISHED] & bit) g->totals.finished_warps--;
+    bits[EXITED_IN_REPLAY] &= ~bit;
+    bits[IN_REPLAY] = starts ? bits[IN_REPLAY] | bit : bits[IN_REPLAY] & ~bit;
 }
 
 /* Record an arrival or a wait, and return whether waits on that mbarrier are to be dropped. */
@@ -90,10 +103,15 @@ static inline bool is_opcode(const Cursor *c, const char *base) {
    The opcode starts at offset 21 at most, and 4 bytes of it are read. So 26 bytes are enough. */
 static inline bool is_not_exit_or_ldgsts(const uint8_t *p, const uint8_t *end) {
     if (end - p < 26) return false;
+    /* Every hex digit has bit 4 or bit 6 set, and no blank has. So the mask is not a short one. */
+    const uint64_t fourth_bits = 0x1010101010101010u;
+    uint64_t mask_text;
+    memcpy(&mask_text, p + 5, sizeof mask_text);
+    bool has_full_mask = ((mask_text | mask_text >> 2) & fourth_bits) == fourth_bits;
     unsigned has_register = p[14] - '0', length = 3 + (p[18] > ' ') + (p[18] > ' ' && p[19] > ' ');
     const uint8_t *opcode = p + 16 + (has_register & 1) * length;
     return (p[4] == ' ') & (p[13] == ' ') & (p[15] == ' ') & (has_register <= 1) & (p[16] > ' ') &
-           (p[17] > ' ') & (opcode[-1] == ' ') & (*opcode > ' ') &
+           (p[17] > ' ') & (opcode[-1] == ' ') & (*opcode > ' ') & has_full_mask &
            (memcmp(opcode, "EXIT", 4) != 0) & (memcmp(opcode, "LDGS", 4) != 0);
 }
 
@@ -110,17 +128,17 @@ static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor
         g->last_warp_finished = bits[FINISHED] & bit;
     }
     g->totals.optional_lines += g->last_warp_finished;
-    if (g->config.layout.lineinfo) skip_token(&c);
+    if (g->config.layout.lineinfo && !starts_replay_marker(&c)) skip_token(&c);
     if (!g->config.layout.hopper && is_not_exit_or_ldgsts(c.at, c.end)) return true;
     skip_token(&c);
     Cursor at_mask = c;
-    if (c.end - c.at < 8 || !finish_token(&c, c.at + 8) || !take_bounded(&c, 255, &count))
-        return true;
+    skip_token(&c);
+    if (!take_count(&c, &count)) return true;
     while (count--) skip_token(&c);
     if (c.at == c.end) return true;
 
     if (is_opcode(&c, "EXIT")) {
-        if (take_hex(&at_mask, 8, 8, &mask) && mask)
+        if (take_hex32(&at_mask, &mask) && mask)
             record_exit(g, warp, warp_in_block, table_find(&g->warp_bits, warp / 64),
                         (uint32_t)mask);
     } else if (is_opcode(&c, "LDGSTS")) {
@@ -133,7 +151,7 @@ static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor
         g->totals.optional_lines += *c.at == 'S';
         return !is_dropped_wait(g, body, c.end);
     } else if (starts_with(c.at, c.end - c.at, "REPLAY_")) {
-        g->totals.optional_lines++;
+        record_replay_marker(g, warp, is_opcode(&c, "REPLAY_START"));
     }
     return true;
 }
