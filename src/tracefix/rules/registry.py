@@ -72,6 +72,7 @@ _MODULES_BY_PHASE = {
         "compat.missing_trywait",
         "compat.lone_exit",
         "compat.does_not_fit",
+        "compat.bad_config",
     ],
     "plug-ins": [
         "plugin_error",
