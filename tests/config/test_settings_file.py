@@ -81,9 +81,9 @@ def test_a_fork_extends_a_release(tmp_path):
 
 
 def test_the_gpu_config_is_relative_to_the_settings(tmp_path):
-    (tmp_path / "gpgpusim.config").write_text("-gpgpu_shader_core_pipeline 16:32\n")
-    report = api.check(with_settings(tmp_path, "gpu-config: gpgpusim.config", kernel()))
-    assert rules_of(report) == ["does-not-fit"] and "no trace.config" in report.notices[0]
+    (tmp_path / "gpgpusim.config").write_text("-gpgpu_shader_core_pipeline 32:32\n")
+    report = api.check(with_settings(tmp_path, "gpu-config: gpgpusim.config", kernel(shmem=20000)))
+    assert rules_of(report) == ["does-not-fit"] and rules_of(report, "warning") == ["bad-config"]
 
 
 def test_kinds_are_extended(tmp_path):

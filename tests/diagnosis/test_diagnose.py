@@ -254,4 +254,4 @@ def test_each_predicted_message_leads_back_to_its_rule(case, tmp_path):
     release = case.sim if case.sim in symptom.releases else symptom.releases[-1]
     diagnosis = diagnose(banner(release) + symptom.messages[0], path, gpu_config=config)
     assert case.rule in [finding.rule for finding in diagnosis.findings], diagnosis
-    assert diagnosis.trace_fault is (case.rule != "does-not-fit")
+    assert diagnosis.trace_fault is (case.rule not in ("does-not-fit", "bad-config"))

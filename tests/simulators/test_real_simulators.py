@@ -71,10 +71,14 @@ def simulate(release, path, gpu=None, patience=TIMEOUT):
     return Run(log, status == 0 and "*** exit detected ***" in log, counts)
 
 
-def assert_runs_in_full(run, path):
+def assert_runs_in_full(run, path, is_concurrent=False):
     assert run.finished, run
     expected = [each.thread_instructions for each in api.stats(path).kernels]
-    assert run.instructions == expected, run
+    if is_concurrent:
+        # The counts of kernels that run together are printed as one.
+        assert sum(run.instructions) == sum(expected), run
+    else:
+        assert run.instructions == expected, run
 
 
 def predicted(finding, release):
@@ -100,7 +104,7 @@ def test_the_simulator_does_what_check_said(case, release, tmp_path):
     hangs = any("hangs" in (finding.simulator or "") for finding in errors)
     run = simulate(release, path, case.gpu, TIMEOUT_WITH_A_HANG if hangs else TIMEOUT)
     if not errors:
-        assert_runs_in_full(run, path)
+        assert_runs_in_full(run, path, "-gpgpu_concurrent_kernel_sm" in (case.gpu or {}))
         return
     symptoms = [predicted(finding, release) for finding in errors]
     assert all(symptoms), (errors, run)
@@ -117,7 +121,8 @@ def test_the_simulator_does_what_check_said(case, release, tmp_path):
         )
         blamed = {finding.rule for finding in diagnosis.findings}
         assert blamed & {finding.rule for finding in errors}, (diagnosis, run)
-        assert hangs or diagnosis.trace_fault is (case.rule != "does-not-fit"), (diagnosis, run)
+        is_trace_fault = not blamed <= {"does-not-fit", "bad-config"}
+        assert hangs or diagnosis.trace_fault is is_trace_fault, (diagnosis, run)
 
 
 @pytest.mark.parametrize(

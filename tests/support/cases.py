@@ -11,11 +11,27 @@ from tracefix.trace.containers import write_container
 
 LIST, K1, K2 = "kernelslist.g", "kernel-1.traceg", "kernel-2.traceg"
 BOM = b"\xef\xbb\xbf"
-# The options of the QV100 configuration that decide whether a kernel fits.
+# The options that the checks read, for a Volta GPU with two SMs.
 VOLTA = {
+    "-gpgpu_n_clusters": "2",
+    "-gpgpu_n_cores_per_cluster": "1",
+    "-gpgpu_n_mem": "8",
+    "-gpgpu_n_sub_partition_per_mchannel": "2",
+    "-gpgpu_memory_partition_indexing": "2",
     "-gpgpu_shader_core_pipeline": "2048:32",
     "-gpgpu_shader_registers": "65536",
     "-gpgpu_shmem_size": "98304",
+    "-gpgpu_adaptive_cache_config": "1",
+    "-gpgpu_shmem_option": "0,8,16,32,64,96",
+    "-gpgpu_unified_l1d_size": "128",
+    "-gpgpu_perfect_inst_const_cache": "1",
+    "-gpgpu_sub_core_model": "1",
+    "-gpgpu_num_sched_per_core": "4",
+    "-gpgpu_pipeline_widths": "4,4,4,4,4,4,4,4,4,4,8,4,4",
+    **{f"-gpgpu_num_{kind}_units": "4" for kind in ("int", "sp", "dp", "sfu")},
+    "-ptx_opcode_latency_fp": "4,13,4,5,39",
+    "-ptx_opcode_latency_dp": "8,19,8,8,330",
+    "-trace_opcode_latency_initiation_int": "2,2",
     "-trace_opcode_latency_initiation_sp": "2,2",
     "-specialized_unit_1": "1,4,4,4,4,BRA",
     "-specialized_unit_2": "1,4,200,4,4,TEX",

@@ -158,11 +158,6 @@ class _Resolver:
             or self._stored.gpu_config
         )
         gpu = read_gpu_config(gpu_files) if gpu_files else None
-        if gpu and gpu.units is None:
-            self._notices.append(
-                f"there is no trace.config beside {gpu_files[0]}, "
-                "so execution units were not checked"
-            )
         return Target(sim.one_of(RELEASES, "a release") if sim else None, self._stored.fork, gpu)
 
     def _repeated_flags(self) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """The table of opcodes: which releases know each one, and what it needs.
 
 In opcodes.tsv, a release's column lists the binary versions whose table has the opcode. `units`
-pairs a specialised execution unit with the binary versions that send the opcode there. Those for 90
-are assumed to be the same as for 86.
+says what executes it: `int`, `sp`, `dp`, `sfu`, the number of a specialised unit, or `control` for
+a single cycle on the integer unit. If that differs, each is paired with its binary versions. An
+opcode of the memory pipeline has `-`.
 """
 
 import re
@@ -51,8 +52,8 @@ class Opcode(NamedTuple):
     versions: dict[str, frozenset[int]]
     # See `address_need`.
     addresses: str
-    # The specialised unit that executes it, by binary version.
-    units: dict[int, int]
+    # What executes it, by binary version, in the words of opcodes.tsv.
+    units: dict[int, str]
 
 
 @cache
@@ -70,10 +71,16 @@ def _numbers(text: str) -> frozenset[int]:
 def _opcode(base: str) -> Opcode:
     row = dict(_rows()[base])
     del row["opcode"]
-    pairs = (item.split(":") for item in row.pop("units").split() if item != "-")
-    units = {version: int(unit) for unit, versions in pairs for version in _numbers(versions)}
-    addresses = row.pop("addresses")
-    return Opcode({table: _numbers(text) for table, text in row.items()}, addresses, units)
+    addresses, unit_column = row.pop("addresses"), row.pop("units")
+    versions = {table: _numbers(text) for table, text in row.items()}
+    everywhere = frozenset().union(*versions.values())
+    pairs = (item.partition(":") for item in unit_column.split() if item != "-")
+    units = {
+        version: unit
+        for unit, _, listed in pairs
+        for version in (_numbers(listed) if listed else everywhere)
+    }
+    return Opcode(versions, addresses, units)
 
 
 def opcode(base: str) -> Opcode | None:

@@ -2,6 +2,7 @@
 
 from tests.support.cases import (
     HALF,
+    HOPPER,
     K1,
     K2,
     LIST,
@@ -14,6 +15,10 @@ from tests.support.cases import (
     near_miss,
 )
 from tests.support.traces import MEMCPY, VALID, VALID_WARP, kernel
+
+GMMA = "0100 ffffffff 1 R24 HGMMA.64x64x16.F32 1 R24 1 0 0 0 Val 1 00000000 1 00000000 "
+FOURTH_UNIT = {"-specialized_unit_4": "1,4,4,4,4,UDP"}
+IGNORE_LIMITS = {"-gpgpu_ignore_resources_limitation": "1"}
 
 CASES = [
     Case(
@@ -55,6 +60,31 @@ CASES = [
     ),
     Case(
         "does-not-fit",
+        "no SFU",
+        having("0010 ffffffff 1 R2 MUFU.RCP 1 R1 0"),
+        cause="empty-unit",
+        gpu={"-gpgpu_num_sfu_units": "0"},
+        fix=None,
+    ),
+    Case(
+        "does-not-fit",
+        "a GMMA without the fifth unit",
+        having(GMMA, **HOPPER),
+        cause="absent-unit",
+        sim="2.0",
+        gpu=FOURTH_UNIT,
+        fix=None,
+    ),
+    Case(
+        "does-not-fit",
+        "ignored limits with concurrent kernels",
+        {K1: kernel(shmem=98305), LIST: f"{K1}\n"},
+        cause="never-resident",
+        gpu=IGNORE_LIMITS | {"-gpgpu_concurrent_kernel_sm": "1"},
+        fix=None,
+    ),
+    Case(
+        "does-not-fit",
         "half of an interval of 1",
         HALF,
         cause="half-interval",
@@ -65,7 +95,7 @@ CASES = [
     Case(
         "does-not-fit",
         "a memcpy among concurrent kernels",
-        listed(f"{K1}\n{MEMCPY}{K2}\n"),
+        listed(f"{K1}\n{MEMCPY}{K2}\n") | {K2: kernel(number=2, cuda_stream_id=1)},
         "warning",
         "concurrent-memcpy",
         gpu={"-gpgpu_concurrent_kernel_sm": "1"},
@@ -82,6 +112,14 @@ CASES = [
         "a memcpy before the kernels",
         {K1: VALID, LIST: MEMCPY + K1},
         gpu={"-gpgpu_concurrent_kernel_sm": "1"},
+    ),
+    near_miss("does-not-fit", "ignored limits", first(kernel(shmem=98305)), gpu=IGNORE_LIMITS),
+    near_miss(
+        "does-not-fit",
+        "a GMMA on the fifth unit",
+        having(GMMA, **HOPPER),
+        sim="2.0",
+        gpu=FOURTH_UNIT | {"-specialized_unit_5": "1,4,128,4,4,GMMA"},
     ),
     near_miss("does-not-fit", "half of an interval of 2", HALF, gpu={}),
 ]

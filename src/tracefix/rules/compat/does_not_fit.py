@@ -6,7 +6,9 @@ from tracefix.rules.base import Dialect, Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
-from tracefix.simulators.opcodes import HALF_PRECISION, opcode
+from tracefix.simulators.execution_units import unit_for
+from tracefix.simulators.gpu_config import registers_per_block, shared_memory_per_block
+from tracefix.simulators.opcodes import HALF_PRECISION
 from tracefix.simulators.releases import ALL_RELEASES, before, since
 from tracefix.simulators.symptoms import Cause, fails, harmless, may_fail
 from tracefix.trace.folder import Folder
@@ -14,9 +16,6 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.summaries import Place, Shape
 
-_UNIT_NAMES = {1: "branch", 2: "texture", 3: "tensor", 4: "uniform datapath"}
-# opcodes.tsv assumes that later architectures use the same units.
-_LAST_VERSION_WITH_OWN_UNITS = 86
 _HALF_INTERVAL = Cause(
     "half-interval",
     may_fail(
@@ -47,6 +46,7 @@ class DoesNotFit(BuiltInRule):
     causes = (
         Cause("block-size", fails(ALL_RELEASES, "Shader kernel CTA (block) size is too large")),
         Cause("resources", fails(ALL_RELEASES, messages.TOO_FEW_RESOURCES)),
+        Cause("never-resident", fails(ALL_RELEASES, messages.DEADLOCK, messages.TOO_FEW_RESOURCES)),
         Cause(
             "absent-unit",
             fails(
@@ -63,7 +63,7 @@ class DoesNotFit(BuiltInRule):
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         gpu, header = self.target.gpu, kernel.header
-        if gpu is None:
+        if not (gpu and gpu.is_readable):
             return
         if header.threads > gpu.threads:
             message = (
@@ -71,35 +71,46 @@ class DoesNotFit(BuiltInRule):
             )
             yield Problem(message, Place(header.line_of("block dim")), cause="block-size")
             return
-        if gpu.ignores_resources:
+        ignores_resources = gpu.number("-gpgpu_ignore_resources_limitation")
+        # With concurrent kernels, a thread block still waits for resources that it can never get.
+        if ignores_resources and not gpu.concurrent_kernels:
             return
-        # The simulator allocates registers to full warps, four at a time.
-        registers = header.warps_per_block * 32 * ((max(header.nregs, 0) + 3) & ~3)
-        for key, resource, needed, available in (
-            ("nregs", "registers", registers, gpu.registers),
-            ("shmem", "bytes of shared memory", header.shmem % 2**32, gpu.shared_memory),
+        cause = "never-resident" if ignores_resources else "resources"
+        registers, shared_memory = registers_per_block(header), shared_memory_per_block(header)
+        for key, resource, needed, option in (
+            ("nregs", "registers", registers, "-gpgpu_shader_registers"),
+            ("shmem", "bytes of shared memory", shared_memory, "-gpgpu_shmem_size"),
         ):
-            if needed > available:
-                message = f"a thread block needs {needed:,} {resource}, but an SM has {available:,}"
-                yield Problem(message, Place(header.line_of(key)), cause="resources")
+            if needed > gpu.number(option):
+                message = (
+                    f"a thread block needs {needed:,} {resource}, but an SM has "
+                    f"{gpu.number(option):,}: raise {gpu.cite(option)}"
+                )
+                yield Problem(message, Place(header.line_of(key)), cause=cause)
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
-        gpu, entry = self.target.gpu, opcode(shape.base)
-        if gpu is None or gpu.units is None or entry is None:
+        gpu, version = self.target.gpu, dialect.binary_version
+        if not (gpu and gpu.is_readable):
             return
-        version, tables = dialect.binary_version, self.target.releases[-1].binary_versions
-        unit = entry.units.get(tables.get(version, min(version, _LAST_VERSION_WITH_OWN_UNITS)))
-        if unit and (unit > len(gpu.units) or not gpu.units[unit - 1]):
-            yield Problem(
-                f"{shape.base} needs -specialized_unit_{unit} ({_UNIT_NAMES[unit]}), "
-                f"which the configuration lacks: use a configuration for sm_{version}",
-                cause="absent-unit" if unit > len(gpu.units) else "empty-unit",
-                subject=shape.base,
+        unit = unit_for(shape.base, version, self.target.releases[-1].binary_versions, gpu)
+        if unit is None:
+            return
+        if unit.instances is None:
+            message = (
+                f"{shape.base} needs {unit.option} ({unit.name}), "
+                f"which the configuration lacks: use a configuration for sm_{version}"
             )
-        is_half_precision = shape.base in HALF_PRECISION
+            yield Problem(message, cause="absent-unit", subject=shape.base)
+        elif unit.instances == 0:
+            message = (
+                f"{shape.base} runs on the {unit.name} unit, but {gpu.cite(unit.option)} "
+                "gives an SM none: raise the number of units"
+            )
+            yield Problem(message, cause="empty-unit", subject=shape.base)
         if (
-            is_half_precision
-            and gpu.single_precision_interval == 1
+            shape.base in HALF_PRECISION
+            and unit.latency_option
+            and gpu.numbers(unit.latency_option)[1:2] == [1]
             and self._may_fail_on(_HALF_INTERVAL)
         ):
             message = f"{shape.base} gets half of the FP32 initiation interval of 1, which is 0"

@@ -1,0 +1,315 @@
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from tracefix.findings import Severity
+from tracefix.rules.base import Dialect, Problem
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
+from tracefix.simulators.concurrent_kernels import drops_kernels, waits_for_ever
+from tracefix.simulators.execution_units import Unit, fewest_units, unit_for
+from tracefix.simulators.gpu_config import GpuConfig, shared_memory_per_block
+from tracefix.simulators.invalid_values import invalid_values, shared_memory_options
+from tracefix.simulators.opcodes import HALF_PRECISION
+from tracefix.simulators.option_parser import known_options
+from tracefix.simulators.releases import ALL_RELEASES, before, since
+from tracefix.simulators.symptoms import Cause, fails, hangs, harmless, may_fail, silently
+from tracefix.trace.folder import Folder
+from tracefix.trace.header import Header
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.kernel_list import KernelList
+from tracefix.trace.reader import read_kernel_start
+from tracefix.trace.summaries import Place, Shape
+
+_MAX_LATENCY = 511
+_MAX_RESIDENT_BLOCKS = 32
+_INDEXING, _IPOLY = "-gpgpu_memory_partition_indexing", 2
+_IPOLY_SIZES = (16, 32, 64)
+_SCHEDULERS = "-gpgpu_num_sched_per_core"
+_CONCURRENT = "-gpgpu_concurrent_kernel_sm"
+_LIMITS = ("-gpgpu_max_cycle", "-gpgpu_max_insn", "-gpgpu_max_cta", "-gpgpu_max_completed_cta")
+_STREAM = re.compile(rb"(?m)^-cuda stream id *= *(-?\d{1,20})")
+_UNKNOWN_OPTION = "ERROR: Unknown Option"
+
+
+class BadConfig(BuiltInRule):
+    """The GPU configuration would stop the simulator, crash on these kernels, or drop some.
+
+    This rule runs only with `--gpu-config`. It reports text that the simulator's option parser
+    rejects, values that contradict each other, latencies and unit counts that fail on an opcode
+    that a kernel uses, and concurrent kernels that would never run. A fault on which every release
+    fails is an error even without `--sim`. An option that only a fork could have is a warning, and
+    so is a missing `trace.config`, without which the execution units cannot all be checked.
+    """
+
+    name = "bad-config"
+    kind = "fit"
+    example = """
+        trace.config: -trace_opcode_latency_initiation_dp 8,16
+        kernel-1.traceg: 0010 ffffffff 1 R2 DADD 2 R4 R6 0
+    """
+    repair = "There is no repair. Change the option that the message names."
+    causes = (
+        Cause(
+            "rejected-option",
+            fails(
+                ALL_RELEASES,
+                _UNKNOWN_OPTION,
+                "ERROR: Cannot parse value",
+                messages.assertion("value == 0 or value == 1"),
+            ),
+        ),
+        Cause("newer-option", fails(ALL_RELEASES, _UNKNOWN_OPTION)),
+        Cause("unclosed-quote", silently(ALL_RELEASES, "ignores the options after the quote")),
+        Cause("invalid-value", hangs(ALL_RELEASES, "crashes, hangs or simulates nothing")),
+        Cause("partition-count", fails(ALL_RELEASES, "memory_partition_indexing error")),
+        Cause(
+            "dropped-kernels",
+            harmless(before("1.3")),
+            silently(since("1.3"), "skips kernels, and exits with status 0"),
+        ),
+        Cause(
+            "maybe-dropped-kernels",
+            harmless(before("1.3")),
+            silently(since("1.3"), "may skip kernels, and exit with status 0", "warning"),
+        ),
+        Cause("waiting-kernel", hangs(before("1.3")), harmless(since("1.3"))),
+        Cause(
+            "maybe-waiting-kernel",
+            silently(before("1.3"), "may never finish", "warning"),
+            harmless(since("1.3")),
+        ),
+        Cause(
+            "shared-memory-option",
+            fails(ALL_RELEASES, "total_shmem <= shmem_opt_list.back()"),
+        ),
+        Cause(
+            "no-l1-cache",
+            fails(
+                ALL_RELEASES,
+                messages.assertion("0 <= l1_ratio && l1_ratio <= 1"),
+                messages.DEADLOCK,
+            ),
+        ),
+        Cause(
+            "resident-blocks",
+            fails(ALL_RELEASES, messages.assertion("result <= MAX_CTA_PER_SHADER")),
+        ),
+        Cause(
+            "pipeline-stage",
+            may_fail(
+                ALL_RELEASES,
+                messages.SEGFAULT,
+                messages.DEADLOCK,
+                messages.assertion("dst->empty()"),
+                otherwise="runs on, with memory overwritten",
+            ),
+        ),
+        Cause("long-latency", fails(ALL_RELEASES, "bitset::test: __position")),
+        Cause(
+            "no-interval",
+            may_fail(ALL_RELEASES, messages.SEGFAULT, otherwise="runs with an arbitrary value"),
+        ),
+        Cause("scheduler-without-unit", fails(ALL_RELEASES, messages.DEADLOCK)),
+    )
+    policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT | Policy.CONFIGURATION_FAULT
+
+    def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
+        gpu = self.target.gpu
+        if gpu is None:
+            return
+        if not gpu.has_trace_config:
+            message = (
+                f"no trace.config was found for {gpu.file}, so execution units were not checked: "
+                "name it with a second --gpu-config"
+            )
+            yield Problem(message, severity="warning", subject="unchecked execution units")
+        yield from _option_problems(gpu)
+        for message in invalid_values(gpu):
+            yield _error(message, "invalid-value", subject=message.split()[0])
+        if gpu.is_readable:
+            yield from _partition_problems(gpu)
+            yield from _concurrency_problems(gpu, listing, folder)
+            for option in filter(gpu.number, _LIMITS):
+                message = f"{gpu.cite(option)} ends the run at that limit, as if it were complete"
+                yield Problem(message, severity="note", subject=option)
+
+    def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
+        gpu = self.target.gpu
+        if gpu and gpu.is_readable:
+            unit = self._unit(shape.base, dialect.binary_version, gpu)
+            if unit and unit.instances:
+                yield from _latency_problems(shape.base, unit, gpu)
+
+    def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
+        gpu = self.target.gpu
+        if not (gpu and gpu.is_readable):
+            return
+        blocks = gpu.resident_blocks(kernel.header)
+        yield from _occupancy_problems(kernel.header, blocks, gpu)
+        if gpu.number("-gpgpu_sub_core_model") and fewest_units(gpu) < gpu.number(_SCHEDULERS):
+            yield from self._scheduler_problems(kernel, max(blocks, 1), gpu)
+
+    def _unit(self, base: str, binary_version: int, gpu: GpuConfig) -> Unit | None:
+        return unit_for(base, binary_version, self.target.releases[-1].binary_versions, gpu)
+
+    def _scheduler_problems(self, kernel: Kernel, blocks: int, gpu: GpuConfig) -> Iterator[Problem]:
+        """Yield the opcodes for which the sub-core model leaves some scheduler without a unit."""
+        header, schedulers = kernel.header, gpu.number(_SCHEDULERS)
+        busy_schedulers = min(schedulers, blocks * header.warps_per_block)
+        places = {shape.base: use.place for shape, use in reversed(kernel.shapes())}
+        for base, place in places.items():
+            unit = self._unit(base, header.binary_version, gpu)
+            if not (unit and unit.instances and unit.instances < busy_schedulers):
+                continue
+            # The warps of an SM go to its schedulers in turn, and only the first few have a unit.
+            is_certain = any(
+                (block * header.warps_per_block + warp) % schedulers >= unit.instances
+                for warp in _warps_using(base, kernel)
+                for block in range(min(blocks, schedulers))
+            )
+            verb = "deadlocks" if is_certain else "may deadlock"
+            message = (
+                f"{base} {verb} in the sub-core model, because {gpu.cite(unit.option)} gives "
+                f"fewer {unit.name} units than the {schedulers} schedulers: give each of them one"
+            )
+            if is_certain:
+                yield _error(message, "scheduler-without-unit", place, base)
+            else:
+                yield Problem(message, place, severity="warning", subject=base)
+
+
+def _error(message: str, cause: str, at: Place | None = None, subject: str = "") -> Problem:
+    return Problem(message, at or Place(), severity="error", cause=cause, subject=subject)
+
+
+def _option_problems(gpu: GpuConfig) -> Iterator[Problem]:
+    """Yield the text that the option parser of some release rejects or misreads."""
+    for fault in gpu.faults:
+        message = f"{fault.place}: {fault.message}"
+        if fault.kind == "rejected":
+            yield _error(message, "rejected-option")
+        elif fault.kind == "unclosed-quote":
+            yield _error(message, "unclosed-quote")
+        elif fault.kind == "unknown":
+            message += ", so the simulator stops there unless your fork adds it"
+            yield Problem(message, severity="warning", subject=fault.word[:60])
+        else:
+            yield Problem(message, severity="warning", subject=fault.word)
+    for option, setting in gpu.settings:
+        first = known_options()[option].since
+        if before(first):
+            yield Problem(
+                f"{setting.place}: no release before {first} has the option {option}",
+                severity="note",
+                cause="newer-option",
+                releases=before(first),
+            )
+
+
+def _partition_problems(gpu: GpuConfig) -> Iterator[Problem]:
+    """Yield a number of memory partitions for which the simulator has no hash function."""
+    channels = gpu.number("-gpgpu_n_mem")
+    rounded_up = 1 << (channels - 1).bit_length()
+    partitions = rounded_up * gpu.number("-gpgpu_n_sub_partition_per_mchannel")
+    if gpu.number(_INDEXING) == _IPOLY and partitions not in _IPOLY_SIZES:
+        message = (
+            f"{gpu.cite(_INDEXING)} hashes over 16, 32 or 64 sub-partitions, but "
+            f"{gpu.cite('-gpgpu_n_mem')} rounds up to {partitions:,} of them: change either option"
+        )
+        yield _error(message, "partition-count", subject=_INDEXING)
+
+
+def _concurrency_problems(gpu: GpuConfig, listing: KernelList, folder: Folder) -> Iterator[Problem]:
+    """Yield the ways in which the list's kernels would never run, from their headers alone."""
+    if not gpu.concurrent_kernels:
+        return
+    window = gpu.number("-gpgpu_max_concurrent_kernel")
+    streams = [_stream_of(entry.name, folder) for entry in listing.kernels]
+    dropped, waiting = drops_kernels(streams, window), waits_for_ever(streams, window)
+    outcomes: tuple[tuple[bool, str, Severity, str], ...] = (
+        (dropped == "certain", "dropped-kernels", "error", "are dropped unsimulated"),
+        (dropped == "possible", "maybe-dropped-kernels", "warning", "may be dropped unsimulated"),
+        (waiting == "certain", "waiting-kernel", "warning", "are never launched"),
+        (waiting == "possible", "maybe-waiting-kernel", "warning", "may never be launched"),
+    )
+    for applies, cause, severity, fate in outcomes:
+        if applies:
+            message = (
+                f"with {gpu.cite(_CONCURRENT)}, some kernels that wait for an earlier one of "
+                f"their stream {fate}: set the option to 0"
+            )
+            yield Problem(message, severity=severity, cause=cause, subject=_CONCURRENT)
+
+
+def _stream_of(name: str, folder: Folder) -> int | None:
+    """Return a kernel's CUDA stream, or None if its header has none or cannot be read."""
+    file = read_kernel_start(folder.path_of(name)) if folder.has(name) else None
+    match = _STREAM.search(file.header.text) if file else None
+    return int(match[1]) if match else None
+
+
+def _latency_problems(base: str, unit: Unit, gpu: GpuConfig) -> Iterator[Problem]:
+    """Yield a latency and an initiation interval that the opcode's pipeline cannot hold."""
+    if unit.latency_option is None:
+        return
+    numbers, start = (
+        gpu.numbers(unit.latency_option),
+        f"{base} uses {gpu.cite(unit.latency_option)}",
+    )
+    if len(numbers) < 2:
+        message = f"{start}, which is not a latency and an initiation interval: write it like 4,2"
+        yield _error(message, "no-interval", subject=base)
+        return
+    latency, interval = numbers[:2]
+    if base in HALF_PRECISION:
+        interval = max(interval // 2, 1)
+    # An instruction enters the pipeline at the stage `latency - interval`.
+    if latency > _MAX_LATENCY:
+        message = f"{start}, whose latency is too long: lower it to {_MAX_LATENCY} or less"
+        yield _error(message, "long-latency", subject=base)
+    elif interval > latency:
+        message = f"{start}, whose initiation interval is above its latency: raise the latency"
+        yield _error(message, "pipeline-stage", subject=base)
+    elif unit.depth is not None and latency - interval >= unit.depth:
+        message = (
+            f"{start}, whose latency needs a pipeline of {latency - interval + 1} stages, but "
+            f"the {unit.name} unit has {unit.depth}: raise that in {gpu.cite(unit.depth_option)}"
+        )
+        yield _error(message, "pipeline-stage", subject=base)
+
+
+def _occupancy_problems(header: Header, blocks: int, gpu: GpuConfig) -> Iterator[Problem]:
+    """Yield the options that fail when an SM holds this many of a kernel's thread blocks."""
+    if blocks > _MAX_RESIDENT_BLOCKS:
+        message = (
+            f"{gpu.cite('-gpgpu_shader_cta')} puts {blocks} thread blocks on an SM: "
+            f"lower it to {_MAX_RESIDENT_BLOCKS}"
+        )
+        yield _error(message, "resident-blocks", Place(header.line_of("grid dim")))
+    sizes = shared_memory_options(gpu)
+    if not (blocks and sizes and gpu.number("-gpgpu_adaptive_cache_config")):
+        return
+    needed, unified = blocks * shared_memory_per_block(header), "-gpgpu_unified_l1d_size"
+    size = next((size for size in sizes if size * 1024 >= needed), None)
+    if size is None:
+        message = (
+            f"the thread blocks on one SM need {needed:,} bytes of shared memory, above the last "
+            f"size in {gpu.cite('-gpgpu_shmem_option')}: add a larger one"
+        )
+        yield _error(message, "shared-memory-option", Place(header.line_of("shmem")))
+    elif not gpu.is_excerpt and size >= gpu.number(unified):
+        message = (
+            f"the kernel gets {size} KiB of shared memory from -gpgpu_shmem_option, which leaves "
+            f"no L1 cache in {gpu.cite(unified)}: raise that"
+        )
+        yield _error(message, "no-l1-cache", Place(header.line_of("shmem")))
+
+
+def _warps_using(base: str, kernel: Kernel) -> Iterator[int]:
+    """Yield the numbers of the warps in the first thread block that have a base opcode."""
+    for number, warp in enumerate(islice(kernel.warps(), kernel.header.warps_per_block)):
+        lines = kernel.instructions(warp, base.encode())
+        if any(line.is_valid and line.base == base for line in lines):
+            yield number
