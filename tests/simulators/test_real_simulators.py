@@ -50,7 +50,11 @@ def assert_runs_in_full(run, traces):
     # A folder may have further kernel lists, which this run was not given.
     kernels = api.stats(traces.path / LIST).kernels
     expected = [kernel.thread_instructions for kernel in kernels]
-    assert list(run.instructions) == expected, run
+    if "-gpgpu_concurrent_kernel_sm" in traces.options:
+        # The counts of kernels that run together are printed as one.
+        assert sum(run.instructions) == sum(expected), run
+    else:
+        assert list(run.instructions) == expected, run
 
 
 def predicted_symptom(finding, release):
@@ -106,7 +110,8 @@ def test_the_simulator_did_what_check_predicts(case, release, tmp_path, request)
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     if errors:
         assert_shows_the_symptoms(run, errors, release)
-        assert_diagnosed(run, errors, release, traces, is_trace_fault=case.rule != "does-not-fit")
+        is_trace_fault = case.rule not in ("does-not-fit", "bad-config")
+        assert_diagnosed(run, errors, release, traces, is_trace_fault)
     else:
         assert_runs_in_full(run, traces)
 
