@@ -8,10 +8,10 @@ from typing import NamedTuple
 import xxhash
 
 from tracefix.checker import suggest
+from tracefix.checker.conclusion import FolderFindings
 from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.files import check_file
-from tracefix.checker.folders import FolderFindings
 from tracefix.checker.origins import Origins
 from tracefix.checker.verdicts import add_verdict, notice_of_errors
 from tracefix.config.rule_config import RuleConfig
@@ -138,7 +138,14 @@ def _tasks(
     cost = _CONVERSION_COST if context.container else 1
     estimates = [estimated_bytes(file.name, file.size) * cost for file in files]
     return [
-        Task(export_batch, (batch, context), sum(file.size for file in batch), work_bytes, batch)
+        Task(
+            export_batch,
+            (batch, context),
+            sum(file.size for file in batch),
+            work_bytes,
+            batch,
+            context.rule_config.has_plugins,
+        )
         for batch, work_bytes in batches(files, estimates, runner.jobs)
     ]
 

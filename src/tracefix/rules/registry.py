@@ -43,6 +43,7 @@ _MODULES_BY_PHASE = {
         "kernel.zero_mask_exit",
         "kernel.inst_count",
         "kernel.stats_mismatch",
+        "kernel.modified_kernel",
     ],
     "tracing runs": [
         "kernel.stale_kernel",
@@ -62,6 +63,7 @@ _MODULES_BY_PHASE = {
         "lists.unaligned_memcpy",
         "lists.huge_memcpy",
         "lists.trailing_memcpy",
+        "lists.no_release",
     ],
     "compatibility": [
         "compat.unsupported_format",
@@ -76,6 +78,7 @@ _MODULES_BY_PHASE = {
         "compat.missing_trywait",
         "compat.lone_exit",
         "compat.does_not_fit",
+        "compat.bad_config",
     ],
     "plug-ins": [
         "plugin_error",
