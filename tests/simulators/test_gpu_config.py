@@ -1,18 +1,15 @@
 """Finding and parsing GPU configurations, and what `check` says about them."""
 
-import os
-from pathlib import Path
-
 import pytest
 
 from tests.support.cases import BOM, UNIFORM, VOLTA, around, xz
-from tests.support.traces import VALID, VALID_WARP, folder, kernel, rules_of
+from tests.support.traces import SHARED_TRACES, VALID, VALID_WARP, folder, kernel, rules_of
 from tracefix import api
 from tracefix.simulators.concurrent_kernels import drops_kernels, waits_for_ever
 from tracefix.simulators.gpu_config import parse_gpu_config, read_gpu_config
 from tracefix.simulators.option_parser import MAX_INCLUDED_FILES
 
-SHARED = Path(os.environ.get("TRACEFIX_SHARED", "/work/shared")) / "cases"
+SHARED = SHARED_TRACES.parent / "cases"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared cases are absent")
 REGISTERS, FLAG = "-gpgpu_shader_registers", "-gpgpu_concurrent_kernel_sm"
 JOINED = "".join(f"{option} {value}\n" for option, value in VOLTA.items())

@@ -131,7 +131,7 @@ CASES = [
         "warning",
         gpu=TWO_DP_UNITS,
     ),
-    bad("a limit on cycles", first(VALID), "note", gpu={"-gpgpu_max_cycle": "1000000"}),
+    bad("a limit on cycles", first(VALID), "warning", gpu={"-gpgpu_max_cycle": "1000000"}),
     bad("a number with a comma", first(VALID), "warning", gpu={"-gpgpu_l1_latency": "1,000"}),
     fine("hex", first(kernel(shmem=98304)), gpu={"-gpgpu_shmem_size": "0x18000"}),
     fine("five channels round up to eight", first(VALID), gpu={"-gpgpu_n_mem": "5"}),

@@ -39,8 +39,9 @@ class BadConfig(BuiltInRule):
     This rule runs only with `--gpu-config`. It reports text that the simulator's option parser
     rejects, values that contradict each other, latencies and unit counts that fail on an opcode
     that a kernel uses, and concurrent kernels that would never run. A fault on which every release
-    fails is an error even without `--sim`. An option that only a fork could have is a warning, and
-    so is a missing `trace.config`, without which the execution units cannot all be checked.
+    fails is an error even without `--sim`. An option that only a fork could have is a warning. So
+    are a limit such as `-gpgpu_max_insn`, and a missing `trace.config`, without which the execution
+    units cannot all be checked.
     """
 
     name = "bad-config"
@@ -132,8 +133,11 @@ class BadConfig(BuiltInRule):
             yield from _partition_problems(gpu)
             yield from _concurrency_problems(gpu, listing, folder)
             for option in filter(gpu.number, _LIMITS):
-                message = f"{gpu.cite(option)} ends the run at that limit, as if it were complete"
-                yield Problem(message, severity="note", subject=option)
+                message = (
+                    f"{gpu.cite(option)} ends the run at that limit, with exit status 0: "
+                    "set it to 0 to simulate everything"
+                )
+                yield Problem(message, severity="warning", subject=option)
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
         gpu = self.target.gpu
