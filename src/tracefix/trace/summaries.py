@@ -107,7 +107,7 @@ class Shape(NamedTuple):
 class ShapeUse(NamedTuple):
     """How often a kernel has one shape, and where first."""
 
-    # The lines of that shape, and the sum of their active lanes.
+    # The lines of that shape, and the sum of their active lanes. A replay marker has none.
     lines: int
     threads: int
     # Of the first line.
@@ -144,7 +144,11 @@ def decode_use(packed: bytes) -> ShapeUse:
 
 
 class Exit(NamedTuple):
-    """An EXIT line in which at least one lane is active."""
+    """An EXIT line in which at least one lane is active.
+
+    If a warp ends in an open replay region in which some lanes exit, the tracer has left out the
+    EXIT of the others. That one is placed at the warp's end, with `offset` equal to `end`.
+    """
 
     # The line's number, the offset of its first byte, and the offset after its newline.
     line: int
@@ -230,15 +234,23 @@ class Body:
     # The number and the offset of the line after the last.
     end_line: int
     end_offset: int
+    # The offset after the last `#END_TB` that ends a thread block, or 0 if there is none.
+    blocks_end: int
     blocks: int
     # Blocks with a readable instruction in a warp that belongs there.
     filled_blocks: int
     warps: int
     # Warps in which some lane takes no EXIT.
     unfinished_warps: int
-    # The valid instruction lines, and the sum of their active lanes.
+    # The valid instructions, and the sum of their active lanes.
     warp_instructions: int
     thread_instructions: int
+    # The REPLAY_START and REPLAY_END lines, which count for `insts` but are not instructions.
+    replay_markers: int
+    # Warps with an odd number of lines, other than one, and the `warp` line of the first.
+    # `Kernel.cache_key` does not depend on these.
+    odd_warps: int
+    first_odd_warp: Place | None
     # The lowest and highest position in the grid of any block.
     span: tuple[int, int] | None
     # The text ends before the last block's `#END_TB`.
@@ -247,7 +259,13 @@ class Body:
     # Left packed, since most are never looked at: see `decode_shape` and `decode_use`.
     shapes: dict[bytes, bytes]
 
+    @property
+    def valid_lines(self) -> int:
+        """The number of instructions and replay markers, to compare with a raw file's lines."""
+        return self.warp_instructions + self.replay_markers
+
     def times(self, mark: str) -> int:
+        """Return how often the scanner saw the anomaly with this name."""
         return self.anomalies[mark].times if mark in self.anomalies else 0
 
     def append(self, later: "Body") -> None:
@@ -265,6 +283,10 @@ class Body:
             self.shapes[key] = _USE.pack(
                 first_use[0] + lines, first_use[1] + threads, *first_use[2:]
             )
+        if later.first_odd_warp and not self.first_odd_warp:
+            self.first_odd_warp = later.first_odd_warp.shifted(self.end_line, self.end_offset)
+        if later.blocks_end:
+            self.blocks_end = self.end_offset + later.blocks_end
         if later.span:
             self.span = (self.span or later.span)[0], later.span[1]
         self.end_line += later.end_line
@@ -275,7 +297,25 @@ class Body:
         self.unfinished_warps += later.unfinished_warps
         self.warp_instructions += later.warp_instructions
         self.thread_instructions += later.thread_instructions
+        self.replay_markers += later.replay_markers
+        self.odd_warps += later.odd_warps
         self.ends_in_block |= later.ends_in_block
+
+    def set_trailing_text_apart(self, blocks: int) -> None:
+        """Replace the anomalies that follow the last of a grid's `blocks` by one, "trailing".
+
+        The simulator stops reading a kernel when it has that many thread blocks.
+        """
+        if not self.anomalies or self.blocks != blocks or self.ends_in_block:
+            return
+        unread = [
+            self.anomalies.pop(name)
+            for name, anomaly in sorted(self.anomalies.items())
+            if self.blocks_end and (anomaly.place.offset or 0) >= self.blocks_end
+        ]
+        if unread:
+            first = min(unread, key=lambda anomaly: anomaly.place.offset or 0)
+            self.anomalies["trailing"] = first._replace(times=1)
 
     def could_share_blocks(self, later: "Body") -> bool:
         """Return whether the two parts' spans overlap, so that a block may be in both."""
@@ -297,7 +337,10 @@ def decode_body(
         name: Anomaly(Place(*place), times, token)
         for name, (place, times, token) in anomalies.items()
     }
-    return Body(*totals, decoded, shapes)
+    body = Body(*totals, decoded, shapes)  # type: ignore[arg-type]  # The place is a plain tuple.
+    if body.first_odd_warp:
+        body.first_odd_warp = Place(*body.first_odd_warp)
+    return body
 
 
 def require_same(record: str, in_python: Sequence[object], in_c: Sequence[object]) -> None:

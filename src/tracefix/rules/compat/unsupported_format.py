@@ -1,7 +1,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from tracefix.rules._shared import fix_lines, is_replay_marker, substitute_in_body
+from tracefix.findings import Severity
+from tracefix.rules._shared import fix_lines, is_replay_marker, release_names, substitute_in_body
 from tracefix.rules.base import REPAIR, Dialect, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
@@ -103,9 +104,14 @@ class UnsupportedFormat(BuiltInRule):
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         container, features = CONTAINERS[kernel.text.container], layout_features(kernel)
-        if not all(release.reads(container.name) for release in self.target.readers(kernel)):
-            message = f"the file is {container.description}, which the simulator cannot read"
-            yield Problem(message, fix=REPAIR, cause=_CAUSE_BY_CONTAINER.get(container.name))
+        releases = self.target.all_releases
+        if lacking := [release for release in releases if not release.reads(container.name)]:
+            yield Problem(
+                f"the file is {container.description}, which the simulator cannot read",
+                fix=REPAIR,
+                cause=_CAUSE_BY_CONTAINER.get(container.name),
+                releases=release_names(lacking),
+            )
         if "lineinfo" in features:
             place = Place(kernel.header.line_of("enable lineinfo"))
             yield Problem("the lines have the lineinfo column", place, fix=REPAIR, cause="lineinfo")
@@ -129,6 +135,10 @@ class UnsupportedFormat(BuiltInRule):
         elif _lacks_hopper_operands(shape, dialect):
             message = f"{shape.opcode} lacks the fields that release 2.0 needs: {_TRACE_AGAIN}"
             yield Problem(message, cause="old-hopper-line", subject=shape.base)
+
+    def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
+        # Without --sim, the fixes would reduce the kernel to what every release reads.
+        return severity == "error" and self.target.sim is not None
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         if not self.target.all_read(kernel.text.container):
