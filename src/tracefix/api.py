@@ -1,10 +1,12 @@
 """The public API. These names, their arguments and their fields keep working in later releases;
 everything else in the package may change."""
 
+from tracefix.analysis.kernel_reader import KernelReader
 from tracefix.commands.check import check
 from tracefix.commands.clean import clean
 from tracefix.commands.convert import convert
 from tracefix.commands.diagnose import diagnose
+from tracefix.commands.open_kernel import open_kernel
 from tracefix.commands.process import process
 from tracefix.commands.repair import repair
 from tracefix.commands.rules import rules
@@ -29,6 +31,7 @@ from tracefix.results import (
     WarpView,
 )
 from tracefix.rules.base import REPAIR, Dialect, ListFix, Problem, RepairOptions, Rule
+from tracefix.trace.batches import Batch
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
@@ -65,6 +68,10 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "WarpView",
     "ShownLine",
     "RuleText",
+    # Reading a kernel
+    "open_kernel",
+    "KernelReader",
+    "Batch",
     # Writing a rule
     "Rule",
     "Problem",

@@ -2,4 +2,7 @@
 
 
 class TracefixError(Exception):
-    """The command itself could not run. A problem in a trace is a finding, not an exception."""
+    """A command could not run, or `open_kernel` met damage.
+
+    For a command, a problem in a trace is a finding, not an exception.
+    """

@@ -53,6 +53,13 @@ class Policy(Flag):
     # `process --salvage` groups a raw kernel with this error.
     SALVAGEABLE_RAW = auto()
 
+    # Reading with `api.open_kernel`
+
+    # What is read is incomplete or wrong. The reader raises for an error, and warns of a warning.
+    AFFECTS_READER = auto()
+    # The same, unless the kernel has every line that the tracer counted, as after `INSTR_END`.
+    SUGGESTS_LOST_LINES = auto()
+
     # Diagnosing
 
     # The trace is intact and the simulator lacks something, so only the predicted message follows.

@@ -26,6 +26,10 @@ SHAPE_USE_FIELDS: tuple[str, ...]
 SHAPE_USE_FORMAT: str
 SHAPE_USE_SIZE: int
 
+# The columns of a `Decoder`, and the `struct` format code of each one's items.
+COLUMN_FIELDS: tuple[str, ...]
+COLUMN_FORMATS: str
+
 # The records that cross as tuples: their field names, and their types in the same order.
 _Dims: TypeAlias = tuple[int, int, int]
 
@@ -135,6 +139,8 @@ _ParsedLine: TypeAlias = tuple[
     int,  # tail_at
 ]
 
+_ScanResult: TypeAlias = tuple[list[_Warp], _BodyTotals, dict[str, _Anomaly], dict[bytes, bytes]]
+
 @final
 class Scanner:
     """Scans a grouped kernel's body, from a line and offset outside any thread block.
@@ -156,10 +162,41 @@ class Scanner:
     def feed(self, data: bytes | memoryview, /) -> list[_Warp]:
         """Scan more text, and return the warps that ended: the unusual ones, or every one."""
 
-    def finish(
-        self, more_blocks: bool, /
-    ) -> tuple[list[_Warp], _BodyTotals, dict[str, _Anomaly], dict[bytes, bytes]]:
+    def finish(self, more_blocks: bool, /) -> _ScanResult:
         """End the scan, and return the last warps, the totals, the anomalies and the shapes."""
+
+@final
+class Decoder:
+    """Scans a grouped kernel's body as a `Scanner` does, and decodes its instructions into columns.
+
+    `every_warp` is ignored. A call raises RuntimeError while another is running.
+    """
+
+    def __new__(
+        cls,
+        layout: _LineLayout,
+        grid: _Dims,
+        threads: int,
+        line: int,
+        offset: int,
+        every_warp: bool,
+        path: int,
+        /,
+    ) -> Decoder: ...
+    def feed(self, lines: bytes, /) -> tuple[int, int, bool]:
+        """Decode complete lines.
+
+        Return the numbers of rows and addresses that wait, and whether some warp may lack lines.
+        """
+
+    def take_columns(self) -> tuple[bytes, ...]:
+        """Return the rows that wait, as one item for each of `COLUMN_FIELDS`."""
+
+    def opcodes(self) -> list[str]:
+        """Return the opcodes so far, in the order of their ids."""
+
+    def finish(self) -> _ScanResult:
+        """End the scan, as `Scanner.finish` does."""
 
 @final
 class Grouper:

@@ -104,6 +104,14 @@ class Instruction:
         return ADDRESS_MODES[self._fields[_MODE]]
 
     @property
+    def width(self) -> int:
+        """The bytes that each lane accesses, or 0 for a TMA transfer or a line without addresses.
+
+        As in the simulator, it is the opcode's first modifier of N or UN bits, and otherwise 4.
+        """
+        return 0 if self.mode in ("tma", "none") else _scanner.access_width(self.opcode)
+
+    @property
     def _mask_end(self) -> int:
         return _matched(_NUMBER, self.text, self._fields[_MASK_AT]).end()
 
@@ -135,14 +143,15 @@ class Instruction:
     @property
     def addresses(self) -> dict[int, int]:
         """The address of each active lane. Empty for a TMA transfer or a line without any."""
-        lanes = [lane for lane in range(32) if self.mask >> lane & 1]
+        if self.mode in ("tma", "none"):
+            return {}
+        mask = self.mask
+        lanes = [lane for lane in range(32) if mask >> lane & 1]
         tokens = _NUMBER.findall(
             self.text, self._fields[_ADDRESSES_AT], self._fields[_IMMEDIATES_AT]
         )
         if self.mode == "list":
             return {lane: int(token, 16) for lane, token in zip(lanes, tokens, strict=True)}
-        if self.mode not in ("stride", "steps"):
-            return {}
         steps = [int(token) for token in tokens[1:]]
         if self.mode == "stride":
             steps *= 32  # The one stride is the step between all lanes.

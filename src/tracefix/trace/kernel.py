@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from tracefix.trace.containers.stream import OnChunk
+from tracefix.trace.containers.stream import OnChunk, complete_lines
 from tracefix.trace.header import Layout
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.scan import Scan
@@ -79,6 +79,10 @@ class Kernel(TraceFile):
         result = scan.finish()
         yield from result.last_warps
         self.body = result.body
+
+    def body_lines(self) -> Iterator[bytes]:
+        """Return the text after the header, up to any corruption, in pieces of complete lines."""
+        return complete_lines(map(bytes, self._body_chunks(None)))
 
     def shapes(
         self, wanted: Callable[[Shape], object] | None = None

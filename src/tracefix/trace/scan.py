@@ -44,6 +44,11 @@ class Scan:
 
     def finish(self, more_blocks: bool = False) -> ScanResult:
         """End the scan. `more_blocks` says that a `#BEGIN_TB` follows, in another part."""
-        last_warps, totals, anomalies, shapes = self._scanner.finish(more_blocks)
-        body = decode_body(totals, anomalies, shapes)
-        return ScanResult(list(map(decode_warp, last_warps)), body)
+        return decode_result(self._scanner.finish(more_blocks))
+
+
+def decode_result(result: "_scanner._ScanResult") -> ScanResult:
+    """Return the result for a tuple from the scanner."""
+    last_warps, totals, anomalies, shapes = result
+    body = decode_body(totals, anomalies, shapes)
+    return ScanResult(list(map(decode_warp, last_warps)), body)

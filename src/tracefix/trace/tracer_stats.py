@@ -8,6 +8,7 @@ of blocks, the block and its number of threads, and two instruction counts:
 The tracer adds the counts and the newline only when the kernel has ended.
 """
 
+import os
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -75,6 +76,26 @@ def read_rows(path: PathLike) -> dict[str, TracerStatsRow]:
             return parse_rows(text.read(0, limits.STATS_BYTES))
     except OSError:
         return {}
+
+
+def row_beside(kernel_path: str) -> TracerStatsRow | None:
+    """Return a kernel's row in the statistics file of its folder and CUDA context, if it has one.
+
+    The folder is not listed, and the latest rows are kept, since a program may ask for each of
+    a folder's thousands of kernels in turn.
+    """
+    folder, name = os.path.split(os.path.abspath(kernel_path))
+    path = os.path.join(folder, names.stats_name(names.context(name)))
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return _rows_of_version(path, status.st_ctime_ns, status.st_size).get(names.stem(name))
+
+
+@lru_cache(maxsize=8)
+def _rows_of_version(path: str, *_version: int) -> dict[str, TracerStatsRow]:
+    return read_rows(path)
 
 
 def parse_rows(chunks: Iterable[bytes]) -> dict[str, TracerStatsRow]:

@@ -44,7 +44,7 @@ class BadAddresses(BuiltInRule):
         Cause("address-count", silently(ALL_RELEASES, "runs, with wrong addresses")),
         Cause("no-addresses", fails(ALL_RELEASES, messages.assertion("data_size > 0"))),
     )
-    policy = Policy.CACHEABLE | Policy.INVALIDATES_COUNTS
+    policy = Policy.CACHEABLE | Policy.INVALIDATES_COUNTS | Policy.AFFECTS_READER
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
         if shape.mode == "none" and address_need(shape.base) == "required":

@@ -60,6 +60,7 @@ class BadContainer(BuiltInRule):
         | Policy.CONTAINER_FAULT
         | Policy.FIXED_BY_REGROUPING
         | Policy.BLOCKS_LISTING
+        | Policy.AFFECTS_READER
     )
 
     def check_file(self, source: TraceFile) -> Iterable[Problem]:

@@ -52,7 +52,7 @@ class BadHeader(BuiltInRule):
         Cause("empty-grid", hangs(before("1.3")), silently(since("1.3"), "simulates nothing")),
         Cause("no-format-line", fails(ALL_RELEASES, messages.OUTSIDE_THREAD_BLOCK)),
     )
-    policy = Policy.CACHEABLE
+    policy = Policy.CACHEABLE | Policy.AFFECTS_READER
 
     def check_file(self, source: TraceFile) -> Iterable[Problem]:
         header = source.header

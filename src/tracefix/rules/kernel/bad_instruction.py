@@ -91,7 +91,12 @@ class BadInstruction(BuiltInRule):
             fails(since("2.0"), "Invalid number of distinct values"),
         ),
     )
-    policy = Policy.CACHEABLE | Policy.INVALIDATES_COUNTS | Policy.SALVAGEABLE_RAW
+    policy = (
+        Policy.CACHEABLE
+        | Policy.INVALIDATES_COUNTS
+        | Policy.SALVAGEABLE_RAW
+        | Policy.AFFECTS_READER
+    )
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         header, body = kernel.header, kernel.body

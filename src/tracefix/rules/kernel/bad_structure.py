@@ -95,6 +95,7 @@ class BadStructure(BuiltInRule):
         | Policy.INVALIDATES_COUNTS
         | Policy.REPORTED_AT_BLOCK_END
         | Policy.STRUCTURAL
+        | Policy.AFFECTS_READER
     )
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:

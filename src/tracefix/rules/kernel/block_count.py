@@ -29,7 +29,7 @@ class BlockCount(SalvagedRule):
         Cause("lacking-blocks", *MISSING_WARP),
         Cause("extra-blocks", silently(ALL_RELEASES, "never reads the last thread blocks")),
     )
-    policy = Policy.CACHEABLE
+    policy = Policy.CACHEABLE | Policy.SUGGESTS_LOST_LINES
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         declared, found = kernel.header.blocks, kernel.body.blocks

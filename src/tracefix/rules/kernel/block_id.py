@@ -37,7 +37,7 @@ class BlockId(SalvagedRule):
         Cause("block-id", silently(ALL_RELEASES, RUNS_CORRECTLY, "warning")),
         Cause("raw-id", *CANNOT_READ_RAW),
     )
-    policy = Policy.CACHEABLE | Policy.SALVAGEABLE_RAW
+    policy = Policy.CACHEABLE | Policy.SALVAGEABLE_RAW | Policy.AFFECTS_READER
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         # Extra thread blocks cannot all have valid ids, and `block-count` reports them.

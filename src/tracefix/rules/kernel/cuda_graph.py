@@ -80,6 +80,7 @@ class CudaGraph(BuiltInRule):
         | Policy.TRUNCATION
         | Policy.STRUCTURAL
         | Policy.BLOCKS_LISTING
+        | Policy.AFFECTS_READER
     )
 
     def check_file(self, source: TraceFile) -> Iterable[Problem]:

@@ -34,7 +34,7 @@ class InstCount(BuiltInRule):
         Cause("lacking-lines", fails(ALL_RELEASES, messages.SEGFAULT, messages.LANES_STILL_ACTIVE)),
     )
     every_warp = False
-    policy = Policy.STRUCTURAL
+    policy = Policy.STRUCTURAL | Policy.AFFECTS_READER
 
     def check_warp(self, warp: Warp, kernel: Kernel) -> Iterable[Problem]:
         if _is_miscounted(warp):

@@ -53,7 +53,7 @@ class MissingExit(SalvagedRule):
         ),
         Cause("empty-warp", *MISSING_WARP),
     )
-    policy = Policy.CACHEABLE
+    policy = Policy.CACHEABLE | Policy.SUGGESTS_LOST_LINES
 
     def check_warp(self, warp: Warp, kernel: Kernel) -> Iterable[Problem]:
         if warp.damaged or warp.surplus:

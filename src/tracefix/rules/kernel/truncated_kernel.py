@@ -122,6 +122,7 @@ class TruncatedKernel(SalvagedRule):
         | Policy.FIXED_BY_REGROUPING
         | Policy.BLOCKS_LISTING
         | Policy.SALVAGEABLE_RAW
+        | Policy.AFFECTS_READER
     )
 
     def check_raw(self, raw: RawKernel) -> Iterable[Problem]:

@@ -39,7 +39,7 @@ class WarpId(SalvagedRule):
         Cause("warp-range", fails(ALL_RELEASES, messages.SEGFAULT)),
         Cause("lacking-warp", *MISSING_WARP),
     )
-    policy = Policy.CACHEABLE | Policy.REPORTED_AT_BLOCK_END
+    policy = Policy.CACHEABLE | Policy.REPORTED_AT_BLOCK_END | Policy.AFFECTS_READER
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         return problems_from_anomalies(kernel, _WORDINGS, SALVAGE)

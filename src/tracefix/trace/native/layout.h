@@ -175,6 +175,12 @@ _Static_assert(offsetof(ShapeUse, lines) == 0, "line_count_of reads the first 8 
 _Static_assert(offsetof(Shape, opcode) == offsetof(Shape, key) + sizeof(ShapeKey),
                "the key and the opcode are sent as one string of bytes");
 
+/* The columns of a batch of instructions, with the type of their items: `Batch` in batches.py. */
+#define ROW_COLUMN_FIELDS(X)                                                                      \
+    X(uint32_t, pc) X(uint32_t, mask) X(uint16_t, opcode_id) X(uint64_t, block) X(uint32_t, warp) \
+    X(uint8_t, width) X(int64_t, address_offsets)
+#define COLUMN_FIELDS(X) ROW_COLUMN_FIELDS(X) X(uint64_t, addresses)
+
 /* ---- To Python, as tuples. A field of type T is converted by py_from_T. ---- */
 
 /* The start of the text that caused an anomaly. */

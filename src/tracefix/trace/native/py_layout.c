@@ -62,6 +62,8 @@ static bool add_formats(PyObject *module) {
 
 bool py_add_layouts(PyObject *module) {
     return add_formats(module) &&
+           add(module, "COLUMN_FORMATS", PyUnicode_FromString(COLUMN_FIELDS(FIELD_FORMAT))) &&
+           ADD_FIELDS(COLUMN_FIELDS) &&
            ADD_FIELDS(LINE_LAYOUT_FIELDS) && ADD_FIELDS(SHAPE_KEY_FIELDS) &&
            ADD_FIELDS(SHAPE_USE_FIELDS) && ADD_FIELDS(PLACE_FIELDS) &&
            ADD_FIELDS(ANOMALY_FIELDS) && ADD_FIELDS(EXIT_FIELDS) && ADD_FIELDS(WARP_FIELDS) &&

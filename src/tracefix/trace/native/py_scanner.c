@@ -88,20 +88,24 @@ static PyObject *build_shapes(const Scanner *s) {
     return shapes;
 }
 
-static PyObject *scanner_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    ScannerConfig config;
+bool py_to_scanner_config(PyObject *args, ScannerConfig *config) {
     ull grid[3], threads, line, offset;
     int every_warp, path;
-    if (!PyArg_ParseTuple(args, "O&(KKK)KKKpi", py_to_layout, &config.layout, grid, grid + 1,
+    if (!PyArg_ParseTuple(args, "O&(KKK)KKKpi", py_to_layout, &config->layout, grid, grid + 1,
                           grid + 2, &threads, &line, &offset, &every_warp, &path) ||
-        !py_set_grid(grid, threads, INT64_MAX, config.grid))
-        return NULL;
-    config.threads = threads;
-    config.line = line;
-    config.offset = offset;
-    config.every_warp = every_warp;
-    config.path = (ScanPath)path;
+        !py_set_grid(grid, threads, INT64_MAX, config->grid))
+        return false;
+    config->threads = threads;
+    config->line = line;
+    config->offset = offset;
+    config->every_warp = every_warp;
+    config->path = (ScanPath)path;
+    return true;
+}
 
+static PyObject *scanner_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    ScannerConfig config;
+    if (!py_to_scanner_config(args, &config)) return NULL;
     ScannerObject *self = (ScannerObject *)PyType_GenericAlloc(type, 0);
     if (self && !scanner_start(&self->scanner, &config)) {
         Py_DECREF(self);
@@ -127,16 +131,19 @@ static PyObject *feed(ScannerObject *self, PyObject *data) {
     return take_warps(s);
 }
 
-static PyObject *finish(ScannerObject *self, PyObject *more_blocks) {
-    Scanner *s = &self->scanner;
-    if (self->finished) return py_runtime_error("finish() was called twice");
-    self->finished = true;
-    scanner_finish(s, more_blocks == Py_True);
+PyObject *py_finish_scan(Scanner *s, bool *finished, bool more_blocks) {
+    if (*finished) return py_runtime_error("finish() was called twice");
+    *finished = true;
+    scanner_finish(s, more_blocks);
     PyObject *warps = take_warps(s);
     if (!warps) return NULL;
     PyObject *items[] = {warps, py_from_BodyTotals(&s->totals), build_anomalies(s),
                          build_shapes(s)};
     return py_tuple(items, LENGTH(items));
+}
+
+static PyObject *finish(ScannerObject *self, PyObject *more_blocks) {
+    return py_finish_scan(&self->scanner, &self->finished, more_blocks == Py_True);
 }
 
 DEFINE_EXCLUSIVE_METHOD(ScannerObject, feed)

@@ -11,6 +11,7 @@
 #include <Python.h>
 
 #include "layout.h"
+#include "scanner.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
@@ -84,6 +85,16 @@ bool py_add_type(PyObject *module, const char *name, int size, newfunc make, des
 /* Add the types `Scanner` (py_scanner.c) and `Grouper` (py_grouper.c) to the module. */
 bool py_add_scanner(PyObject *module);
 bool py_add_grouper(PyObject *module);
+
+/* Add the type `Decoder` (py_decoder.c) to the module. */
+bool py_add_decoder(PyObject *module);
+
+/* Fill in `config` from the arguments of `Scanner` (py_scanner.c). */
+bool py_to_scanner_config(PyObject *args, ScannerConfig *config);
+
+/* End a scan, and return the result of `Scanner.finish` (py_scanner.c). Set `finished`, or raise
+   RuntimeError if it is set already. */
+PyObject *py_finish_scan(Scanner *s, bool *finished, bool more_blocks);
 
 /* Add the names and formats of layout.h to the module, as constants (py_layout.c). */
 bool py_add_layouts(PyObject *module);
