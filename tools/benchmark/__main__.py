@@ -20,6 +20,7 @@ import tracefix
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
 TRACEFIX = [sys.executable, "-m", "tracefix"]
 PYTHON_LOOP = "import sys\nfor line in open(sys.argv[1], 'rb'): line.split()"
+DECODE = [sys.executable, Path(__file__).with_name("decoders.py")]
 GB = 10**9
 
 
@@ -214,6 +215,30 @@ class Bench:
             )
             shutil.rmtree(folder)
 
+    def reader(self):
+        for source in sorted((FIXTURES / "blocks").glob("*.xz"), reverse=True):
+            label = source.name.partition(".")[0]
+            kernel = self.make(inputs.tiled, "read", source, self.size // 400) / "kernel-1.traceg"
+            ours, theirs = (
+                self.run(*DECODE, way, kernel, "--digest", runs=1) for way in ("batches", "loop")
+            )
+            if ours.output != theirs.output:
+                sys.exit(f"batches() and the Python loop decode {label} differently")
+            self.make(inputs.tiled, "read", source, self.size // 8)
+            loop = self.run(*DECODE, "loop", kernel, runs=1)
+            row(
+                f"a Python loop that decodes {self.arguments.gb / 8:g} GB of {label}",
+                loop,
+                "`batches()`",
+                (batches := self.run(*DECODE, "batches", kernel)).cpu,
+            )
+            row("`batches()`, the same", batches, "`check`", self.check(kernel.parent).cpu)
+        lines = int(5e6 * self.arguments.gb)
+        folder = self.make(inputs.faulty, "read", self.arguments.kernel[0], 1, lines)
+        batches = self.run(*DECODE, "batches", kernel)
+        row(f"`batches()`, one warp of {lines:,} lines", batches, "`check`", self.check(folder).cpu)
+        shutil.rmtree(folder)
+
     def startup(self):
         click = self.run(sys.executable, "-c", "import click", runs=10)
         row("`--version`", self.run(*TRACEFIX, "--version", runs=10), "`import click`", click.cpu)
@@ -251,7 +276,7 @@ def row(work, cost, peer, peer_seconds):
 
 
 def main():
-    parts = ["kernels", "files", "repair", "process", "extremes", "startup", "simulator"]
+    parts = ["kernels", "files", "repair", "process", "extremes", "reader", "startup", "simulator"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gb", type=float, default=4, help="size of the tiled kernels (4)")
     parser.add_argument("--files", type=int, default=7000, help="number of small files (7000)")

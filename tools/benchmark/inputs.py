@@ -102,7 +102,8 @@ def faulty(folder, source, warps, lines):
     """Warps of one real line, again and again, in which lane 0 goes on after the EXIT."""
     header, blocks = read_kernel(source)
     header = re.sub(rb"block dim = .*", b"block dim = (32,1,1)", with_grid(header, warps))
-    first = blocks[0].split(b"\n")[3] + b"\n"
+    # Not the kernel's entry, since that after an EXIT is the sign of a CUDA graph.
+    first = blocks[0].split(b"\n")[4] + b"\n"
     exit_line = next(line for line in blocks[0].split(b"\n") if b" EXIT " in line) + b"\n"
 
     def for_lanes(line, mask):

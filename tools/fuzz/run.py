@@ -23,7 +23,7 @@ def command_for(target, work):
         return [sys.executable, HERE / "targets.py", target]
     sources = [path for path in NATIVE.glob("*.c") if not path.name.startswith(("module", "py_"))]
     flags = ["-g", "-O1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
-    flags += ["-DTEMPLATE_SLOTS=64", "-DSLAB_BYTES=8320"]
+    flags += ["-DTEMPLATE_SLOTS=64", "-DSLAB_BYTES=8320", "-DCACHE_SLOTS=8"]
     subprocess.run(
         ["clang", *flags, "-I", NATIVE, harness, *sources, "-o", work / "fuzz"], check=True
     )

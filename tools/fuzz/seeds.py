@@ -118,6 +118,7 @@ def settings():
 
 SEEDS = {
     "kernel": kernel,
+    "decoder": kernel,
     "raw": raw,
     "file": file,
     "tracez": tracez,

@@ -3,12 +3,13 @@
 
 #include <stdlib.h>
 
+#include "simd.h"
 #include "tokens.h"
 
 #ifndef CACHE_SLOTS /* The fuzzer takes fewer, so that they collide. */
-#define CACHE_SLOTS 8192
+#define CACHE_SLOTS 16384
 #endif
-#define CACHED_BYTES 84
+#define CACHED_BYTES 78
 
 /* A kernel has no more opcodes than shapes, so the scanner reports one that has too many. */
 #define MAX_OPCODES MAX_SHAPES
@@ -18,13 +19,18 @@ _Static_assert(MAX_OPCODES <= UINT16_MAX + 1, "an opcode's id must fit its colum
 typedef struct {
     uint32_t pc, mask;
     uint16_t opcode_id;
+    uint8_t width;
 } Row;
 
-/* A valid line without addresses. Warps run the same code, so most such lines come again. */
+/* The last line that was parsed at some PC. Warps run the same code, so most lines come again with
+   at most another mask and other addresses. `text` is the line's body up to its addresses, or all
+   of it if it has none. */
 struct CachedLine {
     Row row;
-    uint8_t length; /* Of `text`. It is 0 in a free slot. */
-    uint8_t text[CACHED_BYTES - 1];
+    uint8_t length;             /* Of `text`. It is 0 in a free slot. */
+    uint8_t mask_at, opcode_at; /* Offsets in `text`. The mask has 8 digits, all within `length`. */
+    uint8_t mode, destinations, sources;
+    uint8_t text[CACHED_BYTES];
 };
 
 /* The columns of a row that its warp decides. */
@@ -33,23 +39,12 @@ typedef struct {
     uint32_t warp;
 } WarpIds;
 
-/* Return a hash of [text, text + length), below 2^63. Reads only those bytes. */
-static inline uint64_t hash_text(const uint8_t *text, size_t length) {
-    uint64_t hash = length, word = 0;
-    for (size_t at = 0; at + 8 < length; at += 8) {
-        memcpy(&word, text + at, 8);
-        hash = (hash ^ hash >> 32 ^ word) * 0x9e3779b97f4a7c15u;
-    }
-    if (length >= 8) memcpy(&word, text + length - 8, 8);
-    else memcpy(&word, text, length);
-    return (hash ^ hash >> 32 ^ word) * 0x9e3779b97f4a7c15u >> 1;
-}
-
 /* Return the line's opcode, adding it if it is new, and set `id`. Return NULL at MAX_OPCODES or
-   without memory. The search tries at most MAX_OPCODES keys, so none reaches UINT64_MAX. */
+   without memory. The search tries at most MAX_OPCODES keys from below 2^63, so none is UINT64_MAX. */
 static const Opcode *find_opcode(Decoder *d, const Line *line, uint16_t *id) {
-    uint64_t key = hash_text(line->opcode, line->opcode_length), *stored;
-    for (; (stored = table_find(&d->opcode_index, key)); key++) {
+    uint64_t key = 0, *stored;
+    for (size_t i = 0; i < line->opcode_length; i++) key = key * 131 + line->opcode[i];
+    for (key >>= 1; (stored = table_find(&d->opcode_index, key)); key++) {
         const Opcode *known = (Opcode *)d->opcodes.items + *stored;
         *id = (uint16_t)*stored;
         if (known->length == line->opcode_length &&
@@ -91,29 +86,83 @@ INLINE void append(Decoder *d, Array *column, const void *items, size_t count, s
     }
 ROW_COLUMN_FIELDS(DEFINE_APPEND)
 
-/* Add a row, whose addresses have been appended already. */
-INLINE void add_row(Decoder *d, WarpIds ids, Row row, uint8_t width) {
-    append_pc(d, row.pc);
-    append_mask(d, row.mask);
-    append_opcode_id(d, row.opcode_id);
+/* Add a row. If it has a width, reads one of `addresses` for each active lane. */
+INLINE void add_row(Decoder *d, WarpIds ids, const Row *row, const uint64_t *addresses) {
+    if (row->width)
+        append(d, &d->columns.addresses, addresses, lane_count(row->mask), sizeof *addresses);
+    append_pc(d, row->pc);
+    append_mask(d, row->mask);
+    append_opcode_id(d, row->opcode_id);
     append_block(d, ids.block);
     append_warp(d, ids.warp);
-    append_width(d, width);
+    append_width(d, row->width);
     append_address_offsets(d, (int64_t)d->columns.addresses.count);
 }
 
-/* Add a row for the line [start, end), if it is an instruction. The line has no line ending, and
-   from 1 to MAX_LINE bytes. Reads nothing outside it. */
-static void decode_line(Decoder *d, WarpIds ids, const uint8_t *start, const uint8_t *end) {
-    size_t length = end - start;
-    CachedLine *slot = NULL;
-    if (length < CACHED_BYTES) {
-        slot = &d->cache[(hash_text(start, length) >> 32) % CACHE_SLOTS];
-        if (slot->length == length && memcmp(slot->text, start, length) == 0) {
-            add_row(d, ids, slot->row, 0);
-            return;
-        }
+/* Move past a line's id columns, and return the cache's slot for the PC that follows. Return NULL
+   if the line does not start that way. Reads only within the cursor. */
+INLINE CachedLine *find_slot(Decoder *d, Cursor *c) {
+    const LineLayout *layout = &d->scanner.config.layout;
+    uint64_t value;
+    for (int i = 0; i < layout->id_columns; i++)
+        if (!take_unsigned(c, &value)) return NULL;
+    Cursor ahead = *c;
+    if (layout->lineinfo && !take_signed(&ahead, &value)) return NULL;
+    if (!read_hex_digits(ahead.at, ahead.end, &value)) return NULL;
+    /* Instructions are 16 bytes apart, or 8 before Volta. Neighbours get neighbouring slots. */
+    return &d->cache[(value >> 4 ^ (value & 8) << 10) % CACHE_SLOTS];
+}
+
+/* Add the row of a body that matches the cached line, and return whether it did. The cached line
+   takes the body's mask if that is well-formed, and so stays valid. Reads `cached->length` bytes of
+   the body after checking that it has them, and leaves the rest to `parse_from_addresses`. */
+INLINE bool add_cached_row(Decoder *d, WarpIds ids, CachedLine *cached, Cursor body) {
+    size_t length = body.end - body.at;
+    bool has_addresses = cached->row.width;
+    if (!cached->length || (has_addresses ? length < cached->length : length != cached->length))
+        return false;
+    if (memcmp(body.at, cached->text, cached->length) != 0) {
+        if (!read_mask(body.at + cached->mask_at, &cached->row.mask)) return false;
+        memcpy(cached->text + cached->mask_at, body.at + cached->mask_at, 8);
+        if (memcmp(body.at, cached->text, cached->length) != 0) return false;
     }
+    Line line;
+    if (has_addresses) {
+        line.key = (ShapeKey){.mode = cached->mode, .destinations = cached->destinations,
+                              .sources = cached->sources};
+        line.mask = cached->row.mask;
+        line.role = ROLE_NONE; /* This and the width decide only facts that no column has. */
+        line.checked_width = 0;
+        line.opcode = body.at + cached->opcode_at;
+        line.opcode_length = ((Opcode *)d->opcodes.items)[cached->row.opcode_id].length;
+        line.addresses_at = body.at + cached->length;
+        if (parse_from_addresses(&d->scanner.config.layout, body.end, &line)) return false;
+    }
+    add_row(d, ids, &cached->row, line.addresses);
+    return true;
+}
+
+/* Cache a parsed line that ends at `end`, if its form allows. Reads only [line->body, end). */
+static void cache_line(CachedLine *slot, const Line *line, const uint8_t *end, const Row *row) {
+    const uint8_t *stop = row->width ? line->addresses_at : end;
+    /* Without a blank after the address mode, another line could continue that token. What looks
+       like a replay marker is parsed by its mask, which must therefore not change. */
+    if (stop - line->body > CACHED_BYTES || line->mask_spelling != MASK_EIGHT_DIGITS ||
+        (row->width && !is_blank(stop[-1])) || starts_replay_marker(&(Cursor){line->body, end}))
+        return;
+    *slot = (CachedLine){.row = *row, .length = (uint8_t)(stop - line->body),
+                         .mask_at = (uint8_t)(line->mask_at - line->body),
+                         .opcode_at = (uint8_t)(line->opcode - line->body), .mode = line->key.mode,
+                         .destinations = line->key.destinations, .sources = line->key.sources};
+    memcpy(slot->text, line->body, slot->length);
+}
+
+/* Add a row for the line [start, end), if it is an instruction. The line has no line ending, and at
+   most MAX_LINE bytes. Reads nothing outside it. */
+INLINE void decode_line(Decoder *d, WarpIds ids, const uint8_t *start, const uint8_t *end) {
+    Cursor body = {start, end};
+    CachedLine *slot = find_slot(d, &body);
+    if (slot && add_cached_row(d, ids, slot, body)) return;
 
     Line line;
     if (parse_line(&d->scanner.config.layout, start, end, &line) || is_replay_marker(line.role))
@@ -121,17 +170,9 @@ static void decode_line(Decoder *d, WarpIds ids, const uint8_t *start, const uin
     Row row = {.pc = (uint32_t)line.pc, .mask = line.mask};
     const Opcode *opcode = find_opcode(d, &line, &row.opcode_id);
     if (!opcode) return;
-    if (line.key.mode <= MODE_STEPS) {
-        append(d, &d->columns.addresses, line.addresses, lane_count(line.mask), sizeof(uint64_t));
-        add_row(d, ids, row, opcode->width);
-        return;
-    }
-    add_row(d, ids, row, 0);
-    if (slot) {
-        slot->row = row;
-        slot->length = (uint8_t)length;
-        memcpy(slot->text, start, length);
-    }
+    if (line.key.mode <= MODE_STEPS) row.width = opcode->width;
+    add_row(d, ids, &row, line.addresses);
+    if (slot) cache_line(slot, &line, end, &row);
 }
 
 /* Return the `block` column of a warp: the position of `id` in the grid or, if it has none, the
@@ -161,7 +202,7 @@ static void decode_warp(Decoder *d, const Warp *warp, uint64_t block, Window win
     const uint8_t *p = window.text + (from - window.start), *end = p + (to - from), *newline;
     for (; (newline = memchr(p, '\n', end - p)); p = newline + 1) {
         const uint8_t *stop = newline - (newline > p && newline[-1] == '\r');
-        if (stop > p && newline - p <= MAX_LINE) decode_line(d, ids, p, stop);
+        if (newline - p <= MAX_LINE) decode_line(d, ids, p, stop);
     }
 }
 

@@ -2,6 +2,7 @@
 #include "line.h"
 
 #include "facts.h"
+#include "simd.h"
 #include "tokens.h"
 
 const uint8_t HEX_DIGIT[256] = {
@@ -77,12 +78,24 @@ static bool take_tma(const LineLayout *layout, Cursor *c, Line *line) {
     return true;
 }
 
+/* As `take_address`, but quicker for the tracer's spelling in list mode: 0x, 16 digits and a space.
+   Reads those 19 bytes after checking that they are there. */
+static inline bool take_listed_address(Cursor *c, uint64_t *value) {
+    const uint8_t *p = c->at;
+    uint32_t high, low;
+    if (c->end - p < 19 || memcmp(p, "0x", 2) != 0 || p[18] != ' ' || !read_mask(p + 2, &high) ||
+        !read_mask(p + 10, &low))
+        return take_address(c, value);
+    *value = (uint64_t)high << 32 | low;
+    return finish_token(c, p + 18);
+}
+
 static bool take_addresses(Cursor *c, Line *line) {
     int lanes = lane_count(line->mask);
     uint64_t *addresses = line->addresses, step = 0;
     if (line->key.mode == MODE_LIST) {
         for (int i = 0; i < lanes; i++)
-            if (!take_address(c, &addresses[i])) return false;
+            if (!take_listed_address(c, &addresses[i])) return false;
         return true;
     }
     if (!take_address(c, &addresses[0])) return false;
