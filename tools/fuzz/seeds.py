@@ -5,7 +5,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from tests.support import traces
+from tests.support import sync_lines, traces
 from tests.support.instruction_forms import rich_warp
 from tracefix.diagnosis.known_failures import KNOWN_FAILURES
 from tracefix.rules.registry import CAUSES
@@ -46,6 +46,23 @@ def raw():
             body = _body(traces.raw_kernel(blocks, layout))
             yield bytes([bits & ~3 | (layout == "1.2"), cluster | 16, 9]) + body
             yield bytes([bits & ~3 | LINEINFO, cluster | 4, 200]) + _with_line_column(body)
+
+
+def events():
+    lanes = [sync_lines.MBARRIER + 8 * (lane % 3) for lane in range(32)]
+    forms = ("A1T0", "ART0", "A0TR", "A0TX", "A0T1", "RED")
+    warps = [
+        [sync_lines.init(2), sync_lines.wait(), sync_lines.wait([0, 1] * 16, lanes)],
+        [sync_lines.arrive(lanes, form, list(range(32))) for form in forms],
+        [sync_lines.load(8, ranks=0xFFFF), sync_lines.load(8, opcode="UBLKCP.S.S")],
+        [sync_lines.async_arrive(lanes), sync_lines.async_store(), sync_lines.expect(8)],
+        [sync_lines.bar(1, 64, "ARV"), sync_lines.bar_in_register(2), sync_lines.bar()],
+    ]
+    for warp in warps:
+        body = _body(sync_lines.hopper([warp, warp[:1]], [warp[-1:]] * 2))
+        yield bytes([LAYOUT_BITS["6"], 0, 9]) + body
+        yield bytes([LAYOUT_BITS["5-hopper"], 1, 0]) + body
+        yield bytes([LAYOUT_BITS["6"] | LINEINFO, 2, 40]) + _with_line_column(body)
 
 
 def file():
@@ -119,6 +136,7 @@ def settings():
 SEEDS = {
     "kernel": kernel,
     "raw": raw,
+    "events": events,
     "file": file,
     "tracez": tracez,
     "list": kernel_list,

@@ -1,0 +1,126 @@
+from collections.abc import Iterable
+
+from tracefix.display import plural
+from tracefix.rules.base import REPAIR, Problem
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.compat._synchronisation import faults_of
+from tracefix.rules.policy import Policy
+from tracefix.simulators import messages
+from tracefix.simulators.releases import before, since
+from tracefix.simulators.symptoms import Cause, Symptom, fails, harmless, silently
+from tracefix.simulators.synchronisation.faults import Fault, Reason
+from tracefix.simulators.synchronisation.kernel import has_tma_loads
+from tracefix.trace import limits
+from tracefix.trace.events import EVERY_THREAD
+from tracefix.trace.kernel import Kernel
+
+_EXPLANATIONS: dict[Reason, str] = {
+    "register": "Release 2.0 misreads a barrier whose id or thread count is in a register",
+    "without-values": (
+        "The kernel was traced with ALLOW_REG_VAL_TRACING=0, so release 2.0 reads no thread count. "
+        "Trace it again without that setting"
+    ),
+    "shared-copy": (
+        "The bytes come from a copy between shared memories, which a GPU completes "
+        "and release 2.0 appears to skip"
+    ),
+    "failed-poll": (
+        "The warp repeats this wait later, so it may be a poll that failed on the GPU. "
+        "Release 2.0 blocks at every poll"
+    ),
+}
+_SKIPPED_LOADS = (
+    "The kernel has no TMA load, as when it is traced with SKIP_TMA_MEM=1. "
+    "Trace it again without that setting"
+)
+_UNPROVEN = "Every schedule that was tried stalls, but another might not"
+
+
+class SyncDeadlock(BuiltInRule):
+    """A warp waits at a barrier or an mbarrier that can never let it pass.
+
+    tracefix replays the barrier and mbarrier operations of each thread block cluster by the rules
+    of release 2.0, without timing. The finding is an error only if the warp stalls in every
+    possible schedule. It is a warning if that could not be shown, or if the kernel has too many
+    operations to be checked.
+
+    A trace from a GPU can have this fault if the tracer ran with `SKIP_TMA_MEM=1` or
+    `ALLOW_REG_VAL_TRACING=0`, if a barrier's id or thread count is in a register, or if lines or
+    thread blocks were removed later. The count is the number of clusters that stall.
+    """
+
+    name = "sync-deadlock"
+    kind = "fit"
+    example = """
+        0100 00000001 1 UR63 SYNCS.EXCH.64 ...           <- each phase needs 2 arrivals
+        0110 00000001 1 R255 SYNCS.ARRIVE.TRANS64.A1T0 ...
+        0120 ffffffff 0 SYNCS.PHASECHK.TRANS64.TRYWAIT ... <- only 1 ever comes
+    """
+    repair = (
+        "Under `--sim 2.0`, rewrites a barrier whose id or thread count is in a register into the "
+        "form with immediates. There is no repair for the other causes."
+    )
+    causes = (
+        Cause("endless-wait", harmless(before("2.0")), fails(since("2.0"), messages.DEADLOCK)),
+        Cause(
+            "doubtful-wait",
+            harmless(before("2.0")),
+            Symptom(since("2.0"), (messages.DEADLOCK,), "or it runs", "warning", may_finish=True),
+        ),
+        Cause(
+            "unchecked-waits",
+            harmless(before("2.0")),
+            silently(since("2.0"), "not known, because it was not checked", "warning"),
+        ),
+    )
+    policy = Policy.HARMLESS_IF_FINISHED
+
+    def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
+        faults = faults_of(kernel)
+        if faults is None:
+            message = (
+                "the kernel was not checked for deadlocks or wrongly used mbarriers, because its "
+                f"open clusters have more than {limits.SYNC_EVENTS:,} synchronisation events"
+            )
+            yield Problem(message, severity="warning", cause="unchecked-waits")
+        for fault, place, clusters in faults or ():
+            if fault.kind == "stall":
+                sentences = [f"warp {place.warp} {_wait(fault)}", _explanation(fault, kernel)]
+                yield Problem(
+                    ". ".join(filter(None, sentences)),
+                    place,
+                    clusters,
+                    severity=None if fault.is_certain else "warning",
+                    cause="endless-wait" if fault.is_certain else "doubtful-wait",
+                    fix=REPAIR if fault.reason == "register" else None,
+                )
+
+
+def _wait(fault: Fault) -> str:
+    """Return what the warp waits for and what arrived, as the predicate of a sentence."""
+    event, progress = fault.event, fault.progress
+    waits = "waits forever" if fault.is_certain else "may wait forever"
+    if progress is None:
+        return f"{waits} for the mbarrier at {event.target:#x}, which is never initialised"
+    if event.kind == "barrier-wait":
+        if event.amount == EVERY_THREAD:
+            needed = f"the block's {plural(progress.needed_arrivals, 'unfinished warp')}"
+        else:
+            needed = plural(event.amount, "thread")
+        arrived = plural(progress.arrivals, "warp")
+        return f"{waits} at barrier {event.target}, which needs {needed} and gets {arrived}"
+    arrived = f"{progress.arrivals:,} of its {plural(progress.needed_arrivals, 'arrival')}"
+    if progress.expected_bytes:
+        arrived += f" and {progress.completed_bytes:,} of its {plural(progress.expected_bytes, 'byte')}"
+    phase = f"phase {progress.phase:,} of the mbarrier at {event.target:#x}"
+    return f"{waits} for {phase}, which gets {arrived}"
+
+
+def _explanation(fault: Fault, kernel: Kernel) -> str:
+    if fault.reason in _EXPLANATIONS:
+        return _EXPLANATIONS[fault.reason]
+    if not fault.is_certain:
+        return _UNPROVEN
+    progress = fault.progress
+    gets_no_bytes = progress and progress.expected_bytes and not progress.completed_bytes
+    return _SKIPPED_LOADS if gets_no_bytes and not has_tma_loads(kernel) else ""

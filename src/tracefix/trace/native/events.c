@@ -1,0 +1,139 @@
+/* Collecting the synchronisation events of each thread block. See events.h. */
+#include "events.h"
+
+#include <stdlib.h>
+
+#include "scanner.h"
+#include "tokens.h"
+
+static void add_events(EventScanner *s, const Event *events, size_t count) {
+    if (s->block.event_count + count > s->config.max_events) {
+        s->too_many_events = true;
+        return;
+    }
+    Event *added = array_extend(&s->events, count, sizeof(Event));
+    EventPlace *places = array_extend(&s->places, s->config.with_places ? count : 0, sizeof *places);
+    if (!added || !places) {
+        s->out_of_memory = true;
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        added[i] = events[i];
+        added[i].parts = (uint8_t)count;
+        if (s->config.with_places) places[i] = (EventPlace){s->line, s->offset};
+    }
+    s->block.event_count += count;
+}
+
+/* Return whether the warp's last event line waited for all that these events wait for. A poll that
+   is repeated can pass at the same moment as the first, so it tells nothing new. */
+static bool repeats_last_wait(const EventScanner *s, const Event *events, size_t count) {
+    if (!s->last_wait_events) return false;
+    const Event *last = (Event *)s->events.items + s->events.count - s->last_wait_events;
+    for (size_t i = 0; i < count; i++) {
+        bool is_repeat = false;
+        for (size_t j = 0; j < s->last_wait_events; j++)
+            is_repeat |= last[j].target == events[i].target && last[j].value == events[i].value;
+        if (!is_repeat) return false;
+    }
+    return true;
+}
+
+static void read_instruction(EventScanner *s, const Cursor *text) {
+    Event events[MAX_LINE_EVENTS];
+    size_t count = line_events(&s->config, (uint32_t)s->block.rank, text->at, text->end, events);
+    if (!count) return;
+    bool is_wait = events[0].kind == EVENT_WAIT;
+    if (is_wait && repeats_last_wait(s, events, count)) return;
+    add_events(s, events, count);
+    s->last_wait_events = is_wait ? count : 0;
+}
+
+static void read_block_delimiter(EventScanner *s, Cursor text) {
+    if (!s->in_block && take_word(&text, "#BEGIN_TB")) {
+        s->block = (EventBlock){.line = s->line, .offset = s->offset, .id = {NO_ID, NO_ID, NO_ID}};
+        s->in_block = true;
+    } else if (s->in_block && take_word(&text, "#END_TB")) {
+        EventBlock *block = array_extend(&s->blocks, 1, sizeof(EventBlock));
+        if (block) *block = s->block;
+        else s->out_of_memory = true;
+        s->block.event_count = 0;
+        s->in_block = s->in_warp = false;
+    }
+}
+
+/* Read a `warp`, `thread block` or `cluster` line. Return false for any other line. */
+static bool read_assignment(EventScanner *s, Cursor text) {
+    uint64_t values[3];
+    if (parse_assignment(text, "warp", NULL, 1, UINT32_MAX, values)) {
+        add_events(s, &(Event){.kind = EVENT_WARP, .target = (uint32_t)values[0]}, 1);
+        s->in_warp = true;
+        s->last_wait_events = 0;
+    } else if (parse_assignment(text, "thread", "block", 3, UINT32_MAX, values)) {
+        memcpy(s->block.id, values, sizeof values);
+    } else if (parse_assignment(text, "cluster", "id", 3, UINT32_MAX, values)) {
+        memcpy(s->block.cluster, values, sizeof values);
+    } else if (parse_assignment(text, "cluster", "rank", 1, UINT32_MAX, values)) {
+        s->block.rank = values[0];
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* `size` leaves out the newline. Past MAX_LINE, `start` is only a prefix, and is not read. */
+static inline void read_line(EventScanner *s, const uint8_t *start, uint64_t size) {
+    if (size && size <= MAX_LINE) {
+        Cursor text = {start, start + size - (start[size - 1] == '\r')};
+        skip_blanks(&text);
+        if (text.at < text.end && *text.at == '#') {
+            read_block_delimiter(s, text);
+        } else if (text.at < text.end && s->in_block) {
+            bool is_assignment = !is_digit(*text.at) && read_assignment(s, text);
+            if (!is_assignment && s->in_warp) read_instruction(s, &text);
+        }
+    }
+    s->line++;
+    s->offset += size + 1;
+}
+
+void event_scanner_feed(EventScanner *s, const uint8_t *p, size_t length) {
+    const uint8_t *end = p + length;
+    while (p < end && !s->out_of_memory && !s->too_many_events) {
+        const uint8_t *newline = memchr(p, '\n', end - p), *stop = newline ? newline : end;
+        if (newline && !s->partial.length) {
+            read_line(s, p, stop - p);
+        } else if (!partial_line_add(&s->partial, p, stop - p)) {
+            s->out_of_memory = true;
+        } else if (newline) {
+            read_line(s, s->partial.bytes.items, s->partial.length);
+            s->partial.length = 0;
+        }
+        p = stop + (newline != NULL);
+    }
+}
+
+/* Keep only the last `count` items of an array. */
+static void keep_last(Array *array, size_t count, size_t item_size) {
+    if (count && count < array->count)
+        memmove(array->items, (char *)array->items + (array->count - count) * item_size,
+                count * item_size);
+    array->count = count;
+}
+
+void event_scanner_drop_blocks(EventScanner *s) {
+    s->blocks.count = 0;
+    keep_last(&s->events, s->block.event_count, sizeof(Event));
+    if (s->config.with_places) keep_last(&s->places, s->block.event_count, sizeof(EventPlace));
+}
+
+void event_scanner_start(EventScanner *s, const EventScannerConfig *config) {
+    *s = (EventScanner){.config = *config, .line = config->line, .offset = config->offset};
+}
+
+void event_scanner_free(EventScanner *s) {
+    free(s->partial.bytes.items);
+    free(s->blocks.items);
+    free(s->events.items);
+    free(s->places.items);
+}
