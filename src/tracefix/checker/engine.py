@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from tracefix.checker.file_finding import FileFinding
+from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.hooks import KernelChecks, ShapeChecks, hooks_of, run_hooks
 from tracefix.checker.summarise import summarise
 from tracefix.checker.tally import ProblemCounts
@@ -12,7 +12,7 @@ from tracefix.config.rule_config import RuleConfig
 from tracefix.errors import TracefixError
 from tracefix.findings import SEVERITIES, Severity
 from tracefix.rules._shared import release_names
-from tracefix.rules.base import Rule, overrides
+from tracefix.rules.base import Problem, Rule, overrides
 from tracefix.rules.kernel.unreadable_file import UnreadableFile
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import is_plugin, names_with
@@ -42,9 +42,10 @@ class Engine:
         self._positions = {name: position for position, name in enumerate(self._all)}
         # The rules that are on, by name.
         self.rules = {name: rule for name, rule in self._all.items() if rule_config.is_on(name)}
+        # The rules that are on, and the built-in ones that are off.
         # A built-in rule that is off still makes a change that a flag asks for, as --relabel does,
         # and still says why a file could not be read.
-        self.repairing_rules = [
+        self.rules_including_disabled = [
             rule for name, rule in self._all.items() if name in self.rules or not is_plugin(rule)
         ]
 
@@ -66,8 +67,8 @@ class Engine:
         self.can_split = not any(rule.every_warp or is_plugin(rule) for rule in warp_rules)
         self._shape_checks, self._kernel_checks = ShapeChecks(rules), KernelChecks(rules)
         self._list_hooks = hooks_of(rules, "check_list")
-        self._raw_hooks = hooks_of(self.repairing_rules, "check_raw")
-        self._file_hooks = hooks_of(self.repairing_rules, "check_file")
+        self._raw_hooks = hooks_of(self.rules_including_disabled, "check_raw")
+        self._file_hooks = hooks_of(self.rules_including_disabled, "check_file")
 
     def _start(self, rule: type[Rule]) -> Rule:
         try:
@@ -96,20 +97,24 @@ class Engine:
     def finalize(self, file: TraceFile, counts: ProblemCounts) -> list[FileFinding]:
         """Return the findings of a kernel that has been read, given the problems of its warps."""
         if not isinstance(file, Kernel) or file.container_error:
-            return self._findings_of_unchecked(file, counts)
+            return self._findings_of_raw_or_unreadable(file, counts)
         counts.add_all(self._kernel_checks.run(file))
         counts.add_all(self._shape_checks.run(file))
         if not counts:
             return []
         findings = self._summarise(counts, file.name, self.target.readers(file), self._severities)
+        if errors(findings, Policy.INVALIDATES_HEADER):
+            findings = [finding for finding in findings if not finding.has(Policy.JUDGES_HEADER)]
         root_cause = self._root_cause(findings)
         # The container was read to its end, so its fault explains nothing else.
         if root_cause and root_cause.has(Policy.CONTAINER_FAULT):
             return findings
         return self._without_explained(findings)
 
-    def _findings_of_unchecked(self, file: TraceFile, counts: ProblemCounts) -> list[FileFinding]:
-        """Return why a file was not checked to its end, which no setting can hide or lower."""
+    def _findings_of_raw_or_unreadable(
+        self, file: TraceFile, counts: ProblemCounts
+    ) -> list[FileFinding]:
+        """Return why a file's lines were not all checked. No setting can hide or lower that."""
         if isinstance(file, RawKernel):
             counts.add_all(run_hooks(self._raw_hooks, file))
         counts.add_all(run_hooks(self._file_hooks, file))
@@ -117,10 +122,17 @@ class Engine:
         findings = self._summarise(counts, file.name, readers, self._plugin_severities)
         of_plugins = [finding for finding in findings if is_plugin(self._all[finding.rule])]
         built_in = [finding for finding in findings if finding not in of_plugins]
+        if not file.is_raw:
+            # Whatever keeps a grouped kernel from being read, its raw file can replace it.
+            built_in = [
+                finding._replace(policy=finding.policy | Policy.FIXED_BY_REGROUPING)
+                for finding in built_in
+            ]
         return [*self._without_explained(built_in), *of_plugins]
 
     def _root_cause(self, findings: list[FileFinding]) -> FileFinding | None:
-        return next((finding for finding in findings if self._all[finding.rule].stands_alone), None)
+        reported = (finding for finding in findings if finding.is_reported)
+        return next((finding for finding in reported if self._all[finding.rule].stands_alone), None)
 
     def _without_explained(self, findings: list[FileFinding]) -> list[FileFinding]:
         """Return the findings without those that a rule with `stands_alone` explains."""
@@ -149,9 +161,13 @@ class Engine:
         folder = os.path.dirname(file.path)
         if not os.path.isdir(folder):
             raise TracefixError(f"{os.uname().nodename} cannot see {folder}") from error
+        return self.finding_of(UnreadableFile, UnreadableFile.kernel_problem(error), file.name)
+
+    def finding_of(self, rule: type[Rule], problem: Problem, file: str) -> FileFinding:
+        """Return the finding for a problem that no hook can find."""
         counts = ProblemCounts()
-        counts.add(UnreadableFile.name, UnreadableFile.kernel_problem(error))
-        (finding,) = self._summarise(counts, file.name, self.target.releases, {})
+        counts.add(rule.name, problem)
+        (finding,) = self._summarise(counts, file, self.target.releases, self._severities)
         return finding
 
     def summaries(self, also: Iterable[str]) -> dict[str, str]:

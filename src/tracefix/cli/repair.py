@@ -15,20 +15,6 @@ _EXAMPLE = """
 """
 
 
-def _parse_substitutions(
-    _context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]
-) -> dict[str, str]:
-    """Return the new opcode for each old one. A value may hold several pairs, with commas."""
-    substitutions = {}
-    for value in values:
-        for pair in value.split(","):
-            old, _, new = pair.partition("=")
-            if not old or not new:
-                raise click.BadParameter("write it as OLD=NEW, such as F2FP=F2F")
-            substitutions[old] = new
-    return substitutions
-
-
 @click.command(cls=CommandWithExample, example=_EXAMPLE)
 @flags.path
 @flags.output(required=False)
@@ -46,16 +32,34 @@ def _parse_substitutions(
 @flags.grouping
 @click.option(
     "--relabel",
+    metavar="[OLD=]NEW",
+    multiple=True,
+    help="Change the binary version (the SM version) from OLD to NEW, such as 89=86, in each kernel "
+    "whose opcodes all exist in NEW. Without OLD, change it in every kernel.",
+)
+@click.option(
+    "--infer-header",
     type=int,
-    metavar="N",
-    help="Set the binary version (the SM version, such as 86) to N in each kernel "
-    "whose opcodes all exist in that version.",
+    metavar="SM",
+    help="Where the tracer left the header's values unset, set the binary version to SM, that of "
+    "the traced GPU, and infer nregs and shmem from the instructions. Occupancy may be too high.",
+)
+@click.option(
+    "--set-header",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="Set shmem, nregs or binary-version in every kernel of PATH. Can be repeated.",
+)
+@click.option(
+    "--pad-odd-warps",
+    is_flag=True,
+    help="Add a NOP with no active lane to each warp with an odd number of instructions, "
+    "which some releases may retire too early.",
 )
 @click.option(
     "--substitute",
     metavar="OLD=NEW",
     multiple=True,
-    callback=_parse_substitutions,
     help="Replace the opcode OLD with NEW, such as F2FP=F2F. Can be repeated.",
 )
 @click.option("-n", "--dry-run", is_flag=True, help="Show what would change, but write nothing.")

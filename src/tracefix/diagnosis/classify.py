@@ -51,7 +51,7 @@ class Diagnoser:
         self._kernel = next(iter(self._candidates), None)
         self._settings = BUILT_IN_ONLY
         if self._folder:
-            self._settings = SettingsFinder(options).for_folder(self._folder.path)
+            self._settings = SettingsFinder(options).for_path(self._folder.path)
         self._release = self._settings.rule_config.target.sim or log.release
         self._errors = cache(self._check)
 
@@ -181,7 +181,7 @@ class Diagnoser:
         (checked,) = check_folders([self._folder], options, stems or None)
         return [
             finding
-            for finding in errors(suggest.without_dropping_all(checked.findings, checked.kernels))
+            for finding in errors(checked.findings)
             if not stems
             or not names.has_kernel_suffix(finding.file)
             or names.stem(finding.file) in stems
@@ -194,8 +194,10 @@ class Diagnoser:
 
 
 def _without_guessed_release(finding: FileFinding) -> FileFinding:
-    """A guessed `--sim` would bring repairs that the user did not ask for, which damage does not
-    need."""
+    """Return a finding whose fix has no `--sim`, unless it needs one.
+
+    A guessed release would bring repairs that the user did not ask for.
+    """
     is_damage = any(rule.name == finding.rule and rule.kind != "fit" for rule in BUILT_IN)
     return suggest.for_any_release(finding) if is_damage else finding
 

@@ -45,7 +45,8 @@ class RepairContext:
 
     rule_config: RuleConfig
     options: RepairOptions
-    # The folder for temporary files. None in a dry run, which writes nothing.
+    # The folder for temporary files. None if nothing is written: in a dry run, or if the folder
+    # is read-only, which is refused only once a kernel turns out to need a change.
     staging: str | None
     memory: MemoryShare
     # Where a sort spills to, if not to `staging`.
@@ -93,3 +94,7 @@ class KernelResult:
     notices: list[str] = field(default_factory=list)
     # Whether the grouped file holds everything that the raw file does.
     raw_is_redundant: bool = False
+    # The error for a change that was not made, if the kernel has no other error to show for it.
+    refusal: FileFinding | None = None
+    # False if a dry run would group the kernel, so that its lines have not been checked.
+    is_checked: bool = True

@@ -34,6 +34,8 @@ class Workspace:
         self.context, self.open_files = context, open_files
         self.engine = engine_for(context.rule_config)
         self.notices: list[str] = []
+        # The errors for changes that were asked for and not made.
+        self.refusals: list[FileFinding] = []
         self._temp_paths: list[str] = []
 
     def write(
@@ -59,8 +61,14 @@ class Workspace:
         if notice not in self.notices:
             self.notices.append(notice)
 
+    def refuse(self, rule: str, file: str, reason: str) -> None:
+        """Record that a rule's fix was not made. It is an error even if the kernel is valid."""
+        self.add_notice(f"{file}: {reason}")
+        self.refusals.append(FileFinding(rule, "error", file, reason))
+
     def remove_temp_files(self, keep: str | None = None) -> None:
         """Delete the temporary files, except for one."""
         for path in self._temp_paths:
             if path != keep:
                 os.unlink(path)
+        self._temp_paths = [keep] if keep else []

@@ -100,10 +100,21 @@ class RepairOptions:
     relabel: int | None = None
     # Pairs of an opcode and its replacement.
     substitute: tuple[tuple[str, str], ...] = ()
+    # Pairs of a binary version and the one to write in its place.
+    relabel_pairs: tuple[tuple[int, int], ...] = ()
+    # The binary version for a header whose values are unset. Its other values are inferred.
+    infer_header: int | None = None
+    # Pairs of a header key, such as "binary version", and its value.
+    set_header: tuple[tuple[str, int], ...] = ()
+    pad_odd_warps: bool = False
 
 
 class RefusedError(Exception):
-    """A fix that was asked for cannot be made safely. The message says why."""
+    """A fix that was asked for cannot be made safely."""
+
+    def __init__(self, rule: str, reason: str) -> None:
+        super().__init__(reason)
+        self.rule = rule
 
 
 class ListFix(NamedTuple):
@@ -131,6 +142,7 @@ class Rule:
     # Whether `check_warp` and `fix_warp` get every warp, or only those that are `unusual`.
     every_warp: ClassVar[bool] = True
     # Whether its error explains whatever else is wrong with the file, and so hides the rest.
+    # Only such a rule may fix a kernel that is truncated or corrupt.
     stands_alone: ClassVar[bool] = False
 
     def __init__(self, target: Target) -> None:

@@ -1,5 +1,6 @@
 """The list of rules. It is written by hand, so that nothing is registered by surprise."""
 
+import os
 from functools import lru_cache
 from importlib import import_module
 
@@ -15,6 +16,7 @@ _MODULES_BY_PHASE = {
     "container": [
         "kernel.unreadable_file",
         "kernel.bad_container",
+        "kernel.cuda_graph",
         "kernel.truncated_kernel",
         "kernel.wrong_container",
     ],
@@ -22,6 +24,8 @@ _MODULES_BY_PHASE = {
         "kernel.line_endings",
         "kernel.bad_header",
         "kernel.implausible_header",
+        # It records what it found before `bad_instruction` removes the evidence.
+        "compat.dropped_wait",
         "kernel.bad_structure",
         "kernel.bad_instruction",
         "kernel.bad_addresses",
@@ -39,6 +43,7 @@ _MODULES_BY_PHASE = {
         "kernel.zero_mask_exit",
         "kernel.inst_count",
         "kernel.stats_mismatch",
+        "kernel.modified_kernel",
     ],
     "tracing runs": [
         "kernel.stale_kernel",
@@ -58,6 +63,7 @@ _MODULES_BY_PHASE = {
         "lists.unaligned_memcpy",
         "lists.huge_memcpy",
         "lists.trailing_memcpy",
+        "lists.no_release",
     ],
     "compatibility": [
         "compat.unsupported_format",
@@ -72,6 +78,7 @@ _MODULES_BY_PHASE = {
         "compat.missing_trywait",
         "compat.lone_exit",
         "compat.does_not_fit",
+        "compat.bad_config",
     ],
     "plug-ins": [
         "plugin_error",
@@ -112,16 +119,24 @@ CAUSES: dict[str, Cause] = _CAUSES | {
 
 
 @lru_cache(maxsize=8)
-def rule_classes(plugins: tuple[str, ...], versions: tuple[int, ...] = ()) -> dict[str, type[Rule]]:
+def rule_classes(plugins: tuple[str, ...], versions: tuple[int, ...]) -> dict[str, type[Rule]]:
     """Return the built-in rules, the installed ones and those in these files, by name.
 
-    `versions` are the files' modification times, so that an edited plug-in is loaded again.
+    `versions` come from `plugin_versions`, so that an edited plug-in is loaded again.
     """
     classes: dict[str, type[Rule]] = {}
     for rule in (*BUILT_IN, *load_rules(plugins)):
         if classes.setdefault(rule.name, rule) is not rule:
             raise TracefixError(f"two rules are named {rule.name}: rename the plug-in's")
     return classes
+
+
+def plugin_versions(plugins: tuple[str, ...]) -> tuple[int, ...]:
+    """Return the modification times of plug-in files, for `rule_classes`."""
+    try:
+        return tuple(os.stat(path).st_mtime_ns for path in plugins)
+    except OSError as error:
+        raise TracefixError(f"{error.filename}: {error.strerror}") from error
 
 
 def is_plugin(rule: Rule) -> bool:

@@ -94,12 +94,16 @@ BODY_TOTALS_FIELDS: tuple[str, ...]
 _BodyTotals: TypeAlias = tuple[
     int,  # end_line
     int,  # end_offset
+    int,  # blocks_end
     int,  # blocks
     int,  # filled_blocks
     int,  # warps
     int,  # unfinished_warps
     int,  # warp_instructions
     int,  # thread_instructions
+    int,  # replay_markers
+    int,  # odd_warps
+    _Place | None,  # first_odd_warp
     tuple[int, int] | None,  # span
     bool,  # ends_in_block
 ]
