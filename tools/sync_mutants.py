@@ -107,7 +107,9 @@ def main():
     candidates = {kind: [] for kind in REMOVABLE}
     for path in sorted(given.kernels):
         text = path.read_bytes()
-        spans = {kind: [m.span() for m in lines.finditer(text)] for kind, lines in REMOVABLE.items()}
+        spans = {
+            kind: [m.span() for m in lines.finditer(text)] for kind, lines in REMOVABLE.items()
+        }
         if any(spans.values()) and severity_of(text):
             parser.error(f"{path} has a finding before any line is removed")
         for kind in filter(spans.get, spans):

@@ -76,6 +76,8 @@ _MODULES_BY_PHASE = {
         "compat.barrier_id",
         "compat.depbar_range",
         "compat.missing_trywait",
+        "compat.bad_mbarrier",
+        "compat.sync_deadlock",
         "compat.lone_exit",
         "compat.does_not_fit",
         "compat.bad_config",

@@ -17,6 +17,9 @@ ANOMALIES: frozenset[str]
 # The names of the numbers in a shape's `mode` and `space`.
 ADDRESS_MODES: tuple[Literal["list", "stride", "steps", "tma", "none"], ...]
 MEMORY_SPACES: tuple[str, ...]
+# The same for an event's `kind`, and for the `value` of a barrier's event.
+EVENT_KINDS: tuple[str, ...]
+MISREADINGS: tuple[str, ...]
 
 # The records that cross as bytes: their field names, `struct` format and size in C.
 SHAPE_KEY_FIELDS: tuple[str, ...]
@@ -25,6 +28,9 @@ SHAPE_KEY_SIZE: int
 SHAPE_USE_FIELDS: tuple[str, ...]
 SHAPE_USE_FORMAT: str
 SHAPE_USE_SIZE: int
+EVENT_FIELDS: tuple[str, ...]
+EVENT_FORMAT: str
+EVENT_PLACE_FORMAT: str
 
 # The records that cross as tuples: their field names, and their types in the same order.
 _Dims: TypeAlias = tuple[int, int, int]
@@ -108,6 +114,16 @@ _BodyTotals: TypeAlias = tuple[
     bool,  # ends_in_block
 ]
 
+EVENT_BLOCK_FIELDS: tuple[str, ...]
+_EventBlock: TypeAlias = tuple[
+    int,  # line
+    int,  # offset
+    _Dims | None,  # id
+    _Dims,  # cluster
+    int,  # rank
+    int,  # event_count
+]
+
 RAW_TOTALS_FIELDS: tuple[str, ...]
 _RawTotals: TypeAlias = tuple[
     int,  # end_line
@@ -160,6 +176,28 @@ class Scanner:
         self, more_blocks: bool, /
     ) -> tuple[list[_Warp], _BodyTotals, dict[str, _Anomaly], dict[bytes, bytes]]:
         """End the scan, and return the last warps, the totals, the anomalies and the shapes."""
+
+@final
+class EventScanner:
+    """Extracts the synchronisation events of a grouped kernel, from outside any thread block."""
+
+    def __new__(
+        cls,
+        layout: _LineLayout,
+        line: int,
+        offset: int,
+        max_events: int,
+        with_barriers: bool,
+        with_places: bool,
+        /,
+    ) -> EventScanner: ...
+    def feed(
+        self, data: bytes | memoryview, /
+    ) -> tuple[list[tuple[_EventBlock, bytes, bytes]], bool]:
+        """Scan more text, and return the blocks that ended, with their packed events and places.
+
+        The second result is true once a block has more than `max_events`, which ends the scan.
+        """
 
 @final
 class Grouper:

@@ -3,6 +3,7 @@
 from weakref import WeakKeyDictionary
 
 from tracefix.rules._shared import has_syntax_errors
+from tracefix.rules.compat._lost_waits import lost_waits
 from tracefix.simulators.synchronisation.kernel import KernelFault, find_faults
 from tracefix.trace.events import TooManyEventsError
 from tracefix.trace.kernel import Kernel
@@ -31,4 +32,4 @@ def _has_all_lines(kernel: Kernel) -> bool:
         return False
     # Some trace generators write no EXIT at all.
     is_unfinished = body.unfinished_warps and "EXIT" in kernel.base_opcodes()
-    return not is_unfinished and _WRONG_WARPS.isdisjoint(body.anomalies)
+    return not is_unfinished and _WRONG_WARPS.isdisjoint(body.anomalies) and not lost_waits(kernel)

@@ -53,7 +53,10 @@ class BadMbarrier(BuiltInRule):
         for fault, place, clusters in faults_of(kernel) or ():
             warp, mbarrier = f"warp {place.warp}", f"the mbarrier at {fault.event.target:#x}"
             if fault.kind == "initialised-twice":
-                message, cause = f"{warp} initialises {mbarrier} again", "mbarrier-initialised-twice"
+                message, cause = (
+                    f"{warp} initialises {mbarrier} again",
+                    "mbarrier-initialised-twice",
+                )
                 if fault.reason == "same-rank":
                     message += ", after another thread block with the same cluster id did so"
             elif fault.kind != "used-uninitialised":

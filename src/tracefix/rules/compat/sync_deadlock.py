@@ -111,7 +111,9 @@ def _wait(fault: Fault) -> str:
         return f"{waits} at barrier {event.target}, which needs {needed} and gets {arrived}"
     arrived = f"{progress.arrivals:,} of its {plural(progress.needed_arrivals, 'arrival')}"
     if progress.expected_bytes:
-        arrived += f" and {progress.completed_bytes:,} of its {plural(progress.expected_bytes, 'byte')}"
+        arrived += (
+            f" and {progress.completed_bytes:,} of its {plural(progress.expected_bytes, 'byte')}"
+        )
     phase = f"phase {progress.phase:,} of the mbarrier at {event.target:#x}"
     return f"{waits} for {phase}, which gets {arrived}"
 

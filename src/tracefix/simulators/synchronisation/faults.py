@@ -125,5 +125,7 @@ def _object_of(block: int, event: Event) -> tuple[int | None, int]:
 
 def _misreading_in_block(events: list[Event], barrier_id: int) -> Reason:
     """Return how some other line at that barrier is misread, which may be a BAR.ARV."""
-    at_barrier = (each for each in events if each.kind in _BARRIER_KINDS and each.target == barrier_id)
+    at_barrier = (
+        each for each in events if each.kind in _BARRIER_KINDS and each.target == barrier_id
+    )
     return MISREADINGS[max(event.value for event in at_barrier)]

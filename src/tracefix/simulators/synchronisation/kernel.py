@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from tracefix.simulators.synchronisation.faults import Fault, find_fault
+from tracefix.trace.clusters import cluster_size
 from tracefix.trace.events import (
     BlockEvents,
     ClusterOrderError,
@@ -48,7 +49,7 @@ def find_faults(kernel: Kernel) -> list[KernelFault]:
     with_barriers = "nvjet" not in kernel.header.name
     if any(shape.base != "BAR" for shape in shapes):
         try:
-            return _faults_of_clusters(kernel, with_barriers, kernel.body.highest_rank + 1)
+            return _faults_of_clusters(kernel, with_barriers, cluster_size(kernel).blocks)
         except ClusterOrderError:
             return _faults_of_clusters(kernel, with_barriers, None)
     if with_barriers and not _is_one_plain_barrier(shapes):
@@ -87,7 +88,10 @@ def _is_one_plain_barrier(shapes: list[Shape]) -> bool:
     """Return whether every BAR waits for the whole block at the same id, which cannot stall."""
     immediates = shapes[0].immediates[0], 0
     return not any(
-        "ARV" in shape.opcode or shape.destinations or shape.sources or shape.immediates != immediates
+        "ARV" in shape.opcode
+        or shape.destinations
+        or shape.sources
+        or shape.immediates != immediates
         for shape in shapes
     )
 

@@ -105,4 +105,6 @@ class Scheduler:
 def _warps_of(block: int, events: list[Event]) -> list[WarpState]:
     starts = [index for index, event in enumerate(events) if event.kind == "warp"]
     ends = [*starts[1:], len(events)]
-    return [WarpState(block, events, start + 1, end) for start, end in zip(starts, ends, strict=False)]
+    return [
+        WarpState(block, events, start + 1, end) for start, end in zip(starts, ends, strict=False)
+    ]

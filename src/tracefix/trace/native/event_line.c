@@ -30,7 +30,7 @@ static inline bool find_opcode(const LineLayout *layout, Cursor *c) {
         c->at = p + 16;
     } else {
         for (int i = 0; i <= columns; i++) skip_token(c);
-        if (!take_hex(c, 1, 16, &mask) || !take_bounded(c, 255, &destinations)) return false;
+        if (!take_hex32(c, &mask) || !take_count(c, &destinations)) return false;
     }
     if (!mask) return false;
     while (destinations--) skip_token(c);
@@ -50,7 +50,7 @@ static Event barrier_event(const LineLayout *layout, const Line *line, Cursor va
         event.amount = (uint32_t)key->immediate2;
     } else if (key->has_values && key->destinations) {
         skip_token(&values);
-        take_hex(&values, 1, 16, &id);
+        take_hex(&values, UINT64_MAX, &id);
         event.target = (uint32_t)id;
         event.amount = (uint32_t)key->immediate1;
         if (!event.amount) event.value = MISREAD_REGISTER;
@@ -78,7 +78,7 @@ static void read_second_source(const Line *line, Cursor c, uint64_t values[32]) 
     if (!is_uniform) skip_token(&c);
     for (int lane = 0; lane < 32 && line->mask >> lane; lane++) {
         if (is_uniform && lane) values[lane] = values[0];
-        else take_hex(&c, 1, 16, &values[lane]);
+        else take_hex(&c, UINT64_MAX, &values[lane]);
     }
 }
 
@@ -200,7 +200,7 @@ static size_t tma_events(Cursor c, uint32_t rank, Event *events) {
 
     uint64_t sources, size, mbarrier, multicast, ranks = 0, bytes, out_of_bounds;
     skip_token(&c);
-    if (!take_bounded(&c, 255, &sources)) return 0;
+    if (!take_count(&c, &sources)) return 0;
     while (sources--) skip_token(&c);
     if (!take_unsigned(&c, &size) || !take_address(&c, &mbarrier) ||
         !take_bounded(&c, 1, &multicast) || (multicast && !take_address(&c, &ranks)) ||

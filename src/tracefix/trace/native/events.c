@@ -53,6 +53,7 @@ static void read_block_delimiter(EventScanner *s, Cursor text) {
     if (!s->in_block && take_word(&text, "#BEGIN_TB")) {
         s->block = (EventBlock){.line = s->line, .offset = s->offset, .id = {NO_ID, NO_ID, NO_ID}};
         s->in_block = true;
+        s->warp = 0; /* The first warp needs no `warp` line. */
     } else if (s->in_block && take_word(&text, "#END_TB")) {
         EventBlock *block = array_extend(&s->blocks, 1, sizeof(EventBlock));
         if (block) *block = s->block;
@@ -62,14 +63,17 @@ static void read_block_delimiter(EventScanner *s, Cursor text) {
     }
 }
 
-/* Read a `warp`, `thread block` or `cluster` line. Return false for any other line. */
+/* Read a `warp`, `insts`, `thread block` or `cluster` line. Return false for any other line. */
 static bool read_assignment(EventScanner *s, Cursor text) {
     uint64_t values[3];
     if (parse_assignment(text, "warp", NULL, 1, UINT32_MAX, values)) {
-        add_events(s, &(Event){.kind = EVENT_WARP, .target = (uint32_t)values[0]}, 1);
+        s->warp = (uint32_t)values[0];
+        s->in_warp = false;
+    } else if (parse_assignment(text, "insts", NULL, 1, UINT64_MAX, values)) {
+        if (!s->in_warp) add_events(s, &(Event){.kind = EVENT_WARP, .target = s->warp}, 1);
         s->in_warp = true;
         s->last_wait_events = 0;
-    } else if (parse_assignment(text, "thread", "block", 3, UINT32_MAX, values)) {
+    } else if (parse_block_id(text, values)) {
         memcpy(s->block.id, values, sizeof values);
     } else if (parse_assignment(text, "cluster", "id", 3, UINT32_MAX, values)) {
         memcpy(s->block.cluster, values, sizeof values);

@@ -36,6 +36,7 @@ typedef struct {
     /* The current thread block. Its events are the last `block.event_count` of `events`. */
     bool in_block, in_warp;
     EventBlock block;
+    uint32_t warp; /* The id in the last `warp` line. */
     /* The number of events of the warp's last event line if that was a wait, and otherwise 0. */
     size_t last_wait_events;
 

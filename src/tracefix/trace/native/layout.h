@@ -76,10 +76,23 @@
 
 #define MEMORY_SPACES(X) X(SPACE_GLOBAL, "global") X(SPACE_SHARED, "shared") X(SPACE_LOCAL, "local")
 
+/* The operations that synchronise. `Event` in events.py says what each means. */
+#define EVENT_KINDS(X)                                                                 \
+    X(EVENT_WARP, "warp") X(EVENT_BARRIER_WAIT, "barrier-wait")                        \
+    X(EVENT_BARRIER_ARRIVE, "barrier-arrive") X(EVENT_INIT, "init") X(EVENT_WAIT, "wait") \
+    X(EVENT_ARRIVE, "arrive") X(EVENT_COMPLETE, "complete") X(EVENT_MULTICAST, "multicast") \
+    X(EVENT_SHARED_COPY, "shared-copy") X(EVENT_UNKNOWN, "unknown")
+
+#define MISREADINGS(X)                                     \
+    X(MISREAD_NONE, "none") X(MISREAD_REGISTER, "register") \
+    X(MISREAD_WITHOUT_VALUES, "without-values")
+
 #define DECLARE_CONSTANT(constant, name) constant,
 typedef enum { ANOMALY_NONE, ANOMALIES(DECLARE_CONSTANT) ANOMALY_KIND_COUNT } AnomalyKind;
 enum { ADDRESS_MODES(DECLARE_CONSTANT) };
 enum { MEMORY_SPACES(DECLARE_CONSTANT) };
+enum { EVENT_KINDS(DECLARE_CONSTANT) };
+enum { MISREADINGS(DECLARE_CONSTANT) };
 
 /* How the scanner reads lines. All three give the same result. */
 typedef enum { PATH_PARSE, PATH_PORTABLE, PATH_VECTOR } ScanPath;
@@ -175,6 +188,17 @@ _Static_assert(offsetof(ShapeUse, lines) == 0, "line_count_of reads the first 8 
 _Static_assert(offsetof(Shape, opcode) == offsetof(Shape, key) + sizeof(ShapeKey),
                "the key and the opcode are sent as one string of bytes");
 
+/* The events of a thread block are compared as bytes, so they must have no padding either. */
+#define EVENT_FIELDS(X)                                                      \
+    X(uint8_t, kind) X(uint8_t, parts) X(bool, is_async) X(uint8_t, lanes)   \
+    X(uint32_t, target) X(uint32_t, amount) X(uint32_t, value)
+typedef struct { EVENT_FIELDS(DECLARE_FIELD) } Event;
+
+#define EVENT_PLACE_FIELDS(X) X(uint64_t, line) X(uint64_t, offset)
+typedef struct { EVENT_PLACE_FIELDS(DECLARE_FIELD) } EventPlace;
+
+_Static_assert(sizeof(Event) == 0 EVENT_FIELDS(ADD_FIELD_SIZE), "Event has padding");
+
 /* ---- To Python, as tuples. A field of type T is converted by py_from_T. ---- */
 
 /* The start of the text that caused an anomaly. */
@@ -254,6 +278,12 @@ typedef Place OptionalPlace;
     X(BlockSpan, span)               \
     X(bool, ends_in_block)
 typedef struct { BODY_TOTALS_FIELDS(DECLARE_FIELD) } BodyTotals;
+
+/* The first fields of `BlockEvents` in events.py. */
+#define EVENT_BLOCK_FIELDS(X)                                                \
+    X(uint64_t, line) X(uint64_t, offset) X(BlockId, id) X(BlockId, cluster) \
+    X(uint64_t, rank) X(uint64_t, event_count)
+typedef struct { EVENT_BLOCK_FIELDS(DECLARE_FIELD) } EventBlock;
 
 /* How many lines have some fault, and the number of the first. */
 typedef struct {

@@ -57,7 +57,10 @@ static bool add_formats(PyObject *module) {
     return add(module, "SHAPE_KEY_FORMAT", PyUnicode_FromFormat("=%s%zux", key, filler)) &&
            add(module, "SHAPE_KEY_SIZE", PyLong_FromSize_t(sizeof(ShapeKey))) &&
            add(module, "SHAPE_USE_FORMAT", PyUnicode_FromFormat("=%s", use)) &&
-           add(module, "SHAPE_USE_SIZE", PyLong_FromSize_t(sizeof(ShapeUse)));
+           add(module, "SHAPE_USE_SIZE", PyLong_FromSize_t(sizeof(ShapeUse))) &&
+           add(module, "EVENT_FORMAT", PyUnicode_FromString("=" EVENT_FIELDS(FIELD_FORMAT))) &&
+           add(module, "EVENT_PLACE_FORMAT",
+               PyUnicode_FromString("=" EVENT_PLACE_FIELDS(FIELD_FORMAT)));
 }
 
 bool py_add_layouts(PyObject *module) {
@@ -67,6 +70,8 @@ bool py_add_layouts(PyObject *module) {
            ADD_FIELDS(ANOMALY_FIELDS) && ADD_FIELDS(EXIT_FIELDS) && ADD_FIELDS(WARP_FIELDS) &&
            ADD_FIELDS(BODY_TOTALS_FIELDS) && ADD_FIELDS(RAW_TOTALS_FIELDS) &&
            ADD_FIELDS(PARSED_LINE_FIELDS) &&
+           ADD_FIELDS(EVENT_FIELDS) && ADD_FIELDS(EVENT_BLOCK_FIELDS) &&
+           ADD_TUPLE(EVENT_KINDS) && ADD_TUPLE(MISREADINGS) &&
            ADD_TUPLE(ADDRESS_MODES) && ADD_TUPLE(MEMORY_SPACES) &&
            ADD_SET(INSTRUCTION_ANOMALIES) && ADD_SET(ADDRESS_ANOMALIES) &&
            ADD_SET(STRUCTURE_ANOMALIES) && ADD_SET(OTHER_ANOMALIES) && ADD_SET(ANOMALIES);

@@ -13,10 +13,6 @@ static PyObject *py_from_OptionalId(const OptionalId *id) {
     return *id == NO_ID ? Py_NewRef(Py_None) : py_from_uint64_t(id);
 }
 
-static PyObject *py_from_BlockId(const BlockId *id) {
-    return (*id)[0] == NO_ID ? Py_NewRef(Py_None) : py_int_tuple(*id, 3);
-}
-
 static PyObject *py_from_Cluster(const Cluster *cluster) {
     return cluster->present ? py_int_tuple(cluster->values, CLUSTER_COLUMNS) : Py_NewRef(Py_None);
 }

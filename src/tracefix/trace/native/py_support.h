@@ -50,6 +50,10 @@ PyObject *py_tuple(PyObject *const *items, size_t count);
 /* Return a tuple of `count` integers. */
 PyObject *py_int_tuple(const uint64_t *values, size_t count);
 
+static inline PyObject *py_from_BlockId(const BlockId *id) {
+    return (*id)[0] == NO_ID ? Py_NewRef(Py_None) : py_int_tuple(*id, 3);
+}
+
 /* Append to a list. Takes over the reference to `item`, and fails if it is NULL. */
 bool py_append(PyObject *list, PyObject *item);
 
@@ -81,7 +85,9 @@ void py_free_object(PyObject *self);
 bool py_add_type(PyObject *module, const char *name, int size, newfunc make, destructor release,
                  PyMethodDef *methods);
 
-/* Add the types `Scanner` (py_scanner.c) and `Grouper` (py_grouper.c) to the module. */
+/* Add the types `Scanner` (py_scanner.c), `EventScanner` (py_events.c) and `Grouper` (py_grouper.c)
+   to the module. */
+bool py_add_event_scanner(PyObject *module);
 bool py_add_scanner(PyObject *module);
 bool py_add_grouper(PyObject *module);
 

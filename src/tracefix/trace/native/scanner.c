@@ -127,11 +127,8 @@ static int read_numbers(Cursor *c, int count, uint64_t *values) {
     return count;
 }
 
-/* Return whether the line is `key [more] = a,b,c`, with `count` values up to `max`. The simulator
-   ignores any text after them. A hex number there is refused, since it is probably an instruction
-   that has lost the newline before it. */
-static bool parse_assignment(Cursor c, const char *key, const char *more, int count, uint64_t max,
-                             uint64_t *values) {
+bool parse_assignment(Cursor c, const char *key, const char *more, int count, uint64_t max,
+                      uint64_t *values) {
     if (!take_key(&c, key, more) || read_numbers(&c, count, values) < count) return false;
     for (int i = 0; i < count; i++)
         if (values[i] > max) return false;
@@ -140,9 +137,7 @@ static bool parse_assignment(Cursor c, const char *key, const char *more, int co
     return !take_hex(&c, UINT64_MAX, &number);
 }
 
-/* Return whether the line is `thread block = ...`. Its id is only a label, so any text will do, and
-   the numbers that cannot be read are 0. */
-static bool parse_block_id(Cursor c, uint64_t id[3]) {
+bool parse_block_id(Cursor c, uint64_t id[3]) {
     if (!take_key(&c, "thread", "block")) return false;
     skip_blanks(&c);
     c.at += c.at < c.end && *c.at == '(';

@@ -92,6 +92,16 @@ const Warp *scanner_take_warps(Scanner *s, size_t *count);
 /* Free what the scanner owns, but not `s` itself. A scanner that is all zero is accepted. */
 void scanner_free(Scanner *s);
 
+/* Return whether the line is `key [more] = a,b,c`, with `count` values up to `max`. The simulator
+   ignores any text after them. A hex number there is refused, since it is probably an instruction
+   that has lost the newline before it. */
+bool parse_assignment(Cursor c, const char *key, const char *more, int count, uint64_t max,
+                      uint64_t *values);
+
+/* Return whether the line is `thread block = ...`. Its id is only a label, so any text will do, and
+   the numbers that cannot be read are 0. */
+bool parse_block_id(Cursor c, uint64_t id[3]);
+
 /* ---- warp.c ---- */
 
 /* Return the place of the line being read, with the ids of the open block and warp, if any. */
