@@ -5,21 +5,33 @@ import shlex
 import pytest
 
 from tests.rules.cases import CASES
-from tests.support.traces import snapshot, text_of
+from tests.support.traces import rules_of, snapshot, text_of, without_marks
 from tracefix import api
 from tracefix.rules.registry import BUILT_IN, CAUSES
 from tracefix.simulators.releases import RELEASES
 
 DAMAGED = [case for case in CASES if case.severity]
 REPAIRED = [case for case in CASES if case.repair_flags is not None]
+ALTERING_FLAGS = {
+    "--drop-after-exit",
+    "--infer-header",
+    "--pad-odd-warps",
+    "--relabel",
+    "--salvage",
+    "--set-header",
+    "--substitute",
+}
 
 
 def each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.id)
 
 
-def verdicts(report):
-    return sorted(f"{finding.severity} {finding.rule}" for finding in report.findings)
+def verdicts(report, case):
+    """Return the findings, without the notes that many cases of other rules would have to list."""
+    common = {"note odd-warp", "note modified-kernel"} - {f"note {case.rule}"}
+    found = (f"{finding.severity} {finding.rule}" for finding in report.findings)
+    return sorted(verdict for verdict in found if verdict not in common)
 
 
 def test_every_rule_has_a_damaged_case_and_a_near_miss():
@@ -40,7 +52,7 @@ def test_check(case, tmp_path):
     path = case.write(tmp_path)
     report = api.check(path, sim=case.sim, gpu_config=case.gpu_config(tmp_path))
     own = [f"{case.severity} {case.rule}"] if case.severity else []
-    assert verdicts(report) == sorted([*own, *case.also]), report.findings
+    assert verdicts(report, case) == sorted([*own, *case.also]), report.findings
     for finding in (finding for finding in report.findings if finding.rule == case.rule):
         assert finding.fix == (None if case.fix is None else f"tracefix repair {case.fix}".strip())
         assert case.count in (None, finding.count)
@@ -63,8 +75,14 @@ def test_repair_and_undo(case, tmp_path, cli):
 
     cli("repair", path, *flags, status=0)
     for name, text in case.after.items():
-        assert text_of(path / name) == (text.encode() if isinstance(text, str) else text)
-    assert verdicts(api.check(path, sim=sim)) == sorted(case.left)
+        expected = text.encode() if isinstance(text, str) else text
+        assert without_marks(text_of(path / name)) == expected
+    report = api.check(path, sim=sim)
+    assert verdicts(report, case) == sorted(case.left)
+    if ALTERING_FLAGS.intersection(flags) and "--drop-broken" not in flags:
+        assert "modified-kernel" in rules_of(report, "note")
+    elif not flags:
+        assert "modified-kernel" not in rules_of(report, "note")
 
     repaired = snapshot(path, backups=True)
     cli("repair", path, *flags, status=0)

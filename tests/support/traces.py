@@ -2,6 +2,7 @@
 
 import hashlib
 import lzma
+import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -120,6 +121,11 @@ def folder(path, *kernels, suffix=".traceg", listing=None):
 def text_of(path):
     data = path.read_bytes()
     return lzma.decompress(data) if path.suffix == ".xz" else data
+
+
+def without_marks(text):
+    """A kernel's text without the header line in which a repair notes what it altered."""
+    return re.sub(rb"(?m)^-tracefix changes = .*\n", b"", text)
 
 
 def snapshot(path, backups=False):

@@ -8,6 +8,7 @@ from tracefix.checker.severity import GradedProblem, grade
 from tracefix.findings import SEVERITIES, Severity
 from tracefix.rules._shared import FORK_ADVICE
 from tracefix.rules.base import REPAIR, Problem, Rule
+from tracefix.rules.policy import Policy
 from tracefix.rules.registry import policy_of
 from tracefix.simulators.releases import RELEASES, ReleaseNames
 
@@ -81,6 +82,8 @@ def _blockers(graded: list[GradedProblem]) -> tuple[Blocker, ...]:
 def _no_release_accepts(rule: Rule, item: GradedProblem) -> bool:
     """Return whether a problem is valid input on which every release that reads the file fails."""
     if rule.kind != "fit" or item.severity != "error" or item.problem.cause is None:
+        return False
+    if Policy.CONFIGURATION_FAULT in policy_of(rule):
         return False
     # What a plain repair fixes needs no fork.
     return item.problem.fix != REPAIR and (

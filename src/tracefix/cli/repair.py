@@ -34,8 +34,8 @@ _EXAMPLE = """
     "--relabel",
     metavar="[OLD=]NEW",
     multiple=True,
-    help="Change the binary version (the SM version) from OLD to NEW, such as 89=86, in each kernel "
-    "whose opcodes all exist in NEW. Without OLD, change it in every kernel.",
+    help="Change the binary version (the SM version) from OLD to NEW, such as 89=86, in each "
+    "kernel whose opcodes all exist in NEW. Without OLD, change it in every kernel.",
 )
 @click.option(
     "--infer-header",

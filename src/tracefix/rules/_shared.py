@@ -18,7 +18,9 @@ from tracefix.trace.summaries import Place, Warp
 
 DROP_BROKEN = "--drop-broken"
 SALVAGE = "--salvage"
-FORK_ADVICE = "If your fork of Accel-Sim accepts this, say so under `fork` in tracefix.yaml"
+FORK_ADVICE = (
+    "If your fork of Accel-Sim accepts this, say so in tracefix.yaml, under `fork` or `ignore`"
+)
 DROP_BROKEN_TEXT = "`--drop-broken` takes the kernel off the list."
 
 _SYNTAX_ANOMALIES = (

@@ -77,6 +77,7 @@ _MODULES_BY_PHASE = {
         "compat.depbar_range",
         "compat.missing_trywait",
         "compat.lone_exit",
+        "compat.odd_warp",
         "compat.does_not_fit",
         "compat.bad_config",
     ],

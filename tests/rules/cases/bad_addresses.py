@@ -42,6 +42,7 @@ CASES = [
         "bad-addresses",
         "an unknown TMA mode",
         having("0340 00000001 0 UTMALDG.2D 0 32 0x00000400 0 96 0 5 0x7f4c21200000 1", **HOPPER),
+        fix="--sim 2.0 --drop-broken",
     ),
     Case(
         "bad-addresses",

@@ -23,6 +23,7 @@ CASES = [
         "a corrupt frame",
         first(tracez(HOPPER_VALID).replace(b"\x28\xb5\x2f\xfd", b"junk"), "kernel-1.tracez"),
         cause="corrupt-tracez",
+        fix="--sim 2.0 --drop-broken",
     ),
     Case(
         "bad-container",

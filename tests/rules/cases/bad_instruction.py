@@ -81,6 +81,7 @@ CASES = [
         "two values in a group",
         having("0010 ffffffff 0 BAR.SYNC 1 R2 0 0 0 Val 2 00000000 00000001 ", **HOPPER),
         cause="bad-values",
+        fix="--sim 2.0 --drop-broken",
     ),
     near_miss(
         "bad-instruction",

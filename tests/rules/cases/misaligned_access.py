@@ -7,9 +7,8 @@ CASES = [
         "misaligned-access",
         "a local word",
         having("0010 00000001 1 R2 LDL 1 R1 4 2 0xfffc02"),
-        "warning",
-        "local-alignment",
-        fix="--sim 1.2 --salvage",
+        cause="local-alignment",
+        fix="--salvage",
         after={K1: around("0010 00000001 1 R2 LDL 1 R1 4 2 0xfffc00")},
     ),
     Case(

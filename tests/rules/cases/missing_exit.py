@@ -70,7 +70,7 @@ CASES = [
             "missing-exit",
             f"the EXIT is written in layout {layout}",
             first(one_warp(VALID_WARP[:-1], layout=layout), **row("4,4\n")),
-            fix="--salvage",
+            fix="--sim 2.0 --salvage" if layout in ("5-hopper", "6") else "--salvage",
             after={K1: kernel(layout=layout)},
             left=("warning stats-mismatch",),
         )

@@ -30,6 +30,7 @@ CASES = [
         "not-grouped",
         "the raw lines of layout 6",
         first(raw_kernel(layout="6"), "kernel-1.trace"),
+        fix="--sim 2.0",
         after={K1: kernel(layout="6")},
     ),
     near_miss(

@@ -9,9 +9,8 @@ CASES = [
         "too-many-operands",
         "five sources",
         having(FIVE_SOURCES),
-        "warning",
-        "sources",
-        fix="--sim 1.2 --salvage",
+        cause="sources",
+        fix="--salvage",
         after={K1: around("0010 ffffffff 1 R2 IMAD 4 R1 R3 R4 R5 0")},
     ),
     Case(

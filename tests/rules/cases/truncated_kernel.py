@@ -80,7 +80,7 @@ CASES = [
         "a truncated .tracez",
         first(tracez(HOPPER_VALID)[:-20], "kernel-1.tracez"),
         cause="truncated-tracez",
-        fix="--salvage",
+        fix="--sim 2.0 --salvage",
     ),
     Case(
         "truncated-kernel",
@@ -134,7 +134,7 @@ CASES = [
         "an intact .tracez that lacks blocks",
         first(tracez(kernel(grid=(2, 1, 1), **HOPPER)), "kernel-1.tracez"),
         cause="incomplete-tracez",
-        fix="--salvage",
+        fix="--sim 2.0 --salvage",
     ),
     Case(
         "truncated-kernel",
@@ -148,6 +148,7 @@ CASES = [
         "truncated-kernel",
         "inside the only cluster",
         first(up_to(clustered(ring(2), **PAIR), "\n#BEGIN_TB\n\nthread block = 1")),
+        fix="--sim 2.0 --drop-broken",
     ),
     near_miss("truncated-kernel", "an empty line less", edited("\n\n\n\n", "\n\n\n")),
     near_miss(

@@ -31,7 +31,6 @@ CASES = [
         "unknown-opcode",
         "two that nobody knows",
         having("0010 ffffffff 1 R2 FNEW 0 0", "0020 ffffffff 1 R2 INEW.X 0 0"),
-        "warning",
         count=2,
         fix="--substitute FNEW=FADD --substitute INEW=IADD",
     ),
@@ -39,8 +38,6 @@ CASES = [
         "unknown-opcode",
         "a load that nobody knows",
         having("0010 ffffffff 1 R2 LDNEW 1 R4 4 1 0x7f0000001000 4"),
-        severity="warning",
-        fix="--sim 1.2 --drop-broken",
     ),
     Case(
         "unknown-opcode",

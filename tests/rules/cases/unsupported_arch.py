@@ -8,10 +8,9 @@ CASES = [
         "unsupported-arch",
         "Ada",
         first(kernel(binary_version=89)),
-        "warning",
-        "binary-version",
+        cause="binary-version",
         at="-binary",
-        fix="--relabel 86",
+        fix="--relabel 89=86",
         after={K1: kernel(binary_version=86)},
     ),
     Case(
@@ -19,7 +18,8 @@ CASES = [
         "Hopper on 1.3",
         first(kernel(binary_version=90)),
         sim="1.3",
-        fix="--sim 1.3 --relabel 86",
+        fix="--sim 1.3 --relabel 90=86",
+        repair="--sim 1.3 --relabel 86",
         after={K1: kernel(binary_version=86)},
     ),
     Case(
