@@ -79,6 +79,7 @@ _MODULES_BY_PHASE = {
         "compat.bad_mbarrier",
         "compat.sync_deadlock",
         "compat.lone_exit",
+        "compat.odd_warp",
         "compat.does_not_fit",
         "compat.bad_config",
     ],
