@@ -47,7 +47,7 @@ class SalvagedRule(BuiltInRule):
         """Yield the edits that rebuild the kernel."""
         clusters = clusters_to_keep(kernel)
         if clusters is not None and not clusters.blocks:
-            raise RefusedError(NOTHING_COMPLETE)
+            raise RefusedError(self.name, NOTHING_COMPLETE)
         yield from _Rebuilder(kernel, clusters).edits()
 
 
