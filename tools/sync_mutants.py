@@ -43,7 +43,7 @@ def severity_of(text):
 
 
 def cluster_of(text, start):
-    """Return the plain model's warps for the cluster of the line at `start`, and that line's step."""
+    """Return the plain model's warps for the cluster of the line at `start`, and its step."""
     header_end = text.index(b"#BEGIN_TB")
     blocks = list(re.finditer(rb"(?s)#BEGIN_TB.*?(cluster id = \S+\n).*?#END_TB\n", text))
     own = next(block for block in blocks if block.end() > start)

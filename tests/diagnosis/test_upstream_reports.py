@@ -15,6 +15,7 @@ from tests.support.cases import (
     EXIT,
     HALF,
     HOPPER,
+    INITIALISE,
     K1,
     K2,
     LIST,
@@ -105,8 +106,8 @@ FAILURES = [
            "Assertion `!IS_LARGER_THAN_24BIT(imm)' failed"),
     report("171 258", "truncated-kernel", CRASHED, "Warning: Thread block 0,0,0 is empty"),
     report("561", "missing-trywait",
-           first(one_warp([ARRIVE, START, END, EXIT], **HOPPER),
-                 **{"kernel-1.trace": raw_kernel([[[ARRIVE, START, TRYWAIT, END, EXIT]]],
+           first(one_warp([INITIALISE, ARRIVE, START, END, EXIT], **HOPPER),
+                 **{"kernel-1.trace": raw_kernel([[[INITIALISE, ARRIVE, START, TRYWAIT, END, EXIT]]],
                                                  **HOPPER)}),
            DEADLOCK, sim="2.0"),
 ]

@@ -187,7 +187,9 @@ def syncs(form, *values):
 
 
 TRYWAIT = syncs("PHASECHK.TRANS64.TRYWAIT", "00000000", "00000000")
-ARRIVE = syncs("ARRIVE.TRANS64", "00000000", "00004000")
+ARRIVE = syncs("ARRIVE.TRANS64", "00000000", "00000000")
+# Each phase of this mbarrier needs one arrival.
+INITIALISE = syncs("EXCH.64", "00000000", "7ffff800001ffffe")
 PACK = "0010 ffffffff 1 R2 F2FP.PACK_AB 2 R1 R3 0"
 UNIFORM = "0010 ffffffff 0 UMOV 0 0"
 HALF_AND_SINGLE = [

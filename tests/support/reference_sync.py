@@ -85,7 +85,7 @@ def step_of(tokens, rank, has_second_immediate):
     by_lane = [(address, second[lane]) for address, lane in zip(addresses, lanes, strict=True)]
     if "EXCH" in opcode:
         address, value = by_lane[0]
-        return "init", (address, 0x100000 - ((value & 0xFFFFFFFF) >> 1), value >> 63)
+        return "init", (address, 0x100000 - (value >> 1 & 0xFFFFF), value >> 63)
     if "TRYWAIT" in opcode:
         return "wait", tuple((address, value >> 31 & 1) for address, value in by_lane)
     if "ARRIVE" in opcode:

@@ -1,5 +1,6 @@
 """Lines and kernels that synchronise, as the tracer of release 2.0 writes them."""
 
+import itertools
 import re
 
 from tests.support.traces import kernel
@@ -12,7 +13,7 @@ FIRST, LAST = "0000 ffffffff 1 R1 MOV 0 0", "0f00 ffffffff 0 EXIT 0 0"
 def _lanes(addresses):
     """The mask and the addresses, for one address or a list with one for each lane from 0 on."""
     addresses = [addresses] if isinstance(addresses, int) else addresses
-    steps = [str(later - earlier) for earlier, later in zip(addresses, addresses[1:], strict=False)]
+    steps = [str(later - earlier) for earlier, later in itertools.pairwise(addresses)]
     return f"{(1 << len(addresses)) - 1:08x}", " ".join([f"2 {addresses[0]:#x}", *steps])
 
 

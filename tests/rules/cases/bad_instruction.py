@@ -4,6 +4,7 @@ from tests.support.cases import (
     ADD,
     EXIT,
     HOPPER,
+    INITIALISE,
     K1,
     LINEINFO,
     MOV,
@@ -143,6 +144,7 @@ CASES = [
         "layout 6",
         having(
             "0010 ffffffff 1 UR4 ULDC.64 0 0 0 0 NoVal ",
+            INITIALISE.replace("0310", "0300"),
             "0310 00000001 1 R255 SYNCS.ARRIVE.TRANS64 2 R255 R3 4 2 0x400 0 0 "
             "Val 1 00000000 1 00000000 1 00004000 ",
             "0340 00000001 0 UTMALDG.2D 0 32 0x00000400 0 96 0 4 0x7f4c21200000 3 32 32 0 0 NoVal ",

@@ -31,9 +31,9 @@ CASES = [
         "barrier-id",
         "15, an idle line, and a count beside a register",
         having(
-            BARRIER + " 15 128 Val ",
+            BARRIER + " 15 32 Val ",
             "0020 00000000 0 BAR.SYNC 0 0 99 0 Val ",
-            "0030 ffffffff 1 R2 BAR.SYNC 0 0 64 0 Val 1 00000001 ",
+            "0030 ffffffff 1 R2 BAR.SYNC 0 0 32 0 Val 1 00000001 ",
             **HOPPER,
         ),
         sim="2.0",

@@ -6,6 +6,7 @@ from tests.support.cases import (
     END,
     EXIT,
     HOPPER,
+    INITIALISE,
     K1,
     LOAD,
     MOV,
@@ -44,5 +45,9 @@ CASES = [
         also=("error missing-exit",),
         after={K1: VALID},
     ),
-    near_miss("inst-count", "replay markers count", having(ARRIVE, START, TRYWAIT, END, **HOPPER)),
+    near_miss(
+        "inst-count",
+        "replay markers count",
+        having(INITIALISE, ARRIVE, START, TRYWAIT, END, **HOPPER),
+    ),
 ]

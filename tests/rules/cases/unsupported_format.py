@@ -7,6 +7,7 @@ from tests.support.cases import (
     END,
     EXIT,
     HOPPER,
+    INITIALISE,
     K1,
     LINEINFO,
     LIST,
@@ -109,10 +110,20 @@ CASES = [
     Case(
         "unsupported-format",
         "replay markers among lineinfo",
-        first(one_warp(numbered([ARRIVE, START, TRYWAIT, END, EXIT]), enable_lineinfo=1, **HOPPER)),
+        first(
+            one_warp(
+                numbered([INITIALISE, ARRIVE, START, TRYWAIT, END, EXIT]),
+                enable_lineinfo=1,
+                **HOPPER,
+            )
+        ),
         cause="marker-without-line",
         fix="--sim 2.0",
-        after={K1: one_warp([ARRIVE, START, TRYWAIT, END, EXIT], enable_lineinfo=0, **HOPPER)},
+        after={
+            K1: one_warp(
+                [INITIALISE, ARRIVE, START, TRYWAIT, END, EXIT], enable_lineinfo=0, **HOPPER
+            )
+        },
     ),
     Case(
         "unsupported-format",

@@ -1,6 +1,6 @@
 """Cases for the `unsupported-variant` rule."""
 
-from tests.support.cases import ARRIVE, HOPPER, TRYWAIT, Case, having, near_miss, syncs
+from tests.support.cases import ARRIVE, HOPPER, INITIALISE, TRYWAIT, Case, having, near_miss, syncs
 
 
 def gmma(size):
@@ -37,7 +37,7 @@ CASES = [
         "unsupported-variant",
         "the modelled forms",
         having(
-            syncs("EXCH.64", "00000000", "0000080000000002"),
+            INITIALISE,
             ARRIVE,
             TRYWAIT,
             syncs("ARRIVE.TRANS64.A1T0", "00000000"),

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 
+from tracefix.findings import Severity
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.compat._synchronisation import faults_of
@@ -67,5 +68,5 @@ class BadMbarrier(BuiltInRule):
             else:
                 message = f"{warp} may use {mbarrier} before it is initialised"
                 cause = "mbarrier-initialised-late"
-            severity = None if fault.is_certain else "warning"
+            severity: Severity | None = None if fault.is_certain else "warning"
             yield Problem(message, place, clusters, severity=severity, cause=cause)

@@ -21,8 +21,8 @@ _EXPLANATIONS: dict[Reason, str] = {
         "Trace it again without that setting"
     ),
     "shared-copy": (
-        "The bytes come from a copy between shared memories, which a GPU completes "
-        "and release 2.0 appears to skip"
+        "The bytes come from a copy between shared memories, which a GPU completes. "
+        "It is not known whether release 2.0 does"
     ),
     "failed-poll": (
         "The warp repeats this wait later, so it may be a poll that failed on the GPU. "

@@ -123,7 +123,7 @@ static Event lane_event(const Line *line, Operation operation, uint64_t address,
     switch (operation) {
     case DO_INIT:
         event.kind = EVENT_INIT;
-        event.amount = COUNT_BIAS - (low >> 1);
+        event.amount = COUNT_BIAS - (low >> 1) % COUNT_BIAS;
         /* cuBLAS sets the top bit, so that its first wait for an empty buffer passes. */
         event.value = (uint32_t)(value >> 63);
         break;
