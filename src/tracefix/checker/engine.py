@@ -4,13 +4,17 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
+from tracefix.checker import suggest
 from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.hooks import KernelChecks, ShapeChecks, hooks_of, run_hooks
+from tracefix.checker.repair_policy import is_salvageable
 from tracefix.checker.summarise import summarise
 from tracefix.checker.tally import ProblemCounts
 from tracefix.config.rule_config import RuleConfig
 from tracefix.errors import TracefixError
 from tracefix.findings import SEVERITIES, Severity
+from tracefix.rules._salvage import SalvagedRule
+from tracefix.rules._salvageable import lacks_complete_cluster
 from tracefix.rules._shared import release_names
 from tracefix.rules.base import Problem, Rule, overrides
 from tracefix.rules.kernel.unreadable_file import UnreadableFile
@@ -109,7 +113,23 @@ class Engine:
         # The container was read to its end, so its fault explains nothing else.
         if root_cause and root_cause.has(Policy.CONTAINER_FAULT):
             return findings
-        return self._without_explained(findings)
+        return self._without_futile_salvage(self._without_explained(findings), file)
+
+    def _without_futile_salvage(
+        self, findings: list[FileFinding], kernel: Kernel
+    ) -> list[FileFinding]:
+        """Return the findings, without suggesting `--salvage` if it would refuse the kernel."""
+        rebuilding = [
+            finding
+            for finding in findings
+            if isinstance(self._all[finding.rule], SalvagedRule) and is_salvageable(finding)
+        ]
+        if not (rebuilding and lacks_complete_cluster(kernel)):
+            return findings
+        return [
+            suggest.for_unsalvageable(finding) if finding in rebuilding else finding
+            for finding in findings
+        ]
 
     def _findings_of_raw_or_unreadable(
         self, file: TraceFile, counts: ProblemCounts

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import takewhile
 
 from tracefix.checker.file_finding import FileFinding, errors
+from tracefix.rules._shared import SALVAGE
 from tracefix.rules.policy import Policy
 
 
@@ -29,3 +30,8 @@ def crash_tail(kernels: Sequence[str], crashed: Collection[str]) -> list[str]:
     """
     tail = list(takewhile(crashed.__contains__, reversed(kernels)))
     return tail[::-1] if can_drop(len(tail), len(kernels)) else []
+
+
+def is_salvageable(finding: FileFinding) -> bool:
+    """Return whether the rule that made a finding expects `--salvage` to fix it."""
+    return finding.fix is not None and SALVAGE in finding.fix.flags

@@ -8,6 +8,7 @@ from tracefix.checker.file_finding import FileFinding, Fix, errors
 from tracefix.checker.repair_policy import can_drop, crash_tail, is_fixed_by_regrouping
 from tracefix.checker.severity import GradedProblem
 from tracefix.findings import Severity
+from tracefix.rules._salvageable import NOTHING_COMPLETE
 from tracefix.rules._shared import DROP_BROKEN, SALVAGE
 from tracefix.rules.base import Rule
 from tracefix.rules.policy import Policy
@@ -39,6 +40,16 @@ def fix_for_problems(
     # Without --sim, a release is named only if it is the one release that can read the file.
     is_for_only_reader = rule.kind == "fit" and len(readers) == 1 and first.severity == "error"
     return Fix(flags, readers[0] if is_for_only_reader else rule.target.sim)
+
+
+def for_unsalvageable(finding: FileFinding) -> FileFinding:
+    """Return the finding of a kernel of which `--salvage` could keep nothing."""
+    assert finding.fix is not None
+    return finding._replace(
+        message=f"{finding.message}; {NOTHING_COMPLETE}",
+        fix=finding.fix._replace(flags=(DROP_BROKEN,)) if finding.is_error else None,
+        blockers=tuple(blocker._replace(fix=DROP_BROKEN) for blocker in finding.blockers),
+    )
 
 
 def raw_files_to_read(findings: list[FileFinding], folder: Folder) -> list[str]:

@@ -10,6 +10,7 @@ from tracefix.trace.clusters import (
     blocks_of,
     cluster_size,
     complete_clusters,
+    may_use_absent_blocks,
 )
 from tracefix.trace.containers.stream import EncodeError
 from tracefix.trace.kernel import Kernel
@@ -26,6 +27,8 @@ def first_clusters(kernel: Kernel, blocks: int) -> tuple[int, Iterator[bytes]]:
     The number is `blocks`, rounded up to complete clusters.
     """
     size = cluster_size(kernel)
+    if may_use_absent_blocks(kernel, size):
+        raise EncodeError("none of its thread block clusters is known to be complete")
     if size.blocks == 1:
         return blocks, _first_blocks(kernel, blocks)
     wanted = -(-blocks // size.blocks)

@@ -7,11 +7,11 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from tracefix.checker.file_finding import FileFinding, errors
-from tracefix.checker.repair_policy import differs_from_raw, is_fixed_by_regrouping
+from tracefix.checker.repair_policy import differs_from_raw, is_fixed_by_regrouping, is_salvageable
 from tracefix.parallel.progress import progress_meter
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.results import Change
-from tracefix.rules._shared import SALVAGE, has_syntax_errors
+from tracefix.rules._shared import has_syntax_errors
 from tracefix.rules.compat._lost_waits import header_with_count, lost_waits
 from tracefix.rules.kernel.stale_kernel import StaleKernel
 from tracefix.rules.lists.not_grouped import NotGrouped
@@ -54,11 +54,6 @@ def needs_regrouping(existing: Revision) -> bool:
         or any(map(is_fixed_by_regrouping, existing.findings))
         or differs_from_raw(existing.findings)
     )
-
-
-def is_salvageable(finding: FileFinding) -> bool:
-    """Return whether the rule that made a finding expects `--salvage` to fix it."""
-    return finding.fix is not None and SALVAGE in finding.fix.flags
 
 
 class RawGrouper:

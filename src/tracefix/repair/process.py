@@ -8,6 +8,7 @@ from tracefix.checker import suggest
 from tracefix.checker.conclusion import FolderFindings
 from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.origins import Origins
+from tracefix.checker.repair_policy import is_salvageable
 from tracefix.checker.verdicts import add_verdict, notice_of_errors
 from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.display import plural
@@ -15,7 +16,6 @@ from tracefix.parallel.runner import Runner
 from tracefix.repair.batch import BatchRepair, inputs_for, wanted_kernels
 from tracefix.repair.context import GroupingLimits, KernelInputs, KernelResult, RepairContext
 from tracefix.repair.disk_space import require_disk_space
-from tracefix.repair.group import is_salvageable
 from tracefix.repair.process_lists import ListPlan, plan_lists
 from tracefix.repair.raw_deletion import RawDeletion
 from tracefix.repair.retraced import later_runs, with_later_runs

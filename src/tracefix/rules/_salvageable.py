@@ -7,16 +7,15 @@ from tempfile import TemporaryFile
 
 from tracefix.trace import limits
 from tracefix.trace.clusters import (
-    ClusterSize,
     ClusterSubset,
     cluster_size,
     complete_clusters,
     has_dependent_warps,
+    may_use_absent_blocks,
 )
 from tracefix.trace.containers.plain import PlainStream
 from tracefix.trace.containers.stream import complete_lines
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.mbarriers import mbarrier_uses, rank_of
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.search import lines_with
 
@@ -39,20 +38,9 @@ def clusters_to_keep(kernel: Kernel, limit: int | None = None) -> ClusterSubset 
     size = cluster_size(kernel)
     if size.blocks == 1 and not has_dependent_warps(kernel):
         return None
-    if not size.is_certain and _may_use_absent_blocks(kernel, size):
+    if may_use_absent_blocks(kernel, size):
         return ClusterSubset(size, ())
     return ClusterSubset(size, dict.fromkeys(islice(complete_clusters(kernel, size), limit)))
-
-
-def _may_use_absent_blocks(kernel: Kernel, size: ClusterSize) -> bool:
-    """Return whether the lines suggest that the clusters are larger than the ids show."""
-    if "SYNCS" not in (opcodes := kernel.base_opcodes()):
-        return False
-    # Thread blocks must pass a cluster barrier before they use each other's mbarriers.
-    if "UCGABAR_WAIT" in opcodes or (uses := mbarrier_uses(kernel)) is None:
-        return True
-    has_absent_rank = any(rank_of(address) >= size.blocks for address in uses.arrived)
-    return has_absent_rank or not uses.awaited_first <= uses.arrived
 
 
 def lacks_complete_cluster(file: Kernel | RawKernel) -> bool:

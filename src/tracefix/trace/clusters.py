@@ -14,6 +14,7 @@ from typing import NamedTuple
 from tracefix.trace import markers
 from tracefix.trace.header import Dims
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.mbarriers import mbarrier_uses, rank_of
 from tracefix.trace.summaries import Shape, Warp
 
 # An mbarrier's address has 8 bits for the rank. Real clusters have at most 16 thread blocks.
@@ -121,6 +122,17 @@ def cluster_size(kernel: Kernel) -> ClusterSize:
 def _stride(block: int, cluster: int, inner: int) -> int:
     """Return the cluster size along one axis that a thread block's ids imply, or else 1."""
     return (block - inner) // cluster if cluster and (block - inner) % cluster == 0 else 1
+
+
+def may_use_absent_blocks(kernel: Kernel, size: ClusterSize) -> bool:
+    """Return whether the lines suggest that the clusters are larger than the file's ids show."""
+    if size.is_certain or "SYNCS" not in (opcodes := kernel.base_opcodes()):
+        return False
+    # Thread blocks must pass a cluster barrier before they use each other's mbarriers.
+    if "UCGABAR_WAIT" in opcodes or (uses := mbarrier_uses(kernel)) is None:
+        return True
+    has_absent_rank = any(rank_of(address) >= size.blocks for address in uses.arrived)
+    return has_absent_rank or not uses.awaited_first <= uses.arrived
 
 
 def complete_clusters(kernel: Kernel, size: ClusterSize) -> Iterator[Hashable]:
