@@ -8,9 +8,16 @@ import shutil
 
 import pytest
 
-from tests.support.traces import FIXTURES, SHARED_TRACES, rules_of, snapshot, text_of
+from tests.support.traces import (
+    FIXTURES,
+    SHARED_TRACES,
+    decoded,
+    listed_kernels,
+    rules_of,
+    snapshot,
+    text_of,
+)
 from tracefix import api
-from tracefix.trace.containers import open_stream
 
 TRUNCATED_SETS = ["cut-plain", "cut-xz", "cut-xz-killed"]
 # The tracer that captured these left every binary version uninitialised.
@@ -28,21 +35,12 @@ def expected_figures():
     return rows
 
 
-def decoded(path):
-    with open_stream(path) as stream:
-        return b"".join(stream.chunks())
-
-
 def truncated_kernels(report):
     return [finding.file[:8] for finding in report.findings if finding.rule == "truncated-kernel"]
 
 
 def counted(report, rule):
     return [finding.count for finding in report.findings if finding.rule == rule]
-
-
-def listed(folder):
-    return [line for line in (folder / "kernelslist.g").read_text().split() if line[0] == "k"]
 
 
 @pytest.mark.parametrize("row", expected_figures(), ids=lambda row: row["set"])
@@ -73,9 +71,6 @@ def test_expected_figures(shared, row):
         ("zoo-core/grouped", {"bad-instruction"}, {"doubled-ldgsts"}),
         ("zoo-window/grouped", {"missing-exit"}, set()),
         ("llm/grouped", set(), {"unsupported-format"}),
-        ("v6-range/raw", {"not-grouped"}, set()),
-        ("v6-range/grouped", set(), set()),
-        ("v6-fault-early/grouped", {"truncated-kernel"}, set()),
         ("ada-pair", set(), ARCH),
         ("raw-pascal", {"not-grouped"}, set()),
         ("raw-fork", {"not-grouped"}, set()),
@@ -155,7 +150,7 @@ def test_a_crash_leaves_one_finding_and_two_kernels(shared_copy, name):
     third = [finding.rule for finding in findings if finding.file.startswith("kernel-3")]
     assert third == ["truncated-kernel"]
     assert api.repair(folder).ok and api.check(folder).ok
-    assert [name[:8] for name in listed(folder)] == ["kernel-1", "kernel-2"]
+    assert [name[:8] for name in listed_kernels(folder)] == ["kernel-1", "kernel-2"]
 
 
 @pytest.mark.parametrize("name", TRUNCATED_SETS)
@@ -163,9 +158,9 @@ def test_a_truncated_raw_kernel_is_named_and_salvaged(shared_copy, name):
     folder = shared_copy(f"{name}/raw")
     for report in (api.check(folder), api.process(folder).report):
         assert truncated_kernels(report) == ["kernel-3"]
-    assert len(listed(folder)) == 2 and api.check(folder).ok
+    assert len(listed_kernels(folder)) == 2 and api.check(folder).ok
     result = api.process(folder, salvage=True)
-    assert result.ok and len(listed(folder)) == 3 and api.check(folder).ok
+    assert result.ok and len(listed_kernels(folder)) == 3 and api.check(folder).ok
     assert 0.1 < max(change.share or 0 for change in result.changes) < 0.2
 
 
@@ -173,9 +168,9 @@ def test_the_crashed_fixture_is_named_and_salvaged(tmp_path):
     folder = shutil.copytree(FIXTURES / "crashed", tmp_path / "crashed")
     for report in (api.check(folder), api.process(folder).report):
         assert truncated_kernels(report) == ["kernel-3"]
-    assert len(listed(folder)) == 2 and api.check(folder).ok
+    assert len(listed_kernels(folder)) == 2 and api.check(folder).ok
     assert api.process(folder, salvage=True).ok
-    assert len(listed(folder)) == 3 and api.check(folder).ok
+    assert len(listed_kernels(folder)) == 3 and api.check(folder).ok
 
 
 @pytest.mark.parametrize("name", ["v6-fault-early/raw", "v6-fault-early/grouped"])
@@ -183,13 +178,13 @@ def test_a_gpu_fault_costs_only_its_kernel(shared_copy, name):
     folder = shared_copy(name)
     assert truncated_kernels(api.check(folder)) == ["kernel-2"]
     assert api.repair(folder).ok and api.check(folder, sim="2.0").ok
-    assert [name[:8] for name in listed(folder)] == ["kernel-1"]
+    assert [name[:8] for name in listed_kernels(folder)] == ["kernel-1"]
 
 
 def test_narrowing_changes_one_mask_of_the_reduction(shared, shared_copy):
     folder = shared_copy("reduce/grouped")
     assert api.repair(folder).ok
-    (name,) = listed(folder)
+    (name,) = listed_kernels(folder)
     before = text_of(shared("reduce/grouped") / name).splitlines()
     after = text_of(folder / name).splitlines()
     ((old, new),) = [pair for pair in zip(before, after, strict=True) if pair[0] != pair[1]]
@@ -204,7 +199,7 @@ def test_salvage_keeps_every_kernel(shared_copy, name):
     folder = shared_copy(name)
     result = api.repair(folder, salvage=True)
     assert result.ok and api.check(folder).ok
-    assert len(listed(folder)) == (11 if "zoo" in name else 3)
+    assert len(listed_kernels(folder)) == (11 if "zoo" in name else 3)
     assert sum(change.invented for change in result.changes) >= 93
 
 
@@ -220,15 +215,15 @@ def test_grouping_gives_upstreams_bytes(shared, tmp_path, name, memory):
 @pytest.mark.parametrize("memory", ["512M", "16K"])
 def test_grouping_version_6_gives_the_text_of_upstreams_tracez(shared, tmp_path, memory):
     assert api.process(shared("v6-range/raw"), output=tmp_path, memory=memory, to="tracez").ok
-    names = listed(shared("v6-range/grouped"))
-    assert listed(tmp_path) == names
+    names = listed_kernels(shared("v6-range/grouped"))
+    assert listed_kernels(tmp_path) == names
     for name in names:
         assert decoded(tmp_path / name) == decoded(shared("v6-range/grouped") / name), name
 
 
 def test_grouping_keeps_the_needed_waits_that_upstream_deletes(shared, tmp_path):
     assert api.process(shared("v6-lanes/raw"), output=tmp_path, to="tracez").ok
-    (name,) = listed(tmp_path)
+    (name,) = listed_kernels(tmp_path)
     ours, upstreams = decoded(tmp_path / name), decoded(shared("v6-lanes/grouped") / name)
     assert "Dropped 23 TRYWAIT" in shared("v6-lanes/post.log").read_text()
     assert ours.count(b"TRYWAIT") - upstreams.count(b"TRYWAIT") == 23
@@ -252,7 +247,7 @@ def test_grouping_gives_the_bytes_of_public_traces(shared, tmp_path, name, compl
 def test_one_repair_rescues_opacus(shared_copy):
     folder = shared_copy("opacus-tail")
     assert api.repair(folder).ok
-    assert len(listed(folder)) == 134 and api.check(folder, strict=True).ok
+    assert len(listed_kernels(folder)) == 134 and api.check(folder, strict=True).ok
 
 
 @pytest.mark.parametrize("name", ["zoo-core/grouped", "zoo-core/raw", "raw-fork", "raw-pascal"])

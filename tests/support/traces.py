@@ -5,6 +5,8 @@ import lzma
 import re
 from pathlib import Path
 
+from tracefix.trace.containers import open_stream
+
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "fixtures"
 SHARED_TRACES = ROOT.parent / "shared" / "traces"
@@ -126,6 +128,16 @@ def text_of(path):
 def without_marks(text):
     """A kernel's text without the header line in which a repair notes what it altered."""
     return re.sub(rb"(?m)^-tracefix changes = .*\n", b"", text)
+
+
+def decoded(path):
+    """The text of a kernel in any container, as tracefix reads it."""
+    with open_stream(path) as stream:
+        return b"".join(stream.chunks())
+
+
+def listed_kernels(folder):
+    return [line for line in (folder / "kernelslist.g").read_text().split() if line[0] == "k"]
 
 
 def snapshot(path, backups=False):

@@ -170,12 +170,13 @@ def _with_safe_dropping(findings: list[FileFinding], kernels: int) -> list[FileF
     kernel_errors = [
         finding for finding in errors(findings) if names.has_kernel_suffix(finding.file)
     ]
-    # A missing kernel is not among the kernels that were read.
+    # A missing kernel is not among the kernels that were read, even if its raw file has an error.
+    missing = {names.stem(finding.file) for finding in errors(findings, Policy.ABOUT_PRESENCE)}
     lost = {
         finding.file
         for finding in kernel_errors
         if (finding.fix is None or _drops_kernel(finding))
-        and not finding.has(Policy.ABOUT_PRESENCE)
+        and names.stem(finding.file) not in missing
     }
     leaves_a_kernel = can_drop(len(lost), kernels)
     other_flags = [
