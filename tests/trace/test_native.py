@@ -86,8 +86,8 @@ def test_each_field_of_a_warp_has_its_own_value():
 def test_totals_anomalies_and_shapes():
     scan = scanner()
     scan.feed(BODY)
-    _, totals, anomalies, shapes = scan.finish(False)
-    body = summaries.decode_body(totals, anomalies, shapes)
+    _, totals, anomalies, shapes, pcs = scan.finish(False)
+    body = summaries.decode_body(totals, anomalies, shapes, pcs)
     assert (body.end_line, body.end_offset) == (114, 1000 + len(BODY))
     assert (body.blocks, body.warps) == (1, 2)
     assert (body.warp_instructions, body.thread_instructions) == (3, 8)

@@ -48,6 +48,9 @@ static Array scan(const uint8_t *options, const uint8_t *text, size_t size, Scan
         PUT(&out, shape->key);
         put(&out, shape->opcode, shape->opcode_length);
     }
+    PUT(&out, s->pcs.is_abandoned);
+    if (s->pcs.entries.count)
+        put(&out, s->pcs.entries.items, s->pcs.entries.count * sizeof(PcEntry));
     REQUIRE(!s->out_of_memory && s->offset <= size);
     scanner_free(s);
     free(s);

@@ -27,6 +27,7 @@ _MODULES_BY_PHASE = {
         "kernel.bad_instruction",
         "kernel.bad_addresses",
         "kernel.null_address",
+        "kernel.inconsistent_pc",
     ],
     "structure": [
         "kernel.missing_exit",

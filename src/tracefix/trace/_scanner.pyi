@@ -158,8 +158,8 @@ class Scanner:
 
     def finish(
         self, more_blocks: bool, /
-    ) -> tuple[list[_Warp], _BodyTotals, dict[str, _Anomaly], dict[bytes, bytes]]:
-        """End the scan, and return the last warps, the totals, the anomalies and the shapes."""
+    ) -> tuple[list[_Warp], _BodyTotals, dict[str, _Anomaly], dict[bytes, bytes], bytes | None]:
+        """End the scan, and return the last warps, the totals, anomalies, shapes and PCs."""
 
 @final
 class Grouper:
@@ -199,3 +199,11 @@ def line_shape(layout: _LineLayout, text: bytes, /) -> bytes:
 
 def access_width(opcode: str, /) -> int:
     """Return the bytes that the simulator takes each lane to access, from 1 to 255."""
+
+def merge_pc_tables(first: bytes, later: bytes, lines: int, /) -> bytes | None:
+    """Return the table of PCs for two parts, of which the later starts at line `lines`."""
+
+def irregular_pcs(
+    table: bytes, step: int, limit: int, /
+) -> tuple[int, list[tuple[int, int, bool]]]:
+    """Return the fields of `pc_table.PcSummary`, for instructions that are `step` bytes apart."""

@@ -44,6 +44,6 @@ class Scan:
 
     def finish(self, more_blocks: bool = False) -> ScanResult:
         """End the scan. `more_blocks` says that a `#BEGIN_TB` follows, in another part."""
-        last_warps, totals, anomalies, shapes = self._scanner.finish(more_blocks)
-        body = decode_body(totals, anomalies, shapes)
+        last_warps, totals, anomalies, shapes, pcs = self._scanner.finish(more_blocks)
+        body = decode_body(totals, anomalies, shapes, pcs)
         return ScanResult(list(map(decode_warp, last_warps)), body)

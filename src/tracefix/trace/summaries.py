@@ -258,6 +258,8 @@ class Body:
     anomalies: dict[str, Anomaly]
     # Left packed, since most are never looked at: see `decode_shape` and `decode_use`.
     shapes: dict[bytes, bytes]
+    # The instructions at each PC, packed: see `pc_table`. None if they are too many to keep.
+    pcs: bytes | None
 
     @property
     def valid_lines(self) -> int:
@@ -284,6 +286,10 @@ class Body:
             )
         if later.first_odd_warp and not self.first_odd_warp:
             self.first_odd_warp = later.first_odd_warp.shifted(self.end_line, self.end_offset)
+        if self.pcs is None or later.pcs is None:
+            self.pcs = None
+        else:
+            self.pcs = _scanner.merge_pc_tables(self.pcs, later.pcs, self.end_line)
         if later.blocks_end:
             self.blocks_end = self.end_offset + later.blocks_end
         if later.span:
@@ -330,13 +336,14 @@ def decode_body(
     totals: "_scanner._BodyTotals",
     anomalies: "dict[str, _scanner._Anomaly]",
     shapes: dict[bytes, bytes],
+    pcs: bytes | None,
 ) -> Body:
-    """Return the body for the last three results of `Scanner.finish`."""
+    """Return the body for the last four results of `Scanner.finish`."""
     decoded = {
         name: Anomaly(Place(*place), times, token)
         for name, (place, times, token) in anomalies.items()
     }
-    body = Body(*totals, decoded, shapes)  # type: ignore[arg-type]  # The place is a plain tuple.
+    body = Body(*totals, decoded, shapes, pcs)  # type: ignore[arg-type]  # A place is a tuple.
     if body.first_odd_warp:
         body.first_odd_warp = Place(*body.first_odd_warp)
     return body
@@ -360,8 +367,8 @@ def _verify_layouts() -> None:
     require_same("Exit", Exit._fields, _scanner.EXIT_FIELDS)
     require_same("Warp", Warp._fields, _scanner.WARP_FIELDS)
     require_same("AddressMode", get_args(AddressMode), _scanner.ADDRESS_MODES)
-    # The last two fields, the anomalies and the shapes, cross separately.
-    totals = [field.name for field in dataclasses.fields(Body)[:-2]]
+    # The last three fields, the anomalies, the shapes and the PCs, cross separately.
+    totals = [field.name for field in dataclasses.fields(Body)[:-3]]
     require_same("Body", totals, _scanner.BODY_TOTALS_FIELDS)
     # A shape is decoded by name, so the order is free. `decode_shape` derives four of its fields.
     stored = set(Shape._fields) - {"opcode", "base", "immediates", "lists_addresses"}

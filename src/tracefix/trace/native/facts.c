@@ -13,6 +13,14 @@ OpcodeRole opcode_role(const Line *line) {
     return ROLE_NONE;
 }
 
+uint64_t opcode_signature(const Line *line) {
+    if (line->role == ROLE_EXIT || is_replay_marker(line->role) || base_is(line, "NOP")) return 0;
+    uint64_t hash = line->key.destinations;
+    for (size_t i = 0; i < line->opcode_length; i++) hash = hash * 131 + line->opcode[i];
+    bool falls_through = line->key.destinations || line->key.mode != MODE_NONE;
+    return hash << 2 | 2 | (falls_through ? FALLS_THROUGH : 0);
+}
+
 bool needs_alignment(const Line *line) {
     return base_is(line, "LDL") || base_is(line, "STL") || base_is(line, "LD") ||
            base_is(line, "ST") || base_is(line, "ATOM") || base_is(line, "ATOMG") ||

@@ -27,6 +27,10 @@ typedef struct {
 /* Return the role of the line's opcode, which must be set. */
 OpcodeRole opcode_role(const Line *line);
 
+/* Return a hash of the line's opcode and its number of destinations, with FALLS_THROUGH as the
+   lowest bit. Return 0 for the lines that a tracer or a repair adds at a made-up PC. */
+uint64_t opcode_signature(const Line *line);
+
 /* Return whether lines of this role only mark a replay region. They count for `insts`, but no lane
    runs them, whatever their mask says. */
 static inline bool is_replay_marker(OpcodeRole role) {

@@ -47,6 +47,9 @@ typedef struct Template {
     uint8_t mask_at, opcode_at; /* Offsets in `text`. */
     uint8_t no_value;           /* The line ends in `NoVal`. */
     uint8_t role, checked_width;
+    /* The line's entry in the table of PCs until it has been matched once, and then NO_PC_ENTRY.
+       `count_shape` is NULL until then, so that later lines pay nothing for that table. */
+    uint16_t pc_entry;
 
     struct Template *previous_next; /* What followed it before `next` did, as at a branch. */
     uint64_t pc;
@@ -112,7 +115,15 @@ static inline bool is_count_only(const Template *t, const Shape *shape) {
    mask or mode, to keep `count_shape` right. */
 static inline void set_shape(Template *t, Shape *shape) {
     t->shapes[t->mask != 0] = shape;
-    t->count_shape = is_count_only(t, shape) ? shape : NULL;
+    t->count_shape = t->pc_entry == NO_PC_ENTRY && is_count_only(t, shape) ? shape : NULL;
+}
+
+/* Record that a valid line has matched the template, if none had. */
+static inline void record_first_match(Scanner *s, Template *t) {
+    if (t->pc_entry == NO_PC_ENTRY) return;
+    pc_table_repeat(&s->pcs, t->pc_entry);
+    t->pc_entry = NO_PC_ENTRY;
+    set_shape(t, t->shapes[t->mask != 0]);
 }
 
 /* Predict that `t` follows `last`, and keep the earlier prediction as the second choice. */
@@ -122,7 +133,8 @@ static inline void set_successor(Template *last, Template *t) {
     last->next = t;
 }
 
-void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Shape *shape) {
+void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Shape *shape,
+                            size_t pc_entry) {
     const ShapeKey *key = &line->key;
     bool is_full_line = key->mode == MODE_NONE;
     size_t length = (is_full_line ? end : line->addresses_at) - line->body;
@@ -142,7 +154,7 @@ void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Sh
         .opcode_at = (uint8_t)(line->opcode - line->body), .opcode_length = line->opcode_length,
         .no_value = end - line->tail_at >= 6 && memcmp(end - 6, "NoVal ", 6) == 0,
         .role = line->role, .checked_width = (uint8_t)line->checked_width, .pc = line->pc,
-        .key = text_facts(key),
+        .key = text_facts(key), .pc_entry = (uint16_t)pc_entry,
     };
     memcpy(t->text, line->body, length);
     t->text[length] = '\n';
@@ -284,6 +296,7 @@ static const uint8_t *count_with_lookup(Scanner *s, Template *t, const uint8_t *
         s->warp.found--;
         return NULL;
     }
+    record_first_match(s, t);
     if (!shape->key.has_values) set_shape(t, shape);
     s->line++;
     s->offset += next - start;
@@ -361,6 +374,10 @@ INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *en
             shape->use.threads += t->lanes;
             lanes |= t->mask;
             lines++;
+        } else if (next && t->pc_entry != NO_PC_ENTRY && s->shapes.count < MAX_SHAPES) {
+            /* The line is valid, and there is room for its shape. It may now be count-only. */
+            record_first_match(s, t);
+            continue;
         } else {
             flush_counts(s, lines, p - counted, lanes, shape, last->pc);
             lines = lanes = 0;

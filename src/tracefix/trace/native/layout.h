@@ -159,6 +159,7 @@ typedef struct Shape {
     ShapeUse use;
     struct Shape *next_in_bucket;
     size_t opcode_length;
+    uint64_t signature; /* See `opcode_signature`. */
     ShapeKey key;
     char opcode[MAX_OPCODE + 1]; /* It ends in a NUL. */
 } Shape;
@@ -174,6 +175,24 @@ _Static_assert(sizeof(ShapeUse) == 0 SHAPE_USE_FIELDS(ADD_FIELD_SIZE), "ShapeUse
 _Static_assert(offsetof(ShapeUse, lines) == 0, "line_count_of reads the first 8 bytes");
 _Static_assert(offsetof(Shape, opcode) == offsetof(Shape, key) + sizeof(ShapeKey),
                "the key and the opcode are sent as one string of bytes");
+
+/* One instruction at one PC. Python holds a table of these, and only hands it back. */
+typedef struct {
+    uint64_t line; /* Of its first occurrence. */
+    uint32_t pc;
+    uint32_t signature; /* A hash of its opcode and registers. The lowest bit is FALLS_THROUGH. */
+    uint16_t next;      /* The next entry in its bucket, as an index plus one, or 0. */
+    bool repeated;      /* It occurs more than once. */
+    bool shares_pc;     /* Another instruction has the same PC. */
+    uint32_t filler;
+} PcEntry;
+
+/* The instruction has a destination register or addresses, and so is not a branch. */
+#define FALLS_THROUGH 1u
+
+_Static_assert(sizeof(PcEntry) == offsetof(PcEntry, filler) + sizeof(uint32_t) &&
+                   offsetof(PcEntry, filler) == offsetof(PcEntry, shares_pc) + 1,
+               "PcEntry has padding");
 
 /* ---- To Python, as tuples. A field of type T is converted by py_from_T. ---- */
 

@@ -32,15 +32,17 @@ static bool take_opcode(Cursor *c, Line *line) {
     return line->opcode_length <= MAX_OPCODE && finish_token(c, p);
 }
 
-static AnomalyKind take_registers(Cursor *c, ShapeKey *key, uint8_t *count) {
+static AnomalyKind take_registers(Cursor *c, Line *line, uint8_t *count) {
     uint64_t declared, number;
     if (!take_count(c, &declared)) return ANOMALY_COUNT;
     *count = (uint8_t)declared;
     while (declared--) {
         const uint8_t *p = c->at + (c->at < c->end && *c->at == 'U');
         if (p == c->end || (*p != 'R' && *p != 'P')) return ANOMALY_REGISTER;
-        key->special_registers |= *c->at != 'R';
+        line->key.special_registers |= *c->at != 'R';
+        uint64_t kind = (uint64_t)(*c->at + *p) << 16;
         p = read_digits(p + 1, c->end, &number);
+        line->registers_hash = (line->registers_hash + kind + number) * 0x9e3779b97f4a7c15u;
         /* The simulator ignores a suffix, as in a disassembler's `R2.64` or `R2,`. */
         if (p && p < c->end && (*p == '.' || *p == ','))
             while (p < c->end && is_visible(*p)) p++;
@@ -200,10 +202,10 @@ static AnomalyKind take_line(const LineLayout *layout, Cursor *c, Line *line) {
         return ANOMALY_MASK;
     line->mask = (uint32_t)value;
     line->key.active = value != 0;
-    if ((error = take_registers(c, &line->key, &line->key.destinations))) return error;
+    if ((error = take_registers(c, line, &line->key.destinations))) return error;
     if (!take_opcode(c, line)) return ANOMALY_OPCODE;
     line->role = opcode_role(line);
-    if ((error = take_registers(c, &line->key, &line->key.sources))) return error;
+    if ((error = take_registers(c, line, &line->key.sources))) return error;
     if (layout->hopper && opcode_has(line, "GMMA") && !take_bounded(c, 1, &value))
         return ANOMALY_COMMIT;
     return take_memory(layout, c, line);
@@ -214,6 +216,7 @@ AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uin
     Cursor c = {start, end};
     line->key = (ShapeKey){0};
     line->checked_width = 0;
+    line->registers_hash = 0;
     skip_blanks(&c);
     AnomalyKind error = take_line(layout, &c, line);
     line->error_at = c.at;

@@ -33,6 +33,7 @@ typedef struct {
     uint64_t pc;
     uint32_t mask;
     MaskSpelling mask_spelling;
+    uint64_t registers_hash; /* Of the registers' numbers, in order. Set by `parse_line` only. */
     OpcodeRole role;
     unsigned checked_width; /* The access width if the opcode `needs_alignment`, or else 0. */
     const uint8_t *body, *mask_at, *opcode, *addresses_at, *tail_at;

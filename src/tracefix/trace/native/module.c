@@ -60,6 +60,8 @@ PyMODINIT_FUNC PyInit__scanner(void) {
         {"parse_line", parse_line_function, METH_VARARGS, NULL},
         {"line_shape", line_shape_function, METH_VARARGS, NULL},
         {"access_width", access_width_function, METH_O, NULL},
+        {"merge_pc_tables", py_merge_pc_tables, METH_VARARGS, NULL},
+        {"irregular_pcs", py_irregular_pcs, METH_VARARGS, NULL},
         {0},
     };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_scanner", .m_size = -1,

@@ -135,7 +135,7 @@ static PyObject *finish(ScannerObject *self, PyObject *more_blocks) {
     PyObject *warps = take_warps(s);
     if (!warps) return NULL;
     PyObject *items[] = {warps, py_from_BodyTotals(&s->totals), build_anomalies(s),
-                         build_shapes(s)};
+                         build_shapes(s), py_from_pc_table(&s->pcs)};
     return py_tuple(items, LENGTH(items));
 }
 

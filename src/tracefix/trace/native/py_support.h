@@ -11,6 +11,7 @@
 #include <Python.h>
 
 #include "layout.h"
+#include "pc_table.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
@@ -84,6 +85,13 @@ bool py_add_type(PyObject *module, const char *name, int size, newfunc make, des
 /* Add the types `Scanner` (py_scanner.c) and `Grouper` (py_grouper.c) to the module. */
 bool py_add_scanner(PyObject *module);
 bool py_add_grouper(PyObject *module);
+
+/* Return a table's entries as bytes, or None if it is abandoned (py_pc_table.c). */
+PyObject *py_from_pc_table(const PcTable *table);
+
+/* The module's functions `merge_pc_tables` and `irregular_pcs` (py_pc_table.c). */
+PyObject *py_merge_pc_tables(PyObject *module, PyObject *args);
+PyObject *py_irregular_pcs(PyObject *module, PyObject *args);
 
 /* Add the names and formats of layout.h to the module, as constants (py_layout.c). */
 bool py_add_layouts(PyObject *module);

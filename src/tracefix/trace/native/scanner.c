@@ -307,11 +307,13 @@ static void read_instruction(Scanner *s, const Cursor *text, uint64_t length, bo
         Cursor rest = {line.error_at, text->end};
         record_anomaly(s, error ? error : ANOMALY_TOO_VARIED, rest.at, token_end(&rest));
         s->warp.damaged = true;
-    } else if (line.mask_spelling != MASK_EIGHT_DIGITS) {
-        record_mask_spelling(s, &line, text->end);
-    } else if (cacheable && s->config.path != PATH_PARSE) {
-        fast_path_add_template(s, &line, text->end, shape);
+        return;
     }
+    size_t pc_entry = record_pc(s, &line, shape);
+    if (line.mask_spelling != MASK_EIGHT_DIGITS)
+        record_mask_spelling(s, &line, text->end);
+    else if (cacheable && s->config.path != PATH_PARSE)
+        fast_path_add_template(s, &line, text->end, shape, pc_entry);
 }
 
 /* `size` leaves out the newline and `length` does not. Past MAX_LINE, `start` is only a prefix. */
@@ -423,6 +425,7 @@ void scanner_free(Scanner *s) {
     free(s->warps_out.items);
     free(s->exits_out.items);
     free(s->templates);
+    pc_table_free(&s->pcs);
     table_clear(&s->shape_index);
     table_clear(&s->block_bitmap);
 }

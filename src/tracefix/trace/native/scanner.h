@@ -8,12 +8,14 @@
 #include "facts.h"
 #include "layout.h"
 #include "line.h"
+#include "pc_table.h"
 #include "storage.h"
 
 #define MAX_BLOCK_THREADS 65536
 #define MAX_SHAPES 16384
 /* Each lane's first and last EXIT are at most 64, so compacting a full list always makes room. */
 #define MAX_EXITS 96
+#define NO_PC_ENTRY UINT16_MAX
 
 typedef struct {
     LineLayout layout;
@@ -67,6 +69,7 @@ typedef struct {
     BodyTotals totals;
     Anomaly anomalies[ANOMALY_KIND_COUNT];
     Array shapes; /* Shape *, in order of appearance. */
+    PcTable pcs;
     /* The warps that wait for `scanner_take_warps`, and their EXITs in the same order. */
     Array warps_out, exits_out;
 } Scanner;
@@ -112,6 +115,10 @@ void end_warp(Scanner *s);
    `hint` is a shape to try before the lookup, or NULL. */
 Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *hint);
 
+/* Add a line from `parse_line`, which was counted under `shape`, to the table of PCs. Return the
+   index of its entry if that must be told of the line's next occurrence, or else NO_PC_ENTRY. */
+size_t record_pc(Scanner *s, const Line *line, const Shape *shape);
+
 /* ---- fast_path.c ---- */
 
 /* Return an empty cache, to be released with `free`, or NULL if memory ran out. */
@@ -119,8 +126,9 @@ TemplateCache *template_cache_new(void);
 
 /* Cache a line that `parse_line` accepted and that was counted under `shape`, if its form allows.
    `end` is where the line ended, with no CR after it. The mask must be 8 digits, since the fast
-   path overwrites it in place. Reads only [line->body, end). */
-void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Shape *shape);
+   path overwrites it in place. `pc_entry` is from `record_pc`. Reads only [line->body, end). */
+void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Shape *shape,
+                            size_t pc_entry);
 
 /* Count the complete lines from `start` on that match a cached template, exactly as the parser
    would. Return the first byte that was not consumed, which is `start` or follows a newline.

@@ -43,7 +43,7 @@ static Shape *find_shape(Scanner *s, const Line *line) {
         return NULL;
     }
     *shape = (Shape){.use.place = current_place(s), .next_in_bucket = first, .key = line->key,
-                     .opcode_length = line->opcode_length};
+                     .opcode_length = line->opcode_length, .signature = opcode_signature(line)};
     memcpy(shape->opcode, line->opcode, line->opcode_length);
     *head = (uintptr_t)shape;
     return *listed = shape;
@@ -94,6 +94,16 @@ Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *hint) {
     if (line->role == ROLE_EXIT && line->mask)
         record_exit(s, line->mask, s->line, s->offset, s->offset + length);
     return shape;
+}
+
+size_t record_pc(Scanner *s, const Line *line, const Shape *shape) {
+    if (!shape->signature) return NO_PC_ENTRY;
+    uint64_t hash = (line->registers_hash ^ shape->signature) * 0xff51afd7ed558ccdu;
+    uint32_t signature = (hash >> 32 & ~FALLS_THROUGH) | (shape->signature & FALLS_THROUGH);
+    PcEntry *entry = pc_table_add(
+        &s->pcs, (PcEntry){.line = s->line, .pc = (uint32_t)line->pc, .signature = signature});
+    return entry && !entry->repeated ? (size_t)(entry - (PcEntry *)s->pcs.entries.items)
+                                     : NO_PC_ENTRY;
 }
 
 void start_warp(Scanner *s, uint64_t id, uint64_t length) {
