@@ -25,6 +25,12 @@ class Policy(Flag):
     INVALIDATES_COUNTS = auto()
     # The finding may point past the faulty warp, at the end of its thread block.
     REPORTED_AT_BLOCK_END = auto()
+    # The findings of all kernels are added up into one for the folder.
+    ONCE_PER_FOLDER = auto()
+    # The error says that `shmem`, `nregs` and `binary version` are meaningless.
+    INVALIDATES_HEADER = auto()
+    # The rule judges those values, so such an error replaces its findings.
+    JUDGES_HEADER = auto()
 
     # Repairing
 
@@ -40,8 +46,6 @@ class Policy(Flag):
     NEEDS_GROUPING = auto()
     # `repair` groups the kernel again if its raw file is there.
     FIXED_BY_REGROUPING = auto()
-    # The raw file may have the same fault. If grouping again leaves it, the old kernel stays.
-    MAY_SURVIVE_REGROUPING = auto()
     # The kernel or the list is from another tracing run than the files beside it.
     OTHER_TRACING_RUN = auto()
     # `process` leaves a kernel with this error off the list.

@@ -16,6 +16,7 @@ _MODULES_BY_PHASE = {
     "container": [
         "kernel.unreadable_file",
         "kernel.bad_container",
+        "kernel.cuda_graph",
         "kernel.truncated_kernel",
         "kernel.wrong_container",
     ],
@@ -23,6 +24,8 @@ _MODULES_BY_PHASE = {
         "kernel.line_endings",
         "kernel.bad_header",
         "kernel.implausible_header",
+        # It records what it found before `bad_instruction` removes the evidence.
+        "compat.dropped_wait",
         "kernel.bad_structure",
         "kernel.bad_instruction",
         "kernel.bad_addresses",
@@ -41,6 +44,7 @@ _MODULES_BY_PHASE = {
         "kernel.zero_mask_exit",
         "kernel.inst_count",
         "kernel.stats_mismatch",
+        "kernel.modified_kernel",
     ],
     "tracing runs": [
         "kernel.stale_kernel",
@@ -60,6 +64,7 @@ _MODULES_BY_PHASE = {
         "lists.unaligned_memcpy",
         "lists.huge_memcpy",
         "lists.trailing_memcpy",
+        "lists.no_release",
     ],
     "compatibility": [
         "compat.unsupported_format",
@@ -74,6 +79,7 @@ _MODULES_BY_PHASE = {
         "compat.missing_trywait",
         "compat.lone_exit",
         "compat.does_not_fit",
+        "compat.bad_config",
     ],
     "plug-ins": [
         "plugin_error",

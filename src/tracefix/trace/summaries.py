@@ -267,6 +267,7 @@ class Body:
         return self.warp_instructions + self.replay_markers
 
     def times(self, mark: str) -> int:
+        """Return how often the scanner saw the anomaly with this name."""
         return self.anomalies[mark].times if mark in self.anomalies else 0
 
     def append(self, later: "Body") -> None:
