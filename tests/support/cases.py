@@ -2,6 +2,7 @@
 
 import lzma
 import shlex
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -143,6 +144,15 @@ def up_to(text, end):
 
 def xz(text):
     return lzma.compress(text, preset=1)
+
+
+def with_dictionary(code):
+    """A valid kernel in xz, with a dictionary of 256 MiB (32), 1.5 GiB (37) or 4 GiB (40)."""
+    data = bytearray(xz(VALID))
+    assert data[12:16] == b"\2\0\x21\1"
+    data[16] = code
+    data[20:24] = zlib.crc32(data[12:20]).to_bytes(4, "little")
+    return bytes(data)
 
 
 def tracez(text):

@@ -1,24 +1,18 @@
 """Compressed files that need more memory than the process has."""
 
-import lzma
 import struct
-import zlib
 
 import pytest
 
 from tests.support import traces
+from tests.support.cases import with_dictionary
 from tests.support.limited_process import errors
 from tracefix.trace.containers.tracez_format import zstd
 
 
 def test_xz_that_demands_too_much_memory(tmp_path):
-    data = bytearray(lzma.compress(traces.kernel(), preset=0))
-    # The block header's dictionary size becomes 4 GiB, and its checksum follows.
-    assert data[12:16] == b"\2\0\x21\1"
-    data[16] = 40
-    data[20:24] = struct.pack("<I", zlib.crc32(data[12:20]))
     folder = traces.folder(tmp_path, b"", suffix=".traceg.xz")
-    (folder / "kernel-1.traceg.xz").write_bytes(data)
+    (folder / "kernel-1.traceg.xz").write_bytes(with_dictionary(40))
     assert "more memory than the limit" in errors("check", folder)["bad-container"]
 
 

@@ -235,7 +235,7 @@ def _loses_nothing(raw: RawKernel) -> bool:
     first line of each LDGSTS pair, and the waits that nothing could end."""
     if raw.totals is None or not _is_complete(raw):
         return False
-    return not (raw.has_core_columns or raw.totals.comments)
+    return not (raw.has_core_columns or raw.totals.comments or raw.text.trailing_bytes)
 
 
 def _is_of_earlier_run(existing: Revision, raw: RawKernel) -> bool:

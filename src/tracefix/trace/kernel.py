@@ -104,7 +104,9 @@ class Kernel(TraceFile):
         body, text, header = self.body, self.text, self.header
         if body.anomalies or body.ends_in_block or body.unfinished_warps:
             return None
-        if text.error or text.container_warning or body.blocks != header.blocks:
+        if text.error or text.container_warning or text.trailing_bytes:
+            return None
+        if body.blocks != header.blocks:
             return None
         if self.row is not None and not self.agrees_with_row():
             return None

@@ -1,5 +1,7 @@
 """Cases for the `bad-container` rule."""
 
+import lzma
+
 from tests.support.cases import (
     HOPPER_VALID,
     K1,
@@ -10,6 +12,7 @@ from tests.support.cases import (
     flipped,
     near_miss,
     tracez,
+    with_dictionary,
     xz,
 )
 from tests.support.traces import VALID
@@ -29,6 +32,16 @@ CASES = [
         "its raw file is complete",
         first(flipped(xz(VALID), 40), K1 + ".xz", **{"kernel-1.trace": RAW}),
         after={K1 + ".xz": VALID},
+    ),
+    dropped(
+        "bad-container",
+        "the start of a later stream is damaged",
+        first(xz(VALID[:600]) + flipped(xz(VALID[600:]), 1), K1 + ".xz"),
+    ),
+    near_miss("bad-container", "a large dictionary", first(with_dictionary(32), K1 + ".xz")),
+    near_miss("bad-container", "the largest dictionary", first(with_dictionary(37), K1 + ".xz")),
+    near_miss(
+        "bad-container", "legacy .lzma", first(lzma.compress(VALID, lzma.FORMAT_ALONE), K1 + ".xz")
     ),
     near_miss("bad-container", "a .tracez", first(tracez(HOPPER_VALID), "kernel-1.tracez")),
 ]

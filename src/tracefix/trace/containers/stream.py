@@ -70,6 +70,8 @@ class ByteStream:
         self._idle_cursors: list[_Cursor] = []
         # The first defect found in the container that does not prevent reading its text.
         self.container_warning: str | None = None
+        # The number of bytes that follow the container in the file, once a read has reached them.
+        self.trailing_bytes = 0
         # The error that ended a read through `until_error`.
         self.error: CorruptContainerError | None = None
 

@@ -6,10 +6,14 @@ An xz file is one or more streams, and each stream is laid out as follows:
 
 The footer gives the size of the index, and the index gives the size of each block. So all blocks
 can be found from the end of the file, without decompressing any.
+
+The simulator runs `xz -dc`, which also reads the legacy `.lzma` format, so this module does too.
 """
 
+import errno
 import lzma
 import os
+import struct
 import zlib
 from bisect import bisect_right
 from collections import deque
@@ -25,6 +29,10 @@ from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, 
 MAGIC = b"\xfd7zXZ\0"
 _HEADER_BYTES = 12
 _FOOTER_BYTES = 12
+# The coder's properties, the size of the dictionary, and the size of the text.
+_LEGACY_HEADER = struct.Struct("<BIq")
+# A decoder needs a little memory besides its dictionary.
+_DECODER_BYTES = limits.XZ_DICTIONARY + limits.MIB
 _READ_BYTES = 32768
 _MAX_INDEX_BYTES = 16 * limits.MIB
 _MAX_BLOCKS = 200_000
@@ -74,6 +82,11 @@ def _crc_matches(data: bytes, crc: bytes) -> bool:
     return zlib.crc32(data).to_bytes(4, "little") == crc
 
 
+def _is_footer(data: bytes) -> bool:
+    # A footer has a CRC32 (4 bytes), the index size (4), the stream flags (2) and "YZ".
+    return data[10:] == b"YZ" and _crc_matches(data[4:10], data[:4])
+
+
 class XzStream(ByteStream):
     """The text of an xz file."""
 
@@ -86,9 +99,8 @@ class XzStream(ByteStream):
 
     def _stream_ending_at(self, end: int) -> _Stream | None:
         """Return the stream that ends at this file offset, or None if no valid one does."""
-        # The footer has a CRC32 (4 bytes), the index size (4), the stream flags (2) and "YZ".
         footer = os.pread(self._fd, _FOOTER_BYTES, max(end - _FOOTER_BYTES, 0))
-        if footer[10:] != b"YZ" or not _crc_matches(footer[4:10], footer[:4]):
+        if not _is_footer(footer):
             return None
         index_size = (int.from_bytes(footer[4:8], "little") + 1) * 4
         index_start = end - _FOOTER_BYTES - index_size
@@ -174,12 +186,36 @@ class XzStream(ByteStream):
             # Zero bytes may separate streams, in multiples of four.
             padding = (len(data) - len(data.lstrip(b"\0"))) // 4 * 4
             position += padding
-            if padding < len(data):
-                decoder = _new_decoder()
-                position = yield from self._decode(decoder, b"", position, None)
-                if not decoder.eof:
-                    raise CorruptContainerError("the xz stream is truncated", is_truncated=True)
-                position -= len(decoder.unused_data)
+            if padding == len(data):
+                continue
+            if not self._has_stream_after(position):
+                self._skip_trailing_bytes(position)
+                return
+            position = yield from self._one_stream(_new_decoder(), position)
+
+    def _has_stream_after(self, position: int) -> bool:
+        """Return whether the rest of the file starts or ends as a stream does.
+
+        A stream that is truncated, or whose start is damaged, is thus never taken for other bytes.
+        """
+        if MAGIC.startswith(os.pread(self._fd, len(MAGIC), position)):
+            return True
+        footer_start = os.fstat(self._fd).st_size - _FOOTER_BYTES
+        return footer_start > position and _is_footer(
+            os.pread(self._fd, _FOOTER_BYTES, footer_start)
+        )
+
+    def _skip_trailing_bytes(self, position: int) -> None:
+        self.trailing_bytes = os.fstat(self._fd).st_size - position
+
+    def _one_stream(
+        self, decoder: lzma.LZMADecompressor, position: int
+    ) -> Generator[bytes, None, int]:
+        """Yield the text of the stream at this file offset, and return the offset of its end."""
+        position = yield from self._decode(decoder, b"", position, None)
+        if not decoder.eof:
+            raise CorruptContainerError("the xz stream is truncated", is_truncated=True)
+        return position - len(decoder.unused_data)
 
     def _decode(
         self, decoder: lzma.LZMADecompressor, data: bytes, position: int, stop: int | None
@@ -197,6 +233,8 @@ class XzStream(ByteStream):
                 chunk = decoder.decompress(data, stream.CHUNK)
             except lzma.LZMAError as error:
                 raise CorruptContainerError(_describe_error(error)) from None
+            except MemoryError:
+                raise OSError(errno.ENOMEM, "there is no memory for its xz dictionary") from None
             if chunk:
                 yield chunk
             elif not data and (position == stop or self._is_end_of_file(position)):
@@ -208,25 +246,48 @@ class XzStream(ByteStream):
         return not os.pread(self._fd, 1, position)
 
 
-def _new_decoder() -> lzma.LZMADecompressor:
-    return lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=limits.DECODER_MEMORY)
+class _LegacyStream(XzStream):
+    """The text of a `.lzma` file, which is one stream without an index or a checksum."""
+
+    def chunks(self, start: int = 0) -> Iterator[bytes]:
+        """Yield the text from offset `start`, decompressing from the start of the file."""
+        return skip(self._text(), start)
+
+    def _text(self) -> Iterator[bytes]:
+        end = yield from self._one_stream(_new_decoder(lzma.FORMAT_ALONE), 0)
+        self._skip_trailing_bytes(end)
+
+
+def _is_legacy(head: bytes) -> bool:
+    """Return whether `xz` would take a file for `.lzma`, which has no magic number."""
+    if len(head) < _LEGACY_HEADER.size:
+        return False
+    properties, dictionary, text_size = _LEGACY_HEADER.unpack_from(head)
+    # A dictionary has 2**n or 3 * 2**n bytes.
+    is_round = f"{dictionary:b}".rstrip("0") in ("1", "11")
+    return properties < 225 and is_round and -1 <= text_size <= 2**38
+
+
+def _new_decoder(stream_format: int = lzma.FORMAT_XZ) -> lzma.LZMADecompressor:
+    return lzma.LZMADecompressor(stream_format, memlimit=_DECODER_BYTES)
 
 
 def _describe_error(error: lzma.LZMAError) -> str:
     if "Memory" in str(error):
-        limit = limits.DECODER_MEMORY // limits.MIB
+        limit = limits.XZ_DICTIONARY // limits.MIB
         return f"the xz stream needs more memory than the limit of {limit} MiB"
     return f"the xz stream is corrupt ({error})"
 
 
 def is_content_of(fd: int, head: bytes, has_suffix: bool) -> bool:
-    """Return whether the file starts with the magic number of xz, or ends inside it."""
-    return MAGIC.startswith(head[: len(MAGIC)])
+    """Return whether the file starts with the magic number of xz, ends inside it, or is `.lzma`."""
+    return MAGIC.startswith(head[: len(MAGIC)]) or _is_legacy(head)
 
 
 def read(file: BinaryIO) -> ByteStream:
     """Return the decompressed text."""
-    return XzStream(file)
+    is_legacy = _is_legacy(os.pread(file.fileno(), _LEGACY_HEADER.size, 0))
+    return _LegacyStream(file) if is_legacy else XzStream(file)
 
 
 def write(file: BinaryIO, chunks: Iterable[bytes], threads: int) -> None:
