@@ -111,6 +111,8 @@ class Header:
     is_raw: bool = False
     # `text` with a kernel id of 0, which is the same for all identical launches of a kernel.
     launch_text: bytes = b""
+    # The lines that the simulator reads in part or not at all, and can run without.
+    ignored: tuple[HeaderFault, ...] = ()
 
     @property
     def blocks(self) -> int:
@@ -178,13 +180,14 @@ class Header:
         """Return the header's text with new values for some keys. Absent keys are not added."""
         text = self.text
         for key, value in values.items():
-            text = _key_line(key).sub(rb"\g<1>" + value.encode(), text)
+            text = _key_line(key).sub(f"-{key} = {value}".encode(), text)
         return text
 
 
 def _key_line(key: str) -> re.Pattern[bytes]:
-    """Return a pattern for a key's line. Group 1 is the text before the value."""
-    return re.compile(rb"(?m)^(-" + key.encode().replace(b" ", b" +") + rb" += *)[^\r\n]*")
+    """Return a pattern for a key's line, however it is spaced."""
+    words = key.encode().replace(b" ", b"[ \t]+")
+    return re.compile(rb"(?m)^-[ \t]*%b[ \t]*=[^\r\n]*" % words)
 
 
 def read_header(chunks: Iterator[bytes]) -> tuple[Header, bytes]:
@@ -261,6 +264,7 @@ def parse_header(head: bytes) -> Header:
         columns_seen=columns,
         is_raw=is_raw,
         launch_text=launch_text,
+        ignored=keys.ignored,
     )
 
 

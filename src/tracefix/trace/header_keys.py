@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tracefix.trace import limits
 from tracefix.trace.files import BOM, UTF16_BOMS, as_text
+from tracefix.trace.number_text import BLANKS_AND_PLUS, continues_number, may_scale_number
 
 
 class HeaderFault(NamedTuple):
@@ -32,20 +33,28 @@ class HeaderKeys(NamedTuple):
     format_line: bytes | None = None
     # Whether the file ends inside the header.
     is_truncated: bool = False
+    # The lines that the simulator reads in part or not at all, and can run without.
+    ignored: tuple[HeaderFault, ...] = ()
 
 
 class _ValueFormat(NamedTuple):
-    # It has a group for each number.
-    pattern: re.Pattern[bytes]
+    # It matches the start of the text after the equals sign, and has a group for each number.
+    pattern: re.Pattern[str]
     # What a message says was expected.
     description: str
     base: int = 10
 
 
-_NUMBER = _ValueFormat(re.compile(rb"(-?\d{1,10})"), "a decimal number")
-_DIMS = _ValueFormat(re.compile(rb"\( *(\d{1,20}), *(\d{1,20}), *(\d{1,20}) *\)"), "(x,y,z)")
-_ADDRESS = _ValueFormat(re.compile(rb"(0[xX][0-9a-fA-F]{1,16})"), "0x and hex digits", base=16)
-_VERSION = _ValueFormat(re.compile(rb"(\d{1,4})(?:\.\d+)*"), "a version number")
+def _value_format(pattern: str, description: str, base: int = 10) -> _ValueFormat:
+    return _ValueFormat(re.compile(pattern, re.ASCII), description, base)
+
+
+_SIDE = rf"{BLANKS_AND_PLUS}(\d{{1,20}})"
+_NUMBER = _value_format(rf"{BLANKS_AND_PLUS}(-?\d{{1,20}})", "a decimal number")
+_DIMS = _value_format(rf"\s*\({_SIDE},{_SIDE},{_SIDE}(?:\s*\).*)?", "(x,y,z)")
+_ADDRESS = _value_format(
+    rf"{BLANKS_AND_PLUS}(?:0[xX])?+0*([0-9a-fA-F]{{1,16}})(?![0-9a-fA-F])", "a hex address", base=16
+)
 _FORMATS = {
     b"kernel id": _NUMBER,
     b"grid dim": _DIMS,
@@ -53,14 +62,27 @@ _FORMATS = {
     b"shmem": _NUMBER,
     b"nregs": _NUMBER,
     b"binary version": _NUMBER,
-    b"cuda stream id": _ValueFormat(re.compile(rb"(-?\d{1,20})"), "a decimal number"),
+    b"cuda stream id": _NUMBER,
     b"shmem base_addr": _ADDRESS,
     b"local mem base_addr": _ADDRESS,
-    b"accelsim tracer version": _VERSION,
-    b"enable lineinfo": _ValueFormat(re.compile(rb"([01])"), "0 or 1"),
+    b"accelsim tracer version": _value_format(
+        rf"{BLANKS_AND_PLUS}(\d{{1,4}})(?:\.\d+)*", "a version number"
+    ),
+    b"enable lineinfo": _NUMBER,
+}
+# The simulator knows a key by the line's first two words, so a word must not run into the equals
+# sign. It reads most values with sscanf, which allows no blank after the dash.
+_SPACED_KEY = re.compile(rb"-(?:shmem\s+=\s|nregs\s+=|[^\s=]+\s+[^\s=]+\s)")
+_ADDRESS_KEYS: dict[tuple[bytes, ...], bytes] = {
+    (b"shmem", b"base_addr"): b"shmem base_addr",
+    (b"local", b"mem"): b"local mem base_addr",
 }
 _ZEROS: Values = dict.fromkeys(_FORMATS, (0, 0, 0))
 _REQUIRED_KEYS = (b"grid dim", b"block dim", b"shmem", b"nregs", b"binary version")
+# The other keys have a default, which an unreadable line leaves in place.
+_NEEDED_KEYS = (*_REQUIRED_KEYS, b"accelsim tracer version")
+# Any number will do for these.
+_LABEL_KEYS = (b"kernel id", b"cuda stream id")
 # A fault in one of these makes the instruction lines unreadable.
 _LAYOUT_KEYS = ("grid dim", "block dim", "accelsim tracer version", "enable lineinfo")
 
@@ -72,7 +94,8 @@ def read_keys(head: bytes, end: int) -> HeaderKeys:
     """
     # The last item is empty or an incomplete line. If there is an end, the format line precedes it.
     lines = head[: end or limits.HEADER].removeprefix(BOM).split(b"\n")
-    name, found, faults = _read_lines(lines[:-2] if end else lines[:-1])
+    reader = _KeyReader(lines[:-2] if end else lines[:-1])
+    name, found, faults = reader.kernel_name, reader.values, reader.faults
     values = _ZEROS | found
     if not found and (reason := _why_not_a_trace(head)):
         return HeaderKeys(name, values, [HeaderFault(1, f"not an Accel-Sim trace: {reason}")])
@@ -86,31 +109,66 @@ def read_keys(head: bytes, end: int) -> HeaderKeys:
     faults += _missing_keys(found, faults)
     faults += _dimensions_out_of_range(found, lines)
     is_readable = not any(fault.key in _LAYOUT_KEYS for fault in faults)
-    return HeaderKeys(name, values, faults, format_line=lines[-2] if is_readable else None)
+    format_line = lines[-2] if is_readable else None
+    return HeaderKeys(name, values, faults, format_line, ignored=tuple(reader.ignored))
 
 
-def _read_lines(lines: list[bytes]) -> tuple[str, Values, list[HeaderFault]]:
-    """Return the kernel's name, the valid values and the faults. Unknown keys are ignored."""
-    name = b""
-    values: Values = {}
-    faults: list[HeaderFault] = []
-    for line_number, line in enumerate(lines, 1):
+class _KeyReader:
+    """Reads a header's lines as the simulator does. Unknown keys are ignored."""
+
+    def __init__(self, lines: list[bytes]) -> None:
+        self.kernel_name = ""
+        self.values: Values = {}
+        self.faults: list[HeaderFault] = []
+        self.ignored: list[HeaderFault] = []
+        unread: list[HeaderFault] = []
+        for number, line in enumerate(lines, 1):
+            if fault := self._read_line(number, line):
+                unread.append(fault)
+        for fault in unread:
+            key = fault.key.encode()
+            is_needed = key in _NEEDED_KEYS and key not in self.values
+            (self.faults if is_needed else self.ignored).append(fault)
+
+    def _read_line(self, number: int, line: bytes) -> HeaderFault | None:
+        """Read a line. Return why the simulator takes no value from it, if it should."""
         if not line.startswith(b"-"):
-            if line.strip() and not faults:
-                message = "this header line does not have the form '-key = value'"
-                faults.append(HeaderFault(line_number, message))
-            continue
-        key, _, text = line[1:].partition(b" =")
-        key, text = b" ".join(key.split()), text.strip()
+            message = "the simulator skips this header line, which does not start with '-'"
+            return HeaderFault(number, message) if line.strip() else None
+        start, equals, text = line.partition(b"=")
+        words = tuple(start[1:].split())
+        key = _ADDRESS_KEYS.get(words[:2], b" ".join(words))
         if key == b"kernel name":
-            name = text
-        elif expected := _FORMATS.get(key):
-            if match := expected.pattern.fullmatch(text):
-                values[key] = tuple(int(number, expected.base) for number in match.groups())
-            else:
-                message = f"'{key.decode()}' is '{as_text(text[:60])}', not {expected.description}"
-                faults.append(HeaderFault(line_number, message, key.decode()))
-    return as_text(name), values, faults
+            self.kernel_name = as_text(text.strip())
+            if line.endswith(b" =") and not text:
+                message = "the simulator needs a character after '-kernel name ='"
+                self.faults.append(HeaderFault(number, message, "kernel name"))
+        if key not in _FORMATS:
+            return None
+        spelling = b"-" + line[1:].lstrip() if words[:2] in _ADDRESS_KEYS else line
+        if not (equals and _SPACED_KEY.match(spelling)):
+            name = key.decode()
+            message = f"the simulator reads '{name}' only in the form '-{name} = VALUE'"
+            return HeaderFault(number, message, name)
+        return self._read_value(number, key, as_text(text))
+
+    def _read_value(self, number: int, key: bytes, text: str) -> HeaderFault | None:
+        expected, name = _FORMATS[key], key.decode()
+        match = expected.pattern.match(text)
+        rest = text[match.end() :] if match else ""
+        quoted = f"'{name}' is '{text.strip()[:60]}'"
+        if match is None:
+            return HeaderFault(number, f"{quoted}, not {expected.description}", name)
+        fault = HeaderFault(
+            number, f"{quoted}, of which the simulator reads only {match[0].strip()}", name
+        )
+        if continues_number(rest) and key not in _LABEL_KEYS:
+            self.faults.append(fault)
+            return None
+        self.values[key] = tuple(int(digits, expected.base) for digits in match.groups())
+        if continues_number(rest) or may_scale_number(rest):
+            self.ignored.append(fault)
+        return None
 
 
 def _missing_keys(values: Values, faults: list[HeaderFault]) -> list[HeaderFault]:

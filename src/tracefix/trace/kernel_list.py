@@ -16,8 +16,14 @@ from typing import Literal, NamedTuple
 from tracefix.trace import limits, names
 from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.files import BOM, UTF16_BOMS, PathLike, read_small
+from tracefix.trace.number_text import BLANKS_AND_PLUS, continues_number, may_scale_number
 
-_MEMCPY = re.compile(r"MemcpyHtoD, *(?:0[xX])?([0-9a-fA-F]{1,16}) *, *([0-9]{1,20}) *")
+# The simulator splits the line at commas, of which a last one starts no field.
+_MEMCPY = re.compile(
+    rf"MemcpyHtoD[^,]*+,{BLANKS_AND_PLUS}(?:0[xX])?0*(?P<address>[0-9a-fA-F]{{1,16}})"
+    rf"(?![0-9a-fA-F])(?P<after_address>[^,]*+),"
+    rf"{BLANKS_AND_PLUS}0*(?P<size>[0-9]{{1,20}}+)(?P<after_size>[^,]*+),?"
+)
 # These match what an editor or a spreadsheet makes of a line: other separators, quotes, letter
 # case, a path or a comment.
 _LOOSE_MEMCPY = re.compile(
@@ -50,12 +56,28 @@ class Entry(NamedTuple):
     @property
     def memcpy(self) -> tuple[int, int] | None:
         """The address and size of a memcpy, or None if the line is not a readable memcpy."""
-        match = _MEMCPY.fullmatch(self.corrected or "") if self.kind == "copy" else None
-        return (int(match[1], 16), int(match[2])) if match else None
+        match = _match_memcpy(self.corrected or "")
+        return (int(match["address"], 16), int(match["size"])) if match else None
+
+    @property
+    def has_ignored_unit(self) -> bool:
+        """Whether the line is a valid memcpy with a letter right after a number, as in 4K."""
+        match = _match_memcpy(self.text)
+        return bool(match and any(map(may_scale_number, _after_numbers(match))))
 
     def rewritten(self, text: str) -> "Entry":
         """Return the entry with new text, which is taken to be valid."""
         return self._replace(text=text, corrected=text)
+
+
+def _match_memcpy(text: str) -> re.Match[str] | None:
+    """Match a memcpy line of which the simulator reads both numbers in full."""
+    match = _MEMCPY.fullmatch(text)
+    return None if not match or any(map(continues_number, _after_numbers(match))) else match
+
+
+def _after_numbers(memcpy: re.Match[str]) -> Iterable[str]:
+    return filter(None, memcpy.group("after_address", "after_size"))
 
 
 def kernel_entry(name: str) -> Entry:
@@ -67,7 +89,7 @@ def parse_entry(text: str, line: int | None = None) -> Entry:
     """Return the entry for a line of a list, with its correction if the line is malformed."""
     if text.startswith("kernel") and text.endswith(_SUFFIXES) and "\0" not in text:
         return Entry(text, "kernel", text, line)
-    if _MEMCPY.fullmatch(text):
+    if _match_memcpy(text):
         return Entry(text, "copy", text, line)
     bare = text.strip().lstrip("\"'")
     if bare.lower().startswith("memcpyhtod"):

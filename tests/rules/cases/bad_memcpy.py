@@ -20,5 +20,25 @@ CASES = [
         cause="memcpy-numbers",
         fix=None,
     ),
+    Case(
+        "bad-memcpy",
+        "two trailing commas",
+        listed(f"{MEMCPY[:-1]},,\n{BOTH}"),
+        cause="memcpy-fields",
+    ),
+    Case(
+        "bad-memcpy",
+        "a size in hex",
+        listed(f"MemcpyHtoD,0x1000,0x80,\n{BOTH}"),
+        cause="memcpy-numbers",
+        fix=None,
+    ),
+    Case("bad-memcpy", "a unit", listed(f"MemcpyHtoD,0x1000,4K\n{BOTH}"), "warning", fix=None),
+    near_miss("bad-memcpy", "a trailing comma", listed(f"{MEMCPY[:-1]},\n{BOTH}")),
+    near_miss(
+        "bad-memcpy",
+        "other text, blanks, signs and zeros",
+        listed(f"MemcpyHtoDAsync ,\t+000000000000001000 (x),+128.0 # 32 floats\n{BOTH}"),
+    ),
     near_miss("bad-memcpy", "a short address", listed(f"MemcpyHtoD,0x1000,0\n{BOTH}")),
 ]

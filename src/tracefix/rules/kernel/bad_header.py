@@ -20,6 +20,7 @@ _CAUSE_BY_KEY = {
     "block dim": "empty-block",
     "grid dim": "empty-grid",
     "format": "no-format-line",
+    "kernel name": "empty-name",
 }
 
 
@@ -28,6 +29,10 @@ class BadHeader(BuiltInRule):
 
     The simulator leaves a missing value uninitialised. Without a readable grid, block, tracer
     version and format line, the rest of the file cannot be checked.
+
+    Text after a value is valid, since the simulator ignores it, unless it has more of the number's
+    digits, as in `1,024`. A letter right after the value, as in `48K`, is a warning. So is any
+    other line that the simulator cannot read and does not need.
     """
 
     name = "bad-header"
@@ -51,6 +56,7 @@ class BadHeader(BuiltInRule):
         Cause("empty-block", fails(ALL_RELEASES, messages.FLOATING_POINT_EXCEPTION)),
         Cause("empty-grid", hangs(before("1.3")), silently(since("1.3"), "simulates nothing")),
         Cause("no-format-line", fails(ALL_RELEASES, messages.OUTSIDE_THREAD_BLOCK)),
+        Cause("empty-name", fails(ALL_RELEASES, "basic_string::substr")),
     )
     policy = Policy.CACHEABLE
 
@@ -64,6 +70,8 @@ class BadHeader(BuiltInRule):
             if not fault.key and not header.layout:
                 cause = "no-version"  # The simulator finds no key at all.
             yield Problem(fault.message, Place(fault.line), fix=DROP_BROKEN, cause=cause)
+        for line in header.ignored:
+            yield Problem(line.message, Place(line.line), severity="warning")
 
     def check_raw(self, raw: RawKernel) -> Iterable[Problem]:
         if raw.header.layout and not raw.is_readable:

@@ -17,6 +17,9 @@ class BadMemcpy(BuiltInRule):
 
     Some forks add a fourth field, on which upstream's simulator fails an assertion. It does not
     check the numbers at all. If your fork reads such lines, ignore this rule.
+
+    One trailing comma and text after a number are valid, since the simulator ignores them. A letter
+    right after a number, as in `4K`, is a warning.
     """
 
     name = "bad-memcpy"
@@ -37,6 +40,10 @@ class BadMemcpy(BuiltInRule):
                 fix=REPAIR if entry.corrected else None,
                 cause=_cause(entry.text),
             )
+        for entry in listing.entries:
+            if entry.has_ignored_unit:
+                message = f"the simulator ignores the letters after a number in '{entry.text[:80]}'"
+                yield Problem(message, Place(entry.line), severity="warning")
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix | None:
         wrong = {entry for entry in _malformed(listing) if entry.corrected}
@@ -52,4 +59,4 @@ def _malformed(listing: KernelList) -> Iterator[Entry]:
 def _cause(line: str) -> str:
     if not line.startswith("MemcpyHtoD"):
         return "skipped-line"  # This cause belongs to `bad-list-line`.
-    return "memcpy-numbers" if line.count(",") == 2 else "memcpy-fields"
+    return "memcpy-numbers" if line.removesuffix(",").count(",") == 2 else "memcpy-fields"

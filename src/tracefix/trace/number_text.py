@@ -1,0 +1,27 @@
+"""The text after a number in a header or a kernel list.
+
+The simulator reads a number up to the first character that does not fit, and ignores the rest.
+"""
+
+import re
+
+# What the simulator skips before the digits. It also skips leading zeros.
+BLANKS_AND_PLUS = r"[ \t]*+\+?"
+# A fraction of zero changes nothing, and a comment needs no space before it.
+_ATTACHED = re.compile(r"(?:\.0++(?![0-9]))?([^\s#;/(]*)", re.ASCII)
+
+
+def continues_number(rest: str) -> bool:
+    """Return whether the text after a number has more of its digits, as in 1,024 or 0x400."""
+    return any(character.isdigit() for character in _attached(rest))
+
+
+def may_scale_number(rest: str) -> bool:
+    """Return whether the text after a number starts with a letter, as in 48K."""
+    return _attached(rest)[:1].isalpha()
+
+
+def _attached(rest: str) -> str:
+    match = _ATTACHED.match(rest)
+    assert match is not None
+    return match[1]
