@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.hooks import KernelChecks, ShapeChecks, hooks_of, run_hooks
@@ -13,6 +13,7 @@ from tracefix.errors import TracefixError
 from tracefix.findings import SEVERITIES, Severity
 from tracefix.rules._shared import release_names
 from tracefix.rules.base import Problem, Rule, overrides
+from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.kernel.unreadable_file import UnreadableFile
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import is_plugin, names_with
@@ -98,6 +99,8 @@ class Engine:
         """Return the findings of a kernel that has been read, given the problems of its warps."""
         if not isinstance(file, Kernel) or file.container_error:
             return self._findings_of_raw_or_unreadable(file, counts)
+        if counts:
+            counts = counts.revised(partial(self._revise, file))
         counts.add_all(self._kernel_checks.run(file))
         counts.add_all(self._shape_checks.run(file))
         if not counts:
@@ -110,6 +113,10 @@ class Engine:
         if root_cause and root_cause.has(Policy.CONTAINER_FAULT):
             return findings
         return self._without_explained(findings)
+
+    def _revise(self, kernel: Kernel, name: str, problem: Problem) -> Problem:
+        rule = self._all[name]
+        return rule.revise(problem, kernel) if isinstance(rule, BuiltInRule) else problem
 
     def _findings_of_raw_or_unreadable(
         self, file: TraceFile, counts: ProblemCounts

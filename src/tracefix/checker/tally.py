@@ -1,6 +1,6 @@
 """Counting a file's problems in constant memory."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 from tracefix.rules.base import Problem
 
@@ -36,6 +36,13 @@ class ProblemCounts:
         """Add the problems of a later part of the file, which starts at that line and offset."""
         for (rule, _, _), (problem, times) in later._entries.items():
             self.add(rule, problem._replace(at=problem.at.shifted(lines, offset), times=times))
+
+    def revised(self, revise: Callable[[str, Problem], Problem]) -> "ProblemCounts":
+        """Return the counts with each problem replaced. `revise` is also given its rule's name."""
+        counts = ProblemCounts()
+        for (rule, _, _), (problem, times) in self._entries.items():
+            counts.add(rule, revise(rule, problem._replace(times=times)))
+        return counts
 
     def by_rule_and_file(self) -> dict[tuple[str, str | None], list[Problem]]:
         """Return the first problem of each kind, with the total count as its `times`."""

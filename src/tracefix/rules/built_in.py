@@ -5,7 +5,7 @@ from functools import partial
 from typing import ClassVar
 
 from tracefix.rules._shared import fix_lines
-from tracefix.rules.base import RepairOptions, Rule
+from tracefix.rules.base import Problem, RepairOptions, Rule, RuleKind
 from tracefix.rules.policy import Policy
 from tracefix.simulators.symptoms import Cause
 from tracefix.trace.edit import Edit
@@ -27,11 +27,15 @@ class BuiltInRule(Rule):
     causes: ClassVar[tuple[Cause, ...]] = ()
     policy: ClassVar[Policy] = Policy.NONE
 
+    def revise(self, problem: Problem, kernel: Kernel) -> Problem:
+        """Return a problem from `check_warp` as it stands once the whole kernel is known."""
+        return problem
+
 
 class LineRule(BuiltInRule):
     """A rule that finds its problems by shape, and fixes them one line at a time."""
 
-    kind = "fit"
+    kind: ClassVar[RuleKind] = "fit"
 
     def fix_line(self, line: Instruction, options: RepairOptions) -> Edit | None:
         """Return the edit for a line, or None to leave it as it is."""

@@ -19,6 +19,7 @@ _MODULES_BY_PHASE = {
         "kernel.cuda_graph",
         "kernel.truncated_kernel",
         "kernel.wrong_container",
+        "kernel.trailing_bytes",
     ],
     "text": [
         "kernel.line_endings",
@@ -30,6 +31,7 @@ _MODULES_BY_PHASE = {
         "kernel.bad_instruction",
         "kernel.bad_addresses",
         "kernel.null_address",
+        "kernel.store_destination",
         "kernel.inconsistent_pc",
     ],
     "structure": [
@@ -73,6 +75,7 @@ _MODULES_BY_PHASE = {
         "compat.unsupported_arch",
         "compat.unsupported_variant",
         "compat.too_many_operands",
+        "compat.access_width",
         "compat.misaligned_access",
         "compat.barrier_id",
         "compat.depbar_range",

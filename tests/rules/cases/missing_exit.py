@@ -15,15 +15,49 @@ from tests.support.cases import (
 )
 from tests.support.traces import VALID, VALID_WARP, kernel, one_warp
 
+NO_EXIT = one_warp(VALID_WARP[:-1])
+
 CASES = [
     Case(
         "missing-exit",
         "the last line is gone",
-        first(one_warp(VALID_WARP[:-1])),
-        cause="no-exit",
+        first(NO_EXIT),
+        cause="generated",
         at=STORE,
         fix="--salvage",
         after={K1: VALID},
+    ),
+    Case(
+        "missing-exit",
+        "a generated kernel, on dev25",
+        first(kernel([[VALID_WARP[:-1]] * 2] * 2)),
+        "warning",
+        "generated",
+        count=4,
+        sim="dev25",
+        fix=None,
+    ),
+    *(
+        Case(
+            "missing-exit", what, files, cause=cause, sim=sim, fix=f"--sim {sim} --salvage", **more
+        )
+        for what, files, cause, sim, more in [
+            ("a generated kernel, on 1.3", first(NO_EXIT), "generated", "1.3", {}),
+            (
+                "the tracer names it",
+                first(NO_EXIT, **row("4,4\n")),
+                "no-exit",
+                "dev25",
+                {"left": ("warning stats-mismatch",)},
+            ),
+            (
+                "a later warp has an EXIT",
+                first(kernel([[VALID_WARP[:-1], [MOV, EXIT]]])),
+                "no-exit",
+                "dev25",
+                {},
+            ),
+        ]
     ),
     Case(
         "missing-exit",

@@ -30,6 +30,10 @@ class MissingExit(SalvagedRule):
 
     Tracing only a window of instructions, with `INSTR_END`, causes this in every warp. So does
     deleting a warp's last lines. The finding counts warps.
+
+    A trace generator may write no EXIT at all, which releases from dev25 on do not need. Under such
+    a `--sim`, this is only a warning if the file is complete, no warp has any EXIT, and no
+    statistics file of the tracer names the kernel.
     """
 
     name = "missing-exit"
@@ -51,6 +55,13 @@ class MissingExit(SalvagedRule):
             STUCK_AT_BARRIER,
             silently(since("2.0"), FINISHES_EARLY),
         ),
+        Cause(
+            "generated",
+            fails(before("dev25"), messages.SEGFAULT),
+            silently(
+                since("dev25"), "runs every line, and ends each warp after its last", "warning"
+            ),
+        ),
         Cause("empty-warp", *MISSING_WARP),
     )
     policy = Policy.CACHEABLE
@@ -67,6 +78,22 @@ class MissingExit(SalvagedRule):
             message = f"the warp ends here without an EXIT for {lane_names(live_lanes)}"
             yield Problem(message, last_line_of(warp), fix=SALVAGE, cause=cause)
 
+    def revise(self, problem: Problem, kernel: Kernel) -> Problem:
+        if problem.cause != "no-exit" or not _may_be_generated(kernel):
+            return problem
+        message = (
+            f"{problem.message}. No warp has any EXIT, so a generator may have written the kernel; "
+            "if a tracer did, it is incomplete"
+        )
+        needs_exit = not self.target.sim or self.target.sim in before("dev25")
+        return Problem(
+            message,
+            problem.at,
+            problem.times,
+            fix=SALVAGE if needs_exit else None,
+            cause="generated",
+        )
+
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         body = kernel.body
         if body.unfinished_warps and not body.filled_blocks and not has_syntax_errors(kernel):
@@ -74,3 +101,10 @@ class MissingExit(SalvagedRule):
             yield Problem(
                 "no warp has any instruction", times=0, fix=DROP_BROKEN, cause="empty-warp"
             )
+
+
+def _may_be_generated(kernel: Kernel) -> bool:
+    """Return whether a complete kernel has no EXIT, and nothing shows that a tracer wrote it."""
+    body = kernel.body
+    is_complete = body.blocks == kernel.header.blocks and not body.ends_in_block
+    return is_complete and kernel.row is None and "EXIT" not in kernel.base_opcodes()
