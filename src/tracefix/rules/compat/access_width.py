@@ -7,7 +7,7 @@ from tracefix.rules.built_in import LineRule
 from tracefix.simulators import messages
 from tracefix.simulators.opcodes import GENERIC_ACCESSES, GLOBAL_ACCESSES, LOCAL_ACCESSES
 from tracefix.simulators.releases import ALL_RELEASES
-from tracefix.simulators.symptoms import WRONG_RESULTS, Cause, fails, may_fail
+from tracefix.simulators.symptoms import Cause, fails, may_fail
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction, shape_of
 from tracefix.trace.summaries import Shape
@@ -44,7 +44,10 @@ class AccessWidth(LineRule):
             may_fail(
                 ALL_RELEASES,
                 messages.assertion("sector_mask.count() == 1"),
-                otherwise=WRONG_RESULTS,
+                messages.assertion("datasize % 4 == 0"),
+                messages.assertion("num_accesses <= MAX_ACCESSES_PER_INSN_PER_THREAD"),
+                messages.assertion("e != m_extra_mf_fields.end()"),
+                otherwise="simulates the access at address 0",
             ),
         ),
         Cause("sub-byte-width", fails(ALL_RELEASES, messages.assertion("data_size > 0"))),
