@@ -63,7 +63,10 @@ class AccessWidth(LineRule):
 
     def fix_line(self, line: Instruction, options: RepairOptions) -> Edit | None:
         match = _BITS.search(line.opcode)
-        if not (options.salvage and match and _cause(shape_of(line))):
+        if not (options.salvage and match):
+            return None
+        # Lines that the simulator would not coalesce change too, so that those of a PC stay alike.
+        if not _cause(shape_of(line)._replace(active=True, space="global")):
             return None
         bits = max((8 * size for size in _SUPPORTED_BYTES if 8 * size <= int(match[1])), default=8)
         opcode = f"{line.opcode[: match.start(1)]}{bits}{line.opcode[match.end(1) :]}"
