@@ -46,9 +46,10 @@ def conclude(
 
 
 def _blocking_rules(findings: Iterable[FileFinding]) -> dict[str, list[str]]:
-    """Return the rules for which each release fails, for the releases that do."""
+    """Return the rules for which each release fails, for those that do, with errors first."""
+    errors_first = sorted(findings, key=lambda finding: not finding.is_error)
     pairs = dict.fromkeys(
-        (finding.rule, blocker.releases) for finding in findings for blocker in finding.blockers
+        (finding.rule, blocker.releases) for finding in errors_first for blocker in finding.blockers
     )
     rules = {
         release: list(dict.fromkeys(rule for rule, releases in pairs if release in releases))

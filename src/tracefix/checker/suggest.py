@@ -117,11 +117,28 @@ def for_whole_folder(
     findings: list[FileFinding], kernels: int, sim: str | None
 ) -> list[FileFinding]:
     """Return the findings, with fixes that end in a run and harm nothing else in the folder."""
-    findings = _with_safe_dropping(findings, kernels)
+    findings = _with_safe_dropping(_with_shared_fixes(findings), kernels)
     if sim:
         return findings
     lossless = [release for release, flags in _flags_by_release(findings).items() if not flags]
     return [_for_unknown_release(finding, lossless) for finding in findings]
+
+
+def _with_shared_fixes(findings: list[FileFinding]) -> list[FileFinding]:
+    """Return the findings, with one command for the errors whose fixes depend on each other."""
+    sharing = [
+        finding for finding in errors(findings, Policy.SHARES_FIX) if not _drops_kernel(finding)
+    ]
+    fixes = {finding.fix for finding in sharing if finding.fix}
+    flags = tuple(sorted({flag for fix in fixes for flag in fix.flags}))
+    if len(fixes) < 2 or len(flags) > _MAX_FLAGS:
+        return findings
+    return [
+        finding._replace(fix=finding.fix._replace(flags=flags))
+        if finding.fix in fixes and finding.fix and finding.has(Policy.SHARES_FIX)
+        else finding
+        for finding in findings
+    ]
 
 
 def _for_unknown_release(finding: FileFinding, lossless: list[str]) -> FileFinding:

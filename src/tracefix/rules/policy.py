@@ -27,6 +27,8 @@ class Policy(Flag):
     REPORTED_AT_BLOCK_END = auto()
     # The findings of all kernels are added up into one for the folder.
     ONCE_PER_FOLDER = auto()
+    # The errors of all such rules in a folder get one command, with the flags that any needs.
+    SHARES_FIX = auto()
     # The error says that `shmem`, `nregs` and `binary version` are meaningless.
     INVALIDATES_HEADER = auto()
     # The rule judges those values, so such an error replaces its findings.

@@ -51,6 +51,11 @@ class Release:
         entry, table = opcode(base), self.binary_versions.get(binary_version)
         return entry is not None and table in entry.versions.get(self.opcode_column, ())
 
+    def nearest_binary_version(self, binary_version: int) -> int:
+        """Return the version to which a kernel would be relabelled, or its own if it needs none."""
+        older = (known for known in self.binary_versions if known <= binary_version)
+        return max(older, default=min(self.binary_versions))
+
     def extended(self, fork: Fork) -> "Release":
         """Return the release with what a fork adds to it."""
         return replace(

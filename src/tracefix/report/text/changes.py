@@ -48,7 +48,7 @@ def render(
         yield from render_findings(remaining, no_excerpt if result.dry_run else read_excerpt, width)
     yield from render_notices(result.report)
     if is_fully_checked or not result.ok:
-        yield from render_verdicts(result.report)
+        yield from render_verdicts(result.report, width)
     else:
         for verdict in result.report.folders:
             yield f"{printable(verdict.folder)}: done ({plural(verdict.kernels, 'kernel')})"

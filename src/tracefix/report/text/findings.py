@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from click import style
+from click import style, unstyle
 
 from tracefix.display import group_by_value, plural, printable, shell_word
 from tracefix.findings import SEVERITIES, Finding, Report, Verdict
@@ -12,6 +12,7 @@ from tracefix.report.text.layout import (
     MAX_LISTED,
     SEE_JSON,
     field,
+    indented,
     list_field,
     notice_line,
     truncate,
@@ -21,7 +22,6 @@ from tracefix.report.text.layout import (
 ReadExcerpt = Callable[[Finding], list[tuple[int, str]]]
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
-_MAX_REASONS = 2
 _EXCERPT_INDENT = 4
 _MIN_EXCERPT_WIDTH = 21
 
@@ -30,7 +30,7 @@ def render(report: Report, read_excerpt: ReadExcerpt, width: int) -> Iterator[st
     """Yield the lines of the report, wrapped to `width` columns."""
     yield from render_findings(report.findings, read_excerpt, width)
     yield from render_notices(report)
-    yield from render_verdicts(report)
+    yield from render_verdicts(report, width)
 
 
 def no_excerpt(_finding: Finding) -> list[tuple[int, str]]:
@@ -60,20 +60,22 @@ def render_findings(
             yield ""
     for rule, group in notes.items():
         title = style(f"note: {rule}", fg=_COLOURS["note"])
-        yield f"{title}, {_occurrences(group)}"
-        yield from field("", group[0].message, width)
+        yield title + _occurrences(group)
+        yield from indented(group[0].message, width)
 
 
 def _occurrences(group: list[Finding]) -> str:
     times = sum(finding.count for finding in group)
-    return f"{plural(times, 'time')} in {plural(len(group), 'file')}"
+    if len(group) > 1:
+        return f", {plural(times, 'time')} in {plural(len(group), 'file')}"
+    return f", {plural(times, 'time')}" if times > 1 else ""
 
 
 def _entry(group: list[Finding], read_excerpt: ReadExcerpt, width: int) -> Iterator[str]:
     """Yield the details of the group's first finding, and the places of the others."""
     first = group[0]
     title = style(f"{first.severity}: {first.rule}", fg=_COLOURS[first.severity], bold=True)
-    yield f"{title}, {_occurrences(group)}" if len(group) > 1 or first.count > 1 else title
+    yield title + _occurrences(group)
     position = style(file_and_line(first.path, first), bold=True)
     yield "  " + ", ".join([position, *block_and_warp(first)])
     yield from field("kernel", first.kernel, width)
@@ -122,15 +124,16 @@ def render_notices(report: Report) -> Iterator[str]:
         yield f"settings: {printable(file)}"
 
 
-def render_verdicts(report: Report) -> Iterator[str]:
+def render_verdicts(report: Report, width: int) -> Iterator[str]:
     """Yield "ok" or "failed" for each folder, and a total if there are several."""
-    yield from map(_verdict_line, report.folders)
+    for verdict in report.folders:
+        yield from _verdict_lines(verdict, width)
     if len(report.folders) > 1:
         failed = [verdict for verdict in report.folders if not verdict.ok]
         yield f"{plural(len(report.folders), 'folder')}, {len(failed):,} failed"
 
 
-def _verdict_line(verdict: Verdict) -> str:
+def _verdict_lines(verdict: Verdict, width: int) -> list[str]:
     if verdict.ok:
         outcome = style("ok", fg="green", bold=True)
     else:
@@ -142,16 +145,17 @@ def _verdict_line(verdict: Verdict) -> str:
         counts.append(plural(warnings, "warning"))
     line = f"{printable(verdict.folder)}: {outcome} ({', '.join(counts)})"
     if verdict.runs_on is None or (verdict.sim and not verdict.is_sim_implied):
-        return line
-    return f"{line}. {_releases_sentence(verdict.runs_on, verdict.blocked_by)}"
+        return [line]
+    releases = _releases_sentence(verdict.runs_on, verdict.blocked_by)
+    if len(unstyle(f"{line}. {releases}")) <= width:
+        return [f"{line}. {releases}"]
+    return [line, *indented(releases, width)]
 
 
 def _releases_sentence(runs_on: list[str], blocked_by: dict[str, list[str]]) -> str:
-    """Return which releases run a folder, and the first reasons why the others do not."""
-    reasons = {release: rules[:_MAX_REASONS] for release, rules in blocked_by.items()}
-    others = [
-        f"{', '.join(releases)} ({', '.join(rules)})"
-        for releases, rules in group_by_value(reasons).items()
-    ]
-    sentence = f"Runs on {', '.join(runs_on) or 'no release'}"
-    return f"{sentence}; not on {' or '.join(others)}" if others else sentence
+    """Return which releases run a folder, and the main reason why each of the others does not."""
+    reasons = group_by_value({release: rules[:1] for release, rules in blocked_by.items()})
+    others = ", ".join(f"{', '.join(releases)} ({rule})" for releases, (rule,) in reasons.items())
+    if not runs_on:
+        return f"No release runs it: {others}"
+    return f"Runs on {', '.join(runs_on)}" + (f"; not on {others}" if others else "")

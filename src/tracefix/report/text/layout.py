@@ -18,17 +18,24 @@ _MIN_WIDTH = 20
 
 
 def field(label: str, text: str | None, width: int) -> list[str]:
-    """Return `text` after an indented label, wrapped to `width`; or no lines if there is no text.
-
-    Lines break only at spaces, so that names and the simulator's messages can be searched for.
-    """
+    """Return `text` after an indented label, wrapped to `width`. No text gives no lines."""
     indent = FIELD_INDENT if width >= _NARROW_WIDTH else _NARROW_INDENT
     prefix = f"  {label}: " if label else ""
+    return _wrap(text or "", width, prefix.ljust(indent), " " * indent)
+
+
+def indented(text: str, width: int) -> list[str]:
+    """Return `text` as the indented lines below a title."""
+    return _wrap(text, width, "  ", "  ")
+
+
+def _wrap(text: str, width: int, first_prefix: str, later_prefix: str) -> list[str]:
+    # Lines break only at spaces, so that names and the simulator's messages can be searched for.
     return textwrap.wrap(
-        printable(text or ""),
+        printable(text),
         max(width, _MIN_WIDTH),
-        initial_indent=prefix.ljust(indent),
-        subsequent_indent=" " * indent,
+        initial_indent=first_prefix,
+        subsequent_indent=later_prefix,
         break_long_words=False,
         break_on_hyphens=False,
     )

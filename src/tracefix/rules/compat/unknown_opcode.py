@@ -2,6 +2,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from tracefix.findings import Severity
+from tracefix.rules._header_values import BINARY_VERSION, POSSIBLE_VALUES
 from tracefix.rules._shared import (
     DROP_BROKEN,
     DROP_BROKEN_TEXT,
@@ -11,8 +12,9 @@ from tracefix.rules._shared import (
 )
 from tracefix.rules.base import Dialect, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
-from tracefix.simulators.opcodes import address_need, instruction_class, opcode
+from tracefix.simulators.opcodes import address_need, instruction_class
 from tracefix.simulators.releases import ALL_RELEASES, Release, before, since
 from tracefix.simulators.symptoms import Cause, fails, harmless
 from tracefix.trace.edit import Action, Edit
@@ -45,21 +47,21 @@ class UnknownOpcode(BuiltInRule):
         Cause("unmodelled", fails(ALL_RELEASES, _NO_MEMORY_SPACE)),
         Cause("ldgsts", fails(before("1.3"), _NO_MEMORY_SPACE), harmless(since("1.3"))),
     )
+    policy = Policy.SHARES_FIX
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
         base, version = shape.base, dialect.binary_version
         if is_replay_marker(base):
             return
-        # If a release has no table for this version, only an opcode that none knows stands out.
-        lacking = [
-            release
-            for release in self.target.all_releases
-            if not release.knows(base, version)
-            and (version in release.binary_versions or opcode(base) is None)
-        ]
+        tables = [(release, _table_for(release, version)) for release in self.target.all_releases]
+        lacking = [(release, table) for release, table in tables if not release.knows(base, table)]
         if lacking:
-            message = f"{base} is not in the opcode table for binary version {version}"
-            yield _problem(shape, message, "opcode", lacking)
+            chosen = [table for release, table in lacking if release in self.target.releases]
+            table = (chosen or [version])[-1]
+            message = f"{base} is not in the opcode table for binary version {table}"
+            if table != version:
+                message += ", the nearest that the simulator has"
+            yield _problem(shape, message, "opcode", [release for release, _ in lacking])
         if shape.active and (base == "LDGSTS" or address_need(base) == "unmodelled"):
             decoding = [
                 release
@@ -88,12 +90,24 @@ def substitution_action(old: str, new: str) -> Action:
     )
 
 
-def _problem(shape: Shape, message: str, cause: str, releases: list[Release]) -> Problem:
+def substitution_flag(shape: Shape) -> str | None:
+    """Return the flag that replaces an opcode with one of about the same cost, if there is one."""
     # Only the user can say what should replace a memory access, a branch or a tensor operation.
     substitute = _SUBSTITUTES.get(shape.base)
     if not substitute and shape.mode == "none":
         substitute = _SUBSTITUTES_BY_CLASS.get(instruction_class(shape.base))
-    fix = f"--substitute {shape.base}={substitute}" if substitute else DROP_BROKEN
+    return f"--substitute {shape.base}={substitute}" if substitute else None
+
+
+def _table_for(release: Release, version: int) -> int:
+    """Return the binary version as which a release would run a kernel, after any header repair."""
+    if version in release.binary_versions or version in POSSIBLE_VALUES[BINARY_VERSION]:
+        return release.nearest_binary_version(version)
+    return max(release.binary_versions)
+
+
+def _problem(shape: Shape, message: str, cause: str, releases: list[Release]) -> Problem:
+    fix = substitution_flag(shape) or DROP_BROKEN
     return Problem(
         message, fix=fix, cause=cause, releases=release_names(releases), subject=shape.base
     )

@@ -6,6 +6,7 @@ from tracefix.rules._header_values import BINARY_VERSION, header_edit
 from tracefix.rules._shared import FORK_ADVICE, is_replay_marker, release_names
 from tracefix.rules.base import Problem, RefusedError, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.compat.unknown_opcode import substitution_flag
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import ALL_RELEASES
@@ -40,7 +41,7 @@ class UnsupportedArch(BuiltInRule):
             fails(ALL_RELEASES, messages.UNSUPPORTED_VERSION, remark=SKIPS_THE_REST),
         ),
     )
-    policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT | Policy.JUDGES_HEADER
+    policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT | Policy.JUDGES_HEADER | Policy.SHARES_FIX
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -57,15 +58,18 @@ class UnsupportedArch(BuiltInRule):
         if not lacking or any(fault.key == BINARY_VERSION for fault in header.faults):
             return
         chosen = [release for release in lacking if release in self.target.releases]
-        supported = (chosen or lacking)[-1].binary_versions
-        nearest = max((known for known in supported if known < version), default=min(supported))
+        nearest = (chosen or lacking)[-1].nearest_binary_version(version)
         message = f"the simulator has no opcode table for binary version {version}"
         if unknown := self._unknown(kernel.base_opcodes(), nearest):
-            message += f", and the table for {nearest} lacks {unknown}"
+            message += f", and the table for {nearest} lacks {_named(unknown)}"
+        # `unknown-opcode` reports those opcodes, and its flags are added to this fix.
+        can_relabel = not unknown or all(
+            substitution_flag(shape) for shape, _ in kernel.shapes() if shape.base in unknown
+        )
         yield Problem(
             message,
             Place(header.line_of(BINARY_VERSION)),
-            fix=None if unknown else f"--relabel {version}={nearest}",
+            fix=f"--relabel {version}={nearest}" if can_relabel else None,
             cause="binary-version",
             releases=release_names(lacking),
         )
@@ -76,29 +80,30 @@ class UnsupportedArch(BuiltInRule):
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         old, new = kernel.header.binary_version, _new_version(kernel, options)
         if unknown := self._unknown(kernel.base_opcodes(), new):
-            raise RefusedError(
-                self.name,
-                f"it was not relabelled: the table for {new} lacks {unknown}. {FORK_ADVICE}",
-            )
+            reason = f"it was not relabelled: the table for {new} lacks {_named(unknown)}"
+            raise RefusedError(self.name, f"{reason}. {FORK_ADVICE}")
         action = Action(
             f"relabelled binary version {old} as {new}",
             f"instructions are timed as on sm_{new}, so differences of sm_{old} are not modelled",
         )
         yield header_edit(kernel.header, {BINARY_VERSION: new}, self.target, action)
 
-    def _find_unknown(self, bases: frozenset[str], version: int) -> str:
-        """Return those of the opcodes that are in no table for that version, ready to print."""
+    def _find_unknown(self, bases: frozenset[str], version: int) -> tuple[str, ...]:
+        """Return those of the opcodes that are in no table for that version."""
         releases = [
             release for release in self.target.releases if version in release.binary_versions
         ]
-        unknown = [
+        return tuple(
             base
             for base in sorted(bases)
             # `unsupported-format` removes replay markers.
             if not is_replay_marker(base)
             and not any(release.knows(base, version) for release in releases)
-        ]
-        return ", ".join(unknown[:_MAX_NAMED_OPCODES])
+        )
+
+
+def _named(opcodes: tuple[str, ...]) -> str:
+    return ", ".join(opcodes[:_MAX_NAMED_OPCODES])
 
 
 def _new_version(kernel: Kernel, options: RepairOptions) -> int:
