@@ -8,6 +8,7 @@ from tracefix.checker.file_finding import FileFinding, Fix, errors
 from tracefix.checker.repair_policy import can_drop, crash_tail, is_fixed_by_regrouping
 from tracefix.checker.severity import GradedProblem
 from tracefix.findings import Severity
+from tracefix.rules._salvageable import NOTHING_COMPLETE
 from tracefix.rules._shared import DROP_BROKEN, SALVAGE
 from tracefix.rules.base import Rule
 from tracefix.rules.policy import Policy
@@ -39,6 +40,16 @@ def fix_for_problems(
     # Without --sim, a release is named only if it is the one release that can read the file.
     is_for_only_reader = rule.kind == "fit" and len(readers) == 1 and first.severity == "error"
     return Fix(flags, readers[0] if is_for_only_reader else rule.target.sim)
+
+
+def for_unsalvageable(finding: FileFinding) -> FileFinding:
+    """Return the finding of a kernel of which `--salvage` could keep nothing."""
+    assert finding.fix is not None
+    return finding._replace(
+        message=f"{finding.message}; {NOTHING_COMPLETE}",
+        fix=finding.fix._replace(flags=(DROP_BROKEN,)) if finding.is_error else None,
+        blockers=tuple(blocker._replace(fix=DROP_BROKEN) for blocker in finding.blockers),
+    )
 
 
 def raw_files_to_read(findings: list[FileFinding], folder: Folder) -> list[str]:
@@ -106,11 +117,28 @@ def for_whole_folder(
     findings: list[FileFinding], kernels: int, sim: str | None
 ) -> list[FileFinding]:
     """Return the findings, with fixes that end in a run and harm nothing else in the folder."""
-    findings = _with_safe_dropping(findings, kernels)
+    findings = _with_safe_dropping(_with_shared_fixes(findings), kernels)
     if sim:
         return findings
     lossless = [release for release, flags in _flags_by_release(findings).items() if not flags]
     return [_for_unknown_release(finding, lossless) for finding in findings]
+
+
+def _with_shared_fixes(findings: list[FileFinding]) -> list[FileFinding]:
+    """Return the findings, with one command for the errors whose fixes depend on each other."""
+    sharing = [
+        finding for finding in errors(findings, Policy.SHARES_FIX) if not _drops_kernel(finding)
+    ]
+    fixes = {finding.fix for finding in sharing if finding.fix}
+    flags = tuple(sorted({flag for fix in fixes for flag in fix.flags}))
+    if len(fixes) < 2 or len(flags) > _MAX_FLAGS:
+        return findings
+    return [
+        finding._replace(fix=finding.fix._replace(flags=flags))
+        if finding.fix in fixes and finding.fix and finding.has(Policy.SHARES_FIX)
+        else finding
+        for finding in findings
+    ]
 
 
 def _for_unknown_release(finding: FileFinding, lossless: list[str]) -> FileFinding:
@@ -159,12 +187,13 @@ def _with_safe_dropping(findings: list[FileFinding], kernels: int) -> list[FileF
     kernel_errors = [
         finding for finding in errors(findings) if names.has_kernel_suffix(finding.file)
     ]
-    # A missing kernel is not among the kernels that were read.
+    # A missing kernel is not among the kernels that were read, even if its raw file has an error.
+    missing = {names.stem(finding.file) for finding in errors(findings, Policy.ABOUT_PRESENCE)}
     lost = {
         finding.file
         for finding in kernel_errors
         if (finding.fix is None or _drops_kernel(finding))
-        and not finding.has(Policy.ABOUT_PRESENCE)
+        and names.stem(finding.file) not in missing
     }
     leaves_a_kernel = can_drop(len(lost), kernels)
     other_flags = [

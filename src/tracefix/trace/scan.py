@@ -49,6 +49,6 @@ class Scan:
 
 def decode_result(result: "_scanner._ScanResult") -> ScanResult:
     """Return the result for a tuple from the scanner."""
-    last_warps, totals, anomalies, shapes = result
-    body = decode_body(totals, anomalies, shapes)
+    last_warps, totals, anomalies, shapes, pcs = result
+    body = decode_body(totals, anomalies, shapes, pcs)
     return ScanResult(list(map(decode_warp, last_warps)), body)

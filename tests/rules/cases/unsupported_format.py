@@ -7,6 +7,7 @@ from tests.support.cases import (
     END,
     EXIT,
     HOPPER,
+    INITIALISE,
     K1,
     LINEINFO,
     LIST,
@@ -109,18 +110,26 @@ CASES = [
     Case(
         "unsupported-format",
         "replay markers among lineinfo",
-        first(one_warp(numbered([ARRIVE, START, TRYWAIT, END, EXIT]), enable_lineinfo=1, **HOPPER)),
-        "warning",
-        "marker-without-line",
+        first(
+            one_warp(
+                numbered([INITIALISE, ARRIVE, START, TRYWAIT, END, EXIT]),
+                enable_lineinfo=1,
+                **HOPPER,
+            )
+        ),
+        cause="marker-without-line",
         fix="--sim 2.0",
-        after={K1: one_warp([ARRIVE, START, TRYWAIT, END, EXIT], enable_lineinfo=0, **HOPPER)},
+        after={
+            K1: one_warp(
+                [INITIALISE, ARRIVE, START, TRYWAIT, END, EXIT], enable_lineinfo=0, **HOPPER
+            )
+        },
     ),
     Case(
         "unsupported-format",
         "SYNCS without values",
         having("0310 00000001 0 SYNCS.ARRIVE.TRANS64 2 R0 R1 4 2 0x400", **HOPPER),
-        "warning",
-        "no-values",
+        cause="no-values",
         fix=None,
     ),
     Case(
