@@ -11,6 +11,7 @@ from tracefix.trace import _scanner
 TESTS = [
     "tests/trace/test_native.py",
     "tests/trace/test_scanner_properties.py",
+    "tests/trace/test_batches.py",
     "tests/trace/test_round_trips.py",
     "tests/trace/test_raw_layouts.py",
     "tests/project/test_fuzz_findings.py",

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cases import VOLTA
-from tests.support.traces import POST_EXIT_WARP, VALID_WARP, folder, kernel, one_warp, rules_of
+from tests.support.traces import POST_EXIT_WARP, VALID_WARP, folder, kernel, listed_kernels, one_warp, rules_of
 from tracefix import api
 
 
@@ -38,6 +38,26 @@ def test_one_string_stands_for_a_sequence(tmp_path):
     assert rules_of(api.check(path, ignore="post-exit", gpu_config=str(config))) == ["does-not-fit"]
     assert api.check(path, plugins=plugin).findings[0].fix == f"tracefix repair --plugin {plugin}"
     assert api.rules("mine", plugins=str(plugin))[0].name == "mine"
+
+
+def test_one_string_stands_for_a_sequence_in_exports_and_header_repairs(tmp_path):
+    path = folder(tmp_path / "traces", kernel(name="add"), kernel([[VALID_WARP]] * 2, name="dad"))
+    assert api.show(path / "kernel-2.traceg", block="1,0,0").block == (1, 0, 0)
+    # Letter by letter, each of these would match both kernels.
+    api.select(path, tmp_path / "named", name="add")
+    api.select(path, tmp_path / "others", exclude="add")
+    assert listed_kernels(tmp_path / "named") == ["kernel-1.traceg"]
+    assert listed_kernels(tmp_path / "others") == ["kernel-2.traceg"]
+    api.repair(path, relabel="70=75", set_header="nregs=32")
+    with api.open_kernel(path / "kernel-1.traceg") as repaired:
+        assert (repaired.header.binary_version, repaired.header.nregs) == (75, 32)
+
+
+def test_one_string_stands_for_a_sequence_in_a_plug_in(tmp_path):
+    assert api.Problem("wrong", releases="1.2").releases == ("1.2",)
+    with api.open_kernel(folder(tmp_path, kernel()) / "kernel-1.traceg") as opened:
+        line = next(opened.instructions(next(opened.warps())))
+    assert line.with_registers("R12", "R3 R4") == b"0000 ffffffff 1 R12 MOV 2 R3 R4 0 \n"
 
 
 def test_only_a_near_name_is_suggested():

@@ -13,20 +13,6 @@ _EXAMPLE = """
     tracefix show traces/kernel-5.traceg:163
     tracefix show traces/kernel-5.traceg --block 1,0,0 --warp 2
 """
-_MAX_DIGITS = 19
-
-
-def _parse_block_id(
-    _context: click.Context, _parameter: click.Parameter, text: str | None
-) -> tuple[int, int, int] | None:
-    """Return the thread block that "X,Y,Z" names. Y and Z are 0 if they are left out."""
-    if text is None:
-        return None
-    parts = [part.strip() for part in text.strip("()").split(",")]
-    if len(parts) > 3 or not all(part.isdecimal() and len(part) <= _MAX_DIGITS for part in parts):
-        raise click.BadParameter("write the thread block as X,Y,Z, such as 3,0,0")
-    x, y, z = [int(part) for part in parts] + [0] * (3 - len(parts))
-    return x, y, z
 
 
 @click.command(cls=CommandWithExample, example=_EXAMPLE)
@@ -35,7 +21,7 @@ def _parse_block_id(
     "--line", type=click.IntRange(min=1), metavar="N", help="Show the warp that has this line."
 )
 @click.option(
-    "--block", metavar="X,Y,Z", callback=_parse_block_id, help="Show a warp of this thread block."
+    "--block", metavar="X,Y,Z", help="Show a warp of this thread block."
 )
 @click.option(
     "--warp",

@@ -60,7 +60,7 @@ class Problem(_ProblemFields):
         cure: str | None = None,
         severity: Severity | None = None,
         cause: str | None = None,
-        releases: tuple[str, ...] | None = None,
+        releases: tuple[str, ...] | str | None = None,
         subject: str = "",
         file: str | None = None,
         *,
@@ -68,6 +68,7 @@ class Problem(_ProblemFields):
     ) -> Self:
         """Make a problem, with its fix under either name."""
         fix = cure if fix is None else fix
+        releases = (releases,) if isinstance(releases, str) else releases
         return tuple.__new__(
             cls, (message, at, times, fix, severity, cause, releases, subject, file)
         )

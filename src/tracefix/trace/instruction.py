@@ -1,6 +1,7 @@
 """One instruction line, for the rules and repairs that ask for a warp's lines."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -192,11 +193,14 @@ class Instruction:
         before = self.text[:at] if self.text[at - 1 : at].isspace() else self.text[:at] + b" "
         return b"%b%d%b" % (before, value, self.text[old.end() if old else at :])
 
-    def with_registers(self, destinations: list[str], sources: list[str]) -> bytes:
-        """Return the line with other registers.
+    def with_registers(self, destinations: Sequence[str], sources: Sequence[str]) -> bytes:
+        """Return the line with other registers. Each argument may be one string, as in "R2 R3".
 
         Recorded register values belong to the old registers, so they are replaced by `NoVal`.
         """
+        destinations, sources = (
+            each.split() if isinstance(each, str) else each for each in (destinations, sources)
+        )
         _, sources_end = self._registers_at(self._fields[_OPCODE_AT] + len(self.opcode))
         rest = self.text[sources_end:]
         if values := _VALUES.search(rest):
