@@ -3,7 +3,15 @@
 import pytest
 
 from tests.support.cases import VOLTA
-from tests.support.traces import POST_EXIT_WARP, VALID_WARP, folder, kernel, listed_kernels, one_warp, rules_of
+from tests.support.traces import (
+    POST_EXIT_WARP,
+    VALID_WARP,
+    folder,
+    kernel,
+    listed_kernels,
+    one_warp,
+    rules_of,
+)
 from tracefix import api
 
 

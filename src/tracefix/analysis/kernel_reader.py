@@ -48,6 +48,8 @@ class KernelReader:
         # Whether all of the kernel has been checked, and the first damage that was found.
         self._is_checked = False
         self._damage: str | None = None
+        # The length of the grouped text, or 0 until a scan has ended.
+        self._length = 0
         with self._explaining_errors(), ExitStack() as files:
             text = files.enter_context(open_stream(path))
             file = read_trace_file(path, text, row_beside(path))
@@ -106,14 +108,17 @@ class KernelReader:
         self._end_pass()
 
     def _instructions(self, warp: Warp) -> Iterator[Instruction]:
-        found = 0
+        found, at_line_start = 0, True
         for line in self._start_pass().instructions(warp):
-            if line.is_valid:
+            # A line past the length limit arrives in pieces, which may look like instructions.
+            at_line_end = line.text.endswith(b"\n")
+            if at_line_start and at_line_end and line.is_valid:
                 found += 1
                 if not is_replay_marker(line.base):
                     yield line
             else:
                 self._raise_if_damaged()
+            at_line_start = at_line_end
         if found != warp.found and not warp.damaged:
             raise TracefixError(
                 f"{printable(self._path)} does not have this warp's {warp.found:,} lines: "
@@ -132,6 +137,7 @@ class KernelReader:
 
     def _end_pass(self) -> None:
         """Check what only the whole kernel shows, such as a thread block that is missing."""
+        self._require_same_length()
         if not self._allow_damage:
             # Any warp that gave cause for doubt has led to a full check already.
             self._check(check_warps=False)
@@ -149,7 +155,15 @@ class KernelReader:
         if not self._is_checked:
             kernel = self._kernel
             self._record(find_damage(kernel, check_warps), is_regrouped=kernel is not self._file)
+            self._require_same_length()
             self._is_checked = True
+
+    def _require_same_length(self) -> None:
+        """Raise if the latest scan ended elsewhere than the first, whose check is then void."""
+        length = self._kernel.body.end_offset
+        self._length = self._length or length
+        if length != self._length:
+            raise TracefixError(f"{printable(self._path)} has changed since it was opened")
 
     def _record(self, findings: list[FileFinding], is_regrouped: bool = False) -> None:
         """Keep the first error, and warn of each warning."""

@@ -20,9 +20,7 @@ _EXAMPLE = """
 @click.option(
     "--line", type=click.IntRange(min=1), metavar="N", help="Show the warp that has this line."
 )
-@click.option(
-    "--block", metavar="X,Y,Z", help="Show a warp of this thread block."
-)
+@click.option("--block", metavar="X,Y,Z", help="Show a warp of this thread block.")
 @click.option(
     "--warp",
     type=click.IntRange(min=0),
