@@ -11,7 +11,10 @@ STATISTICS = "kernel id, kernel mangled name\nkernel-1.trace, k, 1, 1, 1, 1, 32,
 def test_the_path_defaults_to_traces_and_then_to_here(cli, tmp_path, monkeypatch):
     folder(tmp_path, kernel())
     monkeypatch.chdir(tmp_path)
-    assert cli("check", status=0).stdout == ".: ok (1 kernel, 0 errors)\n"
+    assert (
+        cli("check", status=0).stdout
+        == ".: ok (1 kernel, 0 errors). Runs on 1.2, 1.3, dev25, 2.0\n"
+    )
     folder(tmp_path / "traces", FAULTY)
     assert "fix:       tracefix repair traces\n" in cli("check", status=1).stdout
     cli("repair", status=0)

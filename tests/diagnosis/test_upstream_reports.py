@@ -107,8 +107,8 @@ FAILURES = [
     report("171 258", "truncated-kernel", CRASHED, "Warning: Thread block 0,0,0 is empty"),
     report("561", "missing-trywait",
            first(one_warp([INITIALISE, ARRIVE, START, END, EXIT], **HOPPER),
-                 **{"kernel-1.trace": raw_kernel([[[INITIALISE, ARRIVE, START, TRYWAIT, END, EXIT]]],
-                                                 **HOPPER)}),
+                 **{"kernel-1.trace": raw_kernel(
+                     [[[INITIALISE, ARRIVE, START, TRYWAIT, END, EXIT]]], **HOPPER)}),
            DEADLOCK, sim="2.0"),
 ]
 # fmt: on

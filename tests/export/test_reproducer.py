@@ -16,7 +16,7 @@ def _among_valid(warp):
         ("post-exit", _among_valid(POST_EXIT_WARP), None),
         ("post-exit", _among_valid([VALID_WARP[0]] * 5000 + POST_EXIT_WARP), None),
         ("missing-exit", _among_valid(VALID_WARP[:-1]), None),
-        ("bad-instruction", _among_valid(["0000 fffffff 0 NOP 0 0", *VALID_WARP]), None),
+        ("bad-instruction", _among_valid(["0000 fffffffg 0 NOP 0 0", *VALID_WARP]), None),
         ("warp-id", _among_valid(POST_EXIT_WARP).replace(b"warp = 3", b"warp = 4", 1), None),
         ("bad-header", _among_valid(VALID_WARP).replace(b"-nregs", b"-regs"), None),
         (

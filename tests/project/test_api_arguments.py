@@ -3,7 +3,15 @@
 import pytest
 
 from tests.support.cases import VOLTA
-from tests.support.traces import POST_EXIT_WARP, VALID_WARP, folder, kernel, one_warp, rules_of
+from tests.support.traces import (
+    POST_EXIT_WARP,
+    VALID_WARP,
+    folder,
+    kernel,
+    one_warp,
+    rules_of,
+    without_marks,
+)
 from tracefix import api
 
 
@@ -21,7 +29,9 @@ def test_stats_sums_by_name_and_keeps_the_top(tmp_path):
 @pytest.mark.parametrize("substitute", [{"FADD": "FMUL"}, ["FADD=FMUL"], "FADD=FMUL"])
 def test_a_substitution_in_any_form(substitute, tmp_path):
     api.repair(folder(tmp_path, kernel()), substitute=substitute)
-    assert (tmp_path / "kernel-1.traceg").read_bytes() == kernel().replace(b"FADD", b"FMUL")
+    assert without_marks((tmp_path / "kernel-1.traceg").read_bytes()) == kernel().replace(
+        b"FADD", b"FMUL"
+    )
 
 
 def test_a_substitution_without_its_replacement_is_refused(tmp_path):

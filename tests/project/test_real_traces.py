@@ -20,8 +20,9 @@ from tests.support.traces import (
 from tracefix import api
 
 TRUNCATED_SETS = ["cut-plain", "cut-xz", "cut-xz-killed"]
-# The tracer that captured these left every binary version uninitialised.
-ARCH = {"unsupported-arch"}
+# The version 5 tracer left three values uninitialised in every header that it captured for us.
+UNSET = {"implausible-header"}
+TRUE_VERSION = 90
 
 
 def table(path):
@@ -56,22 +57,30 @@ def test_expected_figures(shared, row):
         "thread_instructions": sum(kernel.thread_instructions for kernel in kernels),
         "post_exit_kernels": len(counted(report, "post-exit")),
         "post_exit_warps": sum(counted(report, "post-exit")),
-        "lines_after_last_exit": sum(change.removed for change in dropped),
+        "lines_after_last_exit": sum(
+            change.removed for change in dropped if change.rule == "post-exit"
+        ),
         "zero_mask_exits": sum(counted(report, "zero-mask-exit")),
         "warps_without_exit": sum(counted(report, "missing-exit")),
     }.items()} == row  # fmt: skip
-    assert set(rules_of(report)) <= {"post-exit", "missing-exit"}
+    unrunnable = UNSET | {"no-release", "unsupported-arch", "doubled-ldgsts"}
+    assert set(rules_of(report)) <= unrunnable | {"post-exit", "missing-exit"}
+    assert report.folders[0].runs_on == [] or unrunnable.isdisjoint(rules_of(report))
 
 
 @pytest.mark.parametrize(
     ("name", "errors", "others"),
     [
-        ("zoo/grouped", set(), ARCH | {"unaligned-memcpy", "trailing-memcpy", "barrier-id"}),
-        ("zoo-lineinfo/grouped", set(), {"doubled-ldgsts"}),
-        ("zoo-core/grouped", {"bad-instruction"}, {"doubled-ldgsts"}),
-        ("zoo-window/grouped", {"missing-exit"}, set()),
-        ("llm/grouped", set(), {"unsupported-format"}),
-        ("ada-pair", set(), ARCH),
+        (
+            "zoo/grouped",
+            UNSET | {"no-release"},
+            {"unaligned-memcpy", "trailing-memcpy", "barrier-id"},
+        ),
+        ("zoo-lineinfo/grouped", UNSET | {"no-release", "doubled-ldgsts"}, set()),
+        ("zoo-core/grouped", UNSET | {"no-release", "bad-instruction", "doubled-ldgsts"}, set()),
+        ("zoo-window/grouped", UNSET | {"missing-exit"}, set()),
+        ("llm/grouped", UNSET | {"no-release"}, {"unsupported-format"}),
+        ("ada-pair", {"unsupported-arch"}, set()),
         ("raw-pascal", {"not-grouped"}, set()),
         ("raw-fork", {"not-grouped"}, set()),
         ("not-a-trace", {"bad-header"}, {"bad-list-line"}),
@@ -99,7 +108,7 @@ def test_zoo_aborts_release_2_in_its_sixth_kernel(shared):
 
 def test_torch_linear_is_reported_as_one_entry(shared, cli):
     output = cli("check", shared("torch-linear"), status=1).stdout
-    assert output.count("post-exit") == 1 and output.count(".traceg:149") == 20
+    assert output.count("error: post-exit") == 1 and output.count(".traceg:149") == 20
     assert output.index("kernel-7.traceg:149") < output.index("kernel-12.traceg:149")
     for text in (
         "at::native::reduce_kernel",
@@ -107,7 +116,7 @@ def test_torch_linear_is_reported_as_one_entry(shared, cli):
         "active.any() == false",
     ):
         assert text in output
-    assert "notes (harmless): zero-mask-exit 360 times in 30 files\n" in output
+    assert "note: zero-mask-exit, 360 times in 30 files\n" in output
 
 
 def test_narrowing_changes_twenty_masks_and_no_other_byte(shared, shared_copy):
@@ -149,7 +158,7 @@ def test_a_crash_leaves_one_finding_and_two_kernels(shared_copy, name):
     findings = api.check(folder).findings
     third = [finding.rule for finding in findings if finding.file.startswith("kernel-3")]
     assert third == ["truncated-kernel"]
-    assert api.repair(folder).ok and api.check(folder).ok
+    assert api.repair(folder, infer_header=TRUE_VERSION).ok and api.check(folder).ok
     assert [name[:8] for name in listed_kernels(folder)] == ["kernel-1", "kernel-2"]
 
 
@@ -158,9 +167,10 @@ def test_a_truncated_raw_kernel_is_named_and_salvaged(shared_copy, name):
     folder = shared_copy(f"{name}/raw")
     for report in (api.check(folder), api.process(folder).report):
         assert truncated_kernels(report) == ["kernel-3"]
-    assert len(listed_kernels(folder)) == 2 and api.check(folder).ok
+    assert len(listed_kernels(folder)) == 2 and set(rules_of(api.check(folder))) == UNSET
     result = api.process(folder, salvage=True)
-    assert result.ok and len(listed_kernels(folder)) == 3 and api.check(folder).ok
+    assert result.ok and len(listed_kernels(folder)) == 3
+    assert set(rules_of(api.check(folder))) == UNSET
     assert 0.1 < max(change.share or 0 for change in result.changes) < 0.2
 
 
@@ -183,7 +193,7 @@ def test_a_gpu_fault_costs_only_its_kernel(shared_copy, name):
 
 def test_narrowing_changes_one_mask_of_the_reduction(shared, shared_copy):
     folder = shared_copy("reduce/grouped")
-    assert api.repair(folder).ok
+    assert set(rules_of(api.repair(folder).report)) == UNSET
     (name,) = listed_kernels(folder)
     before = text_of(shared("reduce/grouped") / name).splitlines()
     after = text_of(folder / name).splitlines()
@@ -197,7 +207,7 @@ def test_narrowing_changes_one_mask_of_the_reduction(shared, shared_copy):
 )
 def test_salvage_keeps_every_kernel(shared_copy, name):
     folder = shared_copy(name)
-    result = api.repair(folder, salvage=True)
+    result = api.repair(folder, salvage=True, infer_header=TRUE_VERSION)
     assert result.ok and api.check(folder).ok
     assert len(listed_kernels(folder)) == (11 if "zoo" in name else 3)
     assert sum(change.invented for change in result.changes) >= 93
@@ -250,10 +260,17 @@ def test_one_repair_rescues_opacus(shared_copy):
     assert len(listed_kernels(folder)) == 134 and api.check(folder, strict=True).ok
 
 
-@pytest.mark.parametrize("name", ["zoo-core/grouped", "zoo-core/raw", "raw-fork", "raw-pascal"])
+@pytest.mark.parametrize("name", ["raw-fork", "raw-pascal"])
 def test_one_repair_is_enough(shared_copy, name):
     folder = shared_copy(name)
     assert api.repair(folder).ok and api.check(folder).ok
+
+
+@pytest.mark.parametrize("name", ["zoo-core/grouped", "zoo-core/raw"])
+def test_one_repair_removes_the_core_columns(shared_copy, name):
+    folder = shared_copy(name)
+    api.repair(folder, infer_header=TRUE_VERSION)
+    assert rules_of(api.check(folder)) == ["barrier-id"]
 
 
 def test_simulated_cases_fail_where_the_simulators_did(shared):
@@ -290,7 +307,7 @@ def test_the_post_exit_reproducer_is_small_and_has_that_error_alone(shared, tmp_
 
 
 @pytest.mark.parametrize(
-    "name", ["zoo/grouped", "rodinia-bfs", "two-gpus/GPU_0", "vectoradd-pascal"]
+    "name", ["v6-mlp/grouped", "rodinia-bfs", "two-gpus/GPU_0", "vectoradd-pascal"]
 )
 def test_a_valid_set_stays_valid_and_comes_back(shared, tmp_path, name):
     for number, filters in enumerate(

@@ -12,6 +12,7 @@ from tests.support.traces import (
     one_warp,
     snapshot,
     text_of,
+    without_marks,
 )
 from tracefix import api
 
@@ -84,7 +85,9 @@ def test_a_selection_still_limits_what_is_repaired(tmp_path):
 def test_a_change_that_a_flag_asks_for_does_not_depend_on_the_rules(tmp_path, settings):
     path = with_settings(tmp_path, settings, kernel())
     api.repair(path, relabel=75, substitute={"FADD": "FMUL"})
-    assert text_of(path / "kernel-1.traceg") == swap(kernel(binary_version=75), "FADD", "FMUL")
+    assert without_marks(text_of(path / "kernel-1.traceg")) == swap(
+        kernel(binary_version=75), "FADD", "FMUL"
+    )
 
 
 def test_salvage_moves_only_the_addresses_that_are_at_fault(tmp_path):
@@ -96,4 +99,4 @@ def test_salvage_moves_only_the_addresses_that_are_at_fault(tmp_path):
     path = folder(tmp_path, around(misaligned, *valid))
     assert [each.count for each in api.check(path, sim="1.3").findings] == [1]
     assert [each.count for each in api.repair(path, sim="1.3", salvage=True).changes] == [1]
-    assert text_of(path / "kernel-1.traceg") == around(misaligned[:-1] + "0", *valid)
+    assert without_marks(text_of(path / "kernel-1.traceg")) == around(misaligned[:-1] + "0", *valid)

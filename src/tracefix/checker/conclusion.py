@@ -40,7 +40,7 @@ def conclude(
         blocked_by = _blocking_rules(findings)
         if not rule_config.target.sim:
             findings = [*_no_release_error(findings, folder, rule_config), *findings]
-    findings = suggest.for_whole_folder(findings, kernels, rule_config.target.sim)
+    findings = suggest.for_whole_folder(findings, folder, rule_config.target.sim)
     reported = [finding for finding in findings if finding.is_reported]
     return FolderFindings(folder, settings, _once_per_folder(reported), kernels, blocked_by)
 

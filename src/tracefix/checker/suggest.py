@@ -1,7 +1,7 @@
 """The one place that decides which command is suggested for a finding, and spells it out."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from tracefix.checker.file_finding import FileFinding, Fix, errors
@@ -105,19 +105,21 @@ def _crash_tails(findings: list[FileFinding], folder: Folder) -> set[str]:
     }
     if not crashed:
         return set()
-    tails: set[str] = set()
+    return {stem for stems in _stems_by_list(folder) for stem in crash_tail(stems, crashed)}
+
+
+def _stems_by_list(folder: Folder) -> Iterator[list[str]]:
+    """Yield the kernels that each list has, or will have once `repair` has written it."""
     for listing in folder.lists:
         entries = listing.entries if listing.kernels else folder.launches_after(listing)
-        stems = [names.stem(entry.name) for entry in entries if entry.kind == "kernel"]
-        tails.update(crash_tail(stems, crashed))
-    return tails
+        yield [names.stem(entry.name) for entry in entries if entry.kind == "kernel"]
 
 
 def for_whole_folder(
-    findings: list[FileFinding], kernels: int, sim: str | None
+    findings: list[FileFinding], folder: Folder, sim: str | None
 ) -> list[FileFinding]:
     """Return the findings, with fixes that end in a run and harm nothing else in the folder."""
-    findings = _with_safe_dropping(_with_shared_fixes(findings), kernels)
+    findings = _with_safe_dropping(_with_shared_fixes(findings), folder)
     if sim:
         return findings
     lossless = [release for release, flags in _flags_by_release(findings).items() if not flags]
@@ -176,46 +178,43 @@ def _flags_by_release(findings: list[FileFinding]) -> dict[str, tuple[str, ...]]
     return flags_by_release
 
 
-def _with_safe_dropping(findings: list[FileFinding], kernels: int) -> list[FileFinding]:
+def _with_safe_dropping(findings: list[FileFinding], folder: Folder) -> list[FileFinding]:
     """Return the findings, with a `--drop-broken` that drops only what cannot be repaired.
 
-    It drops every kernel that has an error left, so it comes with the flags of the other errors. If
-    it would drop all of the kernels, it is not suggested.
+    It drops every kernel that has an error left, so it comes with the flags of the other errors. It
+    is not suggested for the kernels of a list that it would leave empty.
     """
     if not any(map(_drops_kernel, findings)):
         return findings
     kernel_errors = [
         finding for finding in errors(findings) if names.has_kernel_suffix(finding.file)
     ]
-    # A missing kernel is not among the kernels that were read, even if its raw file has an error.
-    missing = {names.stem(finding.file) for finding in errors(findings, Policy.ABOUT_PRESENCE)}
     lost = {
-        finding.file
+        names.stem(finding.file)
         for finding in kernel_errors
-        if (finding.fix is None or _drops_kernel(finding))
-        and names.stem(finding.file) not in missing
+        if finding.fix is None or _drops_kernel(finding)
     }
-    leaves_a_kernel = can_drop(len(lost), kernels)
-    other_flags = [
+    droppable = {
+        stem
+        for stems in map(set, _stems_by_list(folder))
+        if can_drop(len(lost & stems), len(stems))
+        for stem in stems
+    }
+    other_flags = dict.fromkeys(
         flag
         for finding in kernel_errors
-        if finding.fix and finding.file not in lost
+        if finding.fix and names.stem(finding.file) not in lost
         for flag in finding.fix.flags
-    ]
+    )
 
-    def safe_fix(fix: Fix) -> Fix | None:
-        return (
-            fix._replace(flags=tuple(dict.fromkeys([*fix.flags, *other_flags])))
-            if leaves_a_kernel
-            else None
-        )
+    def safe_fix(finding: FileFinding) -> Fix | None:
+        if finding.fix is None or not _drops_kernel(finding):
+            return finding.fix
+        if names.stem(finding.file) not in droppable:
+            return None
+        return finding.fix._replace(flags=tuple(dict.fromkeys([*finding.fix.flags, *other_flags])))
 
-    return [
-        finding._replace(fix=safe_fix(finding.fix))
-        if finding.fix and _drops_kernel(finding)
-        else finding
-        for finding in findings
-    ]
+    return [finding._replace(fix=safe_fix(finding)) for finding in findings]
 
 
 def _drops_kernel(finding: FileFinding) -> bool:

@@ -1,7 +1,9 @@
 """Cases for the `unsupported-arch` rule."""
 
-from tests.support.cases import K1, Case, around, first, having, near_miss
+from tests.support.cases import K1, Case, around, dropped, first, having, near_miss
 from tests.support.traces import kernel
+
+WARPGROUP = "0010 ffffffff 0 WARPGROUP.ARRIVE 0 0"
 
 CASES = [
     Case(
@@ -22,20 +24,31 @@ CASES = [
         repair="--sim 1.3 --relabel 86",
         after={K1: kernel(binary_version=86)},
     ),
-    Case(
+    dropped(
         "unsupported-arch",
         "Hopper's own opcodes on 1.3",
-        having("0010 ffffffff 0 ELECT 0 0", binary_version=90),
+        having(WARPGROUP, binary_version=90),
+        also=("error unknown-opcode",),
         sim="1.3",
-        fix=None,
+        fix="--sim 1.3 --drop-broken",
     ),
     Case(
         "unsupported-arch",
-        "with a stand-in for Hopper's opcode",
-        having("0010 ffffffff 0 ELECT 0 0", binary_version=90),
+        "with an opcode that has a usual substitute",
+        having("0010 ffffffff 1 R2 VIADD 1 R1 0", binary_version=90),
+        also=("error unknown-opcode",),
         sim="1.3",
-        fix=None,
-        repair="--sim 1.3 --relabel 86 --substitute ELECT=NOP",
+        fix="--sim 1.3 --relabel 90=86 --substitute VIADD=IADD",
+        after={K1: around("0010 ffffffff 1 R2 IADD 1 R1 0", binary_version=86)},
+    ),
+    Case(
+        "unsupported-arch",
+        "with the user's own substitute",
+        having(WARPGROUP, binary_version=90),
+        also=("error unknown-opcode",),
+        sim="1.3",
+        fix="--sim 1.3 --drop-broken",
+        repair="--sim 1.3 --relabel 90=86 --substitute WARPGROUP.ARRIVE=NOP",
         after={K1: around("0010 ffffffff 0 NOP 0 0", binary_version=86)},
     ),
     near_miss("unsupported-arch", "Hopper", first(kernel(binary_version=90))),

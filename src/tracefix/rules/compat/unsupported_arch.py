@@ -3,7 +3,7 @@ from functools import lru_cache
 
 from tracefix.findings import Severity
 from tracefix.rules._header_values import BINARY_VERSION, header_edit
-from tracefix.rules._shared import FORK_ADVICE, is_replay_marker, release_names
+from tracefix.rules._shared import DROP_BROKEN, FORK_ADVICE, is_replay_marker, release_names
 from tracefix.rules.base import Problem, RefusedError, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.compat.unknown_opcode import substitution_flag
@@ -69,7 +69,7 @@ class UnsupportedArch(BuiltInRule):
         yield Problem(
             message,
             Place(header.line_of(BINARY_VERSION)),
-            fix=f"--relabel {version}={nearest}" if can_relabel else None,
+            fix=f"--relabel {version}={nearest}" if can_relabel else DROP_BROKEN,
             cause="binary-version",
             releases=release_names(lacking),
         )

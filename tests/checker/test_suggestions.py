@@ -1,0 +1,67 @@
+"""The suggested commands end in a clean folder or an error without a repair, and never loop."""
+
+import pytest
+
+from tests.support.cases import AMPERE, ASYNC_COPY, PACK, around
+from tests.support.suggestions import follow_suggestions
+from tests.support.traces import VALID, folder, kernel, snapshot
+from tracefix import api
+
+SIMS = [None, "1.2", "1.3", "dev25", "2.0"]
+# Each set, with the releases for which no repair exists. tools/follow_suggestions.py takes any set.
+SETS = {
+    "reduce/raw": [],
+    "zoo/grouped": [None, "2.0"],
+    "zoo-window/grouped": [],
+    "v6-fault-early/raw": [],
+    "v6-lanes/grouped": SIMS,
+    "v6-two-contexts/grouped": ["1.2", "1.3", "dev25"],
+    "ada-pair": [],
+    "raw-fork": [],
+}
+
+
+@pytest.mark.parametrize("sim", SIMS)
+@pytest.mark.parametrize("name", SETS)
+def test_following_the_suggestions_on_a_real_set(shared_copy, cli, name, sim):
+    path = shared_copy(name)
+    report, _ = follow_suggestions(path, sim)
+    assert report.ok == (sim not in SETS[name])
+    if report.ok:
+        assert all(verdict.runs_on for verdict in report.folders)
+    else:
+        flags = ["--sim", sim] if sim else []
+        assert "no repair exists" in cli("check", path, *flags, status=1).stdout
+
+
+def fixes(path, **options):
+    return {finding.fix for finding in api.check(path, **options).findings if finding.fix}
+
+
+def test_relabelling_a_tree_touches_only_the_faulty_kernels(tmp_path):
+    folder(tmp_path / "volta", VALID)
+    mixed = folder(tmp_path / "mixed", VALID, kernel(binary_version=89))
+    assert fixes(tmp_path) == {"tracefix repair --relabel 89=86"}
+    assert api.repair(tmp_path, relabel="89=86").written == [str(mixed / "kernel-2.traceg")]
+
+
+@pytest.mark.parametrize("sim", [None, "1.3", "dev25", "2.0"])
+def test_no_substitution_is_suggested_that_only_1_2_needs(tmp_path, sim):
+    path = folder(tmp_path, around(PACK, ASYNC_COPY.replace("0010", "0020", 1), **AMPERE))
+    assert fixes(path, sim=sim) == set()
+
+
+def test_relabelling_and_all_substitutions_are_one_command(tmp_path):
+    lines = ("0010 ffffffff 1 R2 VIADD 1 R1 0", "0010 ffffffff 1 R2 VIMNMX 1 R1 0")
+    path = folder(tmp_path, *(around(line, binary_version=90) for line in lines))
+    flags = "--relabel 90=86 --substitute VIADD=IADD --substitute VIMNMX=IADD"
+    assert fixes(path, sim="1.3") == {f"tracefix repair --sim 1.3 {flags}"}
+
+
+def test_dropping_is_not_suggested_where_it_would_empty_one_of_the_lists(tmp_path):
+    path = folder(tmp_path, VALID)
+    (path / "kernel-1-ctx_0xb0.traceg").write_bytes(VALID.replace(b"FADD 2", b"FADD x"))
+    (path / "kernelslist_ctx_0xb0.g").write_text("kernel-1-ctx_0xb0.traceg\n")
+    before = snapshot(path)
+    report, commands = follow_suggestions(path, None)
+    assert (report.ok, commands, snapshot(path)) == (False, [], before)
