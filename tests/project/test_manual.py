@@ -38,6 +38,7 @@ def lay_out(page, folder):
     """Fill `folder` with the example traces, and with the files that the page shows."""
     shutil.copytree(FIXTURES / "mlp", folder / "traces")
     shutil.copytree(FIXTURES / "crashed", folder / "crashed")
+    shutil.copytree(FIXTURES / "captured", folder / "fixtures/captured")
     for _, text in BLOCK.findall(page.read_text()):
         if name := FILE_NAME.match(text):
             (folder / name[1]).parent.mkdir(parents=True, exist_ok=True)

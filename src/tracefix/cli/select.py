@@ -45,7 +45,7 @@ _EXAMPLE = """
     "--blocks",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Keep only the first N thread blocks of each kernel.",
+    help="Keep only the first N thread blocks of each kernel, rounded up to complete clusters.",
 )
 @click.option(
     "--reproduce",

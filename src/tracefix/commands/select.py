@@ -39,7 +39,8 @@ def select(
         name: Regular expressions. A kernel is kept if one matches its name or is its kind.
         exclude: Regular expressions for the kernels to leave out.
         unique: Keep one launch of each kernel, grid and block, and write `weights.csv`.
-        blocks: Keep only this many thread blocks of each kernel, and write `weights.csv`.
+        blocks: Keep only this many thread blocks of each kernel, rounded up to complete clusters,
+            and write `weights.csv`.
         reproduce: The name of a rule. Write the smallest folder that still has its finding.
         options: See `CheckOptions`.
     """
