@@ -6,7 +6,7 @@ from collections import Counter
 from tests.support import reference_sync, traces
 from tests.support import sync_lines as lines
 from tests.support.reference_sync import FINISHES
-from tracefix.simulators.synchronisation.kernel import find_faults
+from tracefix.simulators.synchronisation.kernel import check_kernel
 from tracefix.trace.reader import KernelFile, open_kernel_file
 
 KERNELS = 600
@@ -87,7 +87,7 @@ class Program:
 
 def verdict_of(path):
     with open_kernel_file(KernelFile(path.name, str(path), 0, None)) as kernel:
-        faults = find_faults(kernel)
+        faults = check_kernel(kernel).faults
     return "runs" if not faults else "certain" if faults[0].fault.is_certain else "doubtful"
 
 

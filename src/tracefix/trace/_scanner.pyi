@@ -124,6 +124,19 @@ _EventBlock: TypeAlias = tuple[
     int,  # event_count
 ]
 
+REPLAY_STALL_FIELDS: tuple[str, ...]
+_ReplayStall: TypeAlias = tuple[
+    int,  # warp
+    int,  # position
+    int,  # part
+    bool,  # exists
+    int,  # arrivals
+    int,  # needed_arrivals
+    int,  # completed_bytes
+    int,  # expected_bytes
+    int,  # phase
+]
+
 RAW_TOTALS_FIELDS: tuple[str, ...]
 _RawTotals: TypeAlias = tuple[
     int,  # end_line
@@ -234,6 +247,9 @@ def parse_line(layout: _LineLayout, text: bytes, /) -> _ParsedLine | None:
 
 def line_shape(layout: _LineLayout, text: bytes, /) -> bytes:
     """Return a line's packed shape, without the facts that depend on earlier lines."""
+
+def replay(events: bytes, turn: int, in_reverse: bool, /) -> list[_ReplayStall]:
+    """Run a cluster's warps for `turn` lines at a time, and return those that never finish."""
 
 def access_width(opcode: str, /) -> int:
     """Return the bytes that the simulator takes each lane to access, from 1 to 255."""

@@ -40,7 +40,7 @@ class Event(NamedTuple):
     """One operation of a warp, as release 2.0 reads it.
 
     kind            target         amount            value
-    warp            the warp's id                                       Its events follow.
+    warp            the warp's id                    1 if block's first Its events follow.
     barrier-wait    a barrier id   threads           a `Misreading`
     barrier-arrive  a barrier id   threads           a `Misreading`
     init            an mbarrier    arrivals a phase  the first phase
@@ -53,7 +53,7 @@ class Event(NamedTuple):
     """
 
     kind: EventKind
-    # The number of events of its line, which are consecutive.
+    # The events of a line are consecutive. The first has their number here, and the others 0.
     parts: int
     # It takes effect when a transfer ends, and the warp goes on meanwhile.
     is_async: bool
@@ -93,8 +93,13 @@ def _decode_event(fields: tuple[int, int, bool, int, int, int, int]) -> Event:
 
 
 def decode_events(packed: bytes) -> list[Event]:
-    """Return the events for the `packed` field of a block."""
+    """Return the events for the `packed` field of a block, or for those of several joined."""
     return list(map(_decode_event, _EVENT.iter_unpack(packed)))
+
+
+def distinct_events(packed: bytes) -> set[Event]:
+    """Return the set of those events, which is much faster than decoding each."""
+    return set(map(_decode_event, set(_EVENT.iter_unpack(packed))))
 
 
 def scan_blocks(kernel: Kernel, with_barriers: bool) -> Iterator[BlockEvents]:

@@ -14,6 +14,7 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from tracefix.rules.base import Problem
+from tracefix.rules.compat._synchronisation import synchronisation_of
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, harmless, may_fail
@@ -85,7 +86,12 @@ def _find(kernel: Kernel) -> Iterator[Problem]:
     if kernel.header.has_core_columns:
         # The post-processor finds the opcode of hardly any line, so lanes make no difference.
         yield from _lost_to_core_columns(kernel)
-    elif any(use.threads > use.lines for use in arrivals) and (uses := mbarrier_uses(kernel)):
+    elif (
+        any(use.threads > use.lines for use in arrivals)
+        # This is known anyway, and spares nearly every kernel a slow search.
+        and not synchronisation_of(kernel).first_lanes_suffice
+        and (uses := mbarrier_uses(kernel))
+    ):
         yield from _lost_to_later_lanes(kernel, uses, arrivals[0].place)
 
 

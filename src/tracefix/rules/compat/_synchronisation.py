@@ -1,29 +1,26 @@
-"""The synchronisation faults of a kernel, found once for the two rules that report them."""
+"""The check of a kernel's synchronisation, made once for all the rules that need its result."""
 
 from weakref import WeakKeyDictionary
 
 from tracefix.rules._shared import has_syntax_errors
-from tracefix.rules.compat._lost_waits import lost_waits
-from tracefix.simulators.synchronisation.kernel import KernelFault, find_faults
-from tracefix.trace.events import TooManyEventsError
+from tracefix.simulators.synchronisation.kernel import Synchronisation, check_kernel, needs_checking
 from tracefix.trace.kernel import Kernel
 
 _WRONG_WARPS = frozenset(["warp-range", "warp-repeated", "warp-missing"])
 
-_found: WeakKeyDictionary[Kernel, list[KernelFault] | None] = WeakKeyDictionary()
+_results: WeakKeyDictionary[Kernel, Synchronisation] = WeakKeyDictionary()
 
 
-def faults_of(kernel: Kernel) -> list[KernelFault] | None:
-    """Return a kernel's faults, or None if it has too many events to be checked.
+def synchronisation_of(kernel: Kernel) -> Synchronisation:
+    """Return the result of checking a scanned kernel.
 
-    A kernel that lacks lines has none: its waits would fail for a reason that other rules report.
+    A kernel that lacks lines has no faults: its waits would fail for a reason that other rules
+    report.
     """
-    if kernel not in _found:
-        try:
-            _found[kernel] = find_faults(kernel) if _has_all_lines(kernel) else []
-        except TooManyEventsError:
-            _found[kernel] = None
-    return _found[kernel]
+    if kernel not in _results:
+        is_checked = needs_checking(kernel) and _has_all_lines(kernel)
+        _results[kernel] = check_kernel(kernel) if is_checked else Synchronisation([])
+    return _results[kernel]
 
 
 def _has_all_lines(kernel: Kernel) -> bool:
@@ -32,4 +29,4 @@ def _has_all_lines(kernel: Kernel) -> bool:
         return False
     # Some trace generators write no EXIT at all.
     is_unfinished = body.unfinished_warps and "EXIT" in kernel.base_opcodes()
-    return not is_unfinished and _WRONG_WARPS.isdisjoint(body.anomalies) and not lost_waits(kernel)
+    return not is_unfinished and _WRONG_WARPS.isdisjoint(body.anomalies)

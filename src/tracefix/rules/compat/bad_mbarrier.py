@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from tracefix.findings import Severity
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
-from tracefix.rules.compat._synchronisation import faults_of
+from tracefix.rules.compat._synchronisation import synchronisation_of
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
@@ -51,7 +51,7 @@ class BadMbarrier(BuiltInRule):
     policy = Policy.HARMLESS_IF_FINISHED
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        for fault, place, clusters in faults_of(kernel) or ():
+        for fault, place, clusters in synchronisation_of(kernel).faults:
             warp, mbarrier = f"warp {place.warp}", f"the mbarrier at {fault.event.target:#x}"
             if fault.kind == "initialised-twice":
                 message, cause = (

@@ -3,7 +3,8 @@ from collections.abc import Iterable
 from tracefix.display import plural
 from tracefix.rules.base import REPAIR, Problem
 from tracefix.rules.built_in import BuiltInRule
-from tracefix.rules.compat._synchronisation import faults_of
+from tracefix.rules.compat._lost_waits import lost_waits
+from tracefix.rules.compat._synchronisation import synchronisation_of
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
@@ -76,15 +77,16 @@ class SyncDeadlock(BuiltInRule):
     policy = Policy.HARMLESS_IF_FINISHED
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        faults = faults_of(kernel)
-        if faults is None:
+        result = synchronisation_of(kernel)
+        if result.is_over_limit:
             message = (
                 "the kernel was not checked for deadlocks or wrongly used mbarriers, because its "
                 f"open clusters have more than {limits.SYNC_EVENTS:,} synchronisation events"
             )
             yield Problem(message, severity="warning", cause="unchecked-waits")
-        for fault, place, clusters in faults or ():
-            if fault.kind == "stall":
+        for fault, place, clusters in result.faults:
+            # A warp that has lost a wait can run ahead. That is reported as the lost wait.
+            if fault.kind == "stall" and (fault.is_certain or not lost_waits(kernel)):
                 sentences = [f"warp {place.warp} {_wait(fault)}", _explanation(fault, kernel)]
                 yield Problem(
                     ". ".join(filter(None, sentences)),

@@ -1,12 +1,11 @@
 """Deciding whether one cluster can run, and naming the line that is to blame if it cannot."""
 
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from tracefix.simulators.synchronisation.proof import Proof, repeated_waits
-from tracefix.simulators.synchronisation.replay import Replay
-from tracefix.simulators.synchronisation.scheduler import UNTIL_BLOCKED, Cluster, Progress, Stall
-from tracefix.trace.events import MISREADINGS, Event
+from tracefix.simulators.synchronisation.replay import can_finish, first_stalls
+from tracefix.simulators.synchronisation.warps import Progress, Stall, warps_of
+from tracefix.trace.events import MISREADINGS, Event, decode_events
 
 FaultKind = Literal["initialised-twice", "used-uninitialised", "stall"]
 # What lies behind a fault, where the events show it.
@@ -14,8 +13,6 @@ Reason = Literal["none", "register", "without-values", "shared-copy", "failed-po
 
 _BARRIER_KINDS = ("barrier-wait", "barrier-arrive")
 _UPDATE_KINDS = ("arrive", "complete")
-# The schedules that are tried after the first has stalled: the length of a turn, and the order.
-_OTHER_SCHEDULES = ((1, False), (UNTIL_BLOCKED, True), (1, True))
 
 
 class Fault(NamedTuple):
@@ -24,8 +21,7 @@ class Fault(NamedTuple):
     kind: FaultKind
     # Whether every schedule fails.
     is_certain: bool
-    # The index of the thread block in the cluster, and of the event in the block.
-    block: int
+    # The index of the event in the cluster.
     position: int
     event: Event
     # For a stall, what arrived. It is None if the mbarrier does not exist.
@@ -33,55 +29,47 @@ class Fault(NamedTuple):
     reason: Reason = "none"
 
 
-def find_fault(cluster: Cluster) -> Fault | None:
-    """Return a cluster's fault, or None if some schedule runs it to its end.
+def find_fault(packed: bytes) -> Fault | None:
+    """Return the fault of a cluster's packed events, or None if some schedule runs them all.
 
     The result is also None if it has a line at which the release stops for another reason.
     """
-    distinct = set[Event]().union(*cluster)
-    if any(event.kind == "unknown" for event in distinct):
+    if can_finish(packed):
         return None
-    initialised = {event.target for event in distinct if event.kind == "init"}
-    if fault := _second_initialisation(cluster):
+    events = decode_events(packed)
+    if any(event.kind == "unknown" for event in events):
+        return None
+    if fault := _second_initialisation(events) or _use_without_initialisation(events):
         return fault
-    absent = {
-        event
-        for event in distinct
-        if event.kind in _UPDATE_KINDS and event.target not in initialised
-    }
-    if absent:
-        return Fault("used-uninitialised", True, *next(_occurrences(cluster, absent)))
-
-    stalls = Replay(cluster, initialised).run()
-    if not stalls:
-        return None
-    if proven := Proof(cluster).run():
-        return _blame(proven, distinct, is_certain=True)
-    if all(Replay(cluster, initialised).run(*schedule) for schedule in _OTHER_SCHEDULES):
-        return _blame(stalls, distinct, is_certain=False)
-    return None
+    if proven := Proof(events).run():
+        return _blame(proven, events, is_certain=True)
+    return _blame(first_stalls(packed, events), events, is_certain=False)
 
 
-def _occurrences(cluster: Cluster, wanted: set[Event]) -> Iterator[tuple[int, int, Event]]:
-    for block, events in enumerate(cluster):
-        yield from ((block, index, event) for index, event in enumerate(events) if event in wanted)
-
-
-def _second_initialisation(cluster: Cluster) -> Fault | None:
-    first_blocks: dict[int, int] = {}
-    for block, events in enumerate(cluster):
-        for position in [index for index, event in enumerate(events) if event.kind == "init"]:
-            event = events[position]
+def _second_initialisation(events: list[Event]) -> Fault | None:
+    first_blocks, block = dict[int, int](), 0
+    for position, event in enumerate(events):
+        if event.kind == "warp":
+            block += event.value
+        elif event.kind == "init":
             if event.target in first_blocks:
                 reason: Reason = "none" if first_blocks[event.target] == block else "same-rank"
-                return Fault("initialised-twice", True, block, position, event, reason=reason)
+                return Fault("initialised-twice", True, position, event, reason=reason)
             first_blocks[event.target] = block
     return None
 
 
-def _blame(stalls: list[Stall], distinct: set[Event], is_certain: bool) -> Fault:
+def _use_without_initialisation(events: list[Event]) -> Fault | None:
+    initialised = {event.target for event in events if event.kind == "init"}
+    for position, event in enumerate(events):
+        if event.kind in _UPDATE_KINDS and event.target not in initialised:
+            return Fault("used-uninitialised", True, position, event)
+    return None
+
+
+def _blame(stalls: list[Stall], events: list[Event], is_certain: bool) -> Fault:
     """Return the fault of the warp that most likely holds up the others."""
-    copied = {event.target for event in distinct if event.kind == "shared-copy"}
+    copied = {event.target for event in events if event.kind == "shared-copy"}
     to_come = {
         _object_of(warp.block, event)
         for warp, _, _ in stalls
@@ -114,8 +102,8 @@ def _blame(stalls: list[Stall], distinct: set[Event], is_certain: bool) -> Fault
     kind: FaultKind = "stall" if event.kind in ("wait", "barrier-wait") else "used-uninitialised"
     reason = reason_of(stall)
     if reason == "none" and event.kind == "barrier-wait":
-        reason = _misreading_in_block(warp.events, event.target)
-    return Fault(kind, is_certain, warp.block, warp.position, event, progress, reason)
+        reason = _misreading_in_block(events, warp.block, event.target)
+    return Fault(kind, is_certain, warp.position, event, progress, reason)
 
 
 def _object_of(block: int, event: Event) -> tuple[int | None, int]:
@@ -123,9 +111,13 @@ def _object_of(block: int, event: Event) -> tuple[int | None, int]:
     return block if event.kind in _BARRIER_KINDS else None, event.target
 
 
-def _misreading_in_block(events: list[Event], barrier_id: int) -> Reason:
+def _misreading_in_block(events: list[Event], block: int, barrier_id: int) -> Reason:
     """Return how some other line at that barrier is misread, which may be a BAR.ARV."""
-    at_barrier = (
-        each for each in events if each.kind in _BARRIER_KINDS and each.target == barrier_id
+    misreadings = (
+        event.value
+        for warp in warps_of(events)
+        if warp.block == block
+        for event in events[warp.position : warp.end]
+        if event.kind in _BARRIER_KINDS and event.target == barrier_id
     )
-    return MISREADINGS[max(event.value for event in at_barrier)]
+    return MISREADINGS[max(misreadings)]

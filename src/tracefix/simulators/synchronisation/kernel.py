@@ -3,8 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from functools import lru_cache
-from operator import attrgetter
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from tracefix.simulators.synchronisation.faults import Fault, find_fault
@@ -12,7 +11,8 @@ from tracefix.trace.clusters import cluster_size
 from tracefix.trace.events import (
     BlockEvents,
     ClusterOrderError,
-    decode_events,
+    TooManyEventsError,
+    distinct_events,
     group_clusters,
     place_of,
     scan_blocks,
@@ -24,9 +24,6 @@ _BARRIERS = 16
 _MBARRIER_OPCODES = ("SYNCS", "ARRIVES", "STAS")
 _MAX_REMEMBERED_CLUSTERS = 4096
 
-# By a digest of the cluster's events. Most clusters of a kernel, and most launches, are alike.
-_known_faults: dict[bytes, Fault | None] = {}
-
 
 class KernelFault(NamedTuple):
     """The first of a kernel's faults of one kind, and the number of clusters that have one."""
@@ -36,26 +33,51 @@ class KernelFault(NamedTuple):
     clusters: int
 
 
-def find_faults(kernel: Kernel) -> list[KernelFault]:
-    """Return the synchronisation faults of a complete kernel without syntax errors.
+class Synchronisation(NamedTuple):
+    """The result of checking a kernel."""
 
-    The kernel is read a second time, but only if its shapes show that it could have a fault.
-    Raises `TooManyEventsError` if its open clusters do not fit in the limit.
-    """
-    shapes = list(filter(None, map(_synchronising_shape, kernel.body.shapes)))
+    faults: list[KernelFault]
+    # The events show that each mbarrier at which some lane arrives is also the first address of an
+    # arrival or of a wait. Upstream's post-processor then deleted no needed wait for lack of one.
+    first_lanes_suffice: bool = False
+    # Its open clusters have too many events, so it was not checked.
+    is_over_limit: bool = False
+
+
+class _ClusterResult(NamedTuple):
+    fault: Fault | None
+    first_lanes_suffice: bool
+
+
+# By a digest of the cluster's events. Most clusters of a kernel, and most launches, are alike.
+_known_clusters: dict[bytes, _ClusterResult] = {}
+
+
+def needs_checking(kernel: Kernel) -> bool:
+    """Return whether a kernel's shapes allow for a fault. If not, it need not be read again."""
+    shapes = _synchronising_shapes(kernel)
     if not shapes or any(map(_stops_the_release, shapes)):
-        return []
-    # The release skips every BAR in cuBLAS's kernels, which it recognises by their names.
-    with_barriers = "nvjet" not in kernel.header.name
-    if any(shape.base != "BAR" for shape in shapes):
-        try:
-            return _faults_of_clusters(kernel, with_barriers, cluster_size(kernel).blocks)
-        except ClusterOrderError:
-            return _faults_of_clusters(kernel, with_barriers, None)
-    if with_barriers and not _is_one_plain_barrier(shapes):
-        # Without mbarriers the blocks are independent, whatever their cluster ids.
-        return _faults(kernel, ([block] for block in scan_blocks(kernel, True)), True)
-    return []
+        return False
+    return _has_mbarriers(shapes) or (_runs_barriers(kernel) and not _is_one_plain_barrier(shapes))
+
+
+def check_kernel(kernel: Kernel) -> Synchronisation:
+    """Read a kernel again, and check it. It must be complete, and have no syntax errors."""
+    try:
+        return _check_blocks(kernel)
+    except TooManyEventsError:
+        return Synchronisation([], is_over_limit=True)
+
+
+def _check_blocks(kernel: Kernel) -> Synchronisation:
+    blocks = partial(scan_blocks, kernel, _runs_barriers(kernel))
+    if not _has_mbarriers(_synchronising_shapes(kernel)):
+        # The blocks are independent, whatever their cluster ids.
+        return _check_clusters(kernel, ([block] for block in blocks()))
+    try:
+        return _check_clusters(kernel, group_clusters(blocks(), cluster_size(kernel).blocks))
+    except ClusterOrderError:
+        return _check_clusters(kernel, group_clusters(blocks(), None))
 
 
 def has_tma_loads(kernel: Kernel) -> bool:
@@ -66,6 +88,19 @@ def has_tma_loads(kernel: Kernel) -> bool:
 def _is_tma_load(shape: Shape) -> bool:
     is_load = shape.base == "UTMALDG" or (shape.base == "UBLKCP" and "S.G" in shape.opcode)
     return is_load and shape.mode == "tma"
+
+
+def _runs_barriers(kernel: Kernel) -> bool:
+    # The release skips every BAR in cuBLAS's kernels, which it recognises by their names.
+    return "nvjet" not in kernel.header.name
+
+
+def _has_mbarriers(shapes: list[Shape]) -> bool:
+    return any(shape.base != "BAR" for shape in shapes)
+
+
+def _synchronising_shapes(kernel: Kernel) -> list[Shape]:
+    return list(filter(None, map(_synchronising_shape, kernel.body.shapes)))
 
 
 @lru_cache(maxsize=1 << 15)
@@ -96,34 +131,45 @@ def _is_one_plain_barrier(shapes: list[Shape]) -> bool:
     )
 
 
-def _faults_of_clusters(kernel: Kernel, with_barriers: bool, size: int | None) -> list[KernelFault]:
-    return _faults(kernel, group_clusters(scan_blocks(kernel, with_barriers), size), with_barriers)
-
-
-def _faults(
-    kernel: Kernel, clusters: Iterable[list[BlockEvents]], with_barriers: bool
-) -> list[KernelFault]:
-    first: dict[Hashable, tuple[Fault, BlockEvents]] = {}
-    counts = Counter[Hashable]()
+def _check_clusters(kernel: Kernel, clusters: Iterable[list[BlockEvents]]) -> Synchronisation:
+    first: dict[Hashable, tuple[Fault, BlockEvents, int]] = {}
+    counts, first_lanes_suffice = Counter[Hashable](), True
     for blocks in clusters:
-        if fault := _fault_of(blocks):
+        result = _check_cluster(b"".join(block.packed for block in blocks))
+        first_lanes_suffice &= result.first_lanes_suffice
+        if fault := result.fault:
             kind = fault.kind, fault.is_certain, fault.reason
-            first.setdefault(kind, (fault, blocks[fault.block]))
+            first.setdefault(kind, (fault, *_locate(blocks, fault.position)))
             counts[kind] += 1
-    return [
-        KernelFault(fault, place_of(kernel, block, fault.position, with_barriers), counts[kind])
-        for kind, (fault, block) in first.items()
+    faults = [
+        KernelFault(fault, place_of(kernel, block, index, _runs_barriers(kernel)), counts[kind])
+        for kind, (fault, block, index) in first.items()
     ]
+    return Synchronisation(faults, first_lanes_suffice)
 
 
-def _fault_of(blocks: list[BlockEvents]) -> Fault | None:
-    digest = hashlib.sha256()
-    for packed in map(attrgetter("packed"), blocks):
-        digest.update(len(packed).to_bytes(8))
-        digest.update(packed)
-    key = digest.digest()
-    if key not in _known_faults:
-        if len(_known_faults) >= _MAX_REMEMBERED_CLUSTERS:
-            _known_faults.clear()
-        _known_faults[key] = find_fault([decode_events(block.packed) for block in blocks])
-    return _known_faults[key]
+def _locate(blocks: list[BlockEvents], position: int) -> tuple[BlockEvents, int]:
+    """Return the block that has a cluster's event, and the index of the event in that block."""
+    for block in blocks:
+        if position < block.event_count:
+            break
+        position -= block.event_count
+    return block, position
+
+
+def _check_cluster(packed: bytes) -> _ClusterResult:
+    key = hashlib.sha256(packed).digest()
+    if key not in _known_clusters:
+        if len(_known_clusters) >= _MAX_REMEMBERED_CLUSTERS:
+            _known_clusters.clear()
+        _known_clusters[key] = _ClusterResult(find_fault(packed), _first_lanes_suffice(packed))
+    return _known_clusters[key]
+
+
+def _first_lanes_suffice(packed: bytes) -> bool:
+    events = distinct_events(packed)
+    first = {event.target for event in events if event.parts and event.kind in ("arrive", "wait")}
+    later = {
+        event.target for event in events if not event.parts and event.kind in ("arrive", "complete")
+    }
+    return later <= first and all(event.kind != "unknown" for event in events)

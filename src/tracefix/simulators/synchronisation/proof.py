@@ -7,19 +7,14 @@ one warp then never hinders another, and the result does not depend on the order
 """
 
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from tracefix.simulators.synchronisation.replay import WARP_SIZE, needed_warps
-from tracefix.simulators.synchronisation.scheduler import (
-    Cluster,
-    Progress,
-    Scheduler,
-    Stall,
-    WarpState,
-)
+from tracefix.simulators.synchronisation.warps import Progress, Stall, WarpState, warps_of
 from tracefix.trace.events import EVERY_THREAD, Event
+
+_WARP_SIZE = 32
 
 
 @dataclass(slots=True)
@@ -32,11 +27,11 @@ class _Contribution:
     expected: list[int] = field(default_factory=lambda: [0])
 
     def add(self, event: Event) -> None:
-        for _ in range(event.lanes):
-            if event.value:
-                self.thresholds.append(self.arrivals + 1)
-                self.expected.append(self.expected[-1] + event.value)
-            self.arrivals += event.amount
+        self.arrivals += event.amount * event.lanes
+        if event.value:
+            # Counting all lanes' bytes from the last lane on can only lower the bound.
+            self.thresholds.append(self.arrivals - event.amount + 1)
+            self.expected.append(self.expected[-1] + event.value * event.lanes)
 
     def expected_by(self, arrivals: int) -> int:
         return self.expected[bisect_right(self.thresholds, max(arrivals, 0)) - 1]
@@ -93,8 +88,8 @@ class _Barrier:
         self.waits[warp] += event.kind == "barrier-wait"
         if event.amount == EVERY_THREAD:
             self.uncounted_arrivals += 1
-        elif event.amount and event.amount % WARP_SIZE == 0:
-            group = event.amount // WARP_SIZE
+        elif event.amount and event.amount % _WARP_SIZE == 0:
+            group = event.amount // _WARP_SIZE
             self.smallest_group = min(self.smallest_group or group, group)
 
     def most_openings(self, warps: list[WarpState]) -> int:
@@ -107,26 +102,52 @@ class _Barrier:
         return by_count + min(tests, *unfinished)
 
 
-class Proof(Scheduler):
+class Proof:
     """Finds the warps that no schedule can finish, if no mbarrier is initialised twice.
 
     It gives the trace the benefit of two doubts. A copy between shared memories completes its
     bytes, as on a GPU. A wait that the warp repeats later may be a poll that failed, and passes.
     """
 
-    def __init__(self, cluster: Cluster) -> None:
-        super().__init__(cluster)
+    def __init__(self, events: list[Event]) -> None:
+        self._warps = warps_of(events)
+        self._blocks = defaultdict[int, list[WarpState]](list)
+        for warp in self._warps:
+            self._blocks[warp.block].append(warp)
+        self._ready = deque(self._warps)
+        self._blocked = defaultdict[Hashable, list[WarpState]](list)
         self._mbarriers = defaultdict[int, _Mbarrier](_Mbarrier)
-        self._barriers = [defaultdict[int, _Barrier](_Barrier) for _ in cluster]
-        self._repeated = {warp: repeated_waits(warp) for warp in self.warps}
+        self._barriers = [defaultdict[int, _Barrier](_Barrier) for _ in self._blocks]
+        self._repeated = set[int]().union(*map(repeated_waits, self._warps))
         # The fewest phases of an mbarrier that must have ended, given the waits that a warp passed.
         self._seen_phases = Counter[tuple[WarpState, int]]()
 
-    def execute(self, warp: WarpState, line: list[Event]) -> Hashable | None:
+    def run(self) -> list[Stall]:
+        """Let every warp come as far as it can, and return those that never finish."""
+        while self._ready:
+            self._advance(self._ready.popleft())
+        return [self._stall_of(warp) for warp in self._warps if not warp.is_finished]
+
+    def _advance(self, warp: WarpState) -> None:
+        while warp.position < warp.end:
+            line = warp.line
+            if (obstacle := self._execute(warp, line)) is not None:
+                self._blocked[obstacle].append(warp)
+                return
+            warp.position += len(line)
+        warp.is_finished = True
+        # The block's barriers now need one warp fewer.
+        for barrier_id in self._barriers[warp.block]:
+            self._wake((warp.block, barrier_id))
+
+    def _wake(self, obstacle: Hashable) -> None:
+        self._ready.extend(self._blocked.pop(obstacle, ()))
+
+    def _execute(self, warp: WarpState, line: list[Event]) -> Hashable | None:
         """Do what a line does and return None, or return the obstacle that blocks it."""
         if line[0].kind in ("barrier-wait", "barrier-arrive"):
             return self._reach_barrier(warp, line[0])
-        if warp.position in self._repeated[warp]:
+        if warp.position in self._repeated:
             return None
         if blocking := self._blocking_part(warp, line):
             return blocking.target
@@ -161,23 +182,17 @@ class Proof(Scheduler):
             mbarrier.contributions.setdefault(warp, _Contribution()).add(event)
         else:
             mbarrier.completed_bytes += event.value * event.lanes
-        self.wake(event.target)
+        self._wake(event.target)
 
     def _reach_barrier(self, warp: WarpState, event: Event) -> Hashable | None:
         barrier = self._barriers[warp.block][event.target]
         if not warp.is_at_barrier:
             barrier.add(warp, event)
-            self.wake((warp.block, event.target))
-        warp.is_at_barrier = barrier.waits[warp] > barrier.most_openings(self.blocks[warp.block])
+            self._wake((warp.block, event.target))
+        warp.is_at_barrier = barrier.waits[warp] > barrier.most_openings(self._blocks[warp.block])
         return (warp.block, event.target) if warp.is_at_barrier else None
 
-    def finish(self, warp: WarpState) -> None:
-        """Let the warps at the block's barriers try again, since fewer are now needed."""
-        for barrier_id in self._barriers[warp.block]:
-            self.wake((warp.block, barrier_id))
-
-    def stall_of(self, warp: WarpState) -> Stall:
-        """Return what a blocked warp waits for."""
+    def _stall_of(self, warp: WarpState) -> Stall:
         event = warp.line[0]
         if event.kind == "barrier-wait":
             return Stall(warp, event, self._barrier_progress(warp, event))
@@ -189,14 +204,14 @@ class Proof(Scheduler):
 
     def _barrier_progress(self, warp: WarpState, event: Event) -> Progress:
         barrier = self._barriers[warp.block][event.target]
-        unfinished = [each for each in self.blocks[warp.block] if not each.is_finished]
+        unfinished = [each for each in self._blocks[warp.block] if not each.is_finished]
         if event.amount == EVERY_THREAD:
             arrivals = sum(barrier.arrivals[each] >= barrier.waits[warp] for each in unfinished)
-        elif barrier.smallest_group:
-            arrivals = barrier.arrivals.total() % barrier.smallest_group
-        else:
-            arrivals = barrier.arrivals.total()
-        return Progress(arrivals, needed_warps(event, len(unfinished)))
+            return Progress(arrivals, len(unfinished))
+        arrivals = barrier.arrivals.total()
+        if barrier.smallest_group:
+            arrivals %= barrier.smallest_group
+        return Progress(arrivals, event.amount // _WARP_SIZE)
 
 
 def repeated_waits(warp: WarpState) -> set[int]:
@@ -205,13 +220,11 @@ def repeated_waits(warp: WarpState) -> set[int]:
     A wait is made again if the warp's next wait on each of its mbarriers has the same parity.
     """
     repeated, next_parities = set(), dict[int, int]()
-    end = warp.end
-    while end > warp.position:
-        start = end - warp.events[end - 1].parts
-        line = warp.events[start:end]
-        if line[0].kind == "wait":
+    for start in reversed(range(warp.position, warp.end)):
+        first = warp.events[start]
+        if first.kind == "wait" and first.parts:
+            line = warp.events[start : start + first.parts]
             if all(next_parities.get(event.target) == event.value for event in line):
                 repeated.add(start)
             next_parities.update((event.target, event.value) for event in line)
-        end = start
     return repeated

@@ -161,7 +161,7 @@ static Event lane_event(const Line *line, Operation operation, uint64_t address,
 static size_t mbarrier_events(const Line *line, const uint8_t *end, Event *events) {
     Operation operation = operation_of(line);
     if (operation == DO_NOTHING) return 0;
-    if (operation == DO_UNKNOWN || line->key.mode > MODE_STEPS ||
+    if (operation == DO_UNKNOWN || line->key.mode > MODE_STEPS || line->key.gapped ||
         (needs_value(operation) && line->key.sources < 2)) {
         events[0] = (Event){.kind = EVENT_UNKNOWN};
         return 1;
@@ -172,10 +172,8 @@ static size_t mbarrier_events(const Line *line, const uint8_t *end, Event *event
     size_t count = 0;
     uint32_t lanes = line->mask;
     for (int active = 0; lanes; active++, lanes &= lanes - 1) {
-        /* A stride is decoded for the first run of lanes only, so the later ones have no address. */
-        uint32_t so_far = line->mask & ~(lanes & (lanes - 1));
-        uint64_t address = line->key.gapped && has_gap(so_far) ? 0 : line->addresses[active];
-        Event event = lane_event(line, operation, address, values[__builtin_ctz(lanes)]);
+        uint64_t value = values[__builtin_ctz(lanes)];
+        Event event = lane_event(line, operation, line->addresses[active], value);
         Event *last = count ? &events[count - 1] : NULL;
         if (operation == DO_STORE && !event.target) continue;
         if (last && last->target == event.target && last->amount == event.amount &&

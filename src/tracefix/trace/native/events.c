@@ -19,7 +19,7 @@ static void add_events(EventScanner *s, const Event *events, size_t count) {
     }
     for (size_t i = 0; i < count; i++) {
         added[i] = events[i];
-        added[i].parts = (uint8_t)count;
+        added[i].parts = i ? 0 : (uint8_t)count;
         if (s->config.with_places) places[i] = (EventPlace){s->line, s->offset};
     }
     s->block.event_count += count;
@@ -70,7 +70,8 @@ static bool read_assignment(EventScanner *s, Cursor text) {
         s->warp = (uint32_t)values[0];
         s->in_warp = false;
     } else if (parse_assignment(text, "insts", NULL, 1, UINT64_MAX, values)) {
-        if (!s->in_warp) add_events(s, &(Event){.kind = EVENT_WARP, .target = s->warp}, 1);
+        Event start = {.kind = EVENT_WARP, .target = s->warp, .value = !s->block.event_count};
+        if (!s->in_warp) add_events(s, &start, 1);
         s->in_warp = true;
         s->last_wait_events = 0;
     } else if (parse_block_id(text, values)) {

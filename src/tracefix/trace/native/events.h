@@ -14,6 +14,7 @@
 
 /* A line has an event for each lane at most, and a multicast one for each of 16 ranks. */
 #define MAX_LINE_EVENTS 32
+#define BLOCK_BARRIERS 16
 /* The thread count of a barrier that waits for every warp. */
 #define EVERY_THREAD UINT32_MAX
 

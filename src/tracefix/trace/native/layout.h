@@ -304,6 +304,15 @@ typedef struct { BODY_TOTALS_FIELDS(DECLARE_FIELD) } BodyTotals;
     X(uint64_t, rank) X(uint64_t, event_count)
 typedef struct { EVENT_BLOCK_FIELDS(DECLARE_FIELD) } EventBlock;
 
+/* A warp that never finishes. `position` is the index of its line's first event, and `part` that of
+   the blocking event within the line. If its barrier or mbarrier `exists`, the other fields are
+   those of `Progress` in simulators/synchronisation/warps.py. */
+#define REPLAY_STALL_FIELDS(X)                                                      \
+    X(uint64_t, warp) X(uint64_t, position) X(uint64_t, part) X(bool, exists)       \
+    X(uint64_t, arrivals) X(uint64_t, needed_arrivals) X(uint64_t, completed_bytes) \
+    X(uint64_t, expected_bytes) X(uint64_t, phase)
+typedef struct { REPLAY_STALL_FIELDS(DECLARE_FIELD) } ReplayStall;
+
 /* How many lines have some fault, and the number of the first. */
 typedef struct {
     uint64_t count, line;

@@ -68,7 +68,7 @@ PyMODINIT_FUNC PyInit__scanner(void) {
                                      .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
     if (module && !(py_add_scanner(module) && py_add_grouper(module) && py_add_layouts(module) &&
-                    py_add_event_scanner(module) && add_constants(module)))
+                    py_add_events(module) && add_constants(module)))
         Py_CLEAR(module);
     return module;
 }

@@ -1,7 +1,10 @@
-/* The Python type `EventScanner`. */
+/* The Python type `EventScanner`, and the function `replay`. */
 #include "py_support.h"
 
+#include <stdlib.h>
+
 #include "events.h"
+#include "replay.h"
 
 typedef struct {
     PyObject_HEAD
@@ -10,6 +13,7 @@ typedef struct {
 } EventScannerObject;
 
 DEFINE_CONVERTER(EventBlock, EVENT_BLOCK_FIELDS)
+DEFINE_CONVERTER(ReplayStall, REPLAY_STALL_FIELDS)
 
 /* Return `count` items of an array as bytes, from the item at `first` on. */
 static PyObject *bytes_of(const Array *array, size_t first, size_t count, size_t item_size) {
@@ -75,8 +79,31 @@ static PyObject *feed(EventScannerObject *self, PyObject *data) {
 
 DEFINE_EXCLUSIVE_METHOD(EventScannerObject, feed)
 
-bool py_add_event_scanner(PyObject *module) {
+static PyObject *replay(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *packed;
+    ull turn;
+    int in_reverse;
+    if (!PyArg_ParseTuple(args, "SKp", &packed, &turn, &in_reverse)) return NULL;
+    /* The text of a bytes object is aligned for any integer. */
+    const Event *events = (const Event *)PyBytes_AsString(packed);
+    size_t size = (size_t)PyBytes_Size(packed), count = size / sizeof(Event);
+    if (!turn || size % sizeof(Event) || !are_whole_blocks(events, count)) {
+        PyErr_SetString(PyExc_ValueError, "a replay needs whole thread blocks, and a turn above 0");
+        return NULL;
+    }
+    Array stalls = {0};
+    bool has_memory = replay_cluster(events, count, (Schedule){turn, in_reverse}, &stalls);
+    PyObject *list = has_memory ? PyList_New(0) : PyErr_NoMemory();
+    for (size_t i = 0; list && i < stalls.count; i++)
+        if (!py_append(list, py_from_ReplayStall((ReplayStall *)stalls.items + i))) Py_CLEAR(list);
+    free(stalls.items);
+    return list;
+}
+
+bool py_add_events(PyObject *module) {
     static PyMethodDef methods[] = {{"feed", feed_method, METH_O, NULL}, {0}};
+    static PyMethodDef functions[] = {{"replay", replay, METH_VARARGS, NULL}, {0}};
     return py_add_type(module, "tracefix.trace._scanner.EventScanner", sizeof(EventScannerObject),
-                       event_scanner_new, event_scanner_dealloc, methods);
+                       event_scanner_new, event_scanner_dealloc, methods) &&
+           PyModule_AddFunctions(module, functions) == 0;
 }

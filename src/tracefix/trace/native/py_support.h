@@ -86,9 +86,10 @@ void py_free_object(PyObject *self);
 bool py_add_type(PyObject *module, const char *name, int size, newfunc make, destructor release,
                  PyMethodDef *methods);
 
-/* Add the types `Scanner` (py_scanner.c), `EventScanner` (py_events.c) and `Grouper` (py_grouper.c)
-   to the module. */
-bool py_add_event_scanner(PyObject *module);
+/* Add the type `EventScanner` and the function `replay` to the module (py_events.c). */
+bool py_add_events(PyObject *module);
+
+/* Add the types `Scanner` (py_scanner.c) and `Grouper` (py_grouper.c) to the module. */
 bool py_add_scanner(PyObject *module);
 bool py_add_grouper(PyObject *module);
 

@@ -1,0 +1,60 @@
+"""The warps of one cluster, and what holds one up."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tracefix.trace.events import Event
+
+
+@dataclass(eq=False, slots=True)
+class WarpState:
+    """How far a warp has come."""
+
+    # The index of its thread block in the cluster.
+    block: int
+    # Its own events are those from `position` up to `end`, of the cluster's `events`.
+    events: list[Event]
+    position: int
+    end: int
+    # It has counted itself at the barrier at which it stands.
+    is_at_barrier: bool = False
+    is_finished: bool = False
+
+    @property
+    def line(self) -> list[Event]:
+        """The events of the line at which it stands."""
+        return self.events[self.position : self.position + self.events[self.position].parts]
+
+
+class Progress(NamedTuple):
+    """What a barrier or an mbarrier has received towards its next phase."""
+
+    # For a barrier, the arrivals are warps.
+    arrivals: int
+    needed_arrivals: int
+    completed_bytes: int = 0
+    expected_bytes: int = 0
+    # The number of the phase that has to end, from 1. It is 0 for a barrier.
+    phase: int = 0
+
+
+class Stall(NamedTuple):
+    """A warp that cannot go on."""
+
+    warp: WarpState
+    # The part of its line that blocks it.
+    event: Event
+    # None if the mbarrier does not exist.
+    progress: Progress | None
+
+
+def warps_of(events: list[Event]) -> list[WarpState]:
+    """Return the warps of a cluster, each at its first line."""
+    warps, block = list[WarpState](), -1
+    for index, event in enumerate(events):
+        if event.kind == "warp":
+            if warps:
+                warps[-1].end = index
+            block += event.value
+            warps.append(WarpState(block, events, index + 1, len(events)))
+    return warps
