@@ -40,10 +40,16 @@ static bool repeats_last_wait(const EventScanner *s, const Event *events, size_t
 }
 
 static void read_instruction(EventScanner *s, const Cursor *text) {
+    size_t length = text->end - text->at;
+    /* A warp can poll thousands of times, and comparing is much faster than parsing. */
+    if (s->last_wait_events && length == s->poll_length && memcmp(text->at, s->poll, length) == 0)
+        return;
     Event events[MAX_LINE_EVENTS];
     size_t count = line_events(&s->config, (uint32_t)s->block.rank, text->at, text->end, events);
     if (!count) return;
     bool is_wait = events[0].kind == EVENT_WAIT;
+    s->poll_length = is_wait && length <= POLL_BYTES ? length : 0;
+    memcpy(s->poll, text->at, s->poll_length);
     if (is_wait && repeats_last_wait(s, events, count)) return;
     add_events(s, events, count);
     s->last_wait_events = is_wait ? count : 0;

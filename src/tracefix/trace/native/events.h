@@ -15,6 +15,8 @@
 /* A line has an event for each lane at most, and a multicast one for each of 16 ranks. */
 #define MAX_LINE_EVENTS 32
 #define BLOCK_BARRIERS 16
+/* Enough for a TRYWAIT line with two registers whose values differ between the lanes. */
+#define POLL_BYTES 1024
 /* The thread count of a barrier that waits for every warp. */
 #define EVERY_THREAD UINT32_MAX
 
@@ -40,6 +42,9 @@ typedef struct {
     uint32_t warp; /* The id in the last `warp` line. */
     /* The number of events of the warp's last event line if that was a wait, and otherwise 0. */
     size_t last_wait_events;
+    /* While that is not 0, the text of the last poll, or nothing if it is too long. */
+    uint8_t poll[POLL_BYTES];
+    size_t poll_length;
 
     /* The finished blocks, and their events and places in the same order. */
     Array blocks, events, places;

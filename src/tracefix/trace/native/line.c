@@ -2,6 +2,7 @@
 #include "line.h"
 
 #include "facts.h"
+#include "simd.h"
 #include "tokens.h"
 
 const uint8_t HEX_DIGIT[256] = {
@@ -96,6 +97,15 @@ static bool take_addresses(Cursor *c, Line *line) {
     return true;
 }
 
+/* Take one lane's value. A line can have a hundred, and nearly all are 8 lower-case digits. */
+INLINE bool take_value(Cursor *c, uint64_t *value) {
+    uint32_t digits;
+    if (c->end - c->at < 9 || c->at[8] != ' ' || !read_mask(c->at, &digits))
+        return take_hex(c, UINT64_MAX, value);
+    *value = digits;
+    return finish_token(c, c->at + 8);
+}
+
 static bool take_values(Cursor *c, Line *line) {
     ShapeKey *key = &line->key;
     key->has_values = true;
@@ -104,7 +114,7 @@ static bool take_values(Cursor *c, Line *line) {
         if (!count) return false;
         for (int lane = 0; lane < count; lane++) {
             uint64_t value;
-            if (!take_hex(c, UINT64_MAX, &value)) return false;
+            if (!take_value(c, &value)) return false;
             add_value_facts(line, operand, count, lane, value);
         }
     }
