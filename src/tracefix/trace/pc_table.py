@@ -1,6 +1,6 @@
 """Reading the scanner's table of the instructions that a kernel has at each PC.
 
-The table leaves out EXIT, NOP and replay markers, which tracers and repairs add at made-up PCs.
+EXIT, NOP and replay markers are never irregular, since tracers and repairs add them at made-up PCs.
 """
 
 from typing import NamedTuple

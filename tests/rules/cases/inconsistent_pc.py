@@ -1,6 +1,6 @@
 """Cases for the `inconsistent-pc` rule."""
 
-from tests.support.cases import EXIT, Case, first, near_miss
+from tests.support.cases import EXIT, STORE, Case, first, near_miss
 from tests.support.traces import VALID_WARP, kernel
 
 LONG = [
@@ -8,6 +8,7 @@ LONG = [
     "0150 ffffffff 0 EXIT 0 0",
 ]
 CALL = "0150 ffffffff 0 CALL.ABS.NOINC 0 0"
+LAST_STORE = ["0800" + STORE[4:], "0810" + EXIT[4:]]
 RETURN = "{:04x} ffffffff 0 RET.ABS.NODEC 1 R20 0"
 
 
@@ -46,9 +47,19 @@ CASES = [
         "another line's PC", LONG, LONG, changed(LONG, "0030", "0130"), at="0130 ffffffff 1 R3 "
     ),
     warning("a PC outside the code", LONG, LONG, changed(LONG, "0030", "4030"), at="4030"),
+    warning(
+        "a comparison with a misaligned PC",
+        *(LONG, LONG, [*LONG[:-1], "0154 ffffffff 0 ISETP.GE.AND 1 R2 0", EXIT]),
+        at="0154",
+    ),
     valid("one warp calls a function", LONG, LONG, [*LONG[:-1], CALL, *VALID_WARP[:3], EXIT]),
     valid("a function that only returns", LONG, LONG, [*LONG[:-1], CALL, RETURN.format(0), EXIT]),
     valid("one PC for everything", *[["0000" + line[4:] for line in LONG]] * 3),
     valid("two programs", LONG, LONG, *[changed(LONG, "1 R3 ", "1 R9 ")] * 2),
+    valid(
+        "one warp jumps to a last store",
+        *(LONG, LONG),
+        [*LONG[:-1], "0150 ffffffff 0 BRA 0 0", *LAST_STORE],
+    ),
     valid("a warp that was ended early", LONG, LONG, [*LONG[:4], EXIT]),
 ]

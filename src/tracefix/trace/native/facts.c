@@ -14,14 +14,16 @@ OpcodeRole opcode_role(const Line *line) {
 }
 
 uint64_t opcode_signature(const Line *line) {
-    if (line->role == ROLE_EXIT || is_replay_marker(line->role) || base_is(line, "NOP")) return 0;
+    if (line->role == ROLE_EXIT || is_replay_marker(line->role) || base_is(line, "NOP"))
+        return MADE_UP_PC;
     uint64_t hash = line->key.destinations;
     for (size_t i = 0; i < line->opcode_length; i++) {
         /* A repair turns `.S8` into `.U8` only in the lines that are misaligned. */
         bool is_signed = i && line->opcode[i - 1] == '.' && line->opcode[i] == 'S';
         hash = hash * 131 + (is_signed ? 'U' : line->opcode[i]);
     }
-    bool falls_through = line->key.destinations || line->key.mode != MODE_NONE;
+    bool falls_through = line->key.destinations || line->key.mode != MODE_NONE ||
+                         opcode_has(line, "SETP");
     return hash << 2 | 2 | (falls_through ? FALLS_THROUGH : 0);
 }
 

@@ -28,7 +28,7 @@ typedef struct {
 OpcodeRole opcode_role(const Line *line);
 
 /* Return a hash of the line's opcode and its number of destinations, with FALLS_THROUGH as the
-   lowest bit. Return 0 for the lines that a tracer or a repair adds at a made-up PC. */
+   lowest bit. Return MADE_UP_PC for the opcodes that a tracer or a repair may add. */
 uint64_t opcode_signature(const Line *line);
 
 /* Return whether lines of this role only mark a replay region. They count for `insts`, but no lane

@@ -187,8 +187,11 @@ typedef struct {
     uint32_t filler;
 } PcEntry;
 
-/* The instruction has a destination register or addresses, and so is not a branch. */
+/* The instruction has a destination register or addresses, or sets a predicate. It is no branch. */
 #define FALLS_THROUGH 1u
+/* The signature of a line whose PC may be made up. It contradicts no other line, but it shows that
+   an instruction before it is not isolated. */
+#define MADE_UP_PC 0u
 
 _Static_assert(sizeof(PcEntry) == offsetof(PcEntry, filler) + sizeof(uint32_t) &&
                    offsetof(PcEntry, filler) == offsetof(PcEntry, shares_pc) + 1,

@@ -28,6 +28,7 @@ PcEntry *pc_table_add(PcTable *table, PcEntry entry) {
             known->repeated = true;
             return known;
         }
+        if (known->signature == MADE_UP_PC || entry.signature == MADE_UP_PC) continue;
         if (rival) return abandon(table);
         rival = known;
     }

@@ -52,6 +52,7 @@ PyObject *py_irregular_pcs(PyObject *Py_UNUSED(module), PyObject *args) {
     ull agreed = 0;
     for (size_t i = 0; found && i < table.entries.count; i++) {
         const PcEntry *entry = &entries[i];
+        if (entry->signature == MADE_UP_PC) continue;
         if (!entry->shares_pc && !pc_table_is_isolated(&table, entry, step))
             agreed += entry->repeated;
         else if (PyList_Size(found) < max && !py_append(found, py_from_PcEntry(entry)))

@@ -97,9 +97,9 @@ Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *hint) {
 }
 
 size_t record_pc(Scanner *s, const Line *line, const Shape *shape) {
-    if (!shape->signature) return NO_PC_ENTRY;
     uint64_t hash = (line->registers_hash ^ shape->signature) * 0xff51afd7ed558ccdu;
     uint32_t signature = (hash >> 32 & ~FALLS_THROUGH) | (shape->signature & FALLS_THROUGH);
+    if (shape->signature == MADE_UP_PC) signature = MADE_UP_PC;
     PcEntry *entry = pc_table_add(
         &s->pcs, (PcEntry){.line = s->line, .pc = (uint32_t)line->pc, .signature = signature});
     return entry && !entry->repeated ? (size_t)(entry - (PcEntry *)s->pcs.entries.items)
