@@ -80,6 +80,8 @@ _MODULES_BY_PHASE = {
         "compat.barrier_id",
         "compat.depbar_range",
         "compat.missing_trywait",
+        "compat.bad_mbarrier",
+        "compat.sync_deadlock",
         "compat.lone_exit",
         "compat.odd_warp",
         "compat.does_not_fit",
