@@ -217,3 +217,11 @@ def test_a_change_to_upstreams_configuration(name, extra, rule, words):
 def test_a_reported_configuration_is_an_error(traces, config, words):
     findings = api.check(SHARED / traces, gpu_config=SHARED / config).findings
     assert any(each.severity == "error" and words in each.message for each in findings)
+
+
+@pytest.mark.parametrize("sim", [None, "1.3"])
+def test_the_verdict_for_each_release_follows_the_configuration(sim, tmp_path):
+    config = write(tmp_path / "gpgpusim.config", f"{JOINED}{FLAG} 1")
+    traces = folder(tmp_path / "traces", VALID, kernel(number=2))
+    (verdict,) = api.check(traces, sim=sim, gpu_config=config).folders
+    assert verdict.ok and list(verdict.runs_on) == ["1.3", "dev25", "2.0"]

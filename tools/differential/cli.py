@@ -38,7 +38,8 @@ def main(arguments=None):
     ]
     shutil.rmtree(kept, ignore_errors=True)
     # Release 1.2 reads no xz file.
-    mutants = generate(options.folders, options.seed, options.count, "1.2" not in releases)
+    compress = "1.2" not in releases
+    mutants = generate(options.folders, options.seed, options.count, compress, options.only)
     try:
         counts = _compare_all(mutants, simulators, kept)
     except (OSError, ValueError) as error:
@@ -63,6 +64,7 @@ def _parser():
     add("folders", nargs="*", default=[ROOT / "fixtures"], help="real traces (default: fixtures/)")
     add("--seed", type=int, default=1, help="decides the samples and the mutants (default: 1)")
     add("--count", type=int, default=100, help="mutants, each run on each release (default: 100)")
+    add("--only", default="", metavar="KIND", help="such as 'config' or 'kernel: mask'")
     add("--sim", action="append", choices=RELEASES, help="a release (default: all that are named)")
     add("--time-limit", type=int, default=15, metavar="SECONDS", help="of CPU a run (default: 15)")
     add(

@@ -8,6 +8,7 @@ from tools.differential import edits, gpu
 from tools.differential.samples import LIST, Sample, make_samples
 
 _SAMPLES = 30
+_MAX_ATTEMPTS = 1000
 # The simulator hands the lines of a list to a shell, so no mutant may have a command in one.
 _SHELL_SYNTAX = re.compile(rb"[;&|<>$`()*?]")
 # Each kind of mutation, with what it applies to and its edit.
@@ -35,18 +36,26 @@ class Mutant(NamedTuple):
     sample: Sample
 
 
-def generate(folders, seed, count, compress=True):
+def generate(folders, seed, count, compress=True, only=""):
     """Yield mutants of the kernels below some folders. The same arguments give the same mutants.
 
-    A larger `count` only adds mutants. Without `compress` there are no xz files.
+    A larger `count` only adds mutants. Without `compress` there are no xz files. With `only`, the
+    name of each kind of mutation starts with that text.
     """
     samples = make_samples(folders, _SAMPLES, random.Random(seed), compress)
     kinds = [kind for kind, (target, _) in KINDS.items() if compress or target != "container"]
+    kinds = [kind for kind in kinds if kind.startswith(only)]
+    if not kinds:
+        raise ValueError(f"no kind of mutation starts with '{only}'")
     for number in range(count):
         name = f"{seed}-{number}"
-        rng, mutant = random.Random(name), None
-        while mutant is None:
-            mutant = _mutate(name, rng.choice(kinds), rng.choice(samples), rng)
+        rng = random.Random(name)
+        attempts = (
+            _mutate(name, rng.choice(kinds), rng.choice(samples), rng) for _ in range(_MAX_ATTEMPTS)
+        )
+        mutant = next(filter(None, attempts), None)
+        if mutant is None:
+            raise ValueError("these mutations find nothing to change in these kernels")
         yield mutant
 
 

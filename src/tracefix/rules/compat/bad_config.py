@@ -156,7 +156,7 @@ class BadConfig(BuiltInRule):
             yield from self._scheduler_problems(kernel, max(blocks, 1), gpu)
 
     def _unit(self, base: str, binary_version: int, gpu: GpuConfig) -> Unit | None:
-        return unit_for(base, binary_version, self.target.releases[-1].binary_versions, gpu)
+        return unit_for(base, binary_version, self.target.all_releases[-1].binary_versions, gpu)
 
     def _scheduler_problems(self, kernel: Kernel, blocks: int, gpu: GpuConfig) -> Iterator[Problem]:
         """Yield the opcodes for which the sub-core model leaves some scheduler without a unit."""

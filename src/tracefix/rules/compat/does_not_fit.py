@@ -1,7 +1,6 @@
 from collections.abc import Iterable
 from itertools import dropwhile
 
-from tracefix.rules._shared import release_names
 from tracefix.rules.base import Dialect, Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
@@ -34,11 +33,13 @@ class DoesNotFit(BuiltInRule):
     """A kernel needs more threads, registers, shared memory or units than the simulated GPU has.
 
     This rule runs only with `--gpu-config`. The usual cause is a configuration of an older
-    generation than the GPU that was traced, such as QV100 for Turing's uniform instructions. It
-    also covers two settings on which only release 1.2 fails. Without `--sim`, those are warnings.
+    generation than the GPU that was traced, such as QV100 for Turing's uniform instructions. Every
+    release fails on that, so it is an error even without `--sim`. The rule also covers two settings
+    on which only release 1.2 fails.
     """
 
     name = "does-not-fit"
+    kind = "fit"
     example = """
         gpgpusim.config: -gpgpu_shmem_size 98304
         kernel-1.traceg: -shmem = 163840
@@ -92,7 +93,7 @@ class DoesNotFit(BuiltInRule):
         gpu, version = self.target.gpu, dialect.binary_version
         if not (gpu and gpu.is_readable):
             return
-        unit = unit_for(shape.base, version, self.target.releases[-1].binary_versions, gpu)
+        unit = unit_for(shape.base, version, self.target.all_releases[-1].binary_versions, gpu)
         if unit is None:
             return
         if unit.instances is None:
@@ -111,14 +112,13 @@ class DoesNotFit(BuiltInRule):
             shape.base in HALF_PRECISION
             and unit.latency_option
             and gpu.numbers(unit.latency_option)[1:2] == [1]
-            and self._may_fail_on(_HALF_INTERVAL)
         ):
             message = f"{shape.base} gets half of the FP32 initiation interval of 1, which is 0"
             yield Problem(message, severity="warning", cause=_HALF_INTERVAL.name)
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         gpu = self.target.gpu
-        if not (gpu and gpu.concurrent_kernels and self._may_fail_on(_CONCURRENT_MEMCPY)):
+        if not (gpu and gpu.concurrent_kernels):
             return
         message = "with -gpgpu_concurrent_kernel_sm, a memcpy after a kernel is read as a file name"
         for entry in dropwhile(lambda entry: entry.kind != "kernel", listing.entries):
@@ -126,6 +126,3 @@ class DoesNotFit(BuiltInRule):
                 yield Problem(
                     message, Place(entry.line), severity="warning", cause=_CONCURRENT_MEMCPY.name
                 )
-
-    def _may_fail_on(self, cause: Cause) -> bool:
-        return bool(cause.symptoms_on(release_names(self.target.releases)))
