@@ -1,5 +1,6 @@
 """The differential tester in tools/, with shell scripts that stand in for a simulator."""
 
+import json
 import random
 
 import pytest
@@ -79,7 +80,8 @@ def test_failures_are_kept_and_a_second_run_simulates_nothing(tmp_path, monkeypa
     monkeypatch.setenv("TRACEFIX_SIM_1_3", stand_in(tmp_path))
     source = folder(tmp_path / "traces", kernel())
     arguments = [str(source), "--sim", "1.3", "--count", "12", "--work", str(tmp_path / "work")]
-    # The stand-in runs anything, so some errors are false alarms.
+    # The stand-in runs any configuration, so the errors are false alarms.
+    arguments += ["--only", "config: byte"]
     assert cli.main(arguments) == 1
     table, runs = capsys.readouterr().out, (tmp_path / "simulator.sh.runs").read_text()
     assert "| **All on 1.3** | 12 |" in table
@@ -87,3 +89,16 @@ def test_failures_are_kept_and_a_second_run_simulates_nothing(tmp_path, monkeypa
     assert reports and all("check: error" in report.read_text() for report in reports)
     assert cli.main(arguments) == 1
     assert (capsys.readouterr().out, (tmp_path / "simulator.sh.runs").read_text()) == (table, runs)
+
+
+def test_mutants_that_fail_the_simulator_are_saved_with_a_description(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRACEFIX_SIM_1_3", stand_in(tmp_path, "grep -q ' 00000000 ' k* && exit 1"))
+    source, saved = folder(tmp_path / "traces", kernel()), tmp_path / "saved"
+    options = ["--sim", "1.3", "--count", "20", "--only", "kernel: mask", "--save", str(saved)]
+    cli.main([str(source), *options, "--work", str(tmp_path / "work")])
+    assert 0 < len(list(saved.iterdir())) < 20
+    for mutant in saved.iterdir():
+        description = json.loads((mutant / "mutant.json").read_text())
+        assert (description["kind"], description["simulator"]) == ("kernel: mask", "exit status 1")
+        assert b" 00000000 " in (mutant / description["file"]).read_bytes()
+        assert b" 00000000 " not in (mutant / "original" / description["file"]).read_bytes()

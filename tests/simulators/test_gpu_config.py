@@ -225,3 +225,11 @@ def test_the_verdict_for_each_release_follows_the_configuration(sim, tmp_path):
     traces = folder(tmp_path / "traces", VALID, kernel(number=2))
     (verdict,) = api.check(traces, sim=sim, gpu_config=config).folders
     assert verdict.ok and list(verdict.runs_on) == ["1.3", "dev25", "2.0"]
+
+
+@pytest.mark.parametrize("extra", ["", "-gpgpu_adaptive_cache_config 1 -gpgpu_shmem_option 0,8"])
+def test_an_uninitialised_header_is_not_held_against_the_configuration(extra, tmp_path):
+    config = write(tmp_path / "gpgpusim.config", JOINED + extra)
+    unset = kernel(shmem=90000 if extra else 2**30, binary_version=0)
+    report = api.check(folder(tmp_path / "traces", unset), gpu_config=config)
+    assert rules_of(report) == ["implausible-header"]

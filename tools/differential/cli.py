@@ -7,7 +7,6 @@ status is 1 if there was a miss, a false alarm or a crash.
 """
 
 import argparse
-import difflib
 import os
 import shutil
 import sys
@@ -15,12 +14,12 @@ from collections import Counter
 from pathlib import Path
 
 from tools.differential.mutants import KINDS, generate
+from tools.differential.saving import save
 from tools.differential.simulator import RELEASES, Simulator, variable_for
 from tools.differential.verdicts import Outcome, compare
 
 ROOT = Path(__file__).resolve().parents[2]
 FAILURES = (Outcome.MISS, Outcome.FALSE_ALARM, Outcome.CRASH)
-_MAX_DIFF_LINES = 20
 
 
 def main(arguments=None):
@@ -41,7 +40,7 @@ def main(arguments=None):
     compress = "1.2" not in releases
     mutants = generate(options.folders, options.seed, options.count, compress, options.only)
     try:
-        counts = _compare_all(mutants, simulators, kept)
+        counts = _compare_all(mutants, simulators, kept, options.save)
     except (OSError, ValueError) as error:
         parser.error(str(error))
     print(table(counts))
@@ -50,7 +49,7 @@ def main(arguments=None):
         parser.error("the simulator ran none of the unchanged samples, so check its command")
     if outcomes.isdisjoint(FAILURES):
         return 0
-    print(f"\nThe failing mutants are in {kept}.")
+    print(f"\nThe mutants on which they disagree are in {kept}.")
     return 1
 
 
@@ -67,46 +66,35 @@ def _parser():
     add("--only", default="", metavar="KIND", help="such as 'config' or 'kernel: mask'")
     add("--sim", action="append", choices=RELEASES, help="a release (default: all that are named)")
     add("--time-limit", type=int, default=15, metavar="SECONDS", help="of CPU a run (default: 15)")
+    add("--save", type=Path, metavar="DIR", help="keep each mutant on which a simulator fails")
     add(
         "--work",
         type=Path,
         default=ROOT / "build" / "differential",
         metavar="DIR",
-        help="for failing mutants and the cache of runs, which you must delete after you rebuild "
+        help="for disagreements and the cache of runs, which you must delete after you rebuild "
         "a simulator (default: build/differential/)",
     )
     return parser
 
 
-def _compare_all(mutants, simulators, kept):
-    """Return the number of runs by kind, release and outcome, and keep the failing mutants."""
+def _compare_all(mutants, simulators, kept, saved):
+    """Return the number of runs by kind, release and outcome.
+
+    Disagreements are written below `kept`, and mutants that fail a simulator below `saved`, if any.
+    """
     counts = Counter()
     for mutant in mutants:
         for simulator in simulators:
-            verdict = compare(mutant, simulator)
-            counts[mutant.kind, simulator.release, verdict.outcome] += 1
+            verdict, release = compare(mutant, simulator), simulator.release
+            counts[mutant.kind, release, verdict.outcome] += 1
+            if saved and verdict.fails_simulator:
+                save(mutant, release, verdict, saved / f"{mutant.name}-{release}")
             if verdict.outcome in FAILURES:
-                name = f"{verdict.outcome.name.lower()}-{mutant.name}-{simulator.release}"
-                _keep(mutant, verdict, kept / name)
+                name = f"{verdict.outcome.name.lower()}-{mutant.name}-{release}"
+                save(mutant, release, verdict, kept / name)
                 print(f"{name}: {mutant.kind}: {verdict.simulator}", file=sys.stderr)
     return counts
-
-
-def _keep(mutant, verdict, folder):
-    """Write a mutant, with a report of what was changed and what each side said."""
-    mutant.sample.write(folder)
-    before, after = (
-        [repr(line)[2:-1] for line in sample.text(mutant.file).splitlines(keepends=True)]
-        for sample in (mutant.original, mutant.sample)
-    )
-    diff = list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]
-    report = [
-        f"{mutant.kind}, in {mutant.file}",
-        *diff[:_MAX_DIFF_LINES],
-        f"simulator: {verdict.simulator}",
-        *(f"check: {finding}" for finding in verdict.findings or ["no findings"]),
-    ]
-    (folder / "report.txt").write_text("\n".join(report) + "\n", errors="backslashreplace")
 
 
 def table(counts):

@@ -42,6 +42,8 @@ class Verdict(NamedTuple):
     outcome: Outcome
     simulator: str
     findings: list[str]
+    # Whether the mutation alone makes the run abort, hang or skip a kernel.
+    fails_simulator: bool = False
 
 
 def compare(mutant, simulator):
@@ -65,7 +67,8 @@ def compare(mutant, simulator):
                 return Verdict(Outcome.ODD_WARP, run.failure, findings)
 
     if failure := _failure(mutant.sample, run):
-        return Verdict(Outcome.AGREED if has_error else Outcome.MISS, failure, findings)
+        outcome = Outcome.AGREED if has_error else Outcome.MISS
+        return Verdict(outcome, failure, findings, fails_simulator=True)
     if run.results == baseline.results and meaning_of(mutant.sample) == meaning_of(mutant.original):
         outcome = Outcome.FALSE_ALARM if has_error else Outcome.AGREED
         return Verdict(outcome, "runs, with the same results", findings)

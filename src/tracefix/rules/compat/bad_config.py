@@ -114,7 +114,12 @@ class BadConfig(BuiltInRule):
         ),
         Cause("scheduler-without-unit", fails(ALL_RELEASES, messages.DEADLOCK)),
     )
-    policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT | Policy.CONFIGURATION_FAULT
+    policy = (
+        Policy.CACHEABLE
+        | Policy.UNSUPPORTED_INPUT
+        | Policy.CONFIGURATION_FAULT
+        | Policy.JUDGES_HEADER
+    )
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         gpu = self.target.gpu

@@ -60,7 +60,12 @@ class DoesNotFit(BuiltInRule):
         _HALF_INTERVAL,
         _CONCURRENT_MEMCPY,
     )
-    policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT | Policy.CONFIGURATION_FAULT
+    policy = (
+        Policy.CACHEABLE
+        | Policy.UNSUPPORTED_INPUT
+        | Policy.CONFIGURATION_FAULT
+        | Policy.JUDGES_HEADER
+    )
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         gpu, header = self.target.gpu, kernel.header
