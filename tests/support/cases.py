@@ -2,6 +2,7 @@
 
 import lzma
 import shlex
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -145,6 +146,15 @@ def xz(text):
     return lzma.compress(text, preset=1)
 
 
+def with_dictionary(code):
+    """A valid kernel in xz, with a dictionary of 256 MiB (32), 1.5 GiB (37) or 4 GiB (40)."""
+    data = bytearray(xz(VALID))
+    assert data[12:16] == b"\2\0\x21\1"
+    data[16] = code
+    data[20:24] = zlib.crc32(data[12:20]).to_bytes(4, "little")
+    return bytes(data)
+
+
 def tracez(text):
     with NamedTemporaryFile() as file:
         write_container(file, "tracez", [text])
@@ -187,7 +197,9 @@ def syncs(form, *values):
 
 
 TRYWAIT = syncs("PHASECHK.TRANS64.TRYWAIT", "00000000", "00000000")
-ARRIVE = syncs("ARRIVE.TRANS64", "00000000", "00004000")
+ARRIVE = syncs("ARRIVE.TRANS64", "00000000", "00000000")
+# Each phase of this mbarrier needs one arrival.
+INITIALISE = syncs("EXCH.64", "00000000", "7ffff800001ffffe")
 PACK = "0010 ffffffff 1 R2 F2FP.PACK_AB 2 R1 R3 0"
 UNIFORM = "0010 ffffffff 0 UMOV 0 0"
 HALF_AND_SINGLE = [

@@ -4,6 +4,7 @@ from tests.support.cases import (
     ADD,
     EXIT,
     HOPPER,
+    INITIALISE,
     K1,
     LINEINFO,
     MOV,
@@ -81,6 +82,7 @@ CASES = [
         "two values in a group",
         having("0010 ffffffff 0 BAR.SYNC 1 R2 0 0 0 Val 2 00000000 00000001 ", **HOPPER),
         cause="bad-values",
+        fix="--sim 2.0 --drop-broken",
     ),
     near_miss(
         "bad-instruction",
@@ -142,6 +144,7 @@ CASES = [
         "layout 6",
         having(
             "0010 ffffffff 1 UR4 ULDC.64 0 0 0 0 NoVal ",
+            INITIALISE.replace("0310", "0300"),
             "0310 00000001 1 R255 SYNCS.ARRIVE.TRANS64 2 R255 R3 4 2 0x400 0 0 "
             "Val 1 00000000 1 00000000 1 00004000 ",
             "0340 00000001 0 UTMALDG.2D 0 32 0x00000400 0 96 0 4 0x7f4c21200000 3 32 32 0 0 NoVal ",

@@ -11,6 +11,7 @@
 #include <Python.h>
 
 #include "layout.h"
+#include "pc_table.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
@@ -50,6 +51,10 @@ PyObject *py_tuple(PyObject *const *items, size_t count);
 /* Return a tuple of `count` integers. */
 PyObject *py_int_tuple(const uint64_t *values, size_t count);
 
+static inline PyObject *py_from_BlockId(const BlockId *id) {
+    return (*id)[0] == NO_ID ? Py_NewRef(Py_None) : py_int_tuple(*id, 3);
+}
+
 /* Append to a list. Takes over the reference to `item`, and fails if it is NULL. */
 bool py_append(PyObject *list, PyObject *item);
 
@@ -81,9 +86,18 @@ void py_free_object(PyObject *self);
 bool py_add_type(PyObject *module, const char *name, int size, newfunc make, destructor release,
                  PyMethodDef *methods);
 
-/* Add the types `Scanner` (py_scanner.c) and `Grouper` (py_grouper.c) to the module. */
+/* Add the types `Scanner` (py_scanner.c), `EventScanner` (py_events.c) and `Grouper` (py_grouper.c)
+   to the module. */
+bool py_add_event_scanner(PyObject *module);
 bool py_add_scanner(PyObject *module);
 bool py_add_grouper(PyObject *module);
+
+/* Return a table's entries as bytes, or None if it is abandoned (py_pc_table.c). */
+PyObject *py_from_pc_table(const PcTable *table);
+
+/* The module's functions `merge_pc_tables` and `irregular_pcs` (py_pc_table.c). */
+PyObject *py_merge_pc_tables(PyObject *module, PyObject *args);
+PyObject *py_irregular_pcs(PyObject *module, PyObject *args);
 
 /* Add the names and formats of layout.h to the module, as constants (py_layout.c). */
 bool py_add_layouts(PyObject *module);

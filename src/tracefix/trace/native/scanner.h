@@ -8,12 +8,14 @@
 #include "facts.h"
 #include "layout.h"
 #include "line.h"
+#include "pc_table.h"
 #include "storage.h"
 
 #define MAX_BLOCK_THREADS 65536
 #define MAX_SHAPES 16384
 /* Each lane's first and last EXIT are at most 64, so compacting a full list always makes room. */
 #define MAX_EXITS 96
+#define NO_PC_ENTRY UINT16_MAX
 
 typedef struct {
     LineLayout layout;
@@ -67,6 +69,7 @@ typedef struct {
     BodyTotals totals;
     Anomaly anomalies[ANOMALY_KIND_COUNT];
     Array shapes; /* Shape *, in order of appearance. */
+    PcTable pcs;
     /* The warps that wait for `scanner_take_warps`, and their EXITs in the same order. */
     Array warps_out, exits_out;
 } Scanner;
@@ -92,6 +95,16 @@ const Warp *scanner_take_warps(Scanner *s, size_t *count);
 /* Free what the scanner owns, but not `s` itself. A scanner that is all zero is accepted. */
 void scanner_free(Scanner *s);
 
+/* Return whether the line is `key [more] = a,b,c`, with `count` values up to `max`. The simulator
+   ignores any text after them. A hex number there is refused, since it is probably an instruction
+   that has lost the newline before it. */
+bool parse_assignment(Cursor c, const char *key, const char *more, int count, uint64_t max,
+                      uint64_t *values);
+
+/* Return whether the line is `thread block = ...`. Its id is only a label, so any text will do, and
+   the numbers that cannot be read are 0. */
+bool parse_block_id(Cursor c, uint64_t id[3]);
+
 /* ---- warp.c ---- */
 
 /* Return the place of the line being read, with the ids of the open block and warp, if any. */
@@ -112,6 +125,10 @@ void end_warp(Scanner *s);
    `hint` is a shape to try before the lookup, or NULL. */
 Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *hint);
 
+/* Add a line from `parse_line`, which was counted under `shape`, to the table of PCs. Return the
+   index of its entry if that must be told of the line's next occurrence, or else NO_PC_ENTRY. */
+size_t record_pc(Scanner *s, const Line *line, const Shape *shape);
+
 /* ---- fast_path.c ---- */
 
 /* Return an empty cache, to be released with `free`, or NULL if memory ran out. */
@@ -119,8 +136,9 @@ TemplateCache *template_cache_new(void);
 
 /* Cache a line that `parse_line` accepted and that was counted under `shape`, if its form allows.
    `end` is where the line ended, with no CR after it. The mask must be 8 digits, since the fast
-   path overwrites it in place. Reads only [line->body, end). */
-void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Shape *shape);
+   path overwrites it in place. `pc_entry` is from `record_pc`. Reads only [line->body, end). */
+void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Shape *shape,
+                            size_t pc_entry);
 
 /* Count the complete lines from `start` on that match a cached template, exactly as the parser
    would. Return the first byte that was not consumed, which is `start` or follows a newline.
