@@ -87,7 +87,7 @@ def test_failures_are_kept_and_a_second_run_simulates_nothing(tmp_path, monkeypa
     assert "| **All on 1.3** | 12 |" in table
     reports = list(tmp_path.glob("work/failures-1/false_alarm-*/report.txt"))
     assert reports and all("check: error" in report.read_text() for report in reports)
-    assert cli.main(arguments) == 1
+    assert cli.main([*arguments, "--jobs", "2"]) == 1
     assert (capsys.readouterr().out, (tmp_path / "simulator.sh.runs").read_text()) == (table, runs)
 
 

@@ -11,6 +11,9 @@ import os
 import shutil
 import sys
 from collections import Counter
+from functools import partial
+from itertools import chain
+from multiprocessing import Pool
 from pathlib import Path
 
 from tools.differential.mutants import KINDS, generate
@@ -40,7 +43,8 @@ def main(arguments=None):
     compress = "1.2" not in releases
     mutants = generate(options.folders, options.seed, options.count, compress, options.only)
     try:
-        counts = _compare_all(mutants, simulators, kept, options.save)
+        results = _compare_all(mutants, simulators, options.jobs)
+        counts = _count_and_save(results, kept, options.save)
     except (OSError, ValueError) as error:
         parser.error(str(error))
     print(table(counts))
@@ -66,6 +70,7 @@ def _parser():
     add("--only", default="", metavar="KIND", help="such as 'config' or 'kernel: mask'")
     add("--sim", action="append", choices=RELEASES, help="a release (default: all that are named)")
     add("--time-limit", type=int, default=15, metavar="SECONDS", help="of CPU a run (default: 15)")
+    add("--jobs", type=int, default=1, help="simulations at a time (default: 1)")
     add("--save", type=Path, metavar="DIR", help="keep each mutant on which a simulator fails")
     add(
         "--work",
@@ -78,22 +83,34 @@ def _parser():
     return parser
 
 
-def _compare_all(mutants, simulators, kept, saved):
+def _compare_all(mutants, simulators, jobs):
+    """Yield each mutant with each release and the verdict there, in order."""
+    compare_one = partial(_compare_on_each, simulators)
+    if jobs == 1:
+        yield from chain.from_iterable(map(compare_one, mutants))
+    else:
+        with Pool(jobs) as pool:
+            yield from chain.from_iterable(pool.imap(compare_one, mutants))
+
+
+def _compare_on_each(simulators, mutant):
+    return [(mutant, simulator.release, compare(mutant, simulator)) for simulator in simulators]
+
+
+def _count_and_save(results, kept, saved):
     """Return the number of runs by kind, release and outcome.
 
     Disagreements are written below `kept`, and mutants that fail a simulator below `saved`, if any.
     """
     counts = Counter()
-    for mutant in mutants:
-        for simulator in simulators:
-            verdict, release = compare(mutant, simulator), simulator.release
-            counts[mutant.kind, release, verdict.outcome] += 1
-            if saved and verdict.fails_simulator:
-                save(mutant, release, verdict, saved / f"{mutant.name}-{release}")
-            if verdict.outcome in FAILURES:
-                name = f"{verdict.outcome.name.lower()}-{mutant.name}-{release}"
-                save(mutant, release, verdict, kept / name)
-                print(f"{name}: {mutant.kind}: {verdict.simulator}", file=sys.stderr)
+    for mutant, release, verdict in results:
+        counts[mutant.kind, release, verdict.outcome] += 1
+        if saved and verdict.fails_simulator:
+            save(mutant, release, verdict, saved / f"{mutant.name}-{release}")
+        if verdict.outcome in FAILURES:
+            name = f"{verdict.outcome.name.lower()}-{mutant.name}-{release}"
+            save(mutant, release, verdict, kept / name)
+            print(f"{name}: {mutant.kind}: {verdict.simulator}", file=sys.stderr)
     return counts
 
 

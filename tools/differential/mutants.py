@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tools.differential import edits, gpu
 from tools.differential.samples import LIST, Sample, make_samples
 
-_SAMPLES = 30
+_SAMPLES = 50
 _MAX_ATTEMPTS = 1000
 # The simulator hands the lines of a list to a shell, so no mutant may have a command in one.
 _SHELL_SYNTAX = re.compile(rb"[;&|<>$`()*?]")

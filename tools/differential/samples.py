@@ -1,5 +1,6 @@
 """Cutting real kernels down to small trace folders that simulate in a fraction of a second."""
 
+import contextlib
 import lzma
 import re
 from dataclasses import dataclass, replace
@@ -34,12 +35,13 @@ class Sample:
         data = self.files[name]
         if not name.endswith(".xz"):
             return data
+        with contextlib.suppress(lzma.LZMAError):
+            return lzma.decompress(data)
+        # A call that fails returns nothing, so damaged data is fed one byte at a time.
         decoder, text = lzma.LZMADecompressor(), b""
-        try:
+        with contextlib.suppress(lzma.LZMAError, EOFError):
             for offset in range(len(data)):
                 text += decoder.decompress(data[offset : offset + 1])
-        except (lzma.LZMAError, EOFError):
-            pass
         return text
 
     def with_bytes(self, name, data):
@@ -60,20 +62,18 @@ class Sample:
 
 
 def make_samples(folders, count, rng, compress=True):
-    """Return folders of two or three pieces of the grouped kernels below `folders`."""
-    found = (path for folder in folders for path in Path(folder).rglob("*.traceg*"))
-    paths = sorted(
-        path
-        for path in found
-        if path.suffix in (".traceg", ".xz") and ".tracefix" not in path.parts
-    )
+    """Return folders of two or three pieces of the grouped kernels below `folders`.
+
+    Each of `folders` is as likely to give a piece as any other, however many kernels it has.
+    """
+    sets = [paths for folder in folders if (paths := _grouped_kernels(Path(folder)))]
     samples = []
     while len(samples) < count:
         sample, lines = Sample(gpu.files()), []
         for number in range(1, rng.choice((2, 2, 3)) + 1):
             is_xz = rng.random() < 0.25 and compress
             name = f"kernel-{number}.traceg{'.xz' if is_xz else ''}"
-            sample = sample.with_text(name, _any_piece(paths, number, rng))
+            sample = sample.with_text(name, _any_piece(sets, number, rng))
             if number == 1 or rng.random() < 0.5:
                 lines.append(f"MemcpyHtoD,0x{0x7F0000000000 + number * 0x10000:016x},4096")
             lines.append(name)
@@ -81,13 +81,24 @@ def make_samples(folders, count, rng, compress=True):
     return samples
 
 
-def _any_piece(paths, number, rng):
-    """Return a piece of one of the kernels. Those that give none are removed from `paths`."""
-    while paths:
+def _grouped_kernels(folder):
+    return sorted(
+        path
+        for path in folder.rglob("*.traceg*")
+        if path.suffix in (".traceg", ".xz") and ".tracefix" not in path.parts
+    )
+
+
+def _any_piece(sets, number, rng):
+    """Return a piece of one of the kernels. Those that give none are removed from `sets`."""
+    while sets:
+        paths = rng.choice(sets)
         path = rng.choice(paths)
         if piece := _piece(_start_of(path), number, rng):
             return piece
         paths.remove(path)
+        if not paths:
+            sets.remove(paths)
     raise ValueError("the folders have no grouped kernel of tracer version 3 to 5 that can be used")
 
 
