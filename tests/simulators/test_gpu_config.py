@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cases import BOM, UNIFORM, VOLTA, around, xz
+from tests.support.cases import BOM, K1, UNIFORM, VOLTA, around, xz
 from tests.support.traces import SHARED_TRACES, VALID, VALID_WARP, folder, kernel, rules_of
 from tracefix import api
 from tracefix.simulators.concurrent_kernels import drops_kernels, waits_for_ever
@@ -11,6 +11,7 @@ from tracefix.simulators.option_parser import MAX_INCLUDED_FILES
 
 SHARED = SHARED_TRACES.parent / "cases"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared cases are absent")
+QV100 = "gpgpu-sim/configs/tested-cfgs/SM7_QV100"
 REGISTERS, FLAG = "-gpgpu_shader_registers", "-gpgpu_concurrent_kernel_sm"
 JOINED = "".join(f"{option} {value}\n" for option, value in VOLTA.items())
 TRACE_PART = "".join(
@@ -131,11 +132,28 @@ def test_a_joined_file_takes_nothing_from_a_trace_config_beside_it(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["text", "json", "sarif", "junit", "github"])
-def test_every_format_says_that_units_were_not_checked(form, tmp_path, cli):
-    config = write(tmp_path / "gpgpusim.config", CORE_PART)
-    traces = folder(tmp_path / "traces", around(UNIFORM, binary_version=75))
-    output = cli("check", traces, "--gpu-config", config, "--format", form, status=0).output
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        (CORE_PART, "."),
+        (CORE_PART, K1),
+        (f"-gpgpu_shader_core_pipeline 2048:32\n{TRACE_PART}", "."),
+    ],
+    ids=["no trace.config", "one kernel", "no pipelines"],
+)
+def test_every_format_says_that_units_were_not_checked(form, text, name, tmp_path, cli):
+    config = write(tmp_path / "gpgpusim.config", text)
+    traces = folder(tmp_path / "traces", VALID)
+    output = cli("check", traces / name, "--gpu-config", config, "--format", form, status=0).output
     assert "execution units were not checked" in " ".join(output.split())
+
+
+@pytest.mark.parametrize("extra", ["stray text", "-gpgpu_n_mem 4", "-gpgpu_n_clusters 0"])
+def test_a_kernel_that_is_checked_alone_gets_the_faults_of_the_configuration(extra, tmp_path):
+    config = write(tmp_path / "gpgpusim.config", JOINED + extra)
+    report = api.check(folder(tmp_path / "traces", VALID) / K1, gpu_config=config)
+    assert rules_of(report) == ["bad-config"]
+    assert not report.ok and not report.folders[0].runs_on
 
 
 def test_kernels_are_not_compared_with_a_configuration_that_is_rejected(tmp_path):
@@ -198,7 +216,10 @@ def test_what_becomes_of_concurrent_kernels(streams, window, dropped, waiting):
 )
 def test_a_change_to_upstreams_configuration(name, extra, rule, words):
     configs = SHARED / "configs"
-    files = [configs / "SM7_QV100", configs / f"{extra}.config"]
+    files = [configs / "SM7_QV100" / file for file in ("gpgpusim.config", "trace.config")]
+    without_extra = api.check(configs / name, sim="1.3", gpu_config=files)
+    assert rules_of(without_extra) == (["does-not-fit"] if name == "sh99k" else [])
+    files.append(configs / f"{extra}.config")
     findings = api.check(configs / name, sim="1.3", gpu_config=files).findings
     assert [(each.severity, each.rule) for each in findings] == ([("error", rule)] if rule else [])
     assert all(words in each.message for each in findings)
@@ -208,7 +229,7 @@ def test_a_change_to_upstreams_configuration(name, extra, rule, words):
 @pytest.mark.parametrize(
     ("traces", "config", "words"),
     [
-        ("configs/v75u", "configs/gpu-simulator/gpgpu-sim/configs/tested-cfgs/SM7_QV100", "unit_4"),
+        ("configs/v75u", f"configs/gpu-simulator/{QV100}/gpgpusim.config", "unit_4"),
         ("logs/concurrent-drops-kernels/traces", "logs/concurrent-drops-kernels", FLAG),
         ("logs/bad-config/traces", "logs/bad-config", "_dp 55,64"),
         ("logs/bad-config/traces", "logs/bad-config", "-gpgpu_n_mem 3"),

@@ -178,10 +178,24 @@ class Engine:
         """Return the findings of a kernel list, from all rules or from `only` one."""
         if listing.unreadable:
             return [FileFinding.error(UnreadableFile, listing.name, f"the list {listing.fault}")]
-        counts = ProblemCounts()
+        counts = ProblemCounts() if only else self._config_problems()
         hooks = hooks_of([only], "check_list") if only else self._list_hooks
         counts.add_all(run_hooks(hooks, listing, folder))
         return self._summarise(counts, listing.name, self.target.releases, self._severities)
+
+    def check_config(self, file: str) -> list[FileFinding]:
+        """Return the GPU configuration's own findings, for a kernel checked without a list."""
+        return self._summarise(
+            self._config_problems(), file, self.target.releases, self._severities
+        )
+
+    def _config_problems(self) -> ProblemCounts:
+        counts = ProblemCounts()
+        for name, rule in self.rules.items():
+            if isinstance(rule, BuiltInRule):
+                for problem in rule.check_config():
+                    counts.add(name, problem)
+        return counts
 
     def unreadable_kernel(self, file: KernelFile, error: OSError) -> FileFinding:
         """Return the error of a kernel that cannot be read. Raise if its folder is out of sight."""

@@ -104,6 +104,8 @@ def with_list_findings(
     if folder.fault:
         message = f"the folder cannot be read: {folder.fault}"
         return [FileFinding.error(UnreadableFile, ".", message), *kernel_findings]
+    if folder.named_file and folder.is_single_kernel:
+        return [*engine_for(settings.rule_config).check_config(folder.named_file), *kernel_findings]
     # What is wrong with a kernel's raw file says more than that its grouped file is missing.
     explained = {
         names.stem(name)

@@ -27,6 +27,10 @@ class BuiltInRule(Rule):
     causes: ClassVar[tuple[Cause, ...]] = ()
     policy: ClassVar[Policy] = Policy.NONE
 
+    def check_config(self) -> Iterable[Problem]:
+        """Yield the problems of the GPU configuration that do not depend on any trace."""
+        return ()
+
     def revise(self, problem: Problem, kernel: Kernel) -> Problem:
         """Return a problem from `check_warp` as it stands once the whole kernel is known."""
         return problem

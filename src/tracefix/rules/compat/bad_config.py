@@ -121,28 +121,27 @@ class BadConfig(BuiltInRule):
         | Policy.JUDGES_HEADER
     )
 
-    def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
+    def check_config(self) -> Iterable[Problem]:
         gpu = self.target.gpu
         if gpu is None:
             return
-        if not gpu.has_trace_config:
-            message = (
-                f"no trace.config was found for {gpu.file}, so execution units were not checked: "
-                "name it with a second --gpu-config"
-            )
-            yield Problem(message, severity="warning", subject="unchecked execution units")
+        yield from _unchecked_parts(gpu)
         yield from _option_problems(gpu)
         for message in invalid_values(gpu):
             yield _error(message, "invalid-value", subject=message.split()[0])
         if gpu.is_readable:
             yield from _partition_problems(gpu)
-            yield from _concurrency_problems(gpu, listing, folder)
             for option in filter(gpu.number, _LIMITS):
                 message = (
                     f"{gpu.cite(option)} ends the run at that limit, with exit status 0: "
                     "set it to 0 to simulate everything"
                 )
                 yield Problem(message, severity="warning", subject=option)
+
+    def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
+        gpu = self.target.gpu
+        if gpu and gpu.is_readable:
+            yield from _concurrency_problems(gpu, listing, folder)
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
         gpu = self.target.gpu
@@ -191,6 +190,22 @@ class BadConfig(BuiltInRule):
 
 def _error(message: str, cause: str, at: Place | None = None, subject: str = "") -> Problem:
     return Problem(message, at or Place(), severity="error", cause=cause, subject=subject)
+
+
+def _unchecked_parts(gpu: GpuConfig) -> Iterator[Problem]:
+    """Yield what the files say too little about, so that no report passes over it in silence."""
+    if not gpu.has_trace_config:
+        message = (
+            f"no trace.config was found for {gpu.file}, so execution units were not checked: "
+            "name it with a second --gpu-config"
+        )
+        yield Problem(message, severity="warning", subject="unchecked execution units")
+    elif gpu.is_excerpt:
+        message = (
+            f"{gpu.file} sets neither -gpgpu_pipeline_widths nor a -ptx_opcode_latency option, so "
+            "the pipelines of the execution units were not checked: name the complete file"
+        )
+        yield Problem(message, severity="warning", subject="unchecked pipelines")
 
 
 def _option_problems(gpu: GpuConfig) -> Iterator[Problem]:
