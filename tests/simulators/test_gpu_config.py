@@ -156,6 +156,23 @@ def test_a_kernel_that_is_checked_alone_gets_the_faults_of_the_configuration(ext
     assert not report.ok and not report.folders[0].runs_on
 
 
+@pytest.mark.parametrize(
+    ("settings", "severities"),
+    [
+        ("sim: 1.3", ["error"]),
+        ("fork: {opcodes: [MYOP]}", ["warning"]),
+        ("fork: {options: [-gpgpu_tlb_size]}", []),
+        ("fork: {options: gpgpu_tlb_size}", []),
+    ],
+)
+def test_an_option_of_no_release_needs_a_fork(settings, severities, tmp_path):
+    write(tmp_path / "tracefix.yaml", settings)
+    config = write(tmp_path / "gpgpusim.config", f"{JOINED}-gpgpu_tlb_size 64")
+    findings = api.check(folder(tmp_path / "traces", VALID), gpu_config=config).findings
+    assert [each.severity for each in findings] == severities
+    assert all("under `fork` and `options`" in each.message for each in findings)
+
+
 def test_kernels_are_not_compared_with_a_configuration_that_is_rejected(tmp_path):
     config = write(tmp_path / "gpgpusim.config", BOM + JOINED.replace("65536", "many").encode())
     report = api.check(folder(tmp_path / "traces", kernel(shmem=100000)), gpu_config=config)

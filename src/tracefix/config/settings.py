@@ -186,8 +186,9 @@ class _Resolver:
             list(map(Path, as_strings(self._options.get("gpu_config", ()))))
             or self._stored.gpu_config
         )
-        gpu = read_gpu_config(gpu_files) if gpu_files else None
-        return Target(sim.one_of(RELEASES, "a release") if sim else None, self._stored.fork, gpu)
+        fork = self._stored.fork
+        gpu = read_gpu_config(gpu_files, fork.options) if gpu_files else None
+        return Target(sim.one_of(RELEASES, "a release") if sim else None, fork, gpu)
 
     def _repeated_flags(self) -> Iterator[str]:
         for path in as_strings(self._options.get("plugins", ())):

@@ -17,7 +17,8 @@ from tracefix.trace import limits
 from tracefix.trace.files import read_small
 
 _KEYS = ("sim", "gpu-config", "select", "ignore", "severity", "strict", "plugins", "fork", "kinds")
-_FORK_KEYS = ("opcodes", "binary-versions", "max-sources", "max-destinations")
+_OPERAND_KEYS = ("max-sources", "max-destinations")
+_FORK_KEYS = ("opcodes", "binary-versions", *_OPERAND_KEYS, "options")
 _BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
 _TABLES = [str(version) for version in known_binary_versions(RELEASES.values())]
 _MAX_PATTERNS = 10_000
@@ -93,10 +94,18 @@ class _Reader:
         )
         sources, destinations = (
             self._number(self._value(nodes[key])) if key in nodes else None
-            for key in _FORK_KEYS[2:]
+            for key in _OPERAND_KEYS
+        )
+        options = (
+            self._matching(value, r"-?[A-Za-z][\w:.]*", "an option, such as -gpgpu_tlb_size")
+            for value in self._values(nodes.get("options"))
         )
         return Fork(
-            frozenset(opcode.upper() for opcode in opcodes), versions, sources, destinations
+            frozenset(opcode.upper() for opcode in opcodes),
+            versions,
+            sources,
+            destinations,
+            frozenset(f"-{option.removeprefix('-')}" for option in options),
         )
 
     def _kinds(self, root: yaml.Node) -> list[tuple[str, str]]:

@@ -15,7 +15,7 @@ _LATENCY_OPTION = "-trace_opcode_latency_initiation_"
 # What each number of a `-specialized_unit_N` means.
 ENABLED, COUNT, DEPTH, INPUT_WIDTH, OUTPUT_WIDTH = range(5)
 # The simulator sizes each ordinary pipeline by the largest of these numbers of the PTX options.
-_DEPTH_SOURCES = {
+DEPTH_SOURCES = {
     "int": (("-ptx_opcode_latency_int", 1), ("-ptx_opcode_latency_int", 5)),
     "sp": (("-ptx_opcode_latency_fp", 1),),
     "dp": (("-ptx_opcode_latency_dp", 1),),
@@ -75,7 +75,7 @@ def specialized_units(gpu: GpuConfig) -> dict[str, list[int]]:
 
 def fewest_units(gpu: GpuConfig) -> int:
     """Return the smallest number of units of any kind that an SM has at all."""
-    ordinary = (gpu.number(f"-gpgpu_num_{kind}_units") for kind in _DEPTH_SOURCES)
+    ordinary = (gpu.number(f"-gpgpu_num_{kind}_units") for kind in DEPTH_SOURCES)
     special = (unit[COUNT] for unit in specialized_units(gpu).values() if len(unit) > COUNT)
     return min(filter(None, (*ordinary, *special)), default=0)
 
@@ -112,7 +112,7 @@ def _depth(kind: str, gpu: GpuConfig) -> tuple[int | None, str]:
         return None, ""
     depths = [
         (numbers[index], option)
-        for option, index in _DEPTH_SOURCES[kind]
+        for option, index in DEPTH_SOURCES[kind]
         if index < len(numbers := gpu.numbers(option))
     ]
     return max(depths) if depths else (None, "")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -141,21 +141,21 @@ def shared_memory_per_block(header: Header) -> int:
     return header.shmem % 2**32
 
 
-def read_gpu_config(paths: Sequence[Path]) -> GpuConfig:
+def read_gpu_config(paths: Sequence[Path], fork_options: Collection[str] = ()) -> GpuConfig:
     """Read the configuration files that the user named, in order.
 
     A folder stands for its `gpgpusim.config`. If the files lack the options of a `trace.config`,
-    the one that belongs to a file is read directly after it.
+    the one that belongs to a file is read directly after it. `fork_options` are passed over.
     """
     named = [path / "gpgpusim.config" if os.path.isdir(path) else path for path in paths]
     files = [(str(path), read_config_file(path)) for path in named]
-    gpu = parse_gpu_config(files)
+    gpu = parse_gpu_config(files, fork_options)
     if gpu.sets(_TRACE_CONFIG_OPTION) or any(path.name == _TRACE_CONFIG for path in named):
         return gpu
     for position, path in enumerate(named, 1):
         if found := next(filter(os.path.exists, _trace_config_candidates(path)), None):
             files.insert(position, (str(found), read_config_file(found)))
-            return parse_gpu_config(files)
+            return parse_gpu_config(files, fork_options)
     return gpu
 
 
@@ -170,9 +170,11 @@ def _trace_config_candidates(path: Path) -> Iterator[Path]:
             yield folder.parents[3].joinpath(*folder.parts[-3:], _TRACE_CONFIG)
 
 
-def parse_gpu_config(files: Iterable[tuple[str, bytes]]) -> GpuConfig:
+def parse_gpu_config(
+    files: Iterable[tuple[str, bytes]], fork_options: Collection[str] = ()
+) -> GpuConfig:
     """Parse configuration files, given as names and contents. A later option wins."""
-    parser, names = OptionParser(), []
+    parser, names = OptionParser(fork_options), []
     for name, data in files:
         parser.parse(name, data)
         names.append(name)

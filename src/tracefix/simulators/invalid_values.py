@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from tracefix.simulators.execution_units import (
     COUNT,
     DEPTH,
+    DEPTH_SOURCES,
     INPUT_WIDTH,
     OUTPUT_WIDTH,
     specialized_units,
@@ -34,6 +35,8 @@ _WIDTH_POSITIONS = {
     "tensor_core": (11, 12),
 }
 _WIDTHS_WITHOUT_TENSOR_CORES = 11
+# Upstream's configurations for Turing and Ampere lack the sixth integer latency, and still run.
+_OFTEN_LEFT_OUT = ("-ptx_opcode_latency_int", 5)
 # The sets, line size and ways of a cache.
 _CACHE_GEOMETRY = re.compile(r"[NS]:([0-9]{1,9}):([0-9]{1,9}):([0-9]{1,9}),")
 
@@ -56,6 +59,29 @@ def invalid_values(gpu: GpuConfig) -> Iterator[str]:
             yield f"{gpu.cite(option)} has a latency of 0: set its third number to 1 or more"
     if not gpu.is_excerpt:
         yield from _pipeline_widths(gpu)
+
+
+def unsized_pipelines(gpu: GpuConfig) -> Iterator[str]:
+    """Yield a message for each latency option that leaves a pipeline's depth unset, or at 0."""
+    for kind, sources in DEPTH_SOURCES.items():
+        if not gpu.number(f"-gpgpu_num_{kind}_units"):
+            continue
+        depths = []
+        for option, index in sources:
+            numbers = gpu.numbers(option)
+            if index < len(numbers):
+                depths.append(numbers[index])
+            elif (option, index) != _OFTEN_LEFT_OUT:
+                yield (
+                    f"{gpu.cite(option)} is not readable as far as number {index + 1}, which sizes "
+                    f"the {kind.upper()} pipeline: write integers with only commas between them"
+                )
+        if depths and not any(depths):
+            option, index = sources[0]
+            yield (
+                f"{gpu.cite(option)} gives the {kind.upper()} pipeline no stages: "
+                f"raise number {index + 1}"
+            )
 
 
 def shared_memory_options(gpu: GpuConfig) -> list[int] | None:

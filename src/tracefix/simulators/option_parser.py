@@ -7,7 +7,7 @@ each of upstream's options, and the first release that has it.
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -94,7 +94,8 @@ def read_config_file(path: Path, named_at: str = "") -> bytes:
 class OptionParser:
     """Collects the options of one file after another. A later setting replaces an earlier one."""
 
-    def __init__(self) -> None:
+    def __init__(self, fork_options: Collection[str] = ()) -> None:
+        self._fork_options = fork_options
         self.settings: dict[str, Setting] = {}
         self._faults: dict[FaultKind, list[OptionFault]] = {}
         self._included_files = 0
@@ -120,7 +121,8 @@ class OptionParser:
             elif word in known_options():
                 has_value = self._set(word, following, place)
             else:
-                self._reject(word, place)
+                if word not in self._fork_options:
+                    self._reject(word, place)
                 has_value = following is not None and not _OPTION_NAME.fullmatch(following)
             if has_value:
                 words.popleft()

@@ -20,6 +20,8 @@ class Fork:
     binary_versions: tuple[tuple[int, int], ...] = ()
     max_sources: int | None = None
     max_destinations: int | None = None
+    # Configuration options, each with its dash.
+    options: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

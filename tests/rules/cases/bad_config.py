@@ -29,6 +29,7 @@ def on_streams(*streams):
 CASES = [
     bad("stray text", first(VALID), cause="rejected-option", gpu={"two": "cores"}),
     bad("a misspelt option", first(VALID), cause="rejected-option", gpu={"-gpgpu_max_cycles": "9"}),
+    bad("an option of no release", first(VALID), cause="rejected-option", gpu={"-tlb_size": "9"}),
     bad("a word for a number", first(VALID), gpu={"-gpgpu_shmem_size": "large"}),
     bad("a flag of 2", first(VALID), gpu={"-gpgpu_flush_l1_cache": "2"}),
     bad(
@@ -115,6 +116,13 @@ CASES = [
     bad("one stage too many", having(HMMA), gpu={f"{LATENCY}spec_op_3": "10,2"}),
     bad("one stage too many for the DP unit", having(DADD), gpu={f"{LATENCY}dp": "23,4"}),
     bad("half an interval adds stages", having(HADD), gpu={f"{LATENCY}sp": "26,14"}),
+    bad(
+        "PTX latencies with semicolons",
+        first(VALID),
+        cause="pipeline-depth",
+        gpu={"-ptx_opcode_latency_fp": "4;13;4;5;39"},
+    ),
+    bad("an unused pipeline of no stages", first(VALID), gpu={"-ptx_opcode_latency_dp": "8,0,8,8,9"}),
     bad("a latency of 512", having(DADD), cause="long-latency", gpu={f"{LATENCY}dp": "512,512"}),
     bad("a latency alone", having(HMMA), cause="no-interval", gpu={f"{LATENCY}spec_op_3": "9"}),
     bad(
@@ -147,6 +155,7 @@ CASES = [
         first(kernel([[VALID_WARP]] * 2, shmem=50000)),
         gpu={"-gpgpu_shmem_size": "131072"},
     ),
+    fine("five integer latencies", first(VALID), gpu={"-ptx_opcode_latency_int": "4,4,4,4,21"}),
     fine("the last stage", having(HMMA), gpu={f"{LATENCY}spec_op_3": "9,2"}),
     fine("the last stage of the DP unit", having(DADD), gpu={f"{LATENCY}dp": "22,4"}),
     fine("a bad latency that no opcode uses", first(VALID), gpu={f"{LATENCY}dp": "8,16"}),

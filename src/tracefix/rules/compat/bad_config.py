@@ -10,10 +10,14 @@ from tracefix.simulators import messages
 from tracefix.simulators.concurrent_kernels import drops_kernels, waits_for_ever
 from tracefix.simulators.execution_units import Unit, fewest_units, unit_for
 from tracefix.simulators.gpu_config import GpuConfig, shared_memory_per_block
-from tracefix.simulators.invalid_values import invalid_values, shared_memory_options
+from tracefix.simulators.invalid_values import (
+    invalid_values,
+    shared_memory_options,
+    unsized_pipelines,
+)
 from tracefix.simulators.opcodes import HALF_PRECISION
 from tracefix.simulators.option_parser import known_options
-from tracefix.simulators.releases import ALL_RELEASES, before, since
+from tracefix.simulators.releases import ALL_RELEASES, Fork, before, since
 from tracefix.simulators.symptoms import Cause, fails, hangs, harmless, may_fail, silently
 from tracefix.trace.folder import Folder
 from tracefix.trace.header import Header
@@ -39,9 +43,9 @@ class BadConfig(BuiltInRule):
     This rule runs only with `--gpu-config`. It reports text that the simulator's option parser
     rejects, values that contradict each other, latencies and unit counts that fail on an opcode
     that a kernel uses, and concurrent kernels that would never run. A fault on which every release
-    fails is an error even without `--sim`. An option that only a fork could have is a warning. So
-    are a limit such as `-gpgpu_max_insn`, and a missing `trace.config`, without which the execution
-    units cannot all be checked.
+    fails is an error even without `--sim`. So is an option that no release has, unless the settings
+    describe a fork. A limit such as `-gpgpu_max_insn` is a warning. So is a missing `trace.config`,
+    without which the execution units cannot all be checked.
     """
 
     name = "bad-config"
@@ -107,6 +111,15 @@ class BadConfig(BuiltInRule):
                 otherwise="runs on, with memory overwritten",
             ),
         ),
+        Cause(
+            "pipeline-depth",
+            may_fail(
+                ALL_RELEASES,
+                messages.SEGFAULT,
+                "std::bad_alloc",
+                otherwise="runs with an arbitrary depth",
+            ),
+        ),
         Cause("long-latency", fails(ALL_RELEASES, "bitset::test: __position")),
         Cause(
             "no-interval",
@@ -126,11 +139,13 @@ class BadConfig(BuiltInRule):
         if gpu is None:
             return
         yield from _unchecked_parts(gpu)
-        yield from _option_problems(gpu)
+        yield from _option_problems(gpu, is_fork=self.target.fork != Fork())
         for message in invalid_values(gpu):
             yield _error(message, "invalid-value", subject=message.split()[0])
         if gpu.is_readable:
             yield from _partition_problems(gpu)
+            for message in unsized_pipelines(gpu):
+                yield _error(message, "pipeline-depth", subject=message.split()[0])
             for option in filter(gpu.number, _LIMITS):
                 message = (
                     f"{gpu.cite(option)} ends the run at that limit, with exit status 0: "
@@ -208,7 +223,7 @@ def _unchecked_parts(gpu: GpuConfig) -> Iterator[Problem]:
         yield Problem(message, severity="warning", subject="unchecked pipelines")
 
 
-def _option_problems(gpu: GpuConfig) -> Iterator[Problem]:
+def _option_problems(gpu: GpuConfig, is_fork: bool) -> Iterator[Problem]:
     """Yield the text that the option parser of some release rejects or misreads."""
     for fault in gpu.faults:
         message = f"{fault.place}: {fault.message}"
@@ -217,8 +232,14 @@ def _option_problems(gpu: GpuConfig) -> Iterator[Problem]:
         elif fault.kind == "unclosed-quote":
             yield _error(message, "unclosed-quote")
         elif fault.kind == "unknown":
-            message += ", so the simulator stops there unless your fork adds it"
-            yield Problem(message, severity="warning", subject=fault.word[:60])
+            message += (
+                ", so the simulator stops there. If your fork adds it, list it in tracefix.yaml, "
+                "under `fork` and `options`"
+            )
+            if is_fork:
+                yield Problem(message, severity="warning", subject=fault.word[:60])
+            else:
+                yield _error(message, "rejected-option", subject=fault.word[:60])
         else:
             yield Problem(message, severity="warning", subject=fault.word)
     for option, setting in gpu.settings:
