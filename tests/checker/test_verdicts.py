@@ -55,7 +55,7 @@ def test_one_wrong_byte_among_repeated_lines_is_found(cli_json, tmp_path):
         folder(tmp_path, text[:at] + b"?" + text[at + 1 :])
         # In place of a warp's last newline it is a surplus token, which every simulator ignores.
         harmless = text[at - 1 : at + 2] == b" \n\n"
-        assert cli_json("check", tmp_path)["ok"] == harmless
+        assert cli_json("check", tmp_path, "--strict")["ok"] == harmless
 
 
 PAGE_MEMCPY = "MemcpyHtoD,0x00007f0000001000,4096\n"

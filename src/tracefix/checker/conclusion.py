@@ -1,5 +1,6 @@
 """Concluding from all of a folder's findings which releases run it, and what to suggest."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -46,11 +47,17 @@ def conclude(
 
 
 def _blocking_rules(findings: Iterable[FileFinding]) -> dict[str, list[str]]:
-    """Return the rules for which each release fails, for those that do, with errors first."""
-    errors_first = sorted(findings, key=lambda finding: not finding.is_error)
-    pairs = dict.fromkeys(
-        (finding.rule, blocker.releases) for finding in errors_first for blocker in finding.blockers
+    """Return the rules for which each release fails, for the releases that do.
+
+    Errors come first, and then the rules that stop a release in the most files.
+    """
+    files = Counter(
+        (finding.is_error, finding.rule, blocker.releases)
+        for finding in findings
+        for blocker in finding.blockers
     )
+    ranked = sorted(files, key=lambda key: (not key[0], -files[key]))
+    pairs = [(rule, releases) for _, rule, releases in ranked]
     rules = {
         release: list(dict.fromkeys(rule for rule, releases in pairs if release in releases))
         for release in RELEASES
