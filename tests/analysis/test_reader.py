@@ -145,6 +145,19 @@ def test_no_truncation_ends_a_loop_quietly(tmp_path, rows_of, form):
 
 
 @each_way
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_allowing_damage_gives_the_start_of_a_truncated_kernel(tmp_path, rows_of, container):
+    text = kernel([[[*[LOAD, ADD] * 10, EXIT]] * 2] * 20)
+    path = write_kernel(tmp_path, container, text)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with api.open_kernel(path, allow_damage=True) as opened:
+        rows = list(rows_of(opened))
+        assert "truncated" in opened.damage
+    expected = list(reference_rows(reading_of(text), (20, 1, 1)))
+    assert len(rows) > 100 and rows == expected[: len(rows)]
+
+
+@each_way
 def test_a_truncation_between_thread_blocks(written, rows_of):
     path = written(THREE_BLOCKS.rpartition(b"\n#BEGIN_TB")[0])
     with api.open_kernel(path) as opened:

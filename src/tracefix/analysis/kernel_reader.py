@@ -50,17 +50,18 @@ class KernelReader:
         self._damage: str | None = None
         # The length of the grouped text, or 0 until a scan has ended.
         self._length = 0
-        with self._explaining_errors(), ExitStack() as files:
-            text = files.enter_context(open_stream(path))
+        self._files = ExitStack()
+        with self._explaining_errors(), ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            text = self._files.enter_context(open_stream(path))
             file = read_trace_file(path, text, row_beside(path))
             if not (isinstance(file, Kernel) or (isinstance(file, RawKernel) and file.is_readable)):
                 raise TracefixError(self._describe(why_unreadable(file)))
             self._file: Kernel | RawKernel = file
-            self._files = files
             self.header = file.header
             if self.header.faults:
                 self._raise_if_damaged()
-            self._files = files.pop_all()
+            on_failure.pop_all()
 
     def __enter__(self) -> Self:
         return self

@@ -40,7 +40,8 @@ typedef struct {
 } WarpIds;
 
 /* Return the line's opcode, adding it if it is new, and set `id`. Return NULL at MAX_OPCODES or
-   without memory. The search tries at most MAX_OPCODES keys from below 2^63, so none is UINT64_MAX. */
+   without memory. The search starts below 2^63 and tries at most MAX_OPCODES keys, so it never
+   reaches UINT64_MAX, which cannot be a key of a Table. */
 static const Opcode *find_opcode(Decoder *d, const Line *line, uint16_t *id) {
     uint64_t key = 0, *stored;
     for (size_t i = 0; i < line->opcode_length; i++) key = key * 131 + line->opcode[i];
