@@ -25,6 +25,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from tests.simulators import inputs
 from tests.simulators.recording import FINISHED, TIMEOUT, Run, read_recording, write_recording
+from tests.support.strategies import RESPELLINGS
 from tracefix.diagnosis.known_failures import find_known_failure
 from tracefix.diagnosis.rule_messages import failures_in
 from tracefix.simulators.logs import read_log
@@ -78,6 +79,9 @@ def all_jobs(scratch):
     for flags in inputs.SELECTIONS:
         for release in inputs.RECORDED_RELEASES:
             yield Job(f"select {flags}", release, inputs.selected_input(flags, parent()))
+    for spelling in RESPELLINGS:
+        for release in inputs.RECORDED_RELEASES:
+            yield Job(f"spelling: {spelling}", release, inputs.respelled_input(spelling, parent()))
 
 
 def simulate(job, time_limit):

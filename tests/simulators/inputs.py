@@ -14,7 +14,8 @@ from click.testing import CliRunner
 
 from tests.rules.cases import CASES
 from tests.support.cases import LIST
-from tests.support.traces import MEMCPY, VALID_WARP, folder, kernel
+from tests.support.strategies import respelled
+from tests.support.traces import MEMCPY, VALID_WARP, VARIED_WARP, folder, kernel
 from tracefix import api
 from tracefix.cli.main import main
 from tracefix.trace.containers import open_stream
@@ -83,6 +84,12 @@ def selected_input(flags, parent):
     source = folder(parent / "all", *kernels, listing=listing)
     _tracefix("select", source, "-o", parent / "traces", *flags.split())
     return SimulatorInput(parent / "traces", options={}, gpu_config=[])
+
+
+def respelled_input(spelling, parent):
+    """Write a valid kernel in one of `RESPELLINGS`."""
+    text = respelled(kernel([[VARIED_WARP] * 2] * 2, layout="5"), spelling)
+    return SimulatorInput(folder(parent / "traces", text), options={}, gpu_config=[])
 
 
 def predicts_a_hang(errors):

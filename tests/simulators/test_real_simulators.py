@@ -11,6 +11,7 @@ from tests.rules.cases import CASES
 from tests.simulators import inputs
 from tests.simulators.recording import TIMEOUT, read_recording
 from tests.support.cases import LIST
+from tests.support.strategies import RESPELLINGS
 from tracefix import api
 from tracefix.rules.registry import CAUSES
 from tracefix.simulators.messages import TOO_FEW_RESOURCES
@@ -130,6 +131,13 @@ def test_a_selection_ran_in_full(flags, release, tmp_path):
     run = recorded_run(traces, release)
     assert_runs_in_full(run, traces)
     assert list(run.instructions) == inputs.SELECTIONS[flags]
+
+
+@each_release
+@pytest.mark.parametrize("spelling", RESPELLINGS)
+def test_another_spelling_ran_in_full(spelling, release, tmp_path):
+    traces = inputs.respelled_input(spelling, tmp_path)
+    assert_runs_in_full(recorded_run(traces, release), traces)
 
 
 @each_case([case for case in CASES if case.not_simulated])

@@ -25,6 +25,15 @@ LAYOUTS = {
     "6": ("6", " immediate1 immediate2 Val|NoVal [src_valX_num] [src_valX] ...", "0 0 NoVal "),
 }
 # Instruction lines are given without their tail. One that ends in a space is taken as it is.
+# It has each address mode, partial masks and a negative step.
+VARIED_WARP = [
+    "0000 ffffffff 1 R1 MOV 0 0",
+    "0010 0000000f 1 R2 LDG.E 1 R4 4 2 0x7f000000100c -4 -4 -4",
+    "0020 00000003 1 R3 LDG.E 1 R2 4 0 0x00007f0000001000 0x00007f00000010a0",
+    "0030 00000000 0 STG.E 2 R6 R3 4 1 0x0 0",
+    "0040 000000ff 0 EXIT 0 0",
+    "0050 ffffff00 0 EXIT 0 0",
+]
 VALID_WARP = [
     "0000 ffffffff 1 R1 MOV 0 0",
     "0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f0000001000 4",

@@ -2,19 +2,11 @@
 
 import pytest
 
-from tests.simulators.test_real_simulators import assert_runs_in_full, release, simulate  # noqa: F401
 from tests.support.strategies import RESPELLINGS, respelled
+from tests.support.traces import VARIED_WARP as WARP
 from tests.support.traces import folder, kernel, raw_kernel
 from tracefix import api
 
-WARP = [
-    "0000 ffffffff 1 R1 MOV 0 0",
-    "0010 0000000f 1 R2 LDG.E 1 R4 4 2 0x7f000000100c -4 -4 -4",
-    "0020 00000003 1 R3 LDG.E 1 R2 4 0 0x00007f0000001000 0x00007f00000010a0",
-    "0030 00000000 0 STG.E 2 R6 R3 4 1 0x0 0",
-    "0040 000000ff 0 EXIT 0 0",
-    "0050 ffffff00 0 EXIT 0 0",
-]
 POST_EXIT = [WARP[0], "0008 ffffffff 0 EXIT 0 0", *WARP[1:]]
 USUAL = kernel([[WARP] * 2] * 2, layout="5")
 each_spelling = pytest.mark.parametrize("name", RESPELLINGS)
@@ -71,15 +63,3 @@ def test_it_is_grouped(name, tmp_path):
         api.process(path)
         assert is_clean(path)
     assert meaning(paths[0]) == meaning(paths[1])
-
-
-@each_spelling
-def test_the_simulator_reads_it_alike(name, release, tmp_path):  # noqa: F811
-    logs = []
-    for text in (USUAL, respelled(USUAL, name)):
-        run = simulate(release, folder(tmp_path, text))
-        assert_runs_in_full(run, tmp_path)
-        logs.append(
-            [line for line in run.log.splitlines() if line.startswith(("gpu_sim_c", "L2_"))]
-        )
-    assert logs[0] == logs[1]

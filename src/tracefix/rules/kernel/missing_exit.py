@@ -107,4 +107,5 @@ def _may_be_generated(kernel: Kernel) -> bool:
     """Return whether a complete kernel has no EXIT, and nothing shows that a tracer wrote it."""
     body = kernel.body
     is_complete = body.blocks == kernel.header.blocks and not body.ends_in_block
-    return is_complete and kernel.row is None and "EXIT" not in kernel.base_opcodes()
+    is_traced = kernel.row is not None or body.replay_markers > 0
+    return is_complete and not is_traced and "EXIT" not in kernel.base_opcodes()
