@@ -61,7 +61,7 @@ class Entry(NamedTuple):
 
     @property
     def has_ignored_unit(self) -> bool:
-        """Whether the line is a valid memcpy with a letter right after a number, as in 4K."""
+        """Whether the line is a valid memcpy with what may be a unit after a number, as in 4K."""
         match = _match_memcpy(self.text)
         return bool(match and any(map(may_scale_number, _after_numbers(match))))
 
@@ -73,7 +73,10 @@ class Entry(NamedTuple):
 def _match_memcpy(text: str) -> re.Match[str] | None:
     """Match a memcpy line of which the simulator reads both numbers in full."""
     match = _MEMCPY.fullmatch(text)
-    return None if not match or any(map(continues_number, _after_numbers(match))) else match
+    if match is None or any(map(continues_number, _after_numbers(match))):
+        return None
+    # A kernel's name after the size shows a lost newline, and the kernel would be skipped.
+    return None if match["after_size"].lstrip().startswith("kernel-") else match
 
 
 def _after_numbers(memcpy: re.Match[str]) -> Iterable[str]:

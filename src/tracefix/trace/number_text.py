@@ -9,6 +9,7 @@ import re
 BLANKS_AND_PLUS = r"[ \t]*+\+?"
 # A fraction of zero changes nothing, and a comment needs no space before it.
 _ATTACHED = re.compile(r"(?:\.0++(?![0-9]))?([^\s#;/(]*)", re.ASCII)
+_THOUSANDS = re.compile(r"[ .][0-9]{3}(?![0-9])")
 
 
 def continues_number(rest: str) -> bool:
@@ -17,8 +18,8 @@ def continues_number(rest: str) -> bool:
 
 
 def may_scale_number(rest: str) -> bool:
-    """Return whether the text after a number starts with a letter, as in 48K."""
-    return _attached(rest)[:1].isalpha()
+    """Return whether the text after a number may be a unit or thousands, as in 48K or 4 096."""
+    return _attached(rest)[:1].isalpha() or _THOUSANDS.match(rest) is not None
 
 
 def _attached(rest: str) -> str:

@@ -1,6 +1,6 @@
 """Cases for the `bad-memcpy` rule."""
 
-from tests.support.cases import BOTH, LIST, Case, listed, near_miss
+from tests.support.cases import BOTH, K1, LIST, Case, listed, near_miss
 from tests.support.traces import MEMCPY
 
 CASES = [
@@ -34,6 +34,10 @@ CASES = [
         fix=None,
     ),
     Case("bad-memcpy", "a unit", listed(f"MemcpyHtoD,0x1000,4K\n{BOTH}"), "warning", fix=None),
+    Case(
+        "bad-memcpy", "thousands", listed(f"MemcpyHtoD,0x1000,4 096\n{BOTH}"), "warning", fix=None
+    ),
+    Case("bad-memcpy", "a lost newline", listed(f"{MEMCPY[:-1]} {K1}\n{BOTH}"), fix=None),
     near_miss("bad-memcpy", "a trailing comma", listed(f"{MEMCPY[:-1]},\n{BOTH}")),
     near_miss(
         "bad-memcpy",

@@ -42,7 +42,7 @@ class BadMemcpy(BuiltInRule):
             )
         for entry in listing.entries:
             if entry.has_ignored_unit:
-                message = f"the simulator ignores the letters after a number in '{entry.text[:80]}'"
+                message = f"the simulator ignores what follows a number in '{entry.text[:80]}'"
                 yield Problem(message, Place(entry.line), severity="warning")
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix | None:
