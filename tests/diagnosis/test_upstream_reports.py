@@ -8,21 +8,16 @@ import pytest
 
 from tests.support.cases import (
     AMPERE,
-    ARRIVE,
     ASYNC_COPY,
     BOTH,
     END,
-    EXIT,
     HALF,
-    HOPPER,
-    INITIALISE,
     K1,
     K2,
     LIST,
     PACK,
     RAW,
     START,
-    TRYWAIT,
     UNIFORM,
     Case,
     first,
@@ -31,6 +26,7 @@ from tests.support.cases import (
     row,
     up_to,
 )
+from tests.support.hopper import PAIR, RANK, broadcast, clustered, clustered_raw, without_waits
 from tests.support.simulator_logs import DEADLOCK, LANES_LEFT, banner, run
 from tests.support.traces import (
     MEMCPY,
@@ -106,9 +102,8 @@ FAILURES = [
            "Assertion `!IS_LARGER_THAN_24BIT(imm)' failed"),
     report("171 258", "truncated-kernel", CRASHED, "Warning: Thread block 0,0,0 is empty"),
     report("561", "missing-trywait",
-           first(one_warp([INITIALISE, ARRIVE, START, END, EXIT], **HOPPER),
-                 **{"kernel-1.trace": raw_kernel([[[INITIALISE, ARRIVE, START, TRYWAIT, END, EXIT]]],
-                                                 **HOPPER)}),
+           first(without_waits(clustered(broadcast(START, END), **PAIR), 0x400 + RANK),
+                 **{"kernel-1.trace": clustered_raw(broadcast(START, END), **PAIR)}),
            DEADLOCK, sim="2.0"),
 ]
 # fmt: on

@@ -1,23 +1,36 @@
-/* Grouped text: the synchronisation events must be well formed, and the same at any buffer size. */
+/* Grouped text: the synchronisation events must be well formed, and the same at any buffer size.
+   They are also replayed. */
 #include "events.h"
 #include "harness.h"
+#include "replay.h"
 
-/* Python walks a block line by line through `parts`, from the event that starts a warp. */
 static void require_well_formed(const Event *events, const EventPlace *places, size_t count) {
-    REQUIRE(!count || events[0].kind == EVENT_WARP);
+    REQUIRE(are_whole_blocks(events, count));
     for (size_t i = 0; i < count; i += events[i].parts) {
-        size_t parts = events[i].parts;
-        REQUIRE(parts >= 1 && parts <= MAX_LINE_EVENTS && i + parts <= count);
+        REQUIRE(events[i].parts <= MAX_LINE_EVENTS);
         REQUIRE(!i || places[i].line > places[i - 1].line);
-        for (size_t part = i; part < i + parts; part++) {
-            REQUIRE(events[part].parts == parts && places[part].line == places[i].line);
+        for (size_t part = i; part < i + events[i].parts; part++) {
+            REQUIRE((part == i || !events[part].parts) && places[part].line == places[i].line);
             REQUIRE(events[part].kind <= EVENT_UNKNOWN && events[part].lanes <= 32);
         }
     }
 }
 
+/* Replay all thread blocks as one cluster. Python looks up the event of each stall. */
+static void replay(const Array *cluster, Schedule schedule) {
+    const Event *events = cluster->items;
+    size_t count = cluster->count / sizeof *events;
+    Array stalls = {0};
+    REQUIRE(!count || replay_cluster(events, count, schedule, &stalls));
+    for (size_t i = 0; i < stalls.count; i++) {
+        const ReplayStall *stall = (ReplayStall *)stalls.items + i;
+        REQUIRE(stall->position < count && stall->part < events[stall->position].parts);
+    }
+    free(stalls.items);
+}
+
 static Array scan(const uint8_t *options, const uint8_t *text, size_t size, size_t piece) {
-    Array out = {0};
+    Array out = {0}, cluster = {0};
     EventScannerConfig config = {.layout = layout_from(options[0]), .line = 1,
                                  .max_events = options[1] & 1 ? 12 : 1 << 20,
                                  .with_barriers = !(options[1] & 2), .with_places = true};
@@ -37,6 +50,7 @@ static Array scan(const uint8_t *options, const uint8_t *text, size_t size, size
             REQUIRE(block->event_count <= config.max_events);
             require_well_formed(events, places, block->event_count);
             put(&out, events, block->event_count * sizeof *events);
+            put(&cluster, events, block->event_count * sizeof *events);
             put(&out, places, block->event_count * sizeof *places);
             first += block->event_count;
         }
@@ -45,6 +59,8 @@ static Array scan(const uint8_t *options, const uint8_t *text, size_t size, size
     PUT(&out, s.too_many_events);
     REQUIRE(!s.out_of_memory);
     event_scanner_free(&s);
+    replay(&cluster, (Schedule){.turn = piece, .in_reverse = options[2] & 1});
+    free(cluster.items);
     return out;
 }
 

@@ -56,6 +56,7 @@ def events():
         [sync_lines.arrive(lanes, form, list(range(32))) for form in forms],
         [sync_lines.load(8, ranks=0xFFFF), sync_lines.load(8, opcode="UBLKCP.S.S")],
         [sync_lines.async_arrive(lanes), sync_lines.async_store(), sync_lines.expect(8)],
+        [sync_lines.init(), sync_lines.expect(8), sync_lines.load(8), sync_lines.wait()],
         [sync_lines.bar(1, 64, "ARV"), sync_lines.bar_in_register(2), sync_lines.bar()],
     ]
     for warp in warps:

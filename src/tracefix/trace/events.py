@@ -28,6 +28,8 @@ Misreading = Literal["none", "register", "without-values"]
 MISREADINGS: tuple[Misreading, ...] = get_args(Misreading)
 # The `amount` of a barrier that waits for every unfinished warp of its thread block.
 EVERY_THREAD = 2**32 - 1
+# At a barrier, a warp counts as this many threads, whatever its active mask.
+WARP_SIZE = 32
 
 _KINDS: tuple[EventKind, ...] = get_args(EventKind)
 _EVENT = struct.Struct(_scanner.EVENT_FORMAT)

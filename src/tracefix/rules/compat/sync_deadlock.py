@@ -12,7 +12,7 @@ from tracefix.simulators.symptoms import Cause, Symptom, fails, harmless, silent
 from tracefix.simulators.synchronisation.faults import Fault, Reason
 from tracefix.simulators.synchronisation.kernel import has_tma_loads
 from tracefix.trace import limits
-from tracefix.trace.events import EVERY_THREAD
+from tracefix.trace.events import EVERY_THREAD, WARP_SIZE
 from tracefix.trace.kernel import Kernel
 
 _EXPLANATIONS: dict[Reason, str] = {
@@ -107,10 +107,10 @@ def _wait(fault: Fault) -> str:
     if event.kind == "barrier-wait":
         if event.amount == EVERY_THREAD:
             needed = f"the block's {plural(progress.needed_arrivals, 'unfinished warp')}"
+            received = progress.arrivals
         else:
-            needed = plural(event.amount, "thread")
-        arrived = plural(progress.arrivals, "warp")
-        return f"{waits} at barrier {event.target}, which needs {needed} and gets {arrived}"
+            needed, received = plural(event.amount, "thread"), progress.arrivals * WARP_SIZE
+        return f"{waits} at barrier {event.target}, which needs {needed} and gets {received:,}"
     arrived = f"{progress.arrivals:,} of its {plural(progress.needed_arrivals, 'arrival')}"
     if progress.expected_bytes:
         arrived += (

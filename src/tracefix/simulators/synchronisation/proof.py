@@ -12,9 +12,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from tracefix.simulators.synchronisation.warps import Progress, Stall, WarpState, warps_of
-from tracefix.trace.events import EVERY_THREAD, Event
-
-_WARP_SIZE = 32
+from tracefix.trace.events import EVERY_THREAD, WARP_SIZE, Event
 
 
 @dataclass(slots=True)
@@ -88,8 +86,8 @@ class _Barrier:
         self.waits[warp] += event.kind == "barrier-wait"
         if event.amount == EVERY_THREAD:
             self.uncounted_arrivals += 1
-        elif event.amount and event.amount % _WARP_SIZE == 0:
-            group = event.amount // _WARP_SIZE
+        elif event.amount and event.amount % WARP_SIZE == 0:
+            group = event.amount // WARP_SIZE
             self.smallest_group = min(self.smallest_group or group, group)
 
     def most_openings(self, warps: list[WarpState]) -> int:
@@ -211,7 +209,7 @@ class Proof:
         arrivals = barrier.arrivals.total()
         if barrier.smallest_group:
             arrivals %= barrier.smallest_group
-        return Progress(arrivals, event.amount // _WARP_SIZE)
+        return Progress(arrivals, event.amount // WARP_SIZE)
 
 
 def repeated_waits(warp: WarpState) -> set[int]:
