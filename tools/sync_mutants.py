@@ -9,6 +9,7 @@ import re
 import sys
 import tempfile
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -17,6 +18,8 @@ from tests.support import reference_sync
 from tracefix import api
 
 RULES = ("sync-deadlock", "bad-mbarrier")
+# The plain model tries a few schedules, and many more if one of those stalls.
+AGREEING_SCHEDULES, SCHEDULES = 5, 500
 ACTIVE_LINE = rb"(?m)^[0-9a-f]+ (?!0{8})[0-9a-f]{8} (?:0|1 \w+) (?:%b).*\n"
 REMOVABLE = {
     "arrival": re.compile(ACTIVE_LINE % rb"SYNCS\.ARRIVE|ARRIVES|BAR\.ARV"),
@@ -33,12 +36,16 @@ def without_line(text, start, end):
     return b"%b%d%b%b" % (text[:count_at], count, text[count_end:start], text[end:])
 
 
-def severity_of(text):
-    """Return the most severe finding of the two rules, or None."""
+def report_of(text):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel-1.traceg").write_bytes(text)
         Path(folder, "kernelslist.g").write_text("kernel-1.traceg\n")
-        findings = api.check(folder, sim="2.0", jobs=1).findings
+        return api.check(folder, sim="2.0", jobs=1)
+
+
+def severity_of(text):
+    """Return the most severe finding of the two rules, or None."""
+    findings = report_of(text).findings
     return min((each.severity for each in findings if each.rule in RULES), default=None)
 
 
@@ -55,18 +62,15 @@ def cluster_of(text, start):
     return warps, next((step for warp in warps for step in warp.steps if step.line == line), None)
 
 
-def finishes(warps):
-    """Return whether the plain model runs a cluster to its end, with the warps taking turns."""
-    cluster = reference_sync.Cluster(warps)
-    while moves := cluster.moves():
-        for move in moves:
-            if isinstance(move, tuple):
-                if move[0] in cluster.mbarriers:
-                    cluster.take(move)
-            elif cluster.is_ready(move) and not _is_early(cluster, move):
-                cluster.take(move)
-        if cluster.moves() == moves and not any(_can_act(cluster, move) for move in moves):
-            return not cluster.unfinished()
+def finishes(warps, rng):
+    """Return whether the plain model runs a cluster to its end, in one random schedule."""
+    cluster, turn = reference_sync.Cluster(warps), rng.choice([1, 4, sys.maxsize])
+    while moves := [move for move in cluster.moves() if _can_act(cluster, move)]:
+        move = rng.choice(moves)
+        for _ in range(1 if isinstance(move, tuple) else turn):
+            cluster.take(move)
+            if move not in cluster.moves() or not _can_act(cluster, move):
+                break
     return not cluster.unfinished()
 
 
@@ -87,8 +91,9 @@ def why_not_found(text, start):
     if removed is None:
         return "2.0 skips the line"
     warps = [warp._replace(steps=[s for s in warp.steps if s is not removed]) for warp in warps]
-    if not finishes(warps):
-        return "MISSED: the plain model stalls"
+    schedules = (finishes(warps, random.Random(seed)) for seed in range(SCHEDULES))
+    if not all(islice(schedules, AGREEING_SCHEDULES)):
+        return "only some schedules stall" if any(schedules) else "MISSED: the plain model stalls"
     if removed.kind == "init":
         return "the mbarrier is never used"
     if removed.kind == "arrive":
@@ -110,7 +115,7 @@ def main():
         spans = {
             kind: [m.span() for m in lines.finditer(text)] for kind, lines in REMOVABLE.items()
         }
-        if any(spans.values()) and severity_of(text):
+        if any(spans.values()) and (severity_of(text) or not report_of(text).ok):
             parser.error(f"{path} has a finding before any line is removed")
         for kind in filter(spans.get, spans):
             candidates[kind].append((path, spans[kind]))
