@@ -65,24 +65,24 @@ def cluster_of(text, start):
 def finishes(warps, rng):
     """Return whether the plain model runs a cluster to its end, in one random schedule."""
     cluster, turn = reference_sync.Cluster(warps), rng.choice([1, 4, sys.maxsize])
-    while moves := [move for move in cluster.moves() if _can_act(cluster, move)]:
-        move = rng.choice(moves)
-        for _ in range(1 if isinstance(move, tuple) else turn):
-            cluster.take(move)
-            if move not in cluster.moves() or not _can_act(cluster, move):
-                break
+    while moves := [move for move in cluster.moves() if _can_take(cluster, move)]:
+        for move in rng.sample(moves, len(moves)):
+            for _ in range(1 if isinstance(move, tuple) else turn):
+                if not _can_take(cluster, move):
+                    break
+                cluster.take(move)
     return not cluster.unfinished()
 
 
-def _is_early(cluster, index):
-    """Return whether a warp's next step updates an mbarrier that does not exist yet."""
-    steps = cluster.warps[index].steps[cluster.positions[index] :][:1]
-    updated = [lane[0] for step in steps if step.kind == "update" for lane in step.operands]
-    return any(address not in cluster.mbarriers for address in updated)
-
-
-def _can_act(cluster, move):
-    return move[0] in cluster.mbarriers if isinstance(move, tuple) else not _is_early(cluster, move)
+def _can_take(cluster, move):
+    """Return whether a move is possible, and updates no mbarrier that does not exist yet."""
+    if isinstance(move, tuple):
+        return move[0] in cluster.mbarriers
+    steps, position = cluster.warps[move].steps, cluster.positions[move]
+    if position > len(steps) or not cluster.is_ready(move):
+        return False
+    is_update = position < len(steps) and steps[position].kind == "update"
+    return not is_update or all(lane[0] in cluster.mbarriers for lane in steps[position].operands)
 
 
 def why_not_found(text, start):
