@@ -42,6 +42,7 @@ CASES = [
         "cuda-graph",
         "a raw file",
         first(raw_kernel([[VALID_WARP * 2]]), "kernel-1.trace", **rows("", "15,15\n")),
+        cause="graph-raw",
     ),
     Case(
         "cuda-graph",

@@ -140,6 +140,7 @@ CASES = [
         "truncated-kernel",
         "inside the second cluster",
         first(up_to(clustered(ring(2), (4, 1, 1), (2, 1, 1)), "\n#BEGIN_TB\n\nthread block = 3")),
+        cause="truncated-with-clusters",
         sim="2.0",
         fix="--sim 2.0 --salvage",
         after={K1: clustered(ring(2), **PAIR)},

@@ -8,7 +8,7 @@ from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import ALL_RELEASES, before, since
-from tracefix.simulators.symptoms import Cause, fails, may_fail
+from tracefix.simulators.symptoms import CANNOT_READ_RAW, Cause, fails, may_fail
 from tracefix.trace import names
 from tracefix.trace.containers.stream import complete_lines
 from tracefix.trace.folder import Folder
@@ -65,6 +65,7 @@ class CudaGraph(BuiltInRule):
             ),
             may_fail(since("dev25"), messages.DEADLOCK, otherwise=_MERGED_RESULTS),
         ),
+        Cause("graph-raw", *CANNOT_READ_RAW),
         Cause(
             "graph-empty",
             fails(
@@ -93,7 +94,8 @@ class CudaGraph(BuiltInRule):
                 "another kernel starts here, because the tracer wrote all kernels of a CUDA graph "
                 f"into this file. {_TRACE_AGAIN}"
             )
-            yield Problem(message, place, fix=DROP_BROKEN, cause="graph-merged")
+            cause = "graph-raw" if source.is_raw else "graph-merged"
+            yield Problem(message, place, fix=DROP_BROKEN, cause=cause)
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         if not (emptied := emptied_by_graphs(folder)):
@@ -118,7 +120,8 @@ def emptied_by_graphs(folder: Folder) -> dict[str, Problem]:
             name = stem + names.GROUPED_SUFFIXES[0]
             file = folder.grouped_file(name) or folder.raw_file(name)
             if file and _is_empty(folder.path_of(file)):
-                problems[stem] = Problem(message, fix=DROP_BROKEN, cause="graph-empty", file=file)
+                cause = "graph-raw" if names.is_raw(file) else "graph-empty"
+                problems[stem] = Problem(message, fix=DROP_BROKEN, cause=cause, file=file)
     return problems
 
 

@@ -20,7 +20,7 @@ from tracefix.simulators.symptoms import (
     fails,
     may_fail,
 )
-from tracefix.trace import names
+from tracefix.trace import markers, names
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
@@ -32,9 +32,12 @@ _TEXT_MESSAGES = (
     messages.NO_FINAL_NEWLINE,
     messages.LANES_STILL_ACTIVE,
 )
+_TRUNCATED_TEXT_SINCE_2_0 = may_fail(
+    since("2.0"), messages.NO_FINAL_NEWLINE, *NO_WARP_TO_RUN, otherwise=FINISHES_EARLY
+)
 _TRUNCATED_TEXT_SINCE_1_3 = (
     may_fail(between("1.3", before="2.0"), *_TEXT_MESSAGES, otherwise=FINISHES_EARLY),
-    may_fail(since("2.0"), messages.NO_FINAL_NEWLINE, *NO_WARP_TO_RUN, otherwise=FINISHES_EARLY),
+    _TRUNCATED_TEXT_SINCE_2_0,
 )
 _CAUSE_BY_CONTAINER = {"text": "truncated-text", "xz": "truncated-xz", "tracez": "truncated-tracez"}
 # Between the header and the first thread block, when the raw file ended in the middle of a line.
@@ -84,6 +87,12 @@ class TruncatedKernel(SalvagedRule):
             *_TRUNCATED_TEXT_SINCE_1_3,
         ),
         Cause("truncated-xz", CANNOT_READ_XZ, *_TRUNCATED_TEXT_SINCE_1_3),
+        Cause(
+            "truncated-with-clusters",
+            # Older releases stop at the binary version or the first `cluster` line.
+            fails(before("2.0"), messages.UNSUPPORTED_VERSION, messages.OUT_OF_RANGE),
+            _TRUNCATED_TEXT_SINCE_2_0,
+        ),
         Cause("truncated-raw", *CANNOT_READ_RAW),
         Cause(
             "empty-file", fails(ALL_RELEASES, messages.UNSUPPORTED_VERSION, remark=SKIPS_THE_REST)
@@ -176,6 +185,8 @@ def _cause(file: TraceFile) -> str | None:
     # An intact container with truncated text gets past the reader.
     if file.text.container == "tracez" and not file.container_error:
         return "incomplete-tracez"
+    if file.text.container != "tracez" and markers.CLUSTER_LINE.search(file.head):
+        return "truncated-with-clusters"
     return _CAUSE_BY_CONTAINER.get(file.text.container)
 
 
