@@ -10,10 +10,14 @@ from tracefix.simulators import messages
 from tracefix.simulators.concurrent_kernels import drops_kernels, waits_for_ever
 from tracefix.simulators.execution_units import Unit, fewest_units, unit_for
 from tracefix.simulators.gpu_config import GpuConfig, shared_memory_per_block
-from tracefix.simulators.invalid_values import invalid_values, shared_memory_options
+from tracefix.simulators.invalid_values import (
+    invalid_values,
+    shared_memory_options,
+    unsized_pipelines,
+)
 from tracefix.simulators.opcodes import HALF_PRECISION
 from tracefix.simulators.option_parser import known_options
-from tracefix.simulators.releases import ALL_RELEASES, before, since
+from tracefix.simulators.releases import ALL_RELEASES, Fork, before, since
 from tracefix.simulators.symptoms import Cause, fails, hangs, harmless, may_fail, silently
 from tracefix.trace.folder import Folder
 from tracefix.trace.header import Header
@@ -39,9 +43,9 @@ class BadConfig(BuiltInRule):
     This rule runs only with `--gpu-config`. It reports text that the simulator's option parser
     rejects, values that contradict each other, latencies and unit counts that fail on an opcode
     that a kernel uses, and concurrent kernels that would never run. A fault on which every release
-    fails is an error even without `--sim`. An option that only a fork could have is a warning. So
-    are a limit such as `-gpgpu_max_insn`, and a missing `trace.config`, without which the execution
-    units cannot all be checked.
+    fails is an error even without `--sim`. So is an option that no release has, unless the settings
+    describe a fork. A limit such as `-gpgpu_max_insn` is a warning. So is a missing `trace.config`,
+    without which the execution units cannot all be checked.
     """
 
     name = "bad-config"
@@ -107,6 +111,15 @@ class BadConfig(BuiltInRule):
                 otherwise="runs on, with memory overwritten",
             ),
         ),
+        Cause(
+            "pipeline-depth",
+            may_fail(
+                ALL_RELEASES,
+                messages.SEGFAULT,
+                "std::bad_alloc",
+                otherwise="runs with an arbitrary depth",
+            ),
+        ),
         Cause("long-latency", fails(ALL_RELEASES, "bitset::test: __position")),
         Cause(
             "no-interval",
@@ -114,30 +127,36 @@ class BadConfig(BuiltInRule):
         ),
         Cause("scheduler-without-unit", fails(ALL_RELEASES, messages.DEADLOCK)),
     )
-    policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT | Policy.CONFIGURATION_FAULT
+    policy = (
+        Policy.CACHEABLE
+        | Policy.UNSUPPORTED_INPUT
+        | Policy.CONFIGURATION_FAULT
+        | Policy.JUDGES_HEADER
+    )
 
-    def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
+    def check_config(self) -> Iterable[Problem]:
         gpu = self.target.gpu
         if gpu is None:
             return
-        if not gpu.has_trace_config:
-            message = (
-                f"no trace.config was found for {gpu.file}, so execution units were not checked: "
-                "name it with a second --gpu-config"
-            )
-            yield Problem(message, severity="warning", subject="unchecked execution units")
-        yield from _option_problems(gpu)
+        yield from _unchecked_parts(gpu)
+        yield from _option_problems(gpu, is_fork=self.target.fork != Fork())
         for message in invalid_values(gpu):
             yield _error(message, "invalid-value", subject=message.split()[0])
         if gpu.is_readable:
             yield from _partition_problems(gpu)
-            yield from _concurrency_problems(gpu, listing, folder)
+            for message in unsized_pipelines(gpu):
+                yield _error(message, "pipeline-depth", subject=message.split()[0])
             for option in filter(gpu.number, _LIMITS):
                 message = (
                     f"{gpu.cite(option)} ends the run at that limit, with exit status 0: "
                     "set it to 0 to simulate everything"
                 )
                 yield Problem(message, severity="warning", subject=option)
+
+    def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
+        gpu = self.target.gpu
+        if gpu and gpu.is_readable:
+            yield from _concurrency_problems(gpu, listing, folder)
 
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
         gpu = self.target.gpu
@@ -156,7 +175,7 @@ class BadConfig(BuiltInRule):
             yield from self._scheduler_problems(kernel, max(blocks, 1), gpu)
 
     def _unit(self, base: str, binary_version: int, gpu: GpuConfig) -> Unit | None:
-        return unit_for(base, binary_version, self.target.releases[-1].binary_versions, gpu)
+        return unit_for(base, binary_version, self.target.all_releases[-1].binary_versions, gpu)
 
     def _scheduler_problems(self, kernel: Kernel, blocks: int, gpu: GpuConfig) -> Iterator[Problem]:
         """Yield the opcodes for which the sub-core model leaves some scheduler without a unit."""
@@ -188,7 +207,23 @@ def _error(message: str, cause: str, at: Place | None = None, subject: str = "")
     return Problem(message, at or Place(), severity="error", cause=cause, subject=subject)
 
 
-def _option_problems(gpu: GpuConfig) -> Iterator[Problem]:
+def _unchecked_parts(gpu: GpuConfig) -> Iterator[Problem]:
+    """Yield what the files say too little about, so that no report passes over it in silence."""
+    if not gpu.has_trace_config:
+        message = (
+            f"no trace.config was found for {gpu.file}, so execution units were not checked: "
+            "name it with a second --gpu-config"
+        )
+        yield Problem(message, severity="warning", subject="unchecked execution units")
+    elif gpu.is_excerpt:
+        message = (
+            f"{gpu.file} sets neither -gpgpu_pipeline_widths nor a -ptx_opcode_latency option, so "
+            "the pipelines of the execution units were not checked: name the complete file"
+        )
+        yield Problem(message, severity="warning", subject="unchecked pipelines")
+
+
+def _option_problems(gpu: GpuConfig, is_fork: bool) -> Iterator[Problem]:
     """Yield the text that the option parser of some release rejects or misreads."""
     for fault in gpu.faults:
         message = f"{fault.place}: {fault.message}"
@@ -197,8 +232,14 @@ def _option_problems(gpu: GpuConfig) -> Iterator[Problem]:
         elif fault.kind == "unclosed-quote":
             yield _error(message, "unclosed-quote")
         elif fault.kind == "unknown":
-            message += ", so the simulator stops there unless your fork adds it"
-            yield Problem(message, severity="warning", subject=fault.word[:60])
+            message += (
+                ", so the simulator stops there. If your fork adds it, list it in tracefix.yaml, "
+                "under `fork` and `options`"
+            )
+            if is_fork:
+                yield Problem(message, severity="warning", subject=fault.word[:60])
+            else:
+                yield _error(message, "rejected-option", subject=fault.word[:60])
         else:
             yield Problem(message, severity="warning", subject=fault.word)
     for option, setting in gpu.settings:
