@@ -66,7 +66,7 @@ def test_a_reproducer_is_the_cluster_with_the_fault(tmp_path):
     source = folder(tmp_path / "all", front + b" UNHEARD " + back)
     api.select(source, tmp_path / "part", reproduce="unknown-opcode", sim="2.0")
     assert blocks_in(tmp_path / "part") == 4
-    assert rules_found(tmp_path / "part") == {"unknown-opcode"}
+    assert rules_found(tmp_path / "part") == {"unknown-opcode", "inconsistent-pc"}
 
 
 def test_salvage_keeps_the_clusters_that_are_complete(tmp_path):
@@ -77,13 +77,13 @@ def test_salvage_keeps_the_clusters_that_are_complete(tmp_path):
 
 
 def test_salvage_is_not_suggested_if_no_cluster_is_complete(tmp_path):
-    window = re.sub(rb"0050 ffffffff 0 EXIT", b"0050 ffffffff 0 NOP", PAIRS)
-    folder(tmp_path, window, PAIRS)
+    unfinished = PAIRS.replace(b"ffffffff 0 EXIT", b"0000ffff 0 EXIT")
+    folder(tmp_path, unfinished, PAIRS)
     (finding,) = api.check(tmp_path, sim="2.0").findings
     assert finding.rule == "missing-exit" and "nothing can be salvaged" in finding.message
     assert finding.fix == "tracefix repair --sim 2.0 --drop-broken"
     assert rules_of(api.repair(tmp_path, sim="2.0", salvage=True).report) == ["missing-exit"]
-    assert (tmp_path / KERNEL).read_bytes() == window
+    assert (tmp_path / KERNEL).read_bytes() == unfinished
 
 
 @pytest.mark.parametrize("blocks", [1, 3])
