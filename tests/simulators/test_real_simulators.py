@@ -29,6 +29,10 @@ KNOWN_DIFFERENCES = {
     ("wrong-container: grouped text named as raw", "1.2"): (
         "the simulator runs a grouped kernel with a raw file's name, but `stats` leaves it out"
     ),
+    **{
+        ("warp-id: an exact copy", release): "the simulator runs one copy, but `stats` counts both"
+        for release in inputs.RECORDED_RELEASES
+    },
 }
 
 each_release = pytest.mark.parametrize("release", inputs.RECORDED_RELEASES)

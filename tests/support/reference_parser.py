@@ -41,6 +41,8 @@ class Line(NamedTuple):
     addresses: list[int]
     # "mask-digit" or "other-mask" if the mask is not 8 digits.
     spelling: str | None
+    # Whether other text stands in place of a memory width of 0.
+    unread: bool = False
 
     @property
     def base(self):
@@ -117,10 +119,20 @@ def _instruction(text, layout):
         tokens.number(1)
     if layout.hopper and opcode.partition(".")[0] in TMA:
         mode, addresses = _transfer(tokens, opcode, layout)
+    elif _is_read_as_no_width(tokens.left, opcode, layout):
+        _surplus(tokens)
+        numbers = layout.immediates
+        return Line(pc, mask, opcode, destinations, sources, "none", numbers, [], spelling, True)
     else:
         mode, addresses = _memory(tokens, mask.bit_count())
     numbers = _tail(tokens, layout, destinations + sources)
     return Line(pc, mask, opcode, destinations, sources, mode, numbers, addresses, spelling)
+
+
+def _is_read_as_no_width(words, opcode, layout):
+    if not words or layout.hopper or opcode.partition(".")[0] in ("BAR", "DEPBAR"):
+        return False
+    return not re.fullmatch(UNSIGNED, words[0], re.ASCII) and not re.match("[+-]?0*[1-9]", words[0])
 
 
 def _transfer(tokens, opcode, layout):
@@ -174,11 +186,15 @@ def _tail(tokens, layout, registers):
         for _ in range(registers):
             for _ in range(int(tokens.take("1|32"))):
                 tokens.hex()
+    _surplus(tokens)
+    return min(numbers, 255)
+
+
+def _surplus(tokens):
     # Forks append fields. A mask, a count and an opcode among them is a second line.
     surplus = " ".join(tokens.left)
     if re.search(r"[^ -~]|(^| )[0-9a-fA-F]{8} \+?0{0,19}[01] [A-Z]", surplus):
         raise ValueError(surplus)
-    return min(numbers, 255)
 
 
 def _setting(text):
@@ -359,7 +375,10 @@ class Reading:
             self._block.warps.add(number)
 
     def _name_block(self, ids):
-        if self._warp:
+        is_uncounted = self._warp and not self._warp.counted
+        if is_uncounted and self._block.id is None and len(self._block.warps) == 1:
+            self._warp.block = ids
+        elif self._warp:
             self._spoil("marker")
             self._close_warp()
             self._open_block()
@@ -387,6 +406,8 @@ class Reading:
             warp.last_line = self.line
             if line:
                 warp.lines.append((self.line, line))
+                if line.unread:
+                    self.mark("unread")
                 if line.spelling:
                     self.mark("other-mask" if line.mask in (0, warp.lanes) else line.spelling)
             else:

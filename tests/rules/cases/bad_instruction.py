@@ -40,6 +40,20 @@ CASES = [
         at="0010",
         count=1,
     ),
+    Case(
+        "bad-instruction",
+        "a register more than the count",
+        having(*(f"00{n}0 ffffffff 1 R2 FADD 1 R1 R3 0" for n in "12")),
+        severity="warning",
+        at="0010",
+        count=2,
+        fix=None,
+    ),
+    dropped(
+        "bad-instruction",
+        "a register in place of a DEPBAR's width",
+        having("0010 ffffffff 0 DEPBAR.LE 0 R1 0 0", layout="5"),
+    ),
     dropped(
         "bad-instruction",
         "a short mask",

@@ -23,6 +23,11 @@ CASES = [
         severity="note",
         fix=None,
     ),
+    near_miss(
+        "bad-structure",
+        "the thread block line after the first warp line",
+        edited("thread block = 0,0,0\n\nwarp = 0\n", "warp = 0\nthread block = 0,0,0\n"),
+    ),
     dropped(
         "bad-structure",
         "no newline after insts",

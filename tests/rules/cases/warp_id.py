@@ -41,9 +41,17 @@ CASES = [
     Case(
         "warp-id",
         "repeated besides",
-        edited("warp = 1", "warp = 0", kernel([[VALID_WARP] * 2], threads=32)),
+        edited("warp = 1", "warp = 0", kernel([[VALID_WARP, VALID_WARP[1:]]], threads=32)),
         cause="repeated-warp",
         fix="--salvage",
+        after={K1: VALID},
+    ),
+    Case(
+        "warp-id",
+        "an exact copy",
+        edited("warp = 1", "warp = 0", kernel([[VALID_WARP] * 2], threads=32)),
+        severity="warning",
+        cause="copied-warp",
         after={K1: VALID},
     ),
     near_miss(

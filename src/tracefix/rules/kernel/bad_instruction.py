@@ -46,6 +46,12 @@ _MASK_DIGIT = {
         "the active mask {} does not have 8 digits, as the others do", "mask-digit"
     )
 }
+_UNREAD = {
+    "unread": Wording(
+        "expected a memory width, found {}. The simulator takes that for 0 and ignores the rest "
+        "of the line, so make sure that the number of source registers is right"
+    )
+}
 
 
 class BadInstruction(BuiltInRule):
@@ -55,6 +61,9 @@ class BadInstruction(BuiltInRule):
     short PC or mask, and so are tokens that a fork appends. But a mask of 7 or 9 digits, among
     masks of 8, has probably lost or gained a digit. That is an error if a statistics file names the
     kernel or other masks are padded with zeros, and otherwise a warning.
+
+    Text in place of a memory width of 0, such as one source register more than the line counts, is
+    a warning if the simulator needs nothing after it.
 
     If every line is invalid, the columns are shifted: either by the two that `TOOL_TRACE_CORE=1`
     adds, which no simulator reads, or because the header's tracer version or `enable lineinfo` does
@@ -109,6 +118,8 @@ class BadInstruction(BuiltInRule):
                 )
             yield problem
         yield from _damaged_masks(kernel)
+        for problem in problems_from_anomalies(kernel, _UNREAD, None):
+            yield problem._replace(severity="warning")
 
     def check_raw(self, raw: RawKernel) -> Iterable[Problem]:
         if raw.totals:

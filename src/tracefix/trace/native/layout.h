@@ -64,6 +64,7 @@
     X(ANOMALY_DOUBLED, "doubled")               /* A `key = value` line is repeated. */       \
     X(ANOMALY_DOUBLED_EDGE, "doubled-edge")     /* A #BEGIN_TB or #END_TB is repeated. */     \
     X(ANOMALY_INDENTED, "indented")             /* An indent hides a marker's value. */       \
+    X(ANOMALY_UNREAD, "unread")                 /* Other text stands for a width of 0. */     \
     X(ANOMALY_MASK_DIGIT, "mask-digit")         /* A mask may have lost or gained a digit. */ \
     X(ANOMALY_OTHER_MASK, "other-mask")         /* Any other mask that is not 8 digits. */
 

@@ -167,6 +167,20 @@ static AnomalyKind take_from_addresses(const LineLayout *layout, Cursor *c, Line
     return take_tail(layout, c, line);
 }
 
+/* Take text that stands in place of the memory width, if the simulator reads it as a width of 0
+   and needs nothing after that. A line that just ends here may be truncated, and is refused. */
+static AnomalyKind take_unread_text(const LineLayout *layout, Cursor *c, Line *line) {
+    if (c->at == c->end || layout->hopper || immediates_matter(line->role)) return ANOMALY_WIDTH;
+    const uint8_t *p = c->at + (*c->at == '+' || *c->at == '-');
+    while (p < c->end && *p == '0') p++;
+    if (p < c->end && is_digit(*p)) return ANOMALY_WIDTH;
+    line->key.mode = MODE_NONE;
+    line->key.numbers = saturate_u8(layout->immediates);
+    line->has_unread_text = true;
+    line->tail_at = c->at;
+    return take_surplus(c);
+}
+
 static AnomalyKind take_memory(const LineLayout *layout, Cursor *c, Line *line) {
     uint64_t value;
     line->addresses_at = c->at;
@@ -174,7 +188,7 @@ static AnomalyKind take_memory(const LineLayout *layout, Cursor *c, Line *line) 
         line->key.mode = MODE_TMA;
         return take_tma(layout, c, line) ? take_tail(layout, c, line) : ANOMALY_TMA;
     }
-    if (!take_unsigned(c, &value)) return ANOMALY_WIDTH;
+    if (!take_unsigned(c, &value)) return take_unread_text(layout, c, line);
     if (value == 0) {
         line->key.mode = MODE_NONE;
         return take_tail(layout, c, line);
@@ -227,6 +241,7 @@ AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uin
     line->key = (ShapeKey){0};
     line->checked_width = 0;
     line->registers_hash = 0;
+    line->has_unread_text = false;
     skip_blanks(&c);
     AnomalyKind error = take_line(layout, &c, line);
     line->error_at = c.at;

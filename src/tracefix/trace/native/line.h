@@ -34,6 +34,7 @@ typedef struct {
     uint32_t mask;
     MaskSpelling mask_spelling;
     uint64_t registers_hash; /* Of the registers' numbers, in order. Set by `parse_line` only. */
+    bool has_unread_text;    /* From `tail_at` on, in place of the memory width. Likewise. */
     OpcodeRole role;
     unsigned checked_width; /* The access width if the opcode `needs_alignment`, or else 0. */
     const uint8_t *body, *mask_at, *opcode, *addresses_at, *tail_at;

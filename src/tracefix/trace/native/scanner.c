@@ -209,7 +209,9 @@ static void read_count(Scanner *s, const Cursor *text, uint64_t count, uint64_t 
 }
 
 static void read_block_id(Scanner *s, const Cursor *text, const uint64_t id[3]) {
-    if (s->block.has_warps) {
+    /* The id is only a label, so it may be late as long as no warp's lines have begun. */
+    bool is_late = s->block.id[0] == NO_ID && s->state == BEFORE_COUNT && s->block_warps == 1;
+    if (s->block.has_warps && !is_late) {
         record_broken_marker(s, ANOMALY_MARKER, text);
         leave_block(s, false);
         enter_block(s);
@@ -305,9 +307,10 @@ static void read_instruction(Scanner *s, const Cursor *text, uint64_t length, bo
         return;
     }
     size_t pc_entry = record_pc(s, &line, shape);
+    if (line.has_unread_text) record_anomaly(s, ANOMALY_UNREAD, line.tail_at, text->end);
     if (line.mask_spelling != MASK_EIGHT_DIGITS)
         record_mask_spelling(s, &line, text->end);
-    else if (cacheable && s->config.path != PATH_PARSE)
+    else if (cacheable && !line.has_unread_text && s->config.path != PATH_PARSE)
         fast_path_add_template(s, &line, text->end, shape, pc_entry);
 }
 
