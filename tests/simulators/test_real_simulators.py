@@ -31,7 +31,7 @@ KNOWN_DIFFERENCES = {
         "the simulator runs a grouped kernel with a raw file's name, but `stats` leaves it out"
     ),
     **{
-        ("warp-id: an exact copy", release): "the simulator runs one copy, but `stats` counts both"
+        ("bad-structure: an exact copy of a warp", release): "`stats` counts both copies"
         for release in inputs.RECORDED_RELEASES
     },
 }

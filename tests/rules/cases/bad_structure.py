@@ -2,7 +2,7 @@
 
 from tests.support.cases import K1, THREE_BLOCKS, TWO_WARPS, Case, dropped, edited, first, near_miss
 from tests.support.strategies import respelled
-from tests.support.traces import VALID
+from tests.support.traces import VALID, VALID_WARP, kernel
 
 CASES = [
     dropped(
@@ -22,6 +22,13 @@ CASES = [
         edited("thread block = 0,0,0\n", ""),
         severity="note",
         fix=None,
+    ),
+    Case(
+        "bad-structure",
+        "an exact copy of a warp",
+        edited("warp = 1", "warp = 0", kernel([[VALID_WARP] * 2], threads=32)),
+        severity="warning",
+        after={K1: VALID},
     ),
     near_miss(
         "bad-structure",

@@ -46,14 +46,6 @@ CASES = [
         fix="--salvage",
         after={K1: VALID},
     ),
-    Case(
-        "warp-id",
-        "an exact copy",
-        edited("warp = 1", "warp = 0", kernel([[VALID_WARP] * 2], threads=32)),
-        severity="warning",
-        cause="copied-warp",
-        after={K1: VALID},
-    ),
     near_miss(
         "warp-id",
         "in another order",

@@ -1,6 +1,7 @@
 from collections.abc import Iterable, Iterator
 
 from tracefix.findings import Severity
+from tracefix.rules._copied_warps import drop_copies, has_only_copies
 from tracefix.rules._shared import (
     DROP_BROKEN,
     DROP_BROKEN_TEXT,
@@ -37,6 +38,12 @@ _HARMLESS = {
         "the thread block that ends here has no 'thread block' line, which is only a label"
     ),
 }
+_COPIED = {
+    "warp-repeated": Wording(
+        "this warp is an exact copy of an earlier one. The simulator runs it once, but other "
+        "commands count it twice"
+    )
+}
 _NESTED = "thread block start before the previous one"
 _UNINDENTED = Action("removed the indent of {count} marker{s}")
 _DROPPED_MARKERS = Action("dropped {count} repeated marker{s}")
@@ -50,7 +57,8 @@ class BadStructure(BuiltInRule):
     the fault, so one fault gives one finding.
 
     What the simulator gets past is only a note: a repeated `thread block`, `warp` or `insts` line,
-    a thread block without an id, and text after the last thread block.
+    a thread block without an id, and text after the last thread block. An exact copy of a warp is a
+    warning.
     """
 
     name = "bad-structure"
@@ -59,8 +67,8 @@ class BadStructure(BuiltInRule):
         #BEGIN_TB                                 <- no #END_TB before it
     """
     repair = (
-        "Drops repeated markers and the text after the last thread block, and removes indents. "
-        f"Otherwise {DROP_BROKEN_TEXT}"
+        "Drops repeated markers, exact copies of a warp and the text after the last thread block, "
+        f"and removes indents. Otherwise {DROP_BROKEN_TEXT}"
     )
     causes = (
         Cause(
@@ -106,6 +114,9 @@ class BadStructure(BuiltInRule):
         if not is_broken:
             for problem in problems_from_anomalies(kernel, _HARMLESS, None):
                 yield problem._replace(severity="note")
+        if has_only_copies(kernel):
+            for problem in problems_from_anomalies(kernel, _COPIED, REPAIR):
+                yield problem._replace(severity="warning")
 
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
         return severity is not None and not has_structure_errors(kernel)
@@ -119,7 +130,7 @@ class BadStructure(BuiltInRule):
             return _drop_repeated_markers(kernel)
         if body.times("indented"):
             return substitute_in_body(kernel, markers.MARKER_INDENT, b"", _UNINDENTED)
-        return ()
+        return drop_copies(kernel) if has_only_copies(kernel) else ()
 
 
 def _marker_lines(kernel: Kernel) -> Iterator[tuple[markers.Marker, Edit] | None]:
