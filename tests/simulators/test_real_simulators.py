@@ -30,6 +30,10 @@ KNOWN_DIFFERENCES = {
     ("wrong-container: grouped text named as raw", "1.2"): (
         "the simulator runs a grouped kernel with a raw file's name, but `stats` leaves it out"
     ),
+    **{
+        ("bad-structure: an exact copy of a warp", release): "`stats` counts both copies"
+        for release in inputs.RECORDED_RELEASES
+    },
 }
 
 each_release = pytest.mark.parametrize("release", inputs.RECORDED_RELEASES)
