@@ -48,3 +48,14 @@ def excerpt(stdout, stderr, lines=10, width=1000, job="/runs/app/NO_ARGS/QV100-S
         *(f"Contents of {job}.e7", "-" * 18, *stderr.splitlines(), "-" * 18),
     ]
     return "".join(textwrap.fill(line, width, break_on_hyphens=False) + "\n" for line in report)
+
+
+def statistics(uid, instructions, total=None, misses=0):
+    """What the simulator prints when a kernel ends."""
+    return (
+        f"Destroy streams for kernel {uid}: size 0\nkernel_name = _Z6vecAddPdS_S_i \n"
+        f"kernel_launch_uid = {uid} \ngpu_sim_cycle = {100 * uid}\ngpu_sim_insn = {instructions}\n"
+        f"gpu_ipc =       5.8182\ngpu_tot_sim_insn = {total or instructions}\n"
+        f"gpu_occupancy = -nan% \nL2_total_cache_misses = {misses}\n"
+        f"\tL2_cache_stats_breakdown[GLOBAL_ACC_R][MISS] = {misses}\n"
+    )

@@ -1,0 +1,86 @@
+"""Reading a log into launches, counters and an ending."""
+
+import gzip
+import io
+import lzma
+
+import pytest
+
+from tests.support.simulator_logs import FINISHED, banner, launch, statistics
+from tracefix.errors import TracefixError
+from tracefix.simulators.runs import read_runs
+
+TWO_KERNELS = (
+    banner()
+    + launch("my traces", 4, uid=1)
+    + statistics(1, 64, misses=3)
+    + launch("my traces", 9, uid=2)
+    + statistics(2, 96, total=160, misses=5)
+)
+LIMIT = "GPGPU-Sim: ** break due to reaching the maximum cycles (or instructions) **\n"
+
+
+def read(text, *counters):
+    return read_runs(io.BytesIO(text.encode()), counters)
+
+
+def states(run):
+    return [launch.state for launch in run.launches]
+
+
+@pytest.mark.parametrize("encode", [bytes, gzip.compress, lzma.compress])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_each_kernel_has_its_own_counters(tmp_path, encode, newline):
+    (tmp_path / "log").write_bytes(encode((TWO_KERNELS + FINISHED).replace("\n", newline).encode()))
+    (run,) = read_runs(tmp_path / "log", ["gpu_ipc", "L2_cache_stats_breakdown[*"])
+    first, second = run.launches
+    assert (first.uid, first.id, first.file) == (1, 4, "kernel-4.traceg")
+    assert (second.path, second.name) == ("my traces/kernel-9.traceg", "_Z6vecAddPdS_S_i")
+    assert second.counters == {
+        "gpu_sim_cycle": 200,
+        "gpu_sim_insn": 96,
+        "gpu_ipc": 5.8182,
+        "gpu_tot_sim_insn": 160,
+        "L2_cache_stats_breakdown[GLOBAL_ACC_R][MISS]": 5,
+    }
+    assert (first.counters["gpu_sim_insn"], run.counters["gpu_tot_sim_insn"]) == (64, 160)
+    assert (run.ending, states(run), second.is_concurrent) == ("exit", ["finished"] * 2, False)
+
+
+@pytest.mark.parametrize(
+    ("end", "ending", "expected"),
+    [
+        (LIMIT + FINISHED, "limit", ["finished", "stopped"]),
+        (launch("t", 3), "interrupted", ["finished", "finished", "running"]),
+        ("Processing kernel t/kernel-3.traceg\n", "interrupted", ["finished"] * 2 + ["waiting"]),
+    ],
+)
+def test_how_a_run_ends(end, ending, expected):
+    (run,) = read(TWO_KERNELS + end)
+    assert (run.ending, states(run)) == (ending, expected)
+
+
+def test_concurrent_and_dropped_kernels():
+    text = "".join(f"Processing kernel kernel-{number}.traceg\n" for number in (1, 2, 3))
+    text += "launching kernel name: a uid: 1 cuda_stream_id: 7\n"
+    text += "launching kernel name: b uid: 2 cuda_stream_id: 8\n"
+    text += statistics(2, 50) + "Destroy streams for kernel 3: size 0\n"
+    (run,) = read(text)
+    assert states(run) == ["running", "finished", "dropped"]
+    assert [launch.is_concurrent for launch in run.launches] == [True, True, False]
+
+
+def test_each_start_of_the_simulator_is_a_run():
+    runs = read(TWO_KERNELS + FINISHED + banner() + launch("t", 1))
+    assert [(len(run.launches), run.ending) for run in runs] == [(2, "exit"), (1, "interrupted")]
+
+
+def test_a_number_that_the_end_of_the_log_truncates_is_not_read():
+    (run,) = read(launch("t", 1) + "gpu_sim_cycle = 100\ngpu_sim_insn = 12")
+    assert run.launches[0].counters == {"gpu_sim_cycle": 100}
+
+
+def test_a_truncated_compressed_log_is_refused(tmp_path):
+    (tmp_path / "log.gz").write_bytes(gzip.compress(TWO_KERNELS.encode())[:-20])
+    with pytest.raises(TracefixError, match=r"log\.gz: the compressed log is truncated"):
+        read_runs(tmp_path / "log.gz")
