@@ -16,6 +16,7 @@ _MODULES_BY_PHASE = {
     "container": [
         "kernel.unreadable_file",
         "kernel.bad_container",
+        "kernel.cuda_graph",
         "kernel.truncated_kernel",
         "kernel.wrong_container",
     ],
@@ -23,6 +24,8 @@ _MODULES_BY_PHASE = {
         "kernel.line_endings",
         "kernel.bad_header",
         "kernel.implausible_header",
+        # It records what it found before `bad_instruction` removes the evidence.
+        "compat.dropped_wait",
         "kernel.bad_structure",
         "kernel.bad_instruction",
         "kernel.bad_addresses",
@@ -74,6 +77,7 @@ _MODULES_BY_PHASE = {
         "compat.depbar_range",
         "compat.missing_trywait",
         "compat.lone_exit",
+        "compat.odd_warp",
         "compat.does_not_fit",
         "compat.bad_config",
     ],
