@@ -86,8 +86,8 @@ def test_each_field_of_a_warp_has_its_own_value():
 def test_totals_anomalies_and_shapes():
     scan = scanner()
     scan.feed(BODY)
-    _, totals, anomalies, shapes = scan.finish(False)
-    body = summaries.decode_body(totals, anomalies, shapes)
+    _, totals, anomalies, shapes, pcs = scan.finish(False)
+    body = summaries.decode_body(totals, anomalies, shapes, pcs)
     assert (body.end_line, body.end_offset) == (114, 1000 + len(BODY))
     assert (body.blocks, body.warps) == (1, 2)
     assert (body.warp_instructions, body.thread_instructions) == (3, 8)
@@ -160,7 +160,7 @@ def test_shape_facts(line, field, value):
 def test_the_stub_lists_the_fields_of_each_tuple():
     stub = Path(summaries.__file__).with_name("_scanner.pyi").read_text()
     records = re.findall(r"(\w+_FIELDS): .*\n_\w+: TypeAlias = tuple\[\n((?:    .*\n)+)", stub)
-    exported = {name for name in dir(_scanner) if re.fullmatch("(?!SHAPE_).*_FIELDS", name)}
+    exported = {name for name in dir(_scanner) if re.fullmatch("(?!SHAPE_|EVENT_F).*_FIELDS", name)}
     assert {name for name, _ in records} == exported
     for name, lines in records:
         assert tuple(re.findall(r"# (\w+)", lines)) == getattr(_scanner, name)
