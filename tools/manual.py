@@ -96,7 +96,7 @@ def messages_page():
     yield "\n## Failures with other causes\n"
     yield "| The log says | Cause |\n|---|---|"
     for failure in KNOWN_FAILURES:
-        signs = " and ".join(f"`{sign}`" for sign in failure.signs)
+        signs = " or ".join(f"`{sign}`" for sign in failure.signs)
         yield f"| {signs} | {failure.explanation} |"
 
 

@@ -107,9 +107,15 @@ def test_an_excerpt_leads_to_its_jobs_traces(traces):
     assert_blames_kernel_2(diagnose(log))
 
 
-def test_an_excerpt_of_several_jobs_is_about_the_first(traces):
+def test_an_excerpt_of_several_jobs_is_about_each(traces):
     second = excerpt(run("./traces", 3, "unsupported binary version: 89\n"), "")
-    assert_blames_kernel_2(diagnose(excerpt(run("./traces", 2, ""), LANES_LEFT) + second, traces))
+    log = "a table of jobs\n" + second + excerpt(run("./traces", 2, ""), LANES_LEFT)
+    diagnosis = diagnose(log, traces)
+    assert_blames_kernel_2(diagnosis)
+    assert [(each.cause, each.kernel) for each in diagnosis.runs] == [
+        ("unknown", "kernel-3.traceg"),
+        ("trace", K2),
+    ]
 
 
 def test_reversed_lines_without_the_monitors_title(traces):
@@ -191,15 +197,20 @@ def test_the_shells_syntax_error_is_not_ptxs(tmp_path):
 @pytest.mark.parametrize(
     "ending", [DEADLOCK, "Segmentation fault\n", "l2cache.cc:9: Assertion `mf' failed.\n"]
 )
-def test_a_clean_kernel_points_away_from_the_trace(traces, ending):
+def test_a_clean_kernel_proves_no_other_cause(traces, ending):
     diagnosis = diagnose(run(traces, 1, ending))
-    assert (diagnosis.trace_fault, diagnosis.findings) == (False, [])
-    assert "configuration or the simulator" in diagnosis.explanation
+    assert (diagnosis.trace_fault, diagnosis.cause, diagnosis.findings) == (None, "unknown", [])
+    assert diagnosis.failure in ending
+    assert f"tracefix smoke {traces} --" in diagnosis.explanation
+    assert "configuration was not checked" in diagnosis.explanation
 
 
-def test_a_release_that_does_not_mind_the_fault_clears_it(traces):
-    assert diagnose(run(traces, 2, DEADLOCK, "dev25")).trace_fault is False
-    assert diagnose(run(traces, 2, DEADLOCK), sim="dev25").trace_fault is False
+@pytest.mark.parametrize(("logged", "flag"), [("dev25", None), (None, "dev25"), ("1.3", "dev25")])
+def test_a_note_that_predicts_the_message_is_named_with_its_fix(traces, logged, flag):
+    diagnosis = diagnose(run(traces, 2, DEADLOCK, logged), sim=flag)
+    (finding,) = diagnosis.findings
+    assert (diagnosis.cause, finding.rule) == ("unknown", "odd-warp")
+    assert finding.fix == "tracefix repair --sim dev25 --pad-odd-warps"
 
 
 def test_an_error_that_cannot_give_the_message_is_not_blamed(traces):
@@ -254,4 +265,6 @@ def test_each_predicted_message_leads_back_to_its_rule(case, tmp_path):
     release = case.sim if case.sim in symptom.releases else symptom.releases[-1]
     diagnosis = diagnose(banner(release) + symptom.messages[0], path, gpu_config=config)
     assert case.rule in [finding.rule for finding in diagnosis.findings], diagnosis
-    assert diagnosis.trace_fault is (case.rule not in ("does-not-fit", "bad-config"))
+    causes = {"does-not-fit": "config", "bad-config": "config", "odd-warp": "simulator"}
+    expected = "unknown" if symptom.severity == "note" else causes.get(case.rule, "trace")
+    assert diagnosis.cause == expected

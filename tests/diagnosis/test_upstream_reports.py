@@ -159,9 +159,6 @@ def test_417_lines_after_an_exit_are_harmless_to_later_releases(tmp_path):
 @pytest.mark.parametrize(
     ("ending", "words"),
     [
-        pytest.param(DEADLOCK, "deadlock on a valid trace", id="503"),
-        pytest.param(DEADLOCK, "tested configuration", id="409"),
-        pytest.param("Segmentation fault", "initiation interval", id="505"),
         pytest.param(NO_UNIT, "generation", id="281 without the configuration"),
         pytest.param('pI != NULL && "inst should not be null"', "older GPGPU-Sim", id="481"),
         pytest.param("Killed", "select --blocks", id="3 27"),
@@ -172,6 +169,15 @@ def test_the_trace_is_cleared(ending, words, tmp_path):
     diagnosis = diagnose(run(folder(tmp_path, VALID), 1, ending))
     assert diagnosis.trace_fault is False
     assert words in diagnosis.explanation
+
+
+@pytest.mark.parametrize(
+    "ending", [pytest.param(DEADLOCK, id="409"), pytest.param("Segmentation fault", id="505")]
+)
+def test_without_the_configuration_its_faults_are_unknown(ending, tmp_path):
+    diagnosis = diagnose(run(folder(tmp_path, VALID), 1, ending))
+    assert diagnosis.cause == "unknown"
+    assert "--gpu-config" in diagnosis.explanation
 
 
 def test_54_69_258_a_kernel_larger_than_the_memory_is_grouped(tmp_path):

@@ -13,7 +13,7 @@ from tests.simulators.recording import TIMEOUT, read_recording
 from tests.support.cases import LIST
 from tracefix import api
 from tracefix.rules.registry import CAUSES
-from tracefix.simulators.messages import TOO_FEW_RESOURCES
+from tracefix.simulators.messages import LOST_IN_THE_BUFFER
 
 RECORDING = read_recording()
 HOW_TO_RECORD = """\
@@ -22,8 +22,6 @@ command now writes other bytes for it.
 With the simulators, run `python tools/record_simulators.py` and commit its recording.
 Without them, give the rule case the field `not_simulated="THE REASON"`.
 See docs/simulators.md."""
-# The simulator prints these to stdout and aborts without flushing it, so a log file lacks them.
-LOST_IN_THE_BUFFER = {"Shader kernel CTA (block) size is too large", TOO_FEW_RESOURCES}
 # By case and release. Each of these tests must fail until tracefix agrees with the simulator.
 KNOWN_DIFFERENCES = {
     ("wrong-container: grouped text named as raw", "1.2"): (
@@ -73,7 +71,7 @@ def assert_shows_the_symptoms(run, errors, release):
         assert all(symptom.may_finish for symptom in symptoms), (symptoms, run)
     elif run.ending == TIMEOUT:
         assert inputs.predicts_a_hang(errors), (symptoms, run)
-    elif messages and messages <= LOST_IN_THE_BUFFER:
+    elif messages and messages <= set(LOST_IN_THE_BUFFER):
         assert is_silent_abort_at_launch(run), (symptoms, run)
     else:
         assert any(message in output for message in messages), (symptoms, run)
@@ -91,14 +89,7 @@ def assert_diagnosed(run, errors, release, traces, is_trace_fault):
         diagnosis = api.diagnose(output, traces.path, gpu_config=traces.gpu_config)
         blamed = {finding.rule for finding in diagnosis.findings}
         assert blamed & {finding.rule for finding in errors}, (diagnosis, run)
-        # If the log just stops, `diagnose` may list the errors without calling them the cause.
-        has_no_message = (
-            run.ending == TIMEOUT
-            or is_silent_abort_at_launch(run)
-            or (run.ending == "SIGFPE" and not shell_message)
-        )
-        allowed = [is_trace_fault, None] if has_no_message else [is_trace_fault]
-        assert diagnosis.trace_fault in allowed, (diagnosis, run)
+        assert diagnosis.trace_fault is is_trace_fault, (diagnosis, run)
 
 
 @each_release

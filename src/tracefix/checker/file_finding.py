@@ -48,6 +48,8 @@ class FileFinding(NamedTuple):
     blockers: tuple[Blocker, ...] = ()
     # False if it affects only releases that are not in question, and just says that they fail.
     is_reported: bool = True
+    # For a note, the command that is worth running only once its symptom has been seen.
+    fix_after_failure: Fix | None = None
 
     @classmethod
     def error(cls, rule: type[BuiltInRule], file: str, message: str) -> "FileFinding":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from tracefix.checker.engine import engine_for
+from tracefix.checker.engine import Engine, engine_for
 from tracefix.checker.file_finding import FileFinding, with_kernel_name
 from tracefix.checker.parts import SplitFile, split_large_files
 from tracefix.config.rule_config import RuleConfig
@@ -65,12 +65,18 @@ def check_file(
     file: KernelFile, rule_config: RuleConfig, describe: Describe | None = None
 ) -> FileResult:
     """Check one file in this process."""
-    engine = engine_for(rule_config)
+    return check_file_with_each(file, [engine_for(rule_config)], describe)[0]
+
+
+def check_file_with_each(
+    file: KernelFile, engines: Sequence[Engine], describe: Describe | None = None
+) -> list[FileResult]:
+    """Check one file with several engines. The later ones use the scan of the first."""
     try:
         with open_kernel_file(file) as opened, progress_meter(file.size) as on_chunk:
-            return _result(opened, engine.check(opened, on_chunk), describe)
+            return [_result(opened, engine.check(opened, on_chunk), describe) for engine in engines]
     except OSError as error:
-        return FileResult([engine.unreadable_kernel(file, error)])
+        return [FileResult([engine.unreadable_kernel(file, error)]) for engine in engines]
 
 
 def check_batch(

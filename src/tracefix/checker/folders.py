@@ -1,13 +1,13 @@
 """Checking trace folders: their kernels, their lists, and how the two fit together."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 
 from tracefix.checker import suggest
 from tracefix.checker.conclusion import FolderFindings, conclude
 from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding
-from tracefix.checker.files import FileCheck, check_files
+from tracefix.checker.files import FileCheck, FileResult, check_files
 from tracefix.checker.origins import Origins
 from tracefix.config.options import CheckOptions, run_options
 from tracefix.config.rule_config import RuleConfig
@@ -33,26 +33,32 @@ def check_folders(
         for folder, folder_settings, wanted in zip(folders, settings, kernels, strict=True)
         for file in map(Origins(folder).kernel_file, wanted)
     ]
-    checked = []
     with Runner([folder.absolute for folder in folders], **run_options(options)) as runner:
         results = iter(check_files(checks, runner))
-        for folder, folder_settings, wanted in zip(folders, settings, kernels, strict=True):
-            by_kernel = {
-                name: _relevant(result.findings, wanted[name])
-                for name, result in zip(wanted, islice(results, len(wanted)), strict=True)
-            }
-            findings = with_list_findings(folder, folder_settings, by_kernel)
-            findings = with_folder_fixes(findings, folder, folder_settings, runner)
-            checked.append(
-                conclude(
-                    folder,
-                    folder_settings,
-                    findings,
-                    sum(wanted.values()),
-                    is_complete=only is None,
-                )
+        return [
+            conclude_folder(
+                folder, folder_settings, wanted, islice(results, len(wanted)), runner, only is None
             )
-    return checked
+            for folder, folder_settings, wanted in zip(folders, settings, kernels, strict=True)
+        ]
+
+
+def conclude_folder(
+    folder: Folder,
+    settings: Settings,
+    wanted: Mapping[str, bool],
+    results: Iterable[FileResult],
+    runner: Runner,
+    is_complete: bool,
+) -> FolderFindings:
+    """Return a folder's findings, given a result for each of its `kernels_to_read`."""
+    by_kernel = {
+        name: _relevant(result.findings, wanted[name])
+        for name, result in zip(wanted, results, strict=True)
+    }
+    findings = with_list_findings(folder, settings, by_kernel)
+    findings = with_folder_fixes(findings, folder, settings, runner)
+    return conclude(folder, settings, findings, sum(wanted.values()), is_complete)
 
 
 def with_folder_fixes(

@@ -7,6 +7,7 @@ from functools import lru_cache
 from tracefix.checker.file_finding import FileFinding, Fix, errors
 from tracefix.checker.repair_policy import can_drop, crash_tail, is_fixed_by_regrouping
 from tracefix.checker.severity import GradedProblem
+from tracefix.display import shell_word
 from tracefix.findings import Severity
 from tracefix.rules._salvageable import NOTHING_COMPLETE
 from tracefix.rules._shared import DROP_BROKEN, SALVAGE
@@ -18,6 +19,10 @@ from tracefix.trace.folder import Folder
 
 # With more distinct flags than this, dropping the kernel is the more practical suggestion.
 _MAX_FLAGS = 32
+# For the explanations of failures that no finding describes.
+REPAIR_COMMAND = "tracefix repair"
+PROCESS_COMMAND = "tracefix process"
+FEWER_BLOCKS_COMMAND = "tracefix select --blocks"
 
 
 def fix_for_problems(
@@ -50,6 +55,13 @@ def for_unsalvageable(finding: FileFinding) -> FileFinding:
         fix=finding.fix._replace(flags=(DROP_BROKEN,)) if finding.is_error else None,
         blockers=tuple(blocker._replace(fix=DROP_BROKEN) for blocker in finding.blockers),
     )
+
+
+def fix_for_note(rule: Rule, item: GradedProblem) -> Fix | None:
+    """Return the command for a note whose symptom a run has shown. See `after_failure`."""
+    if item.severity != "note" or item.problem.fix is None:
+        return None
+    return Fix((str.__str__(item.problem.fix),) if item.problem.fix else (), rule.target.sim)
 
 
 def raw_files_to_read(findings: list[FileFinding], folder: Folder) -> list[str]:
@@ -237,6 +249,18 @@ def after_process(finding: FileFinding) -> FileFinding:
 def after_export(finding: FileFinding) -> FileFinding:
     """Return the finding of a kernel that could not be rewritten until it has been repaired."""
     return finding._replace(fix=Fix())
+
+
+def after_failure(finding: FileFinding) -> FileFinding:
+    """Return a finding whose symptom a run has shown. A note is then a warning with a fix."""
+    if finding.severity != "note":
+        return finding
+    return finding._replace(severity="warning", fix=finding.fix_after_failure)
+
+
+def smoke_command(folder: Folder | None) -> str:
+    """Return the command that tries the user's simulator on a sample of a folder."""
+    return f"tracefix smoke {shell_word(folder.target) if folder else 'TRACES'} -- SIMULATOR..."
 
 
 def for_any_release(finding: FileFinding) -> FileFinding:

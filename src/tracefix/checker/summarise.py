@@ -70,6 +70,7 @@ def summarise(
         symptoms=stopping.symptoms,
         policy=policy_of(rule),
         blockers=blockers,
+        fix_after_failure=suggest.fix_for_note(rule, first),
     )
 
 

@@ -1,196 +1,310 @@
 """Deciding from a log and its traces what caused a failure."""
 
-from functools import cache
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
 
 from tracefix.checker import suggest
 from tracefix.checker.file_finding import FileFinding, errors
-from tracefix.checker.folders import check_folders
-from tracefix.checker.verdicts import public_findings
 from tracefix.config.options import CheckOptions
-from tracefix.config.settings import BUILT_IN_ONLY, SettingsFinder
-from tracefix.diagnosis.known_failures import KnownFailure, find_known_failure
+from tracefix.diagnosis.audit import Audit, progress_of
+from tracefix.diagnosis.evidence import TRACES_NOT_FOUND, Evidence, cause_of
+from tracefix.diagnosis.known_failures import NEVER_OPENED, KnownFailure, find_known_failure
 from tracefix.diagnosis.locate import Candidates
+from tracefix.diagnosis.other_programs import (
+    DELETED_WAITS_ADVICE,
+    explain_post_processing,
+    explain_ptx_run,
+    explain_tracing,
+)
 from tracefix.diagnosis.rule_messages import failures_in, rules_causing
-from tracefix.findings import Finding
+from tracefix.diagnosis.trace_checks import Request, TraceChecks
+from tracefix.findings import SEVERITIES
 from tracefix.results import Diagnosis
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import BUILT_IN
 from tracefix.simulators import messages
 from tracefix.simulators.logs import Log
-from tracefix.simulators.releases import RELEASES
+from tracefix.simulators.releases import ALL_RELEASES, reading
 from tracefix.trace import names
 
-_FINISHED = "*** exit detected ***"
-_ABORTS = ("Assertion `", "terminate called")
 # These have causes in the trace and in the configuration alike.
 _AMBIGUOUS = (*messages.GENERIC, messages.DEADLOCK)
-_UNKNOWN = "The cause is unknown: "
-_LOOK_ELSEWHERE = (
-    "That points at the configuration or the simulator. "
-    "Try the tested configuration for the traced GPU's generation, "
-    "and check that no latency in trace.config is below its initiation interval. "
-    "The dev branch between April and November 2025 can also deadlock on a valid trace."
-)
+_UNKNOWN = "The cause is unknown:"
 _WRONG_PATH = (
-    "The simulator could not open it, so check the path that it was given, "
-    "its working directory, and whether its machine can see the folder."
+    "The simulator could not open a file that is there and has no errors. Check the path that it "
+    "was given, its working directory, and whether its machine can see the folder."
 )
-_DOES_NOT_FIT = (
-    "The configuration does not fit the trace: use one for the traced GPU's generation. "
-    "`tracefix check --gpu-config FILE` says what is lacking."
+_CHANGE_CONFIGURATION = (
+    "Change what the finding names, or use the tested configuration for the traced GPU's "
+    "generation."
 )
-_TRACES_NOT_FOUND = "The traces of this run were not found: give their folder as a second argument."
+_CONFIGURATION_NOT_FOUND = (
+    "That message comes from a configuration that is invalid or does not fit the trace. Use the "
+    "tested one for the traced GPU's generation. To find the option, give the whole log and the "
+    "traces, or --gpu-config."
+)
+_CONFIGURATION_NOT_CHECKED = (
+    "The configuration was not checked, since the log lacks the options: give --gpu-config."
+)
+_AT_FAULT = {"trace": "The trace", "config": "The configuration", "simulator": "The simulator"}
+_MAX_NAMED = 8
+# Returns the findings that explain a failure on a release.
+_Explainer = Callable[[str], list[FileFinding]]
 
 
 class Diagnoser:
-    """Explains one log, and checks its traces only as far as that needs."""
+    """Explains one run, and checks its traces only as far as that needs."""
 
-    def __init__(self, log: Log, candidates: Candidates, options: CheckOptions) -> None:
-        self._log, self._options = log, options
-        self._folder, self._candidates = candidates
-        self._kernel = next(iter(self._candidates), None)
-        self._settings = BUILT_IN_ONLY
-        if self._folder:
-            self._settings = SettingsFinder(options).for_path(self._folder.path)
-        self._release = self._settings.rule_config.target.sim or log.release
-        self._errors = cache(self._check)
+    def __init__(
+        self,
+        log: Log,
+        candidates: Candidates,
+        options: CheckOptions,
+        checks: TraceChecks | None = None,
+    ) -> None:
+        self._log = log
+        self._evidence = evidence = Evidence(
+            log, candidates, options, checks or TraceChecks(options)
+        )
+        self._is_finished = log.program == "simulator" and log.has_ended
+        self._known = None if self._is_finished else find_known_failure(log)
+        if self._is_finished or log.program in ("tracer", "post-processor"):
+            evidence.stems = None
+        elif not evidence.kernels and not self._may_concern_any_kernel():
+            evidence.stems = frozenset()
+
+    def _may_concern_any_kernel(self) -> bool:
+        """Return whether a log that names no kernel is still worth reading all the kernels for."""
+        if self._known:
+            return bool(self._known.leaves)
+        return bool(self._messages) or not self._has_stopped_at_start_up
+
+    @cached_property
+    def _messages(self) -> list[str]:
+        return failures_in(self._log)
+
+    @property
+    def _has_stopped_at_start_up(self) -> bool:
+        log = self._log
+        return log.run.build is not None and not (log.run.launches or log.kernel_path)
+
+    def requests(self) -> list[Request]:
+        """Return the checks of the traces that `diagnosis` is likely to ask for."""
+        evidence = self._evidence
+        if self._is_finished:
+            return evidence.requests([evidence.release])
+        if self._log.program != "simulator" or self._known:
+            return []
+        return evidence.requests([evidence.release, *evidence.releases])
 
     def diagnosis(self) -> Diagnosis:
         """Return the cause, as far as the log and the traces show it."""
-        log = self._log
-        if known := find_known_failure(log):
-            return self._explain_known_failure(known)
-        if failures := failures_in(log):
-            return self._explain_message(failures[0])
-        if not log.is_accel_sim:
-            return Diagnosis(
-                None, None, None, f"{_UNKNOWN}this is not the output of Accel-Sim or its tracer."
-            )
-        if abort := next(filter(log.says, _ABORTS), None):
-            return self._unexplained(log.line_with(abort))
-        return self._explain_finished_run() if log.says(_FINISHED) else self._explain_silent_stop()
+        if self._is_finished:
+            return Audit(self._evidence).diagnosis()
+        diagnosis = self._explain()
+        if self._log.program != "simulator":
+            return diagnosis
+        listed, simulated = progress_of(self._evidence)
+        return replace(
+            diagnosis, complete=False, kernels_listed=listed, kernels_simulated=simulated
+        )
+
+    def _explain(self) -> Diagnosis:
+        log, evidence = self._log, self._evidence
+        if self._known:
+            return self._explain_known_failure(self._known)
+        if log.program == "ptx":
+            return explain_ptx_run(evidence)
+        if log.program == "tracer":
+            return explain_tracing(evidence)
+        if log.program == "post-processor":
+            return explain_post_processing(evidence)
+        if self._messages:
+            return self._explain_message(self._messages[0])
+        if log.program == "simulator":
+            return self._explain_unknown_stop()
+        fact = "this is not the output of Accel-Sim or its tracer."
+        if not log.text.strip():
+            fact = "the log is empty. The job may not have started, or may write elsewhere."
+        summary = "not Accel-Sim's output" if log.text.strip() else "the log is empty"
+        return evidence.diagnosis("unknown", summary, _UNKNOWN, fact, failure=log.last_error)
 
     def _explain_known_failure(self, known: KnownFailure) -> Diagnosis:
-        left_behind = {rule.name for rule in known.leaves}
-        findings = (
-            [finding for finding in self._errors(None) if finding.rule in left_behind]
-            if left_behind
-            else []
+        log, evidence = self._log, self._evidence
+        sign = next(filter(log.says, known.signs))
+        line = log.line_with(sign)
+        may_have_hung = log.program == "simulator" and known.may_follow_a_hang
+        if may_have_hung and (diagnosis := self._blame(self._hanging, line)):
+            return diagnosis
+        rules = {rule.name for rule in known.leaves}
+        if known.cause == "config":
+            rules = {rule.name for rule in rules_causing(sign, evidence.releases)}
+        found = [finding for finding in evidence.errors if finding.rule in rules] if rules else []
+        cause = cause_of(found[0]) if found else known.cause
+        diagnosis = evidence.diagnosis(
+            cause, known.summary, known.explanation, failure=line, findings=found
         )
-        line = self._log.line_with(known.signs[0])
-        return Diagnosis(
-            bool(findings), self._kernel, line, known.explanation, self._worded(findings)
-        )
+        return replace(diagnosis, complete=False)
 
     def _explain_message(self, message: str) -> Diagnosis:
-        line, rules = self._log.line_with(message), rules_causing(message, RELEASES)
-        if diagnosis := self._blame_trace(message, line):
+        evidence, line = self._evidence, self._log.line_with(message)
+        if diagnosis := self._blame(lambda release: self._giving(message, release), line):
             return diagnosis
-        if message not in _AMBIGUOUS and any(
-            Policy.CONFIGURATION_FAULT in rule.policy for rule in rules
-        ):
-            return Diagnosis(False, self._kernel, line, _DOES_NOT_FIT)
-        if self._folder:
-            return self._unexplained(line)
+        rules = rules_causing(message, evidence.releases)
+        of_config = [rule for rule in rules if Policy.CONFIGURATION_FAULT in rule.policy]
+        if of_config and message not in _AMBIGUOUS and (evidence.folder or of_config == rules):
+            summary = of_config[0].name
+            return evidence.diagnosis("config", summary, _CONFIGURATION_NOT_FOUND, failure=line)
+        if evidence.folder or not rules:
+            return self._unexplained(line, message)
         rule_names = ", ".join(sorted(rule.name for rule in rules))
-        if message in _AMBIGUOUS:
-            why = f"A trace or a configuration can cause that ({rule_names}). {_TRACES_NOT_FOUND}"
-            return Diagnosis(None, self._kernel, line, why)
-        why = f"That message comes from a fault in the trace ({rule_names}). {_TRACES_NOT_FOUND}"
-        return Diagnosis(True, self._kernel, line, why)
+        if of_config or message in _AMBIGUOUS:
+            why = f"{_UNKNOWN} a trace or a configuration can give this message ({rule_names})."
+            return evidence.diagnosis("unknown", message, why, TRACES_NOT_FOUND, failure=line)
+        why = f"That message comes from a fault in the trace ({rule_names})."
+        return evidence.diagnosis("trace", rule_names, why, TRACES_NOT_FOUND, failure=line)
 
-    def _unexplained(self, line: str) -> Diagnosis:
-        found = self._errors(self._release)
-        if self._folder and not found:
-            advice = _WRONG_PATH if self._log.unopened else _LOOK_ELSEWHERE
-            return Diagnosis(
-                False, self._kernel, line, f"{self._kernel or 'The trace'} has no errors. {advice}"
-            )
-        why = f"{_UNKNOWN}no fault in this trace is known to give this message. "
-        why += self._state_of_trace()
-        return Diagnosis(None, self._kernel, line, why, self._worded(found))
-
-    def _explain_silent_stop(self) -> Diagnosis:
-        # A segmentation fault leaves no message, unless the shell's is in the log too.
-        if self._kernel and (diagnosis := self._blame_trace(messages.SEGFAULT, None)):
+    def _explain_unknown_stop(self) -> Diagnosis:
+        """Explain a log that has none of the messages that the rules predict."""
+        log, evidence = self._log, self._evidence
+        is_assertion = log.says("Assertion `") or log.says("terminate called")
+        if evidence.kernel and not is_assertion and not log.says("Killed"):
+            # The shell's report of an abort rules out the other signals.
+            signals = () if log.says("Aborted") else messages.FROM_THE_SHELL
+            for message in (*messages.LOST_IN_THE_BUFFER, *signals):
+                lost = f'The log lacks the message "{message}", as a log file often does.'
+                explainer = partial(self._giving, message, is_seen=False)
+                if diagnosis := self._blame(explainer, log.crash, lost):
+                    return diagnosis
+        if not log.crash and (diagnosis := self._blame(self._hanging, None)):
             return diagnosis
-        why = (
-            f"{_UNKNOWN}the log stops without a message, as after a crash or a time limit. "
-            f"{self._state_of_trace()}"
+        return self._unexplained(log.last_error, None)
+
+    def _unexplained(self, line: str | None, message: str | None) -> Diagnosis:
+        """Explain a failure that no finding predicts. A clean trace proves no other cause."""
+        log, evidence = self._log, self._evidence
+        if diagnosis := self._blame(self._invalid_configuration, line):
+            return diagnosis
+        found = evidence.errors
+        unopened = os.path.basename(log.unopened or "")
+        if unopened and evidence.folder and evidence.folder.has(unopened) and not found:
+            return evidence.diagnosis("environment", "a wrong path", _WRONG_PATH, failure=line)
+        summary = message or ("an unknown error" if line else "the log stops")
+        fact = "nothing that was found is known to give this message."
+        if not line:
+            fact = (
+                "the log stops without a message, as after a crash or while a run is still going."
+            )
+        state = self._state_of_trace()
+        if self._has_stopped_at_start_up and not message:
+            summary, state = "stopped at start-up", NEVER_OPENED
+        return evidence.diagnosis(
+            "unknown",
+            summary,
+            f"{_UNKNOWN} {fact}",
+            state,
+            self._advice_on_deadlock(evidence.likely_release),
+            f"To narrow it down, run `{suggest.smoke_command(evidence.folder)}`.",
+            failure=line,
+            findings=found,
         )
-        return Diagnosis(None, self._kernel, None, why, self._worded(self._errors(self._release)))
+
+    def _advice_on_deadlock(self, release: str) -> str:
+        has_mbarriers = release in reading("replay-markers")
+        return DELETED_WAITS_ADVICE if has_mbarriers and messages.DEADLOCK in self._messages else ""
 
     def _state_of_trace(self) -> str:
-        if self._folder is None:
-            return _TRACES_NOT_FOUND
-        if self._errors(self._release):
-            return "The trace has errors: fix them first."
-        return "The trace has no errors."
+        evidence = self._evidence
+        if evidence.folder is None:
+            return TRACES_NOT_FOUND
+        if evidence.errors:
+            return "There are other errors: fix them first."
+        checked = ", ".join(evidence.kernels[:_MAX_NAMED]) or "the trace"
+        state = f"No error was found in {checked}, which does not rule the trace out."
+        return state if evidence.gpu else f"{state} {_CONFIGURATION_NOT_CHECKED}"
 
-    def _explain_finished_run(self) -> Diagnosis:
-        found = self._check(self._release, all_kernels=True)
-        if not self._release:
-            found = [finding for finding in found if not finding.has(Policy.HARMLESS_IF_FINISHED)]
-        if found:
-            why = "The run finished, but errors in the trace make its numbers doubtful."
-            return Diagnosis(True, None, None, why, self._worded(found))
-        return Diagnosis(False, None, None, "The run finished, and the log shows no failure.")
-
-    def _blame_trace(self, message: str, line: str | None) -> Diagnosis | None:
-        """Return the errors that give this message, on the first release that has any."""
-        for release in [self._release] if self._release else RELEASES:
-            findings = self._errors_causing(message, release)
-            if not findings:
-                continue
-            first = findings[0]
-            kernel = first.file if names.has_kernel_suffix(first.file) else self._kernel
-            if first.has(Policy.CONFIGURATION_FAULT):
-                return Diagnosis(False, kernel, line, _DOES_NOT_FIT, self._worded(findings))
-            why = f"The trace is at fault: {first.rule} in {first.file}"
-            if not self._release:
-                why += f" (as release {release} reads it; name another with --sim)"
-                findings = list(map(_without_guessed_release, findings))
-            return Diagnosis(True, kernel, line, f"{why}.", self._worded(findings))
+    def _blame(self, explainer: _Explainer, line: str | None, remark: str = "") -> Diagnosis | None:
+        """Return the most severe findings that explain the failure on a possible release."""
+        evidence = self._evidence
+        evidence.prepare([evidence.release, *evidence.releases])
+        by_release = {release: explainer(release) for release in evidence.releases}
+        # A note is in most kernels, so it means nothing unless the log points to its release.
+        for severity in SEVERITIES if evidence.releases != ALL_RELEASES else ("error", "warning"):
+            for release, findings in by_release.items():
+                if most_severe := [each for each in findings if each.severity == severity]:
+                    return self._blamed(most_severe, release, line, remark)
         return None
 
-    def _errors_causing(self, message: str, release: str) -> list[FileFinding]:
-        rules = {rule.name for rule in rules_causing(message, [release])}
-        found = self._errors(release) if rules else []
+    def _blamed(
+        self, findings: list[FileFinding], release: str, line: str | None, remark: str
+    ) -> Diagnosis:
+        evidence, first = self._evidence, findings[0]
+        cause, place = cause_of(first), f"{first.rule} in {first.file}"
+        if len(evidence.releases) > 1:
+            place += f" (as release {release} reads it; name another with --sim)"
+            findings = list(map(_without_guessed_release, findings))
+        verb = "is" if first.is_error else "is probably"
+        why = f"{_AT_FAULT[cause]} {verb} at fault: {place}."
+        if first.severity == "note":
+            # Many runs get past what a note describes, so it proves nothing.
+            cause = "unknown"
+            why = (
+                f"The cause is not certain. The one known fault that can give this failure is "
+                f"{place}. Try its fix, or run `{suggest.smoke_command(evidence.folder)}`."
+            )
+        diagnosis = evidence.diagnosis(
+            cause,
+            first.rule,
+            why,
+            remark,
+            _CHANGE_CONFIGURATION if cause == "config" else self._advice_on_deadlock(release),
+            failure=line,
+            findings=list(map(suggest.after_failure, findings)),
+        )
+        is_in_kernel = names.has_kernel_suffix(first.file)
+        return replace(diagnosis, kernel=first.file) if is_in_kernel else diagnosis
+
+    def _giving(self, message: str, release: str, is_seen: bool = True) -> list[FileFinding]:
+        """Return the findings that make a release print a message."""
+        found = self._evidence.checked(release).findings
         # A release that cannot read the kernel would have stopped sooner, and said so.
         is_unreadable = any(
             _predicts(finding, messages.UNSUPPORTED_VERSION)
             for finding in errors(found, Policy.UNSUPPORTED_INPUT)
         )
-        if is_unreadable and not (self._release or message == messages.UNSUPPORTED_VERSION):
+        if is_unreadable and not self._evidence.release and message != messages.UNSUPPORTED_VERSION:
             return []
-        if predicting := [finding for finding in found if _predicts(finding, message)]:
+        predicting = [finding for finding in found if _predicts(finding, message)]
+        if errors(predicting):
             return predicting
         # A finding has the symptoms of only one of its problems, and damage can end in many ways.
-        return [
+        rules = {rule.name for rule in rules_causing(message, [release])}
+        damage = [
             finding
-            for finding in found
+            for finding in errors(found)
             if finding.rule in rules and not finding.has(Policy.UNSUPPORTED_INPUT)
         ]
+        return damage + predicting if is_seen else damage
 
-    def _check(self, release: str | None, all_kernels: bool = False) -> list[FileFinding]:
-        """Return the errors of the lists and the candidate kernels, or of all if there are none."""
-        if self._folder is None:
-            return []
-        stems = set() if all_kernels else {names.stem(name) for name in self._candidates}
-        options: CheckOptions = {**self._options, "sim": release or self._options.get("sim")}
-        (checked,) = check_folders([self._folder], options, stems or None)
+    def _hanging(self, release: str) -> list[FileFinding]:
+        """Return the errors that make a release run for ever."""
+        is_in_kernel = bool(self._log.run.in_state("running"))
         return [
             finding
-            for finding in errors(checked.findings)
-            if not stems
-            or not names.has_kernel_suffix(finding.file)
-            or names.stem(finding.file) in stems
+            for finding in errors(self._evidence.checked(release).findings)
+            if _fails_without_message(finding)
+            # The simulator is not stuck at a line of the list while it is running a kernel.
+            if names.has_kernel_suffix(finding.file)
+            or finding.has(Policy.CONFIGURATION_FAULT)
+            or not is_in_kernel
         ]
 
-    def _worded(self, findings: list[FileFinding]) -> list[Finding]:
-        if self._folder is None:
-            return []
-        return public_findings(findings, self._folder, self._settings, str(self._folder.path))
+    def _invalid_configuration(self, release: str) -> list[FileFinding]:
+        """Return the errors in the configuration that stop a release in no particular way."""
+        found = errors(self._evidence.checked(release).findings, Policy.CONFIGURATION_FAULT)
+        return list(filter(_fails_without_message, found))
 
 
 def _without_guessed_release(finding: FileFinding) -> FileFinding:
@@ -204,3 +318,7 @@ def _without_guessed_release(finding: FileFinding) -> FileFinding:
 
 def _predicts(finding: FileFinding, message: str) -> bool:
     return any(message in symptom.messages for symptom in finding.symptoms)
+
+
+def _fails_without_message(finding: FileFinding) -> bool:
+    return any(not (symptom.messages or symptom.may_finish) for symptom in finding.symptoms)

@@ -1,8 +1,12 @@
 """The failures that people take for a fault of the trace, and what they really are."""
 
+import re
+from collections.abc import Callable
 from typing import NamedTuple
 
+from tracefix.checker import suggest
 from tracefix.diagnosis.rule_messages import failures_in
+from tracefix.results import DiagnosisCause
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.kernel.block_count import BlockCount
 from tracefix.rules.kernel.truncated_kernel import TruncatedKernel
@@ -11,110 +15,293 @@ from tracefix.rules.lists.not_grouped import NotGrouped
 from tracefix.simulators import messages
 from tracefix.simulators.logs import Log
 
+# A shell's report of a killed command, which may be left out.
+_KILLED = r"(?m)(?:^|\d|:) *Killed\b *(.*)"
+# A command that starts one of Accel-Sim's programs, or that a variable hides.
+_OUR_COMMAND = (
+    r"(?i)accel-sim|gpgpu|post-traces|tracer_tool|kernelslist|-trace |^\W*\$|^process\b|^\W*$"
+)
+
+
+def _in_any_log(_log: Log) -> bool:
+    return True
+
+
+def _in_ptx_mode(log: Log) -> bool:
+    return log.says(".ptx") and not log.kernel_path
+
+
+def _before_any_kernel(log: Log) -> bool:
+    return log.program == "simulator" and not log.kernel_path
+
+
+def _under_the_tracer(log: Log) -> bool:
+    return log.program == "tracer"
+
+
+def _simulator_is_silent(log: Log) -> bool:
+    # The simulator's own message says more than another failure in the same job.
+    return all(message in messages.GENERIC for message in failures_in(log))
+
+
+def _has_no_other_message(log: Log) -> bool:
+    return log.program is not None and _simulator_is_silent(log)
+
+
+def _one_of_ours_was_killed(log: Log) -> bool:
+    # The tracer runs inside the user's program, which may have any name.
+    return _has_no_other_message(log) and any(
+        log.program == "tracer" or re.search(_OUR_COMMAND, command)
+        for command in re.findall(_KILLED, log.text)
+    )
+
 
 class KnownFailure(NamedTuple):
-    """A failure of PTX mode, the tracer, the post-processor or the machine."""
+    """A failure of start-up, PTX mode, the tracer, the post-processor or the machine."""
 
-    # The log has all of these.
+    summary: str
+    cause: DiagnosisCause
+    # The log has one of these.
     signs: tuple[str, ...]
     explanation: str
-    # The rules whose errors it leaves in the trace. With none, the trace is not affected.
+    # What else must be true of the log, since other programs may print the signs too.
+    applies: Callable[[Log], bool] = _in_any_log
+    # The rules whose errors it leaves in the trace. With such an error, the trace is at fault.
     leaves: tuple[type[BuiltInRule], ...] = ()
-    # Whether any program may print the signs.
-    is_generic: bool = False
-    # Whether a run that reads traces cannot fail this way, although its log may have the signs.
-    is_ptx_only: bool = False
+    # The run was ended from outside, which may only be because a fault made it hang.
+    may_follow_a_hang: bool = False
 
 
-_PTX_MODE = "This is not a trace fault: the run was in PTX mode, which reads no traces. "
+PTX_MODE = "This is not a trace fault: the run was in PTX mode, which reads no traces."
+NEVER_OPENED = "The simulator stopped at start-up, so the trace was never opened."
 _TRUNCATED = (
-    " The kernel that it was tracing is truncated. `tracefix repair` keeps the finished ones."
+    f"The kernel that it was tracing is truncated. `{suggest.REPAIR_COMMAND}` keeps the finished "
+    "ones."
 )
 _LEFT_BY_TRACER = (TruncatedKernel, NotGrouped, MissingList)
-_OUT_OF_MEMORY = (
-    "The process ran out of memory, which is not a trace fault. "
+_USE_LESS_MEMORY = (
     "The simulator holds every instruction of the resident thread blocks: "
-    "give it more memory, or fewer blocks with `tracefix select --blocks`. "
+    f"give it more memory, or fewer blocks with `{suggest.FEWER_BLOCKS_COMMAND}`. "
     "Upstream's post-processor holds a whole kernel: "
-    "use `tracefix process`, whose memory is bounded."
+    f"use `{suggest.PROCESS_COMMAND}`, whose memory is bounded."
 )
 
-KNOWN_FAILURES = (
+_AT_START_UP = (
     KnownFailure(
-        ("Syntax error", ".ptx"),
-        _PTX_MODE + "GPGPU-Sim's parser met PTX that it does not know, usually from a newer CUDA. "
-        "Compile with an older toolkit, or simulate SASS traces.",
-        is_ptx_only=True,
+        "an option was rejected",
+        "config",
+        ("ERROR: Unknown Option", "ERROR: Cannot parse value"),
+        f"{NEVER_OPENED} It does not accept the option that it names. "
+        "Use the configuration files that came with this build, or remove the option.",
     ),
     KnownFailure(
+        "a configuration file is missing",
+        "config",
+        ("ERROR: Cannot open config file", "Could not open configuration file"),
+        f"{NEVER_OPENED} It could not open a configuration file. "
+        "Check the path, which is relative to the folder in which it runs.",
+    ),
+    KnownFailure(
+        "the power model's file is missing",
+        "config",
+        ("Error: File not found At line 0, column 0", "XML Parsing error inside file"),
+        f"{NEVER_OPENED} The power model could not read its XML file. Copy the file that "
+        "-accelwattch_xml_file names into the run's folder, or set -power_simulation_enabled 0.",
+        _before_any_kernel,
+    ),
+    KnownFailure(
+        "a library does not match",
+        "environment",
+        ("symbol lookup error", "error while loading shared libraries", "not found (required by"),
+        f"{NEVER_OPENED} A shared library is missing, or is from another build, such as CUDA's "
+        "own libcudart. Source gpu-simulator/setup_environment.sh in the job, and build again.",
+        _before_any_kernel,
+    ),
+    KnownFailure(
+        "the simulator was not found",
+        "environment",
+        (
+            "accel-sim.out: No such file",
+            "accel-sim.out: command not found",
+            "accel-sim.out: not found",
+            "accel-sim.out: Permission denied",
+        ),
+        "The shell could not start the simulator, so the trace was never opened. Check its path.",
+        _before_any_kernel,
+    ),
+)
+_IN_THE_SIMULATOR = (
+    KnownFailure(
+        "PTX that is too new",
+        "simulator",
+        ("Syntax error",),
+        f"{PTX_MODE} GPGPU-Sim's parser met PTX that it does not know, usually from a newer CUDA. "
+        "Compile with an older toolkit, or simulate SASS traces.",
+        _in_ptx_mode,
+    ),
+    KnownFailure(
+        "a kernel has no PTX",
+        "environment",
         ("no PTX implementation found",),
-        _PTX_MODE + "The kernel's binary has no PTX, as in cuBLAS, cuDNN and PyTorch. "
+        f"{PTX_MODE} The kernel's binary has no PTX, as in cuBLAS, cuDNN and PyTorch. "
         "Compile with -gencode arch=compute_XX,code=compute_XX, or trace it and simulate SASS.",
     ),
     KnownFailure(
+        "an unaligned memcpy on an old core",
+        "simulator",
         ("dst_start_addr % 32 == 0",),
         "This is not a trace fault: an older GPGPU-Sim core, usually in PTX mode, "
         "asserts that each cudaMemcpy starts at a multiple of 32 bytes. "
         "Set -gpgpu_perf_sim_memcpy 0, or use the core of Accel-Sim 1.2 or later.",
     ),
     KnownFailure(
+        "the core is older than the front end",
+        "simulator",
         ("inst should not be null",),
         "This is not a trace fault: a newer Accel-Sim front end "
         "is running on an older GPGPU-Sim core. "
         "Update gpu-simulator/gpgpu-sim to match, and build again.",
     ),
+)
+_WHILE_TRACING = (
     KnownFailure(
+        "the tracer is too old for LDGSTS",
+        "environment",
         ("mem_oper_idx == -1",),
         "The tracer aborted, not the simulator: "
         "versions from before 2022 cannot handle the two memory operands of LDGSTS. "
-        "Update and rebuild it." + _TRUNCATED,
+        f"Update and rebuild it. {_TRUNCATED}",
+        _simulator_is_silent,
         _LEFT_BY_TRACER,
     ),
     KnownFailure(
-        ("cudaGetLastError() == cudaSuccess",),
+        "a CUDA error while tracing",
+        "environment",
+        ("cudaGetLastError() == cudaSuccess", "err == cudaSuccess"),
         "The tracer aborted, not the simulator: "
         "the traced program hit a CUDA error, such as an illegal access. "
-        "Run it under compute-sanitizer." + _TRUNCATED,
+        f"Run it under compute-sanitizer. {_TRUNCATED}",
+        _has_no_other_message,
         _LEFT_BY_TRACER,
     ),
     KnownFailure(
+        "a bug in NVBit",
+        "environment",
         ("IS_LARGER_THAN_24BIT",),
-        "NVBit aborted while it instrumented a kernel. That is a bug in NVBit: try a newer version."
-        + _TRUNCATED,
+        "NVBit aborted while it instrumented a kernel. That is a bug in NVBit: "
+        f"try a newer version. {_TRUNCATED}",
+        _simulator_is_silent,
         _LEFT_BY_TRACER,
     ),
     KnownFailure(
+        "the CUDA toolkit is too old",
+        "environment",
+        ("is not defined for option 'gpu-architecture'", "is not defined for option 'binary'"),
+        "NVBit could not disassemble a kernel, because the CUDA toolkit is too old for the GPU. "
+        "Put the cuobjdump and nvdisasm of a toolkit that knows the GPU first on PATH.",
+        _under_the_tracer,
+    ),
+    KnownFailure(
+        "the simulator's libcudart was loaded",
+        "environment",
+        ("this function has not been implemented yet",),
+        "That warning is GPGPU-Sim's, so the simulator's libcudart was probably loaded while "
+        "tracing. Trace in a shell in which setup_environment has not been sourced.",
+        _under_the_tracer,
+    ),
+    KnownFailure(
+        "a crash under the tracer",
+        "environment",
+        (messages.SEGFAULT, "SIGSEGV"),
+        "The program crashed under the tracer, and the simulator is not involved. "
+        "Check that it runs without the tracer, and that NVBit supports the GPU and its driver.",
+        _under_the_tracer,
+        _LEFT_BY_TRACER,
+    ),
+    KnownFailure(
+        "empty thread blocks",
+        "trace",
         ("Warning: Thread block 0,0,0 is empty",),
         "Upstream's post-processor found thread blocks with no lines, "
         "and calls each of them 0,0,0. "
         "The raw kernel is truncated, or only a window of its instructions was traced.",
+        _simulator_is_silent,
         (*_LEFT_BY_TRACER, BlockCount),
     ),
     KnownFailure(
+        "the post-processor refused its argument",
+        "environment",
         ("Invalid file path",),
-        "Upstream's post-processor did not accept its argument: "
-        "some versions want the folder, and some the list. `tracefix process` accepts either.",
+        "Upstream's post-processor did not accept its argument: some versions want the folder, "
+        f"and some the list. `{suggest.PROCESS_COMMAND}` accepts either.",
+        _has_no_other_message,
         (NotGrouped,),
-        is_generic=True,
+    ),
+)
+# A scheduler that ends a job also kills its processes, so its reason comes before "Killed".
+_FROM_OUTSIDE = (
+    KnownFailure(
+        "the time limit was reached",
+        "limit",
+        (
+            "DUE TO TIME LIMIT",
+            "job killed: walltime",
+            "job killed: cput",
+            "TERM_RUNLIMIT",
+            "TERM_CPULIMIT",
+            "CPU time limit exceeded",
+            "exceeded hard wallclock time",
+        ),
+        "The job was ended at its time limit. Give it more time, or less work.",
+        _has_no_other_message,
+        may_follow_a_hang=True,
     ),
     KnownFailure(
-        (messages.OUT_OF_MEMORY,), _OUT_OF_MEMORY, (TruncatedKernel, NotGrouped), is_generic=True
+        "out of memory",
+        "environment",
+        (
+            messages.OUT_OF_MEMORY,
+            "oom-kill",
+            "oom_kill",
+            "Exceeded job memory limit",
+            "job killed: mem",
+            "job killed: vmem",
+            "TERM_MEMLIMIT",
+        ),
+        f"The process ran out of memory. {_USE_LESS_MEMORY}",
+        _has_no_other_message,
+        (TruncatedKernel, NotGrouped),
     ),
-    KnownFailure(("Killed",), _OUT_OF_MEMORY, (NotGrouped,), is_generic=True),
-    KnownFailure(("oom-kill",), _OUT_OF_MEMORY, (NotGrouped,), is_generic=True),
+    KnownFailure(
+        "the job was cancelled",
+        "environment",
+        ("CANCELLED AT", "TERM_OWNER", "TERM_ADMIN", "TERM_PREEMPT"),
+        "The scheduler cancelled the job, on request or because it lost its node. Run it again.",
+        _has_no_other_message,
+        may_follow_a_hang=True,
+    ),
+    KnownFailure(
+        "out of memory",
+        "environment",
+        ("Killed",),
+        "The process was killed with no reason given, so it probably ran out of memory. "
+        + _USE_LESS_MEMORY,
+        _one_of_ours_was_killed,
+        (NotGrouped,),
+    ),
+    KnownFailure(
+        "the disk is full",
+        "environment",
+        ("No space left on device", "Disk quota exceeded"),
+        "The disk or the quota is full, so output was lost. Free some space, and run it again.",
+        _has_no_other_message,
+        _LEFT_BY_TRACER,
+    ),
 )
+KNOWN_FAILURES = (*_AT_START_UP, *_IN_THE_SIMULATOR, *_WHILE_TRACING, *_FROM_OUTSIDE)
 
 
 def find_known_failure(log: Log) -> KnownFailure | None:
-    """Return the first known failure whose signs are in a log."""
-    # The simulator's own message says more than a failure earlier in the same job.
-    has_simulator_message = any(message not in messages.GENERIC for message in failures_in(log))
-    for failure in KNOWN_FAILURES:
-        if (
-            all(map(log.says, failure.signs))
-            and (log.is_accel_sim or not failure.is_generic)
-            and not (failure.is_ptx_only and log.kernel_path)
-            and not (failure.leaves and has_simulator_message)
-        ):
-            return failure
-    return None
+    """Return the first known failure that a log shows."""
+    shown = (each for each in KNOWN_FAILURES if any(map(log.says, each.signs)))
+    return next((failure for failure in shown if failure.applies(log)), None)

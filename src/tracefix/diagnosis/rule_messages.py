@@ -9,6 +9,8 @@ from tracefix.simulators.logs import Log
 
 # A scheduler names the signal where a shell would describe it.
 _ALIASES = {"SIGSEGV": messages.SEGFAULT, "SIGFPE": messages.FLOATING_POINT_EXCEPTION}
+# With -gpgpu_ignore_resources_limitation, the simulator prints this after the error and goes on.
+_IGNORED = "ignore the ERROR"
 
 
 def failures_in(log: Log) -> list[str]:
@@ -20,13 +22,16 @@ def failures_in(log: Log) -> list[str]:
         for symptom in cause.symptoms
         for message in symptom.messages
     }
-    found = (message for text, message in (known | _ALIASES).items() if log.says(text))
+    found = {message for text, message in (known | _ALIASES).items() if log.says(text)}
+    if log.says(_IGNORED):
+        found.discard(messages.TOO_FEW_RESOURCES)
     return sorted(
-        (message for message in found if log.is_accel_sim or message not in messages.GENERIC),
+        (message for message in found if log.program or message not in messages.GENERIC),
         key=lambda message: (
             message in messages.GENERIC,
             message == messages.SEGFAULT,
             -len(message),
+            message,
         ),
     )
 

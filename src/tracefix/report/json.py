@@ -32,6 +32,17 @@ _FINDING_FIELDS = (
     "kernel",
     "folder",
 )
+_DIAGNOSIS_FIELDS = (
+    "trace_fault",
+    "kernel",
+    "failure",
+    "explanation",
+    "cause",
+    "summary",
+    "complete",
+    "kernels_listed",
+    "kernels_simulated",
+)
 _CHANGE_FIELDS = (
     "rule",
     "file",
@@ -141,8 +152,13 @@ def render_stats(stats: Stats, rows: list[KernelStats], rate: float | None) -> I
 
 def render_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
     """Return the lines of the document for `diagnose`."""
-    values = _fields(diagnosis, ("trace_fault", "kernel", "failure", "explanation"))
-    return _document(values, findings=_findings(diagnosis.findings))
+    lists = {"findings": _findings(diagnosis.findings)}
+    if diagnosis.runs:
+        lists["runs"] = (
+            _fields(run, ("log", *_DIAGNOSIS_FIELDS)) | {"findings": list(_findings(run.findings))}
+            for run in diagnosis.runs
+        )
+    return _document(_fields(diagnosis, _DIAGNOSIS_FIELDS), **lists)
 
 
 def render_rules(rules: list[RuleText]) -> Iterator[str]:

@@ -61,5 +61,7 @@ class Policy(Flag):
     UNSUPPORTED_INPUT = auto()
     # The GPU configuration is at fault, and not the trace.
     CONFIGURATION_FAULT = auto()
+    # The trace is valid, and the failure is a bug in the simulator.
+    SIMULATOR_FAULT = auto()
     # A release either stops at the fault or is not affected, so a finished run is correct.
     HARMLESS_IF_FINISHED = auto()

@@ -14,6 +14,9 @@ from tracefix.trace.header import Header
 
 MAX_SPECIALIZED_UNITS = 8
 CORE_PIPELINE = "-gpgpu_shader_core_pipeline"
+CONCURRENT_KERNELS = "-gpgpu_concurrent_kernel_sm"
+# Any of these that is not 0 ends a run early.
+RUN_LIMITS = ("-gpgpu_max_cycle", "-gpgpu_max_insn", "-gpgpu_max_cta", "-gpgpu_max_completed_cta")
 _TRACE_CONFIG = "trace.config"
 # Every trace.config sets this, so a file that does needs no other.
 _TRACE_CONFIG_OPTION = "-trace_opcode_latency_initiation_int"
@@ -114,7 +117,7 @@ class GpuConfig:
     @property
     def concurrent_kernels(self) -> bool:
         """Whether the simulator reads several kernels ahead and runs them together."""
-        return bool(self.number("-gpgpu_concurrent_kernel_sm"))
+        return bool(self.number(CONCURRENT_KERNELS))
 
     def resident_blocks(self, header: Header) -> int:
         """Return how many of a kernel's thread blocks one SM runs at a time. 0 if none fits."""

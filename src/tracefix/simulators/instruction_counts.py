@@ -33,17 +33,21 @@ def expected_count(body: Body) -> ExpectedCount:
 
     - An LDGSTS is counted when it is issued, and again if its data comes from beyond the L1 cache.
     - A load from shared memory that has no destination register is never counted.
-    - Release 2.0 repeats a replay region until its wait succeeds.
+    - Release 2.0 retries a wait on an mbarrier until it succeeds, and widens an EXIT that ends a
+      replay region. How it counts those is not known.
     """
     uncounted = counted_twice = 0
+    is_unbounded = body.replay_markers > 0
     for key, use in body.shapes.items():
         shape = decode_shape(key)
         if shape.base == "LDGSTS":
             counted_twice += decode_use(use).threads
+        elif "TRYWAIT" in shape.opcode:
+            is_unbounded = True
         elif _may_be_uncounted(shape):
             uncounted += decode_use(use).threads
     traced = body.thread_instructions
-    highest = None if body.replay_markers else traced + counted_twice
+    highest = None if is_unbounded else traced + counted_twice
     return ExpectedCount(traced, traced - uncounted, highest)
 
 

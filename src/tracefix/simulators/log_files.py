@@ -1,14 +1,13 @@
 """Reading the bytes of a log, which may be compressed."""
 
-import gzip
 import io
 import lzma
 import os
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator
 from functools import partial
-from typing import BinaryIO, cast
+from itertools import chain
+from typing import Any, BinaryIO
 
 from tracefix.errors import TracefixError
 from tracefix.trace.containers.stream import CHUNK
@@ -21,26 +20,45 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _XZ_MAGIC = b"\xfd7zXZ\0"
 
 
-def log_chunks(source: LogSource) -> Iterator[bytes]:
+def log_chunks(source: LogSource) -> Generator[bytes, None, None]:
     """Yield the text of a plain, gzip or xz log. Raise TracefixError if it cannot be read."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the log"
     try:
-        with ExitStack() as stack:
-            if isinstance(source, str | os.PathLike):
-                file = stack.enter_context(open(source, "rb"))
-            else:
-                file = io.BufferedReader(cast(io.RawIOBase, source))
-                stack.callback(file.detach)  # The caller's file stays open.
-            start, text = file.peek(len(_XZ_MAGIC)), cast(io.BufferedIOBase, file)
-            if start.startswith(_GZIP_MAGIC):
-                text = stack.enter_context(gzip.open(file))
-            elif start.startswith(_XZ_MAGIC):
-                text = stack.enter_context(lzma.open(file))
-            yield from iter(partial(text.read, CHUNK), b"")
-    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+        if isinstance(source, str | os.PathLike):
+            with open(source, "rb") as file:
+                yield from _decompressed(file)
+        else:
+            yield from _decompressed(source)
+    except (EOFError, zlib.error, lzma.LZMAError) as error:
         raise TracefixError(
             f"{name}: the compressed log is truncated or corrupt ({error}). "
-            "Decompress what is left of it, and give that."
+            "Decompress what is left of it, and give that"
         ) from error
     except OSError as error:
         raise TracefixError(f"{name}: {error.strerror or error}") from error
+
+
+def _decompressed(file: BinaryIO) -> Iterator[bytes]:
+    start = file.read(CHUNK)
+    if start.startswith(_GZIP_MAGIC):
+        import gzip
+
+        return _chunks(gzip.open(_Rewound(start, file)))
+    if start.startswith(_XZ_MAGIC):
+        return _chunks(lzma.open(_Rewound(start, file)))
+    return chain([start], _chunks(file))
+
+
+def _chunks(file: BinaryIO | io.BufferedIOBase) -> Iterator[bytes]:
+    return iter(partial(file.read, CHUNK), b"")
+
+
+class _Rewound(io.BytesIO):
+    """A file with its start put back, since a pipe cannot seek."""
+
+    def __init__(self, start: bytes, rest: BinaryIO) -> None:
+        super().__init__(start)
+        self._rest = rest
+
+    def read(self, size: Any = -1, /) -> bytes:
+        return super().read(size) or self._rest.read(size)

@@ -1,72 +1,148 @@
-"""Reading a simulator's output: which kernel was running, and what went wrong."""
+"""Reading the text of a run: which program wrote it, where it was, and what went wrong."""
 
 import os
 import re
 from collections.abc import Iterable
-from functools import cached_property, partial
-from typing import BinaryIO
+from functools import cached_property
+from typing import BinaryIO, Literal
 
-from tracefix.simulators.long_logs import condensed
-from tracefix.simulators.releases import RELEASES
+from tracefix.simulators.log_files import log_chunks
+from tracefix.simulators.logged_options import KERNEL_LIST
+from tracefix.simulators.logged_release import release_of_commit
+from tracefix.simulators.runs import Run, runs_in
 from tracefix.trace import names
-from tracefix.trace.containers.stream import CHUNK
 from tracefix.trace.files import as_text
 
-_NOISE = re.compile(r"\x1b\[[0-9;]{0,20}m|[\r\0]")
-# The job monitor prints the end of each failed job's output, last line first, then its stderr.
-_EXCERPT = re.compile(r"Last\s+\d{1,9}\s+lines?\s+of\s+(\S{0,4096})")
-_UNOPENED = re.compile(r"Unable to open file: *(\S[^\n]{0,4096})")
-_READING = re.compile(r"(?:Processing kernel|kernel command :) ([^\n]{1,4096})")
-# These patterns are for text from `_without_spaces`.
-_ACCEL_SIM = re.compile(
-    r"(?i)accel-sim|gpgpu-?sim|Processingkernel|post-traces|tracer_tool|kernelslist"
+# "simulator" is Accel-Sim running traces, and "ptx" is GPGPU-Sim running a program's PTX.
+Program = Literal["simulator", "ptx", "tracer", "post-processor"]
+
+# These patterns are compiled when first used, since a finished run needs none of them.
+_NOISE = r"\x1b\[[0-9;]{0,20}m|[\r\0]"
+_UNOPENED = r"Unable to open file: *(\S[^\n]{0,4096})"
+_READING = r"(?:Processing kernel|kernel command :) ([^\n]{1,4096})"
+_TRACED = rf"(?m)(?:Writing results to|Processing file) (.{{1,4096}}{names.SUFFIX_PATTERN}) *$"
+# The lines that have a kernel's name, a path or an option's description, and so any word at all.
+_NAMING = r"^-(?!.*Assertion `)|kernel[ _]name|bind to kernel|Processing |kernel command|^doing"
+_CRASH = (
+    r"Assertion .*failed|terminate called|what\(\):|FATAL|fatal *:|ERROR( file| \*\*|:)"
+    r"|Segmentation fault|Floating point exception|Bus error|Illegal instruction|\bAborted\b"
+    r"|\bKilled\b|double free|malloc\(\):|free\(\):|stack smashing|No space left|quota exceeded"
 )
-_READING_WRAPPED = re.compile(
+_ERROR = rf"{_CRASH}|ERROR|[Ee]rror\b.*:|Unable to|Cannot |No such file|not found|[Uu]nsupported"
+# The shell says only how a program ended. The program's own last words say more.
+_FROM_SHELL = r"\b(Aborted|Killed|Segmentation fault|Floating point exception)\b"
+# These are for text from `_without_spaces`.
+_ACCEL_SIM = r"(?i)accel-sim|gpgpu-?sim|Processingkernel|kernelslist"
+_READING_WRAPPED = (
     r"(?:Processingkernel|kernelcommand:)"
     rf"(.{{1,1024}}?{names.SUFFIX_PATTERN})(?![\w.-]{{0,9}}/)"
 )
-_LAUNCH = re.compile(r"(?:uid:|bindtokernel)(\d{1,9})")
-_KERNEL_ID = re.compile(r"-kernelid=(\d{1,9})")
-_BUILD = re.compile(r"accelsim-commit-([0-9a-f]{7})")
+_LAUNCH = r"(?:uid:|bindtokernel)(\d{1,9})"
+_KERNEL_ID = r"-kernelid=(\d{1,9})"
+_MAX_QUOTED = 300
 
 
 def _without_spaces(text: str) -> str:
     """Return text with plain quotes and no white space, so that line wrapping does not matter."""
-    return re.sub("[`\u2018\u2019]", "'", "".join(text.split()))
+    flat = "".join(text.split())
+    return flat.replace("`", "'").replace("\u2018", "'").replace("\u2019", "'")
 
 
 class Log:
-    """The output of one job. Of a monitor excerpt with several failed jobs, it is the first."""
+    """The output of one run. It may be an excerpt, with its lines wrapped or in reverse order."""
 
-    def __init__(self, text: str) -> None:
-        jobs = list(_EXCERPT.finditer(text))
-        self._text = text[: jobs[1].start()] if len(jobs) > 1 else text
-        self._flat = _without_spaces(self._text)
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    @cached_property
+    def text(self) -> str:
+        """The part of the output that was kept."""
+        return re.sub(_NOISE, "", as_text(self.run.text)) if self.run.text else ""
+
+    @cached_property
+    def _flat(self) -> str:
+        return _without_spaces(self.text)
+
+    @cached_property
+    def _flat_reversed(self) -> str:
         # A line that was wrapped before the lines were reversed is complete only in this order.
-        self._flat_reversed = _without_spaces("".join(reversed(self._text.splitlines())))
-        launches = [int(number) for number in _LAUNCH.findall(self._flat)]
-        self._is_backwards = bool(jobs) or launches[:1] > launches[-1:]
-        # The simulator's count of launches.
-        self.launch = max(launches, default=None)
-        # The job's output file, if this is an excerpt of it.
-        self.job_file = jobs[0][1] if jobs else None
-        self.is_accel_sim = bool(_ACCEL_SIM.search(self._flat))
+        return _without_spaces("".join(reversed(self.text.splitlines())))
 
-    def _latest(self, pattern: re.Pattern[str], text: str) -> str | None:
-        found: list[str] = pattern.findall(text)
-        return found[0 if self._is_backwards else -1].strip() if found else None
+    @cached_property
+    def _launches(self) -> list[int]:
+        return [int(number) for number in re.findall(_LAUNCH, self._flat)] if self.text else []
+
+    @property
+    def is_backwards(self) -> bool:
+        """Whether the last line comes first, so that the states of `run.launches` mean nothing."""
+        return bool(self.run.job_file) or self._launches[:1] > self._launches[-1:]
+
+    @property
+    def launch(self) -> int | None:
+        """The simulator's count of launches."""
+        return max(self._launches, default=None)
+
+    @property
+    def release(self) -> str | None:
+        """The release that the build string names, if its commit is known."""
+        return release_of_commit(self.run)
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the simulator reached its normal end."""
+        return self.run.ending != "interrupted" or self.says("*** exit detected ***")
+
+    @property
+    def has_simulator_output(self) -> bool:
+        """Whether Accel-Sim's front end has certainly started."""
+        run = self.run
+        return bool(run.build is not None or run.launches or KERNEL_LIST in run.options)
+
+    @property
+    def has_tracer_output(self) -> bool:
+        """Whether NVBit or the tracer was loaded."""
+        return any(map(self.says, ("NVBit (NVidia", "tracer_tool", "nvbit_at_"))) or bool(
+            self.traced_path and self.says("Writing results to")
+        )
+
+    @cached_property
+    def program(self) -> Program | None:
+        """The last of Accel-Sim's programs that wrote to the log, if any did."""
+        if self.has_simulator_output or self.kernel_path:
+            return "simulator"
+        if self.says("GPGPU-Sim PTX") or self.says("GPGPU-Sim Simulator Version"):
+            return "ptx"
+        if self.traced_path and self.says("Processing file"):
+            return "post-processor"
+        if self.has_tracer_output:
+            return "tracer"
+        if self.says("post-traces"):
+            return "post-processor"
+        return "simulator" if re.search(_ACCEL_SIM, self._flat) else None
+
+    def _latest(self, pattern: str, text: str) -> str | None:
+        found: list[str] = re.findall(pattern, text) if text else []
+        return found[0 if self.is_backwards else -1].strip() if found else None
 
     @cached_property
     def kernel_path(self) -> str | None:
         """The last file that the simulator said it was reading."""
+        if not self.run.text and self.run.launches:
+            return self.run.launches[-1].path
         path = self._latest(_READING_WRAPPED, self._flat)
         # Only an unbroken line keeps the spaces in a path.
-        unwrapped = self._latest(_READING, self._text)
+        unwrapped = self._latest(_READING, self.text)
         return (
             unwrapped
             if unwrapped and path and _without_spaces(unwrapped).startswith(path)
             else path
         )
+
+    @cached_property
+    def traced_path(self) -> str | None:
+        """The last raw file that the tracer or the post-processor said it was working on."""
+        path = self._latest(_TRACED, self.text)
+        return path and os.path.normpath(path)
 
     @cached_property
     def kernel_id(self) -> int | None:
@@ -77,16 +153,25 @@ class Log:
     @cached_property
     def unopened(self) -> str | None:
         """The file that the simulator said it could not open."""
-        path = self._latest(_UNOPENED, self._text)
+        path = self._latest(_UNOPENED, self.text)
         return path and os.path.normpath(path)
 
     @cached_property
-    def release(self) -> str | None:
-        """The release that the build string names, if its commit is known."""
-        commit = self._latest(_BUILD, self._flat)
-        return next(
-            (release.name for release in RELEASES.values() if commit in release.commits), None
-        )
+    def last_error(self) -> str | None:
+        """The last line that reports an error of any kind."""
+        return self._last_line_like(_ERROR)
+
+    @cached_property
+    def crash(self) -> str | None:
+        """The last line that reports an error after which a program cannot have gone on."""
+        return self._last_line_like(_CRASH)
+
+    def _last_line_like(self, pattern: str) -> str | None:
+        is_error, is_naming = re.compile(pattern).search, re.compile(_NAMING).search
+        lines = (line.strip()[-2 * _MAX_QUOTED :] for line in self.text.splitlines())
+        errors = [line for line in lines if is_error(line) and not is_naming(line)]
+        own = [line for line in errors if not re.search(_FROM_SHELL, line)]
+        return (own or errors)[-1][-_MAX_QUOTED:] if errors else None
 
     def says(self, message: str) -> bool:
         """Return whether the log has a message, even if it is wrapped over several lines."""
@@ -96,15 +181,15 @@ class Log:
     def line_with(self, message: str) -> str:
         """Return the line that has a message, or the message itself if it is wrapped."""
         wanted = _without_spaces(message)
-        lines = (line for line in self._text.splitlines() if wanted in _without_spaces(line))
-        return next(lines, message).strip()[-300:]
+        lines = (line for line in self.text.splitlines() if wanted in _without_spaces(line))
+        return next(lines, message).strip()[-_MAX_QUOTED:]
 
 
 def read_log(chunks: Iterable[bytes]) -> Log:
-    """Read a log of any size, in bounded memory."""
-    return Log(_NOISE.sub("", as_text(condensed(chunks))))
+    """Read the last run in a log of any size."""
+    return Log(runs_in(chunks)[-1])
 
 
 def read_log_file(file: BinaryIO) -> Log:
-    """Read a log from a file that is open for reading bytes."""
-    return read_log(iter(partial(file.read, CHUNK), b""))
+    """Read the last run from a file that is open for reading bytes."""
+    return read_log(log_chunks(file))

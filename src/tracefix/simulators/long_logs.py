@@ -1,45 +1,73 @@
 """Reducing a log of gigabytes to the parts that can explain a failure."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Mapping
 
-from tracefix.trace.containers.stream import complete_lines
-
-# The start and the end are kept in full. Between them, only lines with these words are kept.
-_KEPT_END_BYTES = 256 << 10
-_PROGRESS_WORDS = (b"Processing kernel ", b"launching kernel ")
-_ERROR_WORDS = (b"Assertion", b"ERROR", b"rror:", b"FATAL", b" fault", b"what()", b"nsupported")
-_MAX_ERROR_LINES = 400
+# The start and the end are kept in full. Between them, only lines with these words are kept. None
+# is shorter than 7 bytes, because the shortest word sets the speed of the search.
+PROGRESS_WORDS = (b"Processing kernel ", b"launching kernel ")
+ERROR_WORDS = (
+    b"Assertion",
+    b"ERROR *",
+    b"ERROR: ",
+    b"Error: ",
+    b"error: ",
+    b"FATAL: ",
+    b"Segmentation fault",
+    b"Floating point exception",
+    b"what():",
+    b"nsupported",
+    b"Unable to open",
+    b"TRYWAIT(s)",
+    b"ignore the ERROR",
+)
+_HEAD_BYTES = 32 << 10
+_TAIL_BYTES = 96 << 10
+_MAX_ERROR_LINES = 100
 _MAX_LINE_BYTES = 4096
 
 
-def condensed(chunks: Iterable[bytes]) -> bytes:
-    """Return the start and the end of a log, with the last errors and launches between them."""
-    head = tail = b""
-    error_lines: deque[bytes] = deque(maxlen=_MAX_ERROR_LINES)
-    progress: dict[bytes, bytes] = {}
-    for piece in complete_lines(chunks):
-        tail += piece
-        if len(tail) > 2 * _KEPT_END_BYTES:
-            end_of_middle = _line_start(tail, len(tail) - _KEPT_END_BYTES)
-            head = head or tail[: _line_start(tail, _KEPT_END_BYTES)]
-            error_lines.extend(
-                filter(None, (_last_line(tail, word, end_of_middle) for word in _ERROR_WORDS))
-            )
-            for word in _PROGRESS_WORDS:
-                progress[word] = _last_line(tail, word, end_of_middle) or progress.get(word, b"")
-            tail = tail[end_of_middle:]
-    return b"".join([head, *error_lines, *progress.values(), tail])
+class Condenser:
+    """Keeps the start and the end of a text, and the last errors and launches between them."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._head = b""
+        self._error_lines: deque[bytes] = deque(maxlen=_MAX_ERROR_LINES)
+        self._progress_lines: dict[bytes, bytes] = {}
+        self._tail: deque[memoryview] = deque()
+        self._tail_size = 0
+
+    def add(self, piece: bytes, start: int, end: int, last_offsets: Mapping[bytes, int]) -> None:
+        """Add `piece[start:end]`. `last_offsets` says where in the piece each word last occurs."""
+        text = memoryview(piece)[start:end]
+        self._size += len(text)
+        self._head += text[: _HEAD_BYTES - len(self._head)]
+        self._tail.append(text)
+        self._tail_size += len(text)
+        while self._tail_size - len(self._tail[0]) >= _HEAD_BYTES + _TAIL_BYTES:
+            self._tail_size -= len(self._tail.popleft())
+        for word in PROGRESS_WORDS:
+            if word in last_offsets:
+                self._progress_lines[word] = _line_at(piece, last_offsets[word])
+        for offset in sorted(last_offsets[word] for word in ERROR_WORDS if word in last_offsets):
+            self._error_lines.append(_line_at(piece, offset))
+
+    def text(self) -> bytes:
+        """Return all of a short text, or else the lines that were kept. Some may come twice."""
+        tail = b"".join(self._tail)
+        if self._size <= _HEAD_BYTES + _TAIL_BYTES:
+            return tail
+        head = self._head[: _line_start(self._head, len(self._head))]
+        tail = tail[_line_start(tail, len(tail) - _TAIL_BYTES) :]
+        return b"".join([head, *self._error_lines, *self._progress_lines.values(), tail])
 
 
 def _line_start(text: bytes, at: int) -> int:
     """Return where the line around a byte starts, or the byte itself in a very long line."""
-    return text.rfind(b"\n", max(at - _MAX_LINE_BYTES, 0), at) + 1 or at
+    earliest = max(at - _MAX_LINE_BYTES, 0)
+    return text.rfind(b"\n", earliest, at) + 1 or (at if earliest else 0)
 
 
-def _last_line(text: bytes, word: bytes, end: int) -> bytes:
-    at = text.rfind(word, 0, end)
-    if at < 0:
-        return b""
-    start = _line_start(text, at)
-    return text[start : at + _MAX_LINE_BYTES].partition(b"\n")[0] + b"\n"
+def _line_at(text: bytes, at: int) -> bytes:
+    return text[_line_start(text, at) : at + _MAX_LINE_BYTES].partition(b"\n")[0] + b"\n"

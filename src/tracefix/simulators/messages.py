@@ -17,6 +17,7 @@ UNSUPPORTED_FILE_TYPE = "Unsupported file type!"
 UNSUPPORTED_VERSION = "unsupported binary version"
 UNSUPPORTED_ADDRESS_MODE = "Unsupported address mode"
 CORRUPT_XZ = "Compressed data is corrupt"
+BLOCK_TOO_LARGE = "Shader kernel CTA (block) size is too large"
 TOO_FEW_RESOURCES = "Kernel requires more resources than shader has"
 UNDEFINED_INSTRUCTION = ("ERROR:  undefined instruction", assertion('0 && "undefined instruction"'))
 LANE_NOT_ACTIVE = assertion("m_active_threads.test(lane)")
@@ -29,6 +30,11 @@ TOO_MANY_DESTINATIONS = assertion("reg_dsts_num <= MAX_DST")
 NO_KERNEL = assertion("k")
 MEMCPY_FIELD_COUNT = assertion("params.size() == 3")
 LOCAL_WORD = "local_word"
+
+# The simulator prints these to stdout and aborts without flushing it, so a log file lacks them.
+LOST_IN_THE_BUFFER = (BLOCK_TOO_LARGE, TOO_FEW_RESOURCES)
+# The shell prints these, and its output may not be in the log.
+FROM_THE_SHELL = (SEGFAULT, FLOATING_POINT_EXCEPTION)
 
 # Other programs may print these too, so they say nothing unless the log is Accel-Sim's.
 GENERIC = (

@@ -30,6 +30,8 @@ class Release:
     name: str
     # Upstream's commits, as a simulator prints them in its build string.
     commits: tuple[str, ...]
+    # No build from before this month behaves as it does.
+    first_month: str
     # Its column in opcodes.tsv.
     opcode_column: str
     # Each binary version that it accepts, and the one whose opcode table that uses.
@@ -74,6 +76,7 @@ RELEASES: dict[str, Release] = {
     "1.2": Release(
         "1.2",
         commits=("2260456",),
+        first_month="2022-04",
         opcode_column="1.2",
         binary_versions=_UP_TO_AMPERE,
         containers=frozenset({"text"}),
@@ -93,14 +96,16 @@ def _add_release(name: str, commits: tuple[str, ...], **changes: Any) -> None:
 _add_release(
     "1.3",
     commits=("c5296df", "73f9fac"),
+    first_month="2024-01",
     opcode_column="1.3",
     containers=frozenset({"text", "xz"}),
     line_features=frozenset({"lineinfo"}),
 )
-_add_release("dev25", commits=("d1697c7",))
+_add_release("dev25", commits=("d1697c7",), first_month="2025-04")
 _add_release(
     "2.0",
     commits=("6465301",),
+    first_month="2026-08",
     opcode_column="2.0",
     binary_versions=_UP_TO_AMPERE | {90: 90},
     containers=frozenset({"text", "xz", "tracez"}),

@@ -9,28 +9,38 @@ The log is read once, in chunks. Memory grows with the number of kernels, not wi
 `instruction_counts.py` says which values of `gpu_sim_insn` agree with a trace.
 """
 
-import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from tracefix.errors import TracefixError
+from tracefix.simulators.launches import (
+    CYCLES,
+    INSTRUCTIONS,
+    TOTAL_INSTRUCTIONS,
+    Launch,
+    LaunchTracker,
+    State,
+)
 from tracefix.simulators.log_files import LogSource, log_chunks
+from tracefix.simulators.logged_options import MAX_PREAMBLE_BYTES, options_in
+from tracefix.simulators.long_logs import ERROR_WORDS, PROGRESS_WORDS, Condenser
+from tracefix.trace import _scanner, limits
 from tracefix.trace.containers.stream import complete_lines
 from tracefix.trace.files import as_text
 
-# These two count from the end of the previous kernel. Nearly all others, such as the next two and
-# the cache counters, are cumulative: they count from the start of the run.
-INSTRUCTIONS = "gpu_sim_insn"
-CYCLES = "gpu_sim_cycle"
-TOTAL_INSTRUCTIONS = "gpu_tot_sim_insn"
-
-# waiting   Its header was read, and the log ends before its launch.
-# dropped   The simulator discarded it without launching it.
-# running   It was launched, and the log ends before it does.
-# stopped   It was running, or had just finished, when a `-gpgpu_max_*` limit ended the run.
-# finished  The simulator says that it ran to its end.
-State = Literal["waiting", "dropped", "running", "stopped", "finished"]
+__all__ = [
+    "CYCLES",
+    "INSTRUCTIONS",
+    "TOTAL_INSTRUCTIONS",
+    "Ending",
+    "Launch",
+    "Run",
+    "State",
+    "read_runs",
+    "runs_in",
+]
 
 # exit         The simulator reached its normal end. Kernels may still have been dropped.
 # limit        A `-gpgpu_max_*` option ended the run. The exit status is 0 all the same.
@@ -39,42 +49,26 @@ State = Literal["waiting", "dropped", "running", "stopped", "finished"]
 Ending = Literal["exit", "limit", "interrupted"]
 
 
-@dataclass(slots=True)
-class Launch:
-    """One kernel line of the kernel list, as far as the simulator got with it."""
-
-    # The simulator's number for it: its position among the list's kernel lines, counted from 1.
-    uid: int
-    # The file as the log gives it, which is usually relative to the run's folder. This and the
-    # next two are None if the log lacks the line that has them.
-    path: str | None = None
-    # The `-kernel id` of its header.
-    id: int | None = None
-    # The kernel's name, which is printed at the launch.
-    name: str | None = None
-    stream: int = 0
-    state: State = "waiting"
-    # The values that were printed when it ended. A counter that was not printed is absent.
-    counters: dict[str, int | float] = field(default_factory=dict)
-    # It ran together with another kernel, so its counters are not its own. Only the run's totals
-    # mean anything then.
-    is_concurrent: bool = False
-
-    @property
-    def file(self) -> str | None:
-        """The name of its file, without the folder."""
-        return self.path and os.path.basename(self.path)
-
-
 @dataclass
 class Run:
-    """One start of the simulator."""
+    """One start of the simulator, or one job in the job monitor's output."""
 
     # In the order of the kernel list. Kernels that the simulator never came to are absent.
     launches: list[Launch] = field(default_factory=list)
     ending: Ending = "interrupted"
     # The last value of each counter, which for a cumulative one is the run's total.
     counters: dict[str, int | float] = field(default_factory=dict)
+    # How many times the statistics were printed. In PTX mode, only this counts the kernels.
+    reports: int = 0
+    # The build string in Accel-Sim's first line, if the log has that line.
+    build: str | None = None
+    # The options that the simulator printed at its start, with their values.
+    options: Mapping[str, str] = field(default_factory=dict)
+    # The job's output file, if this is the job monitor's excerpt of it.
+    job_file: str | None = None
+    # The parts of the output that can explain a failure. It is empty if kernels were launched and
+    # the simulator reached its end.
+    text: bytes = field(default=b"", repr=False)
 
     def in_state(self, *states: State) -> list[Launch]:
         """Return the launches that are in any of these states."""
@@ -82,104 +76,163 @@ class Run:
 
 
 def read_runs(source: LogSource, counters: Iterable[str] = ()) -> list[Run]:
-    """Return the runs in a log: one, unless the simulator was started several times.
+    """Return the runs in a log: one, unless it has several jobs or starts of the simulator.
 
     Args:
         source: A plain, gzip or xz log. TracefixError is raised if it cannot be read.
         counters: The names to collect from `NAME = NUMBER` lines, besides `gpu_sim_insn`,
-            `gpu_sim_cycle` and `gpu_tot_sim_insn`. A name that ends in `*` stands for all that
-            begin so, as in `L2_cache_stats_breakdown[*`.
+            `gpu_sim_cycle` and `gpu_tot_sim_insn`. A name has at least four characters. If `*`
+            follows them, it stands for all that begin so, as in `L2_cache_stats_breakdown[*`.
     """
-    wanted = [INSTRUCTIONS, CYCLES, TOTAL_INSTRUCTIONS, *counters]
-    names = "|".join(re.escape(name).replace(r"\*", r"[^\s=]*") for name in wanted)
-    pattern = re.compile(f"{_EVENTS}|(?<![\\w\\]])(?P<counter>{names}) *= *{_NUMBER}".encode())
-    trackers = [_Tracker()]
-    for piece in complete_lines(log_chunks(source)):
-        for event in pattern.finditer(piece):
-            if event["banner"] and trackers[-1].has_started:
-                trackers.append(_Tracker())
-            trackers[-1].follow(event)
-    return [tracker.run for tracker in trackers]
+    return runs_in(log_chunks(source), counters)
 
 
-_NUMBER = r"(?P<value>-?(?:\d{1,20}(?:\.\d+)?(?:e[-+]?\d+)?|nan|inf))(?=[\s%])"
-_EVENTS = (
-    r"(?P<banner>Accel-Sim \[build)"
-    r"|Processing kernel (?P<path>[^\r\n]{1,4096})"
-    r"|-kernel id = (?P<id>\d{1,9})"
-    r"|launching kernel name: (?P<name>[^\n]*?) uid: (?P<uid>\d{1,9})"
-    r"(?: cuda_stream_id: (?P<stream>\d{1,20}))?"
-    r"|Destroy streams for kernel (?P<destroyed>\d{1,9})"
-    r"|(?P<limit>break due to reaching the maximum)"
-    r"|(?P<exit>\*\*\* exit detected \*\*\*)"
+def runs_in(chunks: Iterable[bytes], counters: Iterable[str] = ()) -> list[Run]:
+    """Return the runs in the text of a log. See `read_runs`."""
+    names = dict.fromkeys([INSTRUCTIONS, CYCLES, TOTAL_INSTRUCTIONS, *counters])
+    reader = _LogReader([*_LAUNCH_LINES, *map(_counter_line, names)])
+    for piece in complete_lines(chunks):
+        reader.feed(piece)
+    return [*reader.runs, reader.current.finish()]
+
+
+class _Line(NamedTuple):
+    """A kind of line, which is looked for by a word. The pattern must match where that starts."""
+
+    word: bytes
+    pattern: re.Pattern[bytes]
+    note: Callable[[LaunchTracker, re.Match[bytes]], None] | None = None
+
+
+def _line(
+    word: bytes, rest: bytes, note: Callable[[LaunchTracker, re.Match[bytes]], None] | None = None
+) -> _Line:
+    return _Line(word, re.compile(re.escape(word) + rest), note)
+
+
+def _counter_line(name: str) -> _Line:
+    names = re.escape(name).replace(r"\*", r"[^\s=]{0,200}")
+    # A number at the very end of a log may be truncated.
+    number = r"(-?(?:\d{1,20}(?:\.\d{1,20})?(?:e[-+]?\d{1,3})?|nan|inf))(?=[\s%\x1b])"
+    pattern = re.compile(rf"(?<![\w\]])({names}) {{0,80}}= {{0,80}}{number}".encode())
+    return _Line(name.partition("*")[0].encode(), pattern, LaunchTracker.count)
+
+
+_BANNER = _line(b"Accel-Sim [build", rb" ?([^\]\n]{0,200})")
+# The job monitor prints the end of each failed job's output, last line first, then its stderr.
+_EXCERPT = re.compile(rb"(?<=\d )lines? of\s{1,80}(\S{1,4096})")
+_EXCERPT_TITLE = re.compile(rb"Last \d{1,9} \Z")
+_READING = _line(PROGRESS_WORDS[0], rb"([^\r\n\x1b]{1,4096})", LaunchTracker.read)
+_LIMIT = _line(b"break due to reaching the maximum", b"", LaunchTracker.stop)
+_EXIT = _line(b"exit detected ***", b"", LaunchTracker.exit)
+_LAUNCH_LINES = (
+    _BANNER,
+    _Line(b"line of", _EXCERPT),
+    _Line(b"lines of", _EXCERPT),
+    _READING,
+    _line(b"-kernel id = ", rb"(\d{1,9})", LaunchTracker.set_id),
+    _line(b"-cuda stream id = ", rb"(\d{1,20})", LaunchTracker.set_stream),
+    _line(b"Header info loaded", b"", LaunchTracker.load),
+    _line(
+        PROGRESS_WORDS[1],
+        rb"name: (\S{0,65536}+[^\n]{0,4096}?) uid: (\d{1,9})(?: cuda_stream_id: (\d{1,20}))?",
+        LaunchTracker.launch,
+    ),
+    _line(b"Destroy streams for kernel ", rb"(\d{1,9})", LaunchTracker.destroy),
+    _LIMIT,
+    _EXIT,
 )
 
 
-class _Tracker:
-    """Follows the kernels of one run through the lines that the simulator prints about them."""
+class _RunReader:
+    """What has been read of one run."""
 
-    def __init__(self) -> None:
-        self.run = Run()
-        self.has_started = False
-        self._waiting: dict[int, Launch] = {}
-        self._running: dict[int, Launch] = {}
-        # The kernels that have just ended. The statistics that follow are theirs.
-        self._ended: list[Launch] = []
-        self._has_statistics = False
+    def __init__(self, job_file: str | None = None) -> None:
+        self.run = Run(job_file=job_file)
+        self.tracker = LaunchTracker()
+        self.condenser = Condenser()
+        # The text from the banner to the first kernel, which has the options.
+        self.preamble = b""
 
-    def follow(self, event: re.Match[bytes]) -> None:
-        self.has_started = True
-        if event["counter"]:
-            value = event["value"]
-            self._count(as_text(event["counter"]), int(value) if value.isdigit() else float(value))
-        elif event["path"]:
-            self._read(as_text(event["path"]).strip())
-        elif event["id"] and self.run.launches:
-            self.run.launches[-1].id = int(event["id"])
-        elif event["uid"]:
-            self._launch(int(event["uid"]), as_text(event["name"]), int(event["stream"] or 0))
-        elif event["destroyed"]:
-            self._destroy(int(event["destroyed"]))
-        elif event["limit"]:
-            self.run.ending = "limit"
-            for launch in [*self._ended, *self._running.values()]:
-                launch.state = "stopped"
-        elif event["exit"] and self.run.ending != "limit":
-            self.run.ending = "exit"
-            for launch in self._running.values():
-                launch.state = "finished"
+    @property
+    def has_begun(self) -> bool:
+        """Whether a banner would be that of another run, and not this one's."""
+        return self.run.build is not None or self.run.ending != "interrupted"
 
-    def _read(self, path: str | None) -> Launch:
-        launches = self.run.launches
-        launch = Launch(launches[-1].uid + 1 if launches else 1, path)
-        launches.append(launch)
-        self._waiting[launch.uid] = launch
-        return launch
+    def add_preamble(self, text: bytes) -> None:
+        if len(self.preamble) < MAX_PREAMBLE_BYTES:
+            self.preamble += text[:MAX_PREAMBLE_BYTES]
 
-    def _launch(self, uid: int, name: str, stream: int) -> None:
-        if uid not in self._waiting:
-            # The log lacks its start, so the numbering of the kernels that were read was wrong.
-            waiting = list(self._waiting.values()) or [self._read(None)]
-            self._waiting = dict(enumerate(waiting, uid))
-        launch = self._running[uid] = self._waiting.pop(uid)
-        launch.uid, launch.name, launch.stream, launch.state = uid, name, stream, "running"
-        self._ended = []
-        if len(self._running) > 1:
-            launch.is_concurrent = next(iter(self._running.values())).is_concurrent = True
+    def finish(self) -> Run:
+        run, tracker = self.run, self.tracker
+        run.launches, run.counters = tracker.launches, tracker.counters
+        run.reports, run.options = tracker.reports, options_in(self.preamble)
+        if run.ending == "interrupted" or run.job_file or not run.in_state("finished", "stopped"):
+            run.text = self.condenser.text()
+        return run
 
-    def _destroy(self, uid: int) -> None:
-        if self._has_statistics:
-            self._ended, self._has_statistics = [], False
-        if uid in self._waiting:
-            self._waiting.pop(uid).state = "dropped"
-        elif uid in self._running:
-            self._ended.append(self._running.pop(uid))
-            self._ended[-1].state = "finished"
 
-    def _count(self, name: str, value: int | float) -> None:
-        if not self._ended and len(self._running) == 1:
-            self._destroy(next(iter(self._running)))  # A fork may not print that line.
-        self._has_statistics = True
-        self.run.counters[name] = value
-        if self._ended:
-            self._ended[0].counters.setdefault(name, value)
+class _LogReader:
+    """Divides a log into runs, and gives each its lines."""
+
+    def __init__(self, lines: list[_Line]) -> None:
+        self.runs: list[Run] = []
+        self.current = _RunReader()
+        self._lines = lines
+        self._words = (*(line.word for line in lines), *ERROR_WORDS)
+        # The piece that is being read, where the current run and its preamble start in that, and
+        # where each word last occurs in that run.
+        self._piece = b""
+        self._run_start = self._preamble_start = 0
+        self._last_offsets: dict[bytes, int] = {}
+
+    def feed(self, piece: bytes) -> None:
+        """Read the next lines of the log."""
+        self._piece, self._run_start, self._preamble_start = piece, 0, 0
+        lines, words = self._lines, self._words
+        for index, offset in _scanner.find_words(piece, words):
+            self._last_offsets[words[index]] = offset
+            if index < len(lines) and (match := lines[index].pattern.match(piece, offset)):
+                self._follow(lines[index], match)
+        self._add_text(len(piece))
+
+    def _follow(self, line: _Line, match: re.Match[bytes]) -> None:
+        current = self.current
+        if line.note is None:
+            self._follow_title(line, match)
+            return
+        if line is _READING and not current.tracker.launches:
+            current.add_preamble(self._piece[self._preamble_start : match.start()])
+        elif line is _LIMIT:
+            current.run.ending = "limit"
+        elif line is _EXIT and current.run.ending != "limit":
+            current.run.ending = "exit"
+        line.note(current.tracker, match)
+
+    def _follow_title(self, line: _Line, match: re.Match[bytes]) -> None:
+        start, current = match.start(), self.current
+        if line is _BANNER:
+            if current.has_begun and not current.run.job_file:
+                self._start_run(start, None, keep_current=True)
+            self.current.run.build = as_text(match[1])
+            self.current.preamble, self._preamble_start = b"", start
+        elif title := _EXCERPT_TITLE.search(self._piece, max(start - 20, 0), start):
+            # What comes before the first excerpt is only the monitor's table of jobs.
+            is_run = current.has_begun or bool(current.run.job_file)
+            self._start_run(title.start(), as_text(match[1]), keep_current=is_run)
+
+    def _start_run(self, start: int, job_file: str | None, keep_current: bool) -> None:
+        self._add_text(start)
+        if keep_current:
+            self.runs.append(self.current.finish())
+        if len(self.runs) == limits.LOG_RUNS:
+            raise TracefixError(f"a log has more runs than the limit of {limits.LOG_RUNS:,}")
+        self.current = _RunReader(job_file)
+        self._run_start = self._preamble_start = start
+
+    def _add_text(self, end: int) -> None:
+        """Give the current run its part of the piece."""
+        if not self.current.tracker.launches:
+            self.current.add_preamble(self._piece[self._preamble_start : end])
+        self.current.condenser.add(self._piece, self._run_start, end, self._last_offsets)
+        self._last_offsets.clear()

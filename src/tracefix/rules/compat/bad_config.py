@@ -9,7 +9,12 @@ from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.concurrent_kernels import drops_kernels, waits_for_ever
 from tracefix.simulators.execution_units import Unit, fewest_units, unit_for
-from tracefix.simulators.gpu_config import GpuConfig, shared_memory_per_block
+from tracefix.simulators.gpu_config import (
+    CONCURRENT_KERNELS,
+    RUN_LIMITS,
+    GpuConfig,
+    shared_memory_per_block,
+)
 from tracefix.simulators.invalid_values import invalid_values, shared_memory_options
 from tracefix.simulators.opcodes import HALF_PRECISION
 from tracefix.simulators.option_parser import known_options
@@ -27,8 +32,6 @@ _MAX_RESIDENT_BLOCKS = 32
 _INDEXING, _IPOLY = "-gpgpu_memory_partition_indexing", 2
 _IPOLY_SIZES = (16, 32, 64)
 _SCHEDULERS = "-gpgpu_num_sched_per_core"
-_CONCURRENT = "-gpgpu_concurrent_kernel_sm"
-_LIMITS = ("-gpgpu_max_cycle", "-gpgpu_max_insn", "-gpgpu_max_cta", "-gpgpu_max_completed_cta")
 _STREAM = re.compile(rb"(?m)^-cuda stream id *= *(-?\d{1,20})")
 _UNKNOWN_OPTION = "ERROR: Unknown Option"
 
@@ -132,7 +135,7 @@ class BadConfig(BuiltInRule):
         if gpu.is_readable:
             yield from _partition_problems(gpu)
             yield from _concurrency_problems(gpu, listing, folder)
-            for option in filter(gpu.number, _LIMITS):
+            for option in filter(gpu.number, RUN_LIMITS):
                 message = (
                     f"{gpu.cite(option)} ends the run at that limit, with exit status 0: "
                     "set it to 0 to simulate everything"
@@ -241,10 +244,10 @@ def _concurrency_problems(gpu: GpuConfig, listing: KernelList, folder: Folder) -
     for applies, cause, severity, fate in outcomes:
         if applies:
             message = (
-                f"with {gpu.cite(_CONCURRENT)}, some kernels that wait for an earlier one of "
-                f"their stream {fate}: set the option to 0"
+                f"with {gpu.cite(CONCURRENT_KERNELS)}, some kernels that wait for an earlier one "
+                f"of their stream {fate}: set the option to 0"
             )
-            yield Problem(message, severity=severity, cause=cause, subject=_CONCURRENT)
+            yield Problem(message, severity=severity, cause=cause, subject=CONCURRENT_KERNELS)
 
 
 def _stream_of(name: str, folder: Folder) -> int | None:

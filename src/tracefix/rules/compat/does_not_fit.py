@@ -44,7 +44,7 @@ class DoesNotFit(BuiltInRule):
         kernel-1.traceg: -shmem = 163840
     """
     causes = (
-        Cause("block-size", fails(ALL_RELEASES, "Shader kernel CTA (block) size is too large")),
+        Cause("block-size", fails(ALL_RELEASES, messages.BLOCK_TOO_LARGE)),
         Cause("resources", fails(ALL_RELEASES, messages.TOO_FEW_RESOURCES)),
         Cause("never-resident", fails(ALL_RELEASES, messages.DEADLOCK, messages.TOO_FEW_RESOURCES)),
         Cause(

@@ -48,7 +48,7 @@ class OddWarp(BuiltInRule):
         Cause("odd-warp", _NOT_AFFECTED, _MAY_DEADLOCK._replace(severity="note")),
         Cause("odd-warp-with-misses", _NOT_AFFECTED, _MAY_DEADLOCK._replace(severity="warning")),
     )
-    policy = Policy.ONCE_PER_FOLDER
+    policy = Policy.ONCE_PER_FOLDER | Policy.SIMULATOR_FAULT
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         body, gpu = kernel.body, self.target.gpu

@@ -57,6 +57,7 @@ static bool add_constants(PyObject *module) {
 
 PyMODINIT_FUNC PyInit__scanner(void) {
     static PyMethodDef functions[] = {
+        {"find_words", py_find_words, METH_VARARGS, NULL},
         {"parse_line", parse_line_function, METH_VARARGS, NULL},
         {"line_shape", line_shape_function, METH_VARARGS, NULL},
         {"access_width", access_width_function, METH_O, NULL},

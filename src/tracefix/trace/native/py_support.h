@@ -99,6 +99,9 @@ PyObject *py_from_pc_table(const PcTable *table);
 PyObject *py_merge_pc_tables(PyObject *module, PyObject *args);
 PyObject *py_irregular_pcs(PyObject *module, PyObject *args);
 
+/* The module's function `find_words` (py_words.c). */
+PyObject *py_find_words(PyObject *module, PyObject *args);
+
 /* Add the names and formats of layout.h to the module, as constants (py_layout.c). */
 bool py_add_layouts(PyObject *module);
 

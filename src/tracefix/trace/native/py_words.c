@@ -1,0 +1,91 @@
+/* Finding many words in a simulator's log in one pass.
+
+   A word of n bytes has n - 3 groups of four bytes. If the shortest word has `stride` of them, then
+   any occurrence of a word has one of its first `stride` groups at a multiple of `stride` in the
+   text. So only those places are looked up, in a table of the groups' hashes. */
+#include "py_support.h"
+
+#include <string.h>
+
+enum { GROUP = 4, MAX_STRIDE = 8, HASH_BITS = 14 };
+
+typedef struct {
+    const char *text;
+    Py_ssize_t length;
+} Word;
+
+static inline uint32_t group_at(const char *text) {
+    uint32_t group;
+    memcpy(&group, text, GROUP);
+    return group;
+}
+
+static inline uint32_t hash_at(const char *text) {
+    return group_at(text) * 2654435761u >> (32 - HASH_BITS);
+}
+
+/* Append (index, start) for each word that is in the text at `start`. */
+static bool append_matches(PyObject *found, const char *text, Py_ssize_t length, Py_ssize_t start,
+                           const Word *words, Py_ssize_t count) {
+    uint32_t first_group = group_at(text + start);
+    for (Py_ssize_t index = 0; index < count; index++) {
+        const Word *word = &words[index];
+        if (group_at(word->text) == first_group && word->length <= length - start &&
+            memcmp(text + start, word->text, (size_t)word->length) == 0 &&
+            !py_append(found, Py_BuildValue("nn", index, start)))
+            return false;
+    }
+    return true;
+}
+
+static PyObject *search(const char *text, Py_ssize_t length, const Word *words, Py_ssize_t count) {
+    Py_ssize_t stride = MAX_STRIDE;
+    for (Py_ssize_t index = 0; index < count; index++)
+        stride = Py_MIN(stride, words[index].length - GROUP + 1);
+    /* Bit n says that some word has a group with this hash n bytes after its start. */
+    uint8_t offsets_by_hash[1 << HASH_BITS] = {0};
+    for (Py_ssize_t index = 0; index < count; index++)
+        for (Py_ssize_t offset = 0; offset < stride; offset++)
+            offsets_by_hash[hash_at(words[index].text + offset)] |= (uint8_t)(1 << offset);
+
+    PyObject *found = PyList_New(0);
+    if (!found) return NULL;
+    for (Py_ssize_t at = 0; at + GROUP <= length; at += stride) {
+        unsigned offsets = offsets_by_hash[hash_at(text + at)];
+        if (__builtin_expect(!offsets, 1)) continue;
+        for (Py_ssize_t offset = Py_MIN(stride - 1, at); offset >= 0; offset--)
+            if (offsets >> offset & 1 &&
+                !append_matches(found, text, length, at - offset, words, count)) {
+                Py_DECREF(found);
+                return NULL;
+            }
+    }
+    return found;
+}
+
+static bool read_words(PyObject *tuple, Word *words, Py_ssize_t count) {
+    for (Py_ssize_t index = 0; index < count; index++) {
+        char *text;
+        if (PyBytes_AsStringAndSize(PyTuple_GetItem(tuple, index), &text, &words[index].length))
+            return false;
+        words[index].text = text;
+        if (words[index].length < GROUP) {
+            PyErr_SetString(PyExc_ValueError, "a word must have at least 4 bytes");
+            return false;
+        }
+    }
+    return true;
+}
+
+PyObject *py_find_words(PyObject *Py_UNUSED(module), PyObject *args) {
+    const char *text;
+    Py_ssize_t length;
+    PyObject *tuple;
+    if (!PyArg_ParseTuple(args, "y#O!", &text, &length, &PyTuple_Type, &tuple)) return NULL;
+    Py_ssize_t count = PyTuple_Size(tuple);
+    Word *words = PyMem_New(Word, (size_t)count);
+    if (!words) return PyErr_NoMemory();
+    PyObject *found = read_words(tuple, words, count) ? search(text, length, words, count) : NULL;
+    PyMem_Free(words);
+    return found;
+}
