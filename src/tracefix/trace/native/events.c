@@ -19,7 +19,7 @@ static void add_events(EventScanner *s, const Event *events, size_t count) {
     }
     for (size_t i = 0; i < count; i++) {
         added[i] = events[i];
-        added[i].parts = (uint8_t)count;
+        added[i].parts = i ? 0 : (uint8_t)count;
         if (s->config.with_places) places[i] = (EventPlace){s->line, s->offset};
     }
     s->block.event_count += count;
@@ -40,10 +40,16 @@ static bool repeats_last_wait(const EventScanner *s, const Event *events, size_t
 }
 
 static void read_instruction(EventScanner *s, const Cursor *text) {
+    size_t length = text->end - text->at;
+    /* A warp can poll thousands of times, and comparing is much faster than parsing. */
+    if (s->last_wait_events && length == s->poll_length && memcmp(text->at, s->poll, length) == 0)
+        return;
     Event events[MAX_LINE_EVENTS];
     size_t count = line_events(&s->config, (uint32_t)s->block.rank, text->at, text->end, events);
     if (!count) return;
     bool is_wait = events[0].kind == EVENT_WAIT;
+    s->poll_length = is_wait && length <= POLL_BYTES ? length : 0;
+    memcpy(s->poll, text->at, s->poll_length);
     if (is_wait && repeats_last_wait(s, events, count)) return;
     add_events(s, events, count);
     s->last_wait_events = is_wait ? count : 0;
@@ -70,7 +76,8 @@ static bool read_assignment(EventScanner *s, Cursor text) {
         s->warp = (uint32_t)values[0];
         s->in_warp = false;
     } else if (parse_assignment(text, "insts", NULL, 1, UINT64_MAX, values)) {
-        if (!s->in_warp) add_events(s, &(Event){.kind = EVENT_WARP, .target = s->warp}, 1);
+        Event start = {.kind = EVENT_WARP, .target = s->warp, .value = !s->block.event_count};
+        if (!s->in_warp) add_events(s, &start, 1);
         s->in_warp = true;
         s->last_wait_events = 0;
     } else if (parse_block_id(text, values)) {

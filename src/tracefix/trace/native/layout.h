@@ -211,8 +211,11 @@ typedef struct {
     uint32_t filler;
 } PcEntry;
 
-/* The instruction has a destination register or addresses, and so is not a branch. */
+/* The instruction has a destination register or addresses, or sets a predicate. It is no branch. */
 #define FALLS_THROUGH 1u
+/* The signature of a line whose PC may be made up. It contradicts no other line, but it shows that
+   an instruction before it is not isolated. */
+#define MADE_UP_PC 0u
 
 _Static_assert(sizeof(PcEntry) == offsetof(PcEntry, filler) + sizeof(uint32_t) &&
                    offsetof(PcEntry, filler) == offsetof(PcEntry, shares_pc) + 1,
@@ -303,6 +306,15 @@ typedef struct { BODY_TOTALS_FIELDS(DECLARE_FIELD) } BodyTotals;
     X(uint64_t, line) X(uint64_t, offset) X(BlockId, id) X(BlockId, cluster) \
     X(uint64_t, rank) X(uint64_t, event_count)
 typedef struct { EVENT_BLOCK_FIELDS(DECLARE_FIELD) } EventBlock;
+
+/* A warp that never finishes. `position` is the index of its line's first event, and `part` that of
+   the blocking event within the line. If its barrier or mbarrier `exists`, the other fields are
+   those of `Progress` in simulators/synchronisation/warps.py. */
+#define REPLAY_STALL_FIELDS(X)                                                      \
+    X(uint64_t, warp) X(uint64_t, position) X(uint64_t, part) X(bool, exists)       \
+    X(uint64_t, arrivals) X(uint64_t, needed_arrivals) X(uint64_t, completed_bytes) \
+    X(uint64_t, expected_bytes) X(uint64_t, phase)
+typedef struct { REPLAY_STALL_FIELDS(DECLARE_FIELD) } ReplayStall;
 
 /* How many lines have some fault, and the number of the first. */
 typedef struct {
