@@ -10,6 +10,7 @@ from tracefix.diagnosis.known_failures import PTX_MODE
 from tracefix.display import plural
 from tracefix.results import Diagnosis
 from tracefix.rules.policy import Policy
+from tracefix.trace import names
 
 # The tracer prints its variables at its start. These values of them make a trace fail later.
 _RISKY_SETTINGS = {
@@ -22,6 +23,11 @@ _RISKY_SETTINGS = {
 _SELECTING_SETTINGS = (
     r"(?m)^ *(NVBIT_INSTRUMENTATION_ENABLED = 0|ACTIVE_FROM_START = 0"
     r"|DYNAMIC_KERNEL_RANGE = \S.{0,200}?|DYNAMIC_KERNEL_LIMIT_START = [1-9]\d*) - "
+)
+_MARKS_SPIN_LOOPS = "SPINLOCK_HANDLING_MODE = 2"
+_NO_SPIN_LIST = (
+    "With SPINLOCK_HANDLING_MODE=2, the tracer crashes in its first kernel unless the spin loops "
+    "have been detected first."
 )
 _DELETED_WAITS = "TRYWAIT(s) on mbarrier"
 _GROUP_AGAIN = (
@@ -87,51 +93,76 @@ def explain_tracing(evidence: Evidence) -> Diagnosis:
         for setting, effect in _RISKY_SETTINGS.items()
         if log.says(setting)
     ]
-    # The tracer's files are meant to be raw.
-    found = [finding for finding in evidence.errors if not finding.has(Policy.NEEDS_GROUPING)]
-    return _explain_files(evidence, "tracer", found, " ".join(risks))
+    found = _not_only_raw(evidence.errors)
+    if found and log.says(_MARKS_SPIN_LOOPS) and names.number(evidence.kernel or "") == 1:
+        risks.append(_NO_SPIN_LIST)
+    state = (
+        "No raw file is truncated. Their instructions are checked when they are grouped, as by "
+        f"`{suggest.PROCESS_COMMAND}`."
+    )
+    return _explain_files(evidence, "tracer", found, state, " ".join(risks))
 
 
 def explain_post_processing(evidence: Evidence) -> Diagnosis:
     """Explain the log of upstream's post-processor, which does not report most damage."""
-    doubt = ""
-    if evidence.log.says(_DELETED_WAITS):
-        doubt = (
+    log, found = evidence.log, _not_only_raw(evidence.errors)
+    state, doubts = "No error was found in the grouped files.", []
+    if evidence.errors and not found:
+        state = ""
+        doubts.append("Some kernels are not grouped: it was interrupted, or wrote somewhere else.")
+    if log.says(_DELETED_WAITS):
+        doubts.append(
             f"It deleted waits on mbarriers, and a run may deadlock without them. {_GROUP_AGAIN}"
         )
-    diagnosis = _explain_files(evidence, "post-processor", evidence.errors, doubt)
-    if doubt and not diagnosis.failure:
-        return replace(diagnosis, failure=evidence.log.line_with(_DELETED_WAITS))
+    diagnosis = _explain_files(evidence, "post-processor", found, state, " ".join(doubts))
+    if log.says(_DELETED_WAITS) and not diagnosis.failure:
+        return replace(diagnosis, failure=log.line_with(_DELETED_WAITS))
     return diagnosis
 
 
+def _not_only_raw(found: list[FileFinding]) -> list[FileFinding]:
+    return [finding for finding in found if not finding.has(Policy.NEEDS_GROUPING)]
+
+
 def _explain_files(
-    evidence: Evidence, program: str, found: list[FileFinding], doubt: str
+    evidence: Evidence, program: str, found: list[FileFinding], state: str, doubt: str
 ) -> Diagnosis:
-    """Explain a log by the errors in the files that were written. `doubt` is about those files."""
+    """Explain a log by the errors that were found in the files, or else by their `state`.
+
+    `doubt` says what else may be wrong with those files.
+    """
     log, start = evidence.log, f"This is the {program}'s log."
     failure = log.crash or (log.unopened and log.line_with(log.unopened))
     if found:
-        why = f"What it wrote has errors: {found[0].rule} in {found[0].file}."
+        first = found[0]
+        why = f"What it wrote has errors: {first.rule} in {first.file}."
         diagnosis = evidence.diagnosis(
-            "trace", found[0].rule, start, why, doubt, failure=failure, findings=found
+            "trace", first.rule, start, why, doubt, failure=failure, findings=found
         )
-        kernel = found[0].file if found[0].kernel_name else diagnosis.kernel
+        kernel = first.file if names.has_kernel_suffix(first.file) else diagnosis.kernel
         return replace(diagnosis, kernel=kernel, complete=False)
-    state = "No error was found in its files." if evidence.folder else TRACES_NOT_FOUND
+    if evidence.folder is None:
+        state = TRACES_NOT_FOUND
     if failure:
         why = "The cause of its failure is unknown."
         diagnosis = evidence.diagnosis(
             "unknown", f"the {program} failed", start, why, state, doubt, failure=failure
         )
         return replace(diagnosis, complete=False)
-    is_clear = evidence.folder is not None and not doubt
+    # The other warnings say only that some release could not run the traces.
+    warnings = [
+        finding
+        for finding in evidence.checked(evidence.release).findings
+        if finding.severity == "warning" and not finding.blockers
+    ]
     diagnosis = evidence.diagnosis(
-        "none" if is_clear else "unknown",
+        "none" if evidence.folder and not (doubt or warnings) else "unknown",
         f"the {program} reports no failure",
         start,
-        "It reports no failure, and never prints that it has finished.",
+        "It reports no failure, but it never prints that it has finished.",
         state,
         doubt,
+        "See the warnings." if warnings else "",
+        findings=warnings,
     )
     return replace(diagnosis, kernel=None)

@@ -21,6 +21,7 @@ ERROR_WORDS = (
     b"TRYWAIT(s)",
     b"ignore the ERROR",
 )
+_ERROR_WORD_SET = frozenset(ERROR_WORDS)
 _HEAD_BYTES = 32 << 10
 _TAIL_BYTES = 96 << 10
 _MAX_ERROR_LINES = 100
@@ -42,16 +43,17 @@ class Condenser:
         """Add `piece[start:end]`. `last_offsets` says where in the piece each word last occurs."""
         text = memoryview(piece)[start:end]
         self._size += len(text)
-        self._head += text[: _HEAD_BYTES - len(self._head)]
+        if len(self._head) < _HEAD_BYTES:
+            self._head += text[: _HEAD_BYTES - len(self._head)]
         self._tail.append(text)
         self._tail_size += len(text)
         while self._tail_size - len(self._tail[0]) >= _HEAD_BYTES + _TAIL_BYTES:
             self._tail_size -= len(self._tail.popleft())
-        for word in PROGRESS_WORDS:
-            if word in last_offsets:
-                self._progress_lines[word] = _line_at(piece, last_offsets[word])
-        for offset in sorted(last_offsets[word] for word in ERROR_WORDS if word in last_offsets):
-            self._error_lines.append(_line_at(piece, offset))
+        for word, offset in last_offsets.items():
+            if word in PROGRESS_WORDS:
+                self._progress_lines[word] = _line_at(piece, offset)
+            elif word in _ERROR_WORD_SET:
+                self._error_lines.append(_line_at(piece, offset))
 
     def text(self) -> bytes:
         """Return all of a short text, or else the lines that were kept. Some may come twice."""
@@ -70,4 +72,5 @@ def _line_start(text: bytes, at: int) -> int:
 
 
 def _line_at(text: bytes, at: int) -> bytes:
-    return text[_line_start(text, at) : at + _MAX_LINE_BYTES].partition(b"\n")[0] + b"\n"
+    end = text.find(b"\n", at, at + _MAX_LINE_BYTES)
+    return text[_line_start(text, at) : end if end >= 0 else at + _MAX_LINE_BYTES] + b"\n"

@@ -10,7 +10,7 @@ The log is read once, in chunks. Memory grows with the number of kernels, not wi
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -27,7 +27,6 @@ from tracefix.simulators.log_files import LogSource, log_chunks
 from tracefix.simulators.logged_options import MAX_PREAMBLE_BYTES, options_in
 from tracefix.simulators.long_logs import ERROR_WORDS, PROGRESS_WORDS, Condenser
 from tracefix.trace import _scanner, limits
-from tracefix.trace.containers.stream import complete_lines
 from tracefix.trace.files import as_text
 
 __all__ = [
@@ -91,9 +90,23 @@ def runs_in(chunks: Iterable[bytes], counters: Iterable[str] = ()) -> list[Run]:
     """Return the runs in the text of a log. See `read_runs`."""
     names = dict.fromkeys([INSTRUCTIONS, CYCLES, TOTAL_INSTRUCTIONS, *counters])
     reader = _LogReader([*_LAUNCH_LINES, *map(_counter_line, names)])
-    for piece in complete_lines(chunks):
-        reader.feed(piece)
+    for piece, start, end in _line_ranges(chunks):
+        reader.feed(piece, start, end)
     return [*reader.runs, reader.current.finish()]
+
+
+def _line_ranges(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, int, int]]:
+    """Yield ranges of whole lines, without copying more than the line that spans two chunks."""
+    held = b""
+    for chunk in chunks:
+        start, end = chunk.find(b"\n") + 1, chunk.rfind(b"\n") + 1
+        if start or len(held) > limits.LINE:
+            line, held = held + chunk[:start], b""
+            yield line, 0, len(line)
+        if start < end:
+            yield chunk, start, end
+        held += chunk[end:]
+    yield held, 0, len(held)
 
 
 class _Line(NamedTuple):
@@ -159,9 +172,10 @@ class _RunReader:
         """Whether a banner would be that of another run, and not this one's."""
         return self.run.build is not None or self.run.ending != "interrupted"
 
-    def add_preamble(self, text: bytes) -> None:
-        if len(self.preamble) < MAX_PREAMBLE_BYTES:
-            self.preamble += text[:MAX_PREAMBLE_BYTES]
+    def add_preamble(self, piece: bytes, start: int, end: int) -> None:
+        """Add `piece[start:end]` to the preamble, unless the first kernel has been read."""
+        if not self.tracker.launches:
+            self.preamble += piece[start : min(end, start + MAX_PREAMBLE_BYTES - len(self.preamble))]
 
     def finish(self) -> Run:
         run, tracker = self.run, self.tracker
@@ -186,23 +200,23 @@ class _LogReader:
         self._run_start = self._preamble_start = 0
         self._last_offsets: dict[bytes, int] = {}
 
-    def feed(self, piece: bytes) -> None:
-        """Read the next lines of the log."""
-        self._piece, self._run_start, self._preamble_start = piece, 0, 0
-        lines, words = self._lines, self._words
-        for index, offset in _scanner.find_words(piece, words):
-            self._last_offsets[words[index]] = offset
+    def feed(self, piece: bytes, start: int, end: int) -> None:
+        """Read the next lines of the log, which are `piece[start:end]`."""
+        self._piece, self._run_start, self._preamble_start = piece, start, start
+        lines, words, last_offsets = self._lines, self._words, self._last_offsets
+        for index, offset in _scanner.find_words(piece, start, end, words):
+            last_offsets[words[index]] = offset
             if index < len(lines) and (match := lines[index].pattern.match(piece, offset)):
                 self._follow(lines[index], match)
-        self._add_text(len(piece))
+        self._add_text(end)
 
     def _follow(self, line: _Line, match: re.Match[bytes]) -> None:
         current = self.current
         if line.note is None:
             self._follow_title(line, match)
             return
-        if line is _READING and not current.tracker.launches:
-            current.add_preamble(self._piece[self._preamble_start : match.start()])
+        if line is _READING:
+            current.add_preamble(self._piece, self._preamble_start, match.start())
         elif line is _LIMIT:
             current.run.ending = "limit"
         elif line is _EXIT and current.run.ending != "limit":
@@ -216,7 +230,7 @@ class _LogReader:
                 self._start_run(start, None, keep_current=True)
             self.current.run.build = as_text(match[1])
             self.current.preamble, self._preamble_start = b"", start
-        elif title := _EXCERPT_TITLE.search(self._piece, max(start - 20, 0), start):
+        elif title := _EXCERPT_TITLE.search(self._piece, max(start - 20, self._run_start), start):
             # What comes before the first excerpt is only the monitor's table of jobs.
             is_run = current.has_begun or bool(current.run.job_file)
             self._start_run(title.start(), as_text(match[1]), keep_current=is_run)
@@ -232,7 +246,6 @@ class _LogReader:
 
     def _add_text(self, end: int) -> None:
         """Give the current run its part of the piece."""
-        if not self.current.tracker.launches:
-            self.current.add_preamble(self._piece[self._preamble_start : end])
+        self.current.add_preamble(self._piece, self._preamble_start, end)
         self.current.condenser.add(self._piece, self._run_start, end, self._last_offsets)
         self._last_offsets.clear()

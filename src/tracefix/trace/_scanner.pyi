@@ -242,8 +242,10 @@ class Grouper:
     def readinto(self, buffer: bytearray, /) -> int:
         """Write the next bytes of the grouped body, and return their number: 0 at the end."""
 
-def find_words(text: bytes, words: tuple[bytes, ...], /) -> list[tuple[int, int]]:
-    """Return (index of the word, offset) for each occurrence of a word, in order of offset.
+def find_words(
+    text: bytes, start: int, end: int, words: tuple[bytes, ...], /
+) -> list[tuple[int, int]]:
+    """Return (index of the word, offset) for each word in `text[start:end]`, in order of offset.
 
     A word has at least 4 bytes. The longer the shortest one is, the faster the search.
     """

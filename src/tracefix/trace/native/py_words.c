@@ -24,13 +24,13 @@ static inline uint32_t hash_at(const char *text) {
     return group_at(text) * 2654435761u >> (32 - HASH_BITS);
 }
 
-/* Append (index, start) for each word that is in the text at `start`. */
-static bool append_matches(PyObject *found, const char *text, Py_ssize_t length, Py_ssize_t start,
+/* Append (index, start) for each word that is in the text from `start`, and before `end`. */
+static bool append_matches(PyObject *found, const char *text, Py_ssize_t start, Py_ssize_t end,
                            const Word *words, Py_ssize_t count) {
     uint32_t first_group = group_at(text + start);
     for (Py_ssize_t index = 0; index < count; index++) {
         const Word *word = &words[index];
-        if (group_at(word->text) == first_group && word->length <= length - start &&
+        if (group_at(word->text) == first_group && word->length <= end - start &&
             memcmp(text + start, word->text, (size_t)word->length) == 0 &&
             !py_append(found, Py_BuildValue("nn", index, start)))
             return false;
@@ -38,7 +38,20 @@ static bool append_matches(PyObject *found, const char *text, Py_ssize_t length,
     return true;
 }
 
-static PyObject *search(const char *text, Py_ssize_t length, const Word *words, Py_ssize_t count) {
+/* Return the first of `at`, `at + stride` and so on whose group is in the table or past `end`. */
+static Py_ssize_t next_candidate(const char *text, Py_ssize_t at, Py_ssize_t end, Py_ssize_t stride,
+                                 const uint8_t *table) {
+    /* Nearly all groups are absent, so four share one branch. */
+    for (; at + 3 * stride + GROUP <= end; at += 4 * stride)
+        if (table[hash_at(text + at)] | table[hash_at(text + at + stride)] |
+            table[hash_at(text + at + 2 * stride)] | table[hash_at(text + at + 3 * stride)])
+            break;
+    while (at + GROUP <= end && !table[hash_at(text + at)]) at += stride;
+    return at;
+}
+
+static PyObject *search(const char *text, Py_ssize_t start, Py_ssize_t end, const Word *words,
+                        Py_ssize_t count) {
     Py_ssize_t stride = MAX_STRIDE;
     for (Py_ssize_t index = 0; index < count; index++)
         stride = Py_MIN(stride, words[index].length - GROUP + 1);
@@ -50,12 +63,13 @@ static PyObject *search(const char *text, Py_ssize_t length, const Word *words, 
 
     PyObject *found = PyList_New(0);
     if (!found) return NULL;
-    for (Py_ssize_t at = 0; at + GROUP <= length; at += stride) {
+    for (Py_ssize_t at = start;; at += stride) {
+        at = next_candidate(text, at, end, stride, offsets_by_hash);
+        if (at + GROUP > end) break;
         unsigned offsets = offsets_by_hash[hash_at(text + at)];
-        if (__builtin_expect(!offsets, 1)) continue;
-        for (Py_ssize_t offset = Py_MIN(stride - 1, at); offset >= 0; offset--)
+        for (Py_ssize_t offset = Py_MIN(stride - 1, at - start); offset >= 0; offset--)
             if (offsets >> offset & 1 &&
-                !append_matches(found, text, length, at - offset, words, count)) {
+                !append_matches(found, text, at - offset, end, words, count)) {
                 Py_DECREF(found);
                 return NULL;
             }
@@ -79,13 +93,19 @@ static bool read_words(PyObject *tuple, Word *words, Py_ssize_t count) {
 
 PyObject *py_find_words(PyObject *Py_UNUSED(module), PyObject *args) {
     const char *text;
-    Py_ssize_t length;
+    Py_ssize_t length, start, end;
     PyObject *tuple;
-    if (!PyArg_ParseTuple(args, "y#O!", &text, &length, &PyTuple_Type, &tuple)) return NULL;
+    if (!PyArg_ParseTuple(args, "y#nnO!", &text, &length, &start, &end, &PyTuple_Type, &tuple))
+        return NULL;
+    if (start < 0 || start > end || end > length) {
+        PyErr_SetString(PyExc_ValueError, "the range is outside the text");
+        return NULL;
+    }
     Py_ssize_t count = PyTuple_Size(tuple);
     Word *words = PyMem_New(Word, (size_t)count);
     if (!words) return PyErr_NoMemory();
-    PyObject *found = read_words(tuple, words, count) ? search(text, length, words, count) : NULL;
+    PyObject *found = NULL;
+    if (read_words(tuple, words, count)) found = search(text, start, end, words, count);
     PyMem_Free(words);
     return found;
 }
