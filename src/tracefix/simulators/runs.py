@@ -1,0 +1,251 @@
+"""Reading a simulator's log into the kernels that it ran, their counters, and how it ended.
+
+    for run in read_runs("job.o1.gz", counters=["L2_total_cache_misses"]):
+        for launch in run.launches:
+            print(launch.file, launch.state, launch.counters.get(INSTRUCTIONS))
+        print(run.ending)
+
+The log is read once, in chunks. Memory grows with the number of kernels, not with the log's size.
+`instruction_counts.py` says which values of `gpu_sim_insn` agree with a trace.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from tracefix.errors import TracefixError
+from tracefix.simulators.launches import (
+    CYCLES,
+    INSTRUCTIONS,
+    TOTAL_INSTRUCTIONS,
+    Launch,
+    LaunchTracker,
+    State,
+)
+from tracefix.simulators.log_files import LogSource, log_chunks
+from tracefix.simulators.logged_options import MAX_PREAMBLE_BYTES, options_in
+from tracefix.simulators.long_logs import ERROR_WORDS, PROGRESS_WORDS, Condenser
+from tracefix.trace import _scanner, limits
+from tracefix.trace.files import as_text
+
+__all__ = [
+    "CYCLES",
+    "INSTRUCTIONS",
+    "TOTAL_INSTRUCTIONS",
+    "Ending",
+    "Launch",
+    "Run",
+    "State",
+    "read_runs",
+    "runs_in",
+]
+
+# exit         The simulator reached its normal end. Kernels may still have been dropped.
+# limit        A `-gpgpu_max_*` option ended the run. The exit status is 0 all the same.
+# interrupted  The log has no end: the run failed, was killed, or is still going. This includes
+#              `unsupported binary version`, after which the exit status is 0.
+Ending = Literal["exit", "limit", "interrupted"]
+
+
+@dataclass
+class Run:
+    """One start of the simulator, or one job in the job monitor's output."""
+
+    # In the order of the kernel list. Kernels that the simulator never came to are absent.
+    launches: list[Launch] = field(default_factory=list)
+    ending: Ending = "interrupted"
+    # The last value of each counter, which for a cumulative one is the run's total.
+    counters: dict[str, int | float] = field(default_factory=dict)
+    # How many times the statistics were printed. In PTX mode, only this counts the kernels.
+    reports: int = 0
+    # The build string in Accel-Sim's first line, if the log has that line.
+    build: str | None = None
+    # The options that the simulator printed at its start, with their values.
+    options: Mapping[str, str] = field(default_factory=dict)
+    # The job's output file, if this is the job monitor's excerpt of it.
+    job_file: str | None = None
+    # The parts of the output that can explain a failure. It is empty if kernels were launched and
+    # the simulator reached its end.
+    text: bytes = field(default=b"", repr=False)
+
+    def in_state(self, *states: State) -> list[Launch]:
+        """Return the launches that are in any of these states."""
+        return [launch for launch in self.launches if launch.state in states]
+
+
+def read_runs(source: LogSource, counters: Iterable[str] = ()) -> list[Run]:
+    """Return the runs in a log: one, unless it has several jobs or starts of the simulator.
+
+    Args:
+        source: A plain, gzip or xz log. TracefixError is raised if it cannot be read.
+        counters: The names to collect from `NAME = NUMBER` lines, besides `gpu_sim_insn`,
+            `gpu_sim_cycle` and `gpu_tot_sim_insn`. A name has at least four characters. If `*`
+            follows them, it stands for all that begin so, as in `L2_cache_stats_breakdown[*`.
+    """
+    return runs_in(log_chunks(source), counters)
+
+
+def runs_in(chunks: Iterable[bytes], counters: Iterable[str] = ()) -> list[Run]:
+    """Return the runs in the text of a log. See `read_runs`."""
+    names = dict.fromkeys([INSTRUCTIONS, CYCLES, TOTAL_INSTRUCTIONS, *counters])
+    reader = _LogReader([*_LAUNCH_LINES, *map(_counter_line, names)])
+    for piece, start, end in _line_ranges(chunks):
+        reader.feed(piece, start, end)
+    return [*reader.runs, reader.current.finish()]
+
+
+def _line_ranges(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, int, int]]:
+    """Yield ranges of whole lines, without copying more than the line that spans two chunks."""
+    held = b""
+    for chunk in chunks:
+        start, end = chunk.find(b"\n") + 1, chunk.rfind(b"\n") + 1
+        if start or len(held) > limits.LINE:
+            line, held = held + chunk[:start], b""
+            yield line, 0, len(line)
+        if start < end:
+            yield chunk, start, end
+        held += chunk[end:]
+    yield held, 0, len(held)
+
+
+class _Line(NamedTuple):
+    """A kind of line, which is looked for by a word. The pattern must match where that starts."""
+
+    word: bytes
+    pattern: re.Pattern[bytes]
+    note: Callable[[LaunchTracker, re.Match[bytes]], None] | None = None
+
+
+def _line(
+    word: bytes, rest: bytes, note: Callable[[LaunchTracker, re.Match[bytes]], None] | None = None
+) -> _Line:
+    return _Line(word, re.compile(re.escape(word) + rest), note)
+
+
+def _counter_line(name: str) -> _Line:
+    names = re.escape(name).replace(r"\*", r"[^\s=]{0,200}")
+    # A number at the very end of a log may be truncated.
+    number = r"(-?(?:\d{1,20}(?:\.\d{1,20})?(?:e[-+]?\d{1,3})?|nan|inf))(?=[\s%\x1b])"
+    pattern = re.compile(rf"(?<![\w\]])({names}) {{0,80}}= {{0,80}}{number}".encode())
+    return _Line(name.partition("*")[0].encode(), pattern, LaunchTracker.count)
+
+
+_BANNER = _line(b"Accel-Sim [build", rb" ?([^\]\n]{0,200})")
+# The job monitor prints the end of each failed job's output, last line first, then its stderr.
+_EXCERPT = re.compile(rb"(?<=\d )lines? of\s{1,80}(\S{1,4096})")
+_EXCERPT_TITLE = re.compile(rb"Last \d{1,9} \Z")
+_READING = _line(PROGRESS_WORDS[0], rb"([^\r\n\x1b]{1,4096})", LaunchTracker.read)
+_LIMIT = _line(b"break due to reaching the maximum", b"", LaunchTracker.stop)
+_EXIT = _line(b"exit detected ***", b"", LaunchTracker.exit)
+_LAUNCH_LINES = (
+    _BANNER,
+    _Line(b"line of", _EXCERPT),
+    _Line(b"lines of", _EXCERPT),
+    _READING,
+    _line(b"-kernel id = ", rb"(\d{1,9})", LaunchTracker.set_id),
+    _line(b"-cuda stream id = ", rb"(\d{1,20})", LaunchTracker.set_stream),
+    _line(b"Header info loaded", b"", LaunchTracker.load),
+    _line(
+        PROGRESS_WORDS[1],
+        rb"name: (\S{0,65536}+[^\n]{0,4096}?) uid: (\d{1,9})(?: cuda_stream_id: (\d{1,20}))?",
+        LaunchTracker.launch,
+    ),
+    _line(b"Destroy streams for kernel ", rb"(\d{1,9})", LaunchTracker.destroy),
+    _LIMIT,
+    _EXIT,
+)
+
+
+class _RunReader:
+    """What has been read of one run."""
+
+    def __init__(self, job_file: str | None = None) -> None:
+        self.run = Run(job_file=job_file)
+        self.tracker = LaunchTracker()
+        self.condenser = Condenser()
+        # The text from the banner to the first kernel, which has the options.
+        self.preamble = b""
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether a banner would be that of another run, and not this one's."""
+        return self.run.build is not None or self.run.ending != "interrupted"
+
+    def add_preamble(self, piece: bytes, start: int, end: int) -> None:
+        """Add `piece[start:end]` to the preamble, unless the first kernel has been read."""
+        if not self.tracker.launches:
+            self.preamble += piece[start : min(end, start + MAX_PREAMBLE_BYTES - len(self.preamble))]
+
+    def finish(self) -> Run:
+        run, tracker = self.run, self.tracker
+        run.launches, run.counters = tracker.launches, tracker.counters
+        run.reports, run.options = tracker.reports, options_in(self.preamble)
+        if run.ending == "interrupted" or run.job_file or not run.in_state("finished", "stopped"):
+            run.text = self.condenser.text()
+        return run
+
+
+class _LogReader:
+    """Divides a log into runs, and gives each its lines."""
+
+    def __init__(self, lines: list[_Line]) -> None:
+        self.runs: list[Run] = []
+        self.current = _RunReader()
+        self._lines = lines
+        self._words = (*(line.word for line in lines), *ERROR_WORDS)
+        # The piece that is being read, where the current run and its preamble start in that, and
+        # where each word last occurs in that run.
+        self._piece = b""
+        self._run_start = self._preamble_start = 0
+        self._last_offsets: dict[bytes, int] = {}
+
+    def feed(self, piece: bytes, start: int, end: int) -> None:
+        """Read the next lines of the log, which are `piece[start:end]`."""
+        self._piece, self._run_start, self._preamble_start = piece, start, start
+        lines, words, last_offsets = self._lines, self._words, self._last_offsets
+        for index, offset in _scanner.find_words(piece, start, end, words):
+            last_offsets[words[index]] = offset
+            if index < len(lines) and (match := lines[index].pattern.match(piece, offset)):
+                self._follow(lines[index], match)
+        self._add_text(end)
+
+    def _follow(self, line: _Line, match: re.Match[bytes]) -> None:
+        current = self.current
+        if line.note is None:
+            self._follow_title(line, match)
+            return
+        if line is _READING:
+            current.add_preamble(self._piece, self._preamble_start, match.start())
+        elif line is _LIMIT:
+            current.run.ending = "limit"
+        elif line is _EXIT and current.run.ending != "limit":
+            current.run.ending = "exit"
+        line.note(current.tracker, match)
+
+    def _follow_title(self, line: _Line, match: re.Match[bytes]) -> None:
+        start, current = match.start(), self.current
+        if line is _BANNER:
+            if current.has_begun and not current.run.job_file:
+                self._start_run(start, None, keep_current=True)
+            self.current.run.build = as_text(match[1])
+            self.current.preamble, self._preamble_start = b"", start
+        elif title := _EXCERPT_TITLE.search(self._piece, max(start - 20, self._run_start), start):
+            # What comes before the first excerpt is only the monitor's table of jobs.
+            is_run = current.has_begun or bool(current.run.job_file)
+            self._start_run(title.start(), as_text(match[1]), keep_current=is_run)
+
+    def _start_run(self, start: int, job_file: str | None, keep_current: bool) -> None:
+        self._add_text(start)
+        if keep_current:
+            self.runs.append(self.current.finish())
+        if len(self.runs) == limits.LOG_RUNS:
+            raise TracefixError(f"a log has more runs than the limit of {limits.LOG_RUNS:,}")
+        self.current = _RunReader(job_file)
+        self._run_start = self._preamble_start = start
+
+    def _add_text(self, end: int) -> None:
+        """Give the current run its part of the piece."""
+        self.current.add_preamble(self._piece, self._preamble_start, end)
+        self.current.condenser.add(self._piece, self._run_start, end, self._last_offsets)
+        self._last_offsets.clear()
