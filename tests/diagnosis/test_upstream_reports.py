@@ -8,21 +8,16 @@ import pytest
 
 from tests.support.cases import (
     AMPERE,
-    ARRIVE,
     ASYNC_COPY,
     BOTH,
     END,
-    EXIT,
     HALF,
-    HOPPER,
-    INITIALISE,
     K1,
     K2,
     LIST,
     PACK,
     RAW,
     START,
-    TRYWAIT,
     UNIFORM,
     Case,
     first,
@@ -31,6 +26,7 @@ from tests.support.cases import (
     row,
     up_to,
 )
+from tests.support.hopper import PAIR, RANK, broadcast, clustered, clustered_raw, without_waits
 from tests.support.simulator_logs import DEADLOCK, LANES_LEFT, banner, run
 from tests.support.traces import (
     MEMCPY,
@@ -106,9 +102,8 @@ FAILURES = [
            "Assertion `!IS_LARGER_THAN_24BIT(imm)' failed"),
     report("171 258", "truncated-kernel", CRASHED, "Warning: Thread block 0,0,0 is empty"),
     report("561", "missing-trywait",
-           first(one_warp([INITIALISE, ARRIVE, START, END, EXIT], **HOPPER),
-                 **{"kernel-1.trace": raw_kernel(
-                     [[[INITIALISE, ARRIVE, START, TRYWAIT, END, EXIT]]], **HOPPER)}),
+           first(without_waits(clustered(broadcast(START, END), **PAIR), 0x400 + RANK),
+                 **{"kernel-1.trace": clustered_raw(broadcast(START, END), **PAIR)}),
            DEADLOCK, sim="2.0"),
 ]
 # fmt: on
@@ -159,9 +154,6 @@ def test_417_lines_after_an_exit_are_harmless_to_later_releases(tmp_path):
 @pytest.mark.parametrize(
     ("ending", "words"),
     [
-        pytest.param(DEADLOCK, "deadlock on a valid trace", id="503"),
-        pytest.param(DEADLOCK, "tested configuration", id="409"),
-        pytest.param("Segmentation fault", "initiation interval", id="505"),
         pytest.param(NO_UNIT, "generation", id="281 without the configuration"),
         pytest.param('pI != NULL && "inst should not be null"', "older GPGPU-Sim", id="481"),
         pytest.param("Killed", "select --blocks", id="3 27"),
@@ -172,6 +164,15 @@ def test_the_trace_is_cleared(ending, words, tmp_path):
     diagnosis = diagnose(run(folder(tmp_path, VALID), 1, ending))
     assert diagnosis.trace_fault is False
     assert words in diagnosis.explanation
+
+
+@pytest.mark.parametrize(
+    "ending", [pytest.param(DEADLOCK, id="409"), pytest.param("Segmentation fault", id="505")]
+)
+def test_without_the_configuration_its_faults_are_unknown(ending, tmp_path):
+    diagnosis = diagnose(run(folder(tmp_path, VALID), 1, ending))
+    assert diagnosis.cause == "unknown"
+    assert "--gpu-config" in diagnosis.explanation
 
 
 def test_54_69_258_a_kernel_larger_than_the_memory_is_grouped(tmp_path):

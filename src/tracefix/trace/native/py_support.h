@@ -110,6 +110,9 @@ bool py_to_scanner_config(PyObject *args, ScannerConfig *config);
    RuntimeError if it is set already. */
 PyObject *py_finish_scan(Scanner *s, bool *finished, bool more_blocks);
 
+/* The module's function `find_words` (py_words.c). */
+PyObject *py_find_words(PyObject *module, PyObject *args);
+
 /* Add the names and formats of layout.h to the module, as constants (py_layout.c). */
 bool py_add_layouts(PyObject *module);
 
