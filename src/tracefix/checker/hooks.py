@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tracefix.checker.plugins import PluginFailure, guarded_hook
 from tracefix.rules.base import Dialect, Problem, Rule, overrides
+from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.plugin_error import PluginError
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import policy_of
@@ -80,6 +81,7 @@ class KernelChecks:
     def __init__(self, rules: Collection[Rule]) -> None:
         self._hooks = [*hooks_of(rules, "check_kernel"), *hooks_of(rules, "check_file")]
         self._cacheable = {rule.name for rule in rules if Policy.CACHEABLE in policy_of(rule)}
+        self._built_in = [rule for rule in rules if isinstance(rule, BuiltInRule)]
         self._hooks_by_key: dict[Hashable, list[Hook]] = {}
 
     def run(self, kernel: Kernel) -> Iterable[tuple[str, Problem]]:
@@ -92,5 +94,6 @@ class KernelChecks:
             if len(self._hooks_by_key) > _MAX_REMEMBERED_KERNELS:
                 self._hooks_by_key.clear()
             silent = self._cacheable - {rule for rule, _ in problems}
+            silent.update(rule.name for rule in self._built_in if not rule.may_apply(kernel))
             self._hooks_by_key[key] = [hook for hook in self._hooks if hook.rule not in silent]
         return problems

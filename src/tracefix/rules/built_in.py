@@ -27,6 +27,13 @@ class BuiltInRule(Rule):
     causes: ClassVar[tuple[Cause, ...]] = ()
     policy: ClassVar[Policy] = Policy.NONE
 
+    def may_apply(self, kernel: Kernel) -> bool:
+        """Return whether the rule could find anything in a kernel with this `cache_key`.
+
+        If not, it is not called for other such kernels. A `CACHEABLE` rule does not need this.
+        """
+        return True
+
     def check_config(self) -> Iterable[Problem]:
         """Yield the problems of the GPU configuration that do not depend on any trace."""
         return ()

@@ -1,7 +1,8 @@
 """A grouped kernel, read warp by warp through the scanner."""
 
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import compress
 from typing import NamedTuple
 
 from tracefix.trace.containers.stream import OnChunk
@@ -91,9 +92,15 @@ class Kernel(TraceFile):
         pairs = zip(map(decode_shape, packed), packed.values(), strict=True)
         return [(shape, decode_use(use)) for shape, use in pairs if not wanted or wanted(shape)]
 
+    def uses_of(self, base: str) -> list[ShapeUse]:
+        """Return the counts of the shapes with this base opcode. It is faster than `shapes`."""
+        packed = self.body.shapes
+        is_wanted = map(base.__eq__, map(_base_of, packed))
+        return list(map(decode_use, compress(packed.values(), is_wanted)))
+
     def base_opcodes(self) -> frozenset[str]:
         """Return the kernel's opcodes, without their modifiers."""
-        return frozenset([decode_shape(key).base for key in self.body.shapes])
+        return frozenset(map(_base_of, self.body.shapes))
 
     def cache_key(self) -> Hashable | None:
         """Return a key that is equal for kernels with the same container, header and shapes.
@@ -121,7 +128,7 @@ class Kernel(TraceFile):
         if self.row.agrees(lines):
             return True
         # The tracer writes and counts two lines for an LDGSTS, and grouping drops one.
-        dropped = sum(use.lines for _, use in self.shapes(lambda shape: shape.base == "LDGSTS"))
+        dropped = sum(use.lines for use in self.uses_of("LDGSTS"))
         return self.row.agrees(lines + dropped)
 
     def instructions(
@@ -160,3 +167,8 @@ class Kernel(TraceFile):
                     yield Instruction(text, place, offset + start, self.layout)
                 line += text.count(b"\n")
             line += piece.count(b"\n", done)
+
+
+@lru_cache(maxsize=1 << 15)
+def _base_of(shape_key: bytes) -> str:
+    return decode_shape(shape_key).base

@@ -56,13 +56,13 @@ class Entry(NamedTuple):
     @property
     def memcpy(self) -> tuple[int, int] | None:
         """The address and size of a memcpy, or None if the line is not a readable memcpy."""
-        match = _match_memcpy(self.corrected or "")
+        match = _match_memcpy(self.corrected or "") if self.kind == "copy" else None
         return (int(match["address"], 16), int(match["size"])) if match else None
 
     @property
     def has_ignored_unit(self) -> bool:
         """Whether the line is a valid memcpy with what may be a unit after a number, as in 4K."""
-        match = _match_memcpy(self.text)
+        match = _match_memcpy(self.text) if self.kind == "copy" else None
         return bool(match and any(map(may_scale_number, _after_numbers(match))))
 
     def rewritten(self, text: str) -> "Entry":

@@ -8,6 +8,7 @@ from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, Symptom, fails, harmless
+from tracefix.simulators.synchronisation.kernel import needs_checking
 from tracefix.trace.kernel import Kernel
 
 _ABSENT = "Accessing non-existent mbarrier is undefined behavior per PTX"
@@ -49,6 +50,9 @@ class BadMbarrier(BuiltInRule):
         ),
     )
     policy = Policy.HARMLESS_IF_FINISHED
+
+    def may_apply(self, kernel: Kernel) -> bool:
+        return needs_checking(kernel)
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         for fault, place, clusters in synchronisation_of(kernel).faults:

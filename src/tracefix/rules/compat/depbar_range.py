@@ -52,8 +52,11 @@ class DepbarRange(BuiltInRule):
             message = _message(shape.opcode, shape.immediates[0], shape.tally)
             yield Problem(message, fix=REPAIR, cause=cause)
 
+    def may_apply(self, kernel: Kernel) -> bool:
+        return kernel.layout.hopper
+
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        if not (kernel.layout.hopper and _needs_lines(kernel)):
+        if not (self.may_apply(kernel) and _needs_lines(kernel)):
             return
         for warp in kernel.warps():
             for line, groups, is_last_group in _waits_out_of_range(warp, kernel):

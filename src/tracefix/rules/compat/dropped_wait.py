@@ -42,6 +42,9 @@ class DroppedWait(BuiltInRule):
     causes = (cause_of_lost_wait(OUTSIDE_REGION),)
     policy = Policy.FIXED_BY_REGROUPING
 
+    def may_apply(self, kernel: Kernel) -> bool:
+        return kernel.layout.hopper
+
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         return [problem for problem in lost_waits(kernel) if problem.cause != INSIDE_REGION]
 

@@ -31,5 +31,8 @@ class MissingTrywait(BuiltInRule):
     causes = (cause_of_lost_wait(INSIDE_REGION),)
     policy = Policy.FIXED_BY_REGROUPING
 
+    def may_apply(self, kernel: Kernel) -> bool:
+        return kernel.layout.hopper
+
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         return [problem for problem in lost_waits(kernel) if problem.cause == INSIDE_REGION]

@@ -50,9 +50,12 @@ class OddWarp(BuiltInRule):
     )
     policy = Policy.ONCE_PER_FOLDER | Policy.SIMULATOR_FAULT
 
+    def may_apply(self, kernel: Kernel) -> bool:
+        return self.target.sim in _AFFECTED
+
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         body, gpu = kernel.body, self.target.gpu
-        if self.target.sim not in _AFFECTED or body.first_odd_warp is None:
+        if not self.may_apply(kernel) or body.first_odd_warp is None:
             return
         message = (
             f"{self.target.sim} may retire a warp with an odd number of instructions too early"

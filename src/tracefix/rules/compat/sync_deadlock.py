@@ -13,6 +13,7 @@ from tracefix.simulators.synchronisation.faults import Fault, Reason
 from tracefix.simulators.synchronisation.kernel import has_tma_loads
 from tracefix.trace import limits
 from tracefix.trace.events import EVERY_THREAD, WARP_SIZE
+from tracefix.simulators.synchronisation.kernel import needs_checking
 from tracefix.trace.kernel import Kernel
 
 _EXPLANATIONS: dict[Reason, str] = {
@@ -75,6 +76,9 @@ class SyncDeadlock(BuiltInRule):
         ),
     )
     policy = Policy.HARMLESS_IF_FINISHED
+
+    def may_apply(self, kernel: Kernel) -> bool:
+        return needs_checking(kernel)
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         result = synchronisation_of(kernel)

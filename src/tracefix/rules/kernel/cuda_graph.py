@@ -162,7 +162,7 @@ def _second_entry(kernel: Kernel) -> Place | None:
 
 
 def _has_surplus_exits(kernel: Kernel) -> bool:
-    exits = sum(use.threads for _, use in kernel.shapes(lambda shape: shape.base == "EXIT"))
+    exits = sum(use.threads for use in kernel.uses_of("EXIT"))
     return exits > kernel.body.blocks * kernel.header.threads
 
 

@@ -263,9 +263,10 @@ def _is_legacy(head: bytes) -> bool:
     if len(head) < _LEGACY_HEADER.size:
         return False
     properties, dictionary, text_size = _LEGACY_HEADER.unpack_from(head)
+    if properties >= 225 or not -1 <= text_size <= 2**38:
+        return False
     # A dictionary has 2**n or 3 * 2**n bytes.
-    is_round = f"{dictionary:b}".rstrip("0") in ("1", "11")
-    return properties < 225 and is_round and -1 <= text_size <= 2**38
+    return f"{dictionary:b}".rstrip("0") in ("1", "11")
 
 
 def _new_decoder(stream_format: int = lzma.FORMAT_XZ) -> lzma.LZMADecompressor:
