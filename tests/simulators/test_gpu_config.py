@@ -209,7 +209,7 @@ def test_too_few_units_are_reported_beside_a_truncated_kernel(tmp_path):
         ("aaab", 3, "certain", "possible"),
         ("aab", 32, "never", "certain"),
         ("abbbb", 32, "possible", "certain"),
-        ("abcd", 32, "never", "never"),
+        ("abcd", 32, "never", "possible"),
         ("aaaaa", 2, "never", "certain"),
         ("aaaaa", 1, "never", "never"),
     ],

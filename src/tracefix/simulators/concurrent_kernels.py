@@ -3,6 +3,7 @@
 The simulator then reads a window of kernels ahead, and launches the first of each stream.
 
 Release 1.2 launches nothing once it has read the whole list, so it hangs if a kernel still waits.
+It also hangs if the last two kernels finish in the same cycle, since it then collects only one.
 Later releases clear every other kernel out of the window whenever the GPU falls idle: the one that
 has finished, and then the third, the fifth and so on, which have never run.
 """
@@ -27,8 +28,10 @@ def drops_kernels(streams: Sequence[Hashable], window: int) -> Outcome:
 
 
 def waits_for_ever(streams: Sequence[Hashable], window: int) -> Outcome:
-    """Return whether release 1.2 never launches one of the kernels with these streams."""
+    """Return whether release 1.2 never finishes the kernels with these streams."""
     distinct = len(set(streams))
-    if window < 2 or distinct == len(streams):
+    if window < 2 or len(streams) < 2:
         return "never"
+    if distinct == len(streams):
+        return "possible"
     return "certain" if distinct == 1 or len(streams) <= window else "possible"

@@ -9,6 +9,7 @@ bad = partial(Case, "bad-config", fix=None)
 fine = partial(near_miss, "bad-config")
 
 LATENCY = "-trace_opcode_latency_initiation_"
+INDEXING = "-gpgpu_memory_partition_indexing"
 CONCURRENT = {"-gpgpu_concurrent_kernel_sm": "1"}
 DADD, HMMA = "0010 ffffffff 1 R2 DADD 1 R1 0", "0010 ffffffff 1 R2 HMMA.884 1 R1 0"
 HADD = "0010 ffffffff 1 R2 HADD2 1 R1 0"
@@ -18,9 +19,11 @@ TWO_DP_UNITS = {"-gpgpu_num_dp_units": "2"}
 
 
 def on_streams(*streams):
-    """A folder with one kernel for each of these CUDA streams."""
+    """A folder with one kernel for each of these CUDA streams, each longer than the last."""
     files = {
-        f"kernel-{number}.traceg": kernel([[OTHER]], number=number, cuda_stream_id=stream)
+        f"kernel-{number}.traceg": kernel(
+            [[[MOV] * 20 * number + [EXIT]]], number=number, cuda_stream_id=stream
+        )
         for number, stream in enumerate(streams, 1)
     }
     return files | {LIST: "".join(f"{name}\n" for name in files)}
@@ -59,6 +62,13 @@ CASES = [
     ),
     bad("too many threads", first(VALID), gpu={"-gpgpu_shader_core_pipeline": "4096:32"}),
     bad("eight sub-partitions", first(VALID), cause="partition-count", gpu={"-gpgpu_n_mem": "4"}),
+    bad("an indexing scheme of 3", first(VALID), cause="partition-scheme", gpu={INDEXING: "3"}),
+    bad(
+        "bitwise indexing of six channels",
+        first(VALID),
+        cause="channel-count",
+        gpu={INDEXING: "1", "-gpgpu_n_mem": "6"},
+    ),
     bad(
         "three concurrent kernels on one stream",
         on_streams(0, 0, 0),
@@ -144,8 +154,9 @@ CASES = [
     bad("a limit on cycles", first(VALID), "warning", gpu={"-gpgpu_max_cycle": "1000000"}),
     bad("a number with a comma", first(VALID), "warning", gpu={"-gpgpu_l1_latency": "1,000"}),
     fine("hex", first(kernel(shmem=98304)), gpu={"-gpgpu_shmem_size": "0x18000"}),
+    fine("bitwise indexing of eight channels", first(VALID), gpu={INDEXING: "1"}),
     fine("five channels round up to eight", first(VALID), gpu={"-gpgpu_n_mem": "5"}),
-    fine("a stream for each concurrent kernel", on_streams(0, 1, 2, 3), gpu=CONCURRENT),
+    fine("a stream for each concurrent kernel", on_streams(0, 1, 2, 3), sim="1.3", gpu=CONCURRENT),
     fine(
         "a window of two kernels",
         on_streams(0, 0, 0, 0),

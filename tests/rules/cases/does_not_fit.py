@@ -98,6 +98,7 @@ CASES = [
         listed(f"{K1}\n{MEMCPY}{K2}\n") | {K2: kernel(number=2, cuda_stream_id=1)},
         "warning",
         "concurrent-memcpy",
+        also=("warning bad-config",),
         gpu={"-gpgpu_concurrent_kernel_sm": "1"},
         fix=None,
     ),

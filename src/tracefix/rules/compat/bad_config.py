@@ -33,7 +33,9 @@ from tracefix.trace.summaries import Place, Shape
 
 _MAX_LATENCY = 511
 _MAX_RESIDENT_BLOCKS = 32
-_INDEXING, _IPOLY = "-gpgpu_memory_partition_indexing", 2
+_INDEXING, _BITWISE, _IPOLY = "-gpgpu_memory_partition_indexing", 1, 2
+# Upstream names a scheme 3 too, but has no code for it here.
+_INDEXING_SCHEMES = (0, _BITWISE, _IPOLY, 4, 5)
 _IPOLY_SIZES = (16, 32, 64)
 _SCHEDULERS = "-gpgpu_num_sched_per_core"
 _STREAM = re.compile(rb"(?m)^-cuda stream id *= *(-?\d{1,20})")
@@ -72,6 +74,8 @@ class BadConfig(BuiltInRule):
         Cause("unclosed-quote", silently(ALL_RELEASES, "ignores the options after the quote")),
         Cause("invalid-value", hangs(ALL_RELEASES, "crashes, hangs or simulates nothing")),
         Cause("partition-count", fails(ALL_RELEASES, "memory_partition_indexing error")),
+        Cause("channel-count", fails(ALL_RELEASES, messages.assertion("!gap"))),
+        Cause("partition-scheme", fails(ALL_RELEASES, "Undefined set index function")),
         Cause(
             "dropped-kernels",
             harmless(before("1.3")),
@@ -257,11 +261,20 @@ def _option_problems(gpu: GpuConfig, is_fork: bool) -> Iterator[Problem]:
 
 
 def _partition_problems(gpu: GpuConfig) -> Iterator[Problem]:
-    """Yield a number of memory partitions for which the simulator has no hash function."""
-    channels = gpu.number("-gpgpu_n_mem")
+    """Yield why the simulator has no hash function for the memory partitions."""
+    scheme, channels = gpu.number(_INDEXING), gpu.number("-gpgpu_n_mem")
     rounded_up = 1 << (channels - 1).bit_length()
     partitions = rounded_up * gpu.number("-gpgpu_n_sub_partition_per_mchannel")
-    if gpu.number(_INDEXING) == _IPOLY and partitions not in _IPOLY_SIZES:
+    if scheme not in _INDEXING_SCHEMES:
+        message = f"{gpu.cite(_INDEXING)} is not an indexing scheme: set it to 0, 1, 2 or 4"
+        yield _error(message, "partition-scheme", subject=_INDEXING)
+    elif scheme == _BITWISE and channels != rounded_up:
+        message = (
+            f"{gpu.cite(_INDEXING)} needs {gpu.cite('-gpgpu_n_mem')} to be a power of two: "
+            "change either option"
+        )
+        yield _error(message, "channel-count", subject=_INDEXING)
+    elif scheme == _IPOLY and partitions not in _IPOLY_SIZES:
         message = (
             f"{gpu.cite(_INDEXING)} hashes over 16, 32 or 64 sub-partitions, but "
             f"{gpu.cite('-gpgpu_n_mem')} rounds up to {partitions:,} of them: change either option"
@@ -276,18 +289,16 @@ def _concurrency_problems(gpu: GpuConfig, listing: KernelList, folder: Folder) -
     window = gpu.number("-gpgpu_max_concurrent_kernel")
     streams = [_stream_of(entry.name, folder) for entry in listing.kernels]
     dropped, waiting = drops_kernels(streams, window), waits_for_ever(streams, window)
+    queued = "some kernels that wait for an earlier one of their stream"
     outcomes: tuple[tuple[bool, str, Severity, str], ...] = (
-        (dropped == "certain", "dropped-kernels", "error", "are dropped unsimulated"),
-        (dropped == "possible", "maybe-dropped-kernels", "warning", "may be dropped unsimulated"),
-        (waiting == "certain", "waiting-kernel", "warning", "are never launched"),
-        (waiting == "possible", "maybe-waiting-kernel", "warning", "may never be launched"),
+        (dropped == "certain", "dropped-kernels", "error", f"{queued} are dropped unsimulated"),
+        (dropped == "possible", "maybe-dropped-kernels", "warning", f"{queued} may be dropped"),
+        (waiting == "certain", "waiting-kernel", "warning", f"{queued} are never launched"),
+        (waiting == "possible", "maybe-waiting-kernel", "warning", "the run may never end"),
     )
-    for applies, cause, severity, fate in outcomes:
+    for applies, cause, severity, outcome in outcomes:
         if applies:
-            message = (
-                f"with {gpu.cite(CONCURRENT_KERNELS)}, some kernels that wait for an earlier one "
-                f"of their stream {fate}: set the option to 0"
-            )
+            message = f"with {gpu.cite(CONCURRENT_KERNELS)}, {outcome}: set the option to 0"
             yield Problem(message, severity=severity, cause=cause, subject=CONCURRENT_KERNELS)
 
 
