@@ -154,9 +154,12 @@ class Diagnoser:
             return diagnosis
         rules = rules_causing(message, evidence.releases)
         of_config = [rule for rule in rules if Policy.CONFIGURATION_FAULT in rule.policy]
-        if of_config and message not in _AMBIGUOUS and (evidence.folder or of_config == rules):
-            summary = of_config[0].name
-            return evidence.diagnosis("config", summary, _CONFIGURATION_NOT_FOUND, failure=line)
+        if of_config and message not in _AMBIGUOUS:
+            if diagnosis := self._blame(self._invalid_header, line):
+                return diagnosis
+            if not evidence.errors and (evidence.folder or of_config == rules):
+                summary = of_config[0].name
+                return evidence.diagnosis("config", summary, _CONFIGURATION_NOT_FOUND, failure=line)
         if evidence.folder or not rules:
             return self._unexplained(line, message)
         rule_names = ", ".join(sorted(rule.name for rule in rules))
@@ -300,6 +303,10 @@ class Diagnoser:
             or finding.has(Policy.CONFIGURATION_FAULT)
             or not is_in_kernel
         ]
+
+    def _invalid_header(self, release: str) -> list[FileFinding]:
+        """Return the errors that give a kernel needs which no configuration could meet."""
+        return errors(self._evidence.checked(release).findings, Policy.INVALIDATES_HEADER)
 
     def _invalid_configuration(self, release: str) -> list[FileFinding]:
         """Return the errors in the configuration that stop a release in no particular way."""

@@ -18,7 +18,11 @@ from tracefix.errors import TracefixError
 from tracefix.results import Diagnosis, DiagnosisCause
 from tracefix.rules.policy import Policy
 from tracefix.simulators.gpu_config import GpuConfig, read_gpu_config
-from tracefix.simulators.logged_options import has_all_options, logged_gpu_config
+from tracefix.simulators.logged_options import (
+    has_all_options,
+    has_options_of_gpu,
+    logged_gpu_config,
+)
 from tracefix.simulators.logged_release import possible_releases
 from tracefix.simulators.logs import Log
 from tracefix.simulators.releases import ReleaseNames
@@ -57,7 +61,7 @@ class Evidence:
         gpu, logged = self._settings.rule_config.target.gpu, self.log.run.options
         if self._options.get("gpu_config") or self.log.program != "simulator":
             return gpu
-        if has_all_options(logged):
+        if has_all_options(logged) or (has_options_of_gpu(logged) and not self.log.run.launches):
             return logged_gpu_config(logged)
         if self._run_folder and os.path.isfile(Path(self._run_folder, GPU_CONFIG)):
             # The user did not name this file, so it is no reason to refuse the log.

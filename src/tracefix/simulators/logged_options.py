@@ -14,6 +14,7 @@ KERNEL_LIST = "-trace"
 # Upstream's options and their descriptions take about 24 kB.
 MAX_PREAMBLE_BYTES = 128 << 10
 
+_LAST_OF_GPU = "-gpgpu_mem_address_mask"
 _PLACE = "in the log"
 _OPTION = re.compile(rb"(?m)^(-[A-Za-z][\w:.]{0,200}) ([^\r\n\x1b]*)[^\n]*\n")
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
@@ -33,16 +34,29 @@ def has_all_options(options: Mapping[str, str]) -> bool:
     return CORE_PIPELINE in options and KERNEL_LIST in options
 
 
-def logged_gpu_config(options: Mapping[str, str], base: GpuConfig | None = None) -> GpuConfig:
-    """Return the GPU that logged options describe. Those that the log lacks come from `base`."""
+def has_options_of_gpu(options: Mapping[str, str]) -> bool:
+    """Return whether these include the options of the cores and the memory.
+
+    An abort at start-up loses the end of the list, which has none of those.
+    """
+    return CORE_PIPELINE in options and _LAST_OF_GPU in options
+
+
+@lru_cache(maxsize=32)
+def _settings(options: tuple[tuple[str, str], ...]) -> tuple[tuple[str, Setting], ...]:
     known = known_options()
-    settings = tuple(
+    return tuple(
         (name, Setting(value, _PLACE))
-        for name, value in options.items()
+        for name, value in options
         # Without the list's path, runs of one configuration have equal settings.
         if name in known and name != KERNEL_LIST
         if known[name].type == "text" or _INTEGER.fullmatch(value)
     )
+
+
+def logged_gpu_config(options: Mapping[str, str], base: GpuConfig | None = None) -> GpuConfig:
+    """Return the GPU that logged options describe. Those that the log lacks come from `base`."""
+    settings = _settings(tuple(options.items()))
     if base is None:
         return GpuConfig("the log", settings, faults=(), has_trace_config=True)
     return replace(base, settings=tuple(dict(base.settings + settings).items()))

@@ -66,6 +66,8 @@ class Log:
     @cached_property
     def _flat_reversed(self) -> str:
         # A line that was wrapped before the lines were reversed is complete only in this order.
+        if self.run.build is not None and not self.is_backwards:
+            return ""
         return _without_spaces("".join(reversed(self.text.splitlines())))
 
     @cached_property
