@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 
+from tracefix.rules._copied_warps import has_only_copies
 from tracefix.rules._salvage import SalvagedRule
 from tracefix.rules._shared import DROP_BROKEN_TEXT, SALVAGE, Wording, problems_from_anomalies
 from tracefix.rules.base import Problem
@@ -22,7 +23,10 @@ _WORDINGS = {
 
 
 class WarpId(SalvagedRule):
-    """A thread block lacks a warp, has one twice, or has more warps than its threads fill."""
+    """A thread block lacks a warp, has one twice, or has more warps than its threads fill.
+
+    An exact copy of a warp is harmless if the block lacks none, and `bad-structure` reports it.
+    """
 
     name = "warp-id"
     example = """
@@ -42,4 +46,6 @@ class WarpId(SalvagedRule):
     policy = Policy.CACHEABLE | Policy.REPORTED_AT_BLOCK_END
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
+        if has_only_copies(kernel):
+            return ()
         return problems_from_anomalies(kernel, _WORDINGS, SALVAGE)
