@@ -136,8 +136,9 @@ def printable(line):
 def meaning(output, is_finished):
     """Return what `diagnose` takes from a log."""
     log = read_log([output])
-    place = None if is_finished else (log.kernel_path, log.launch)
-    return failures_in(log), find_known_failure(log), log.says(FINISHED), place
+    if is_finished:
+        return log.has_ended
+    return failures_in(log), find_known_failure(log), log.has_ended, log.kernel_path, log.launch
 
 
 def record(job, time_limit, log_file):

@@ -1,4 +1,3 @@
-import io
 import shutil
 import tracemalloc
 
@@ -11,6 +10,7 @@ from tests.support.simulator_logs import (
     FINISHED,
     LANES_LEFT,
     banner,
+    diagnose,
     excerpt,
     launch,
     run,
@@ -22,20 +22,10 @@ from tracefix.rules.registry import CAUSES
 STATISTICS = "L2_cache_bank[0]: Access = 0, Miss = 0, Miss_rate = -nan, Pending_hits = 0\n"
 
 
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    (tmp_path / "cwd").mkdir()
-    monkeypatch.chdir(tmp_path / "cwd")
-
-
 @pytest.fixture
 def traces(tmp_path):
     """Kernels 2 and 4 have lines after their EXIT."""
     return folder(tmp_path / "app" / "traces", VALID, FAULTY, VALID, FAULTY)
-
-
-def diagnose(log, path=None, **options):
-    return api.diagnose(io.BytesIO(log.encode()), path, **options)
 
 
 def assert_blames_kernel_2(diagnosis):

@@ -1,7 +1,6 @@
 """What people have reported, rebuilt in small. Numbers are issues and pull requests of
 accel-sim/accel-sim-framework, or of NVlabs/NVBit where they say so."""
 
-import io
 import shlex
 
 import pytest
@@ -27,7 +26,7 @@ from tests.support.cases import (
     up_to,
 )
 from tests.support.hopper import PAIR, RANK, broadcast, clustered, clustered_raw, without_waits
-from tests.support.simulator_logs import DEADLOCK, LANES_LEFT, banner, run
+from tests.support.simulator_logs import DEADLOCK, LANES_LEFT, banner, diagnose, run
 from tests.support.traces import (
     MEMCPY,
     POST_EXIT_WARP,
@@ -50,10 +49,6 @@ CRASHED = {
 NO_UNIT = "Assertion `spec_id < m_shader->m_config->m_specialized_unit.size()' failed"
 NO_SPACE = "generate_mem_accesses(): Assertion `0' failed"
 NO_LIST = "Unable to open file: ./traces/kernelslist.g"
-
-
-def diagnose(log, path=None, **options):
-    return api.diagnose(io.BytesIO(log.encode()), path, **options)
 
 
 def report(numbers, rule, files, message, fixed=True, **fields):

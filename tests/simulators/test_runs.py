@@ -3,12 +3,14 @@
 import gzip
 import io
 import lzma
+import random
 
 import pytest
 
-from tests.support.simulator_logs import FINISHED, banner, launch, statistics
+from tests.support.simulator_logs import FINISHED, LIMIT, banner, launch, statistics
 from tracefix.errors import TracefixError
-from tracefix.simulators.runs import read_runs
+from tracefix.simulators.runs import read_runs, runs_in
+from tracefix.trace import _scanner
 
 TWO_KERNELS = (
     banner()
@@ -17,7 +19,6 @@ TWO_KERNELS = (
     + launch("my traces", 9, uid=2)
     + statistics(2, 96, total=160, misses=5)
 )
-LIMIT = "GPGPU-Sim: ** break due to reaching the maximum cycles (or instructions) **\n"
 
 
 def read(text, *counters):
@@ -78,6 +79,48 @@ def test_each_start_of_the_simulator_is_a_run():
 def test_a_number_that_the_end_of_the_log_truncates_is_not_read():
     (run,) = read(launch("t", 1) + "gpu_sim_cycle = 100\ngpu_sim_insn = 12")
     assert run.launches[0].counters == {"gpu_sim_cycle": 100}
+
+
+@pytest.mark.parametrize("size", [1, 7, 64, 1000])
+def test_the_size_of_the_chunks_makes_no_difference(size):
+    data = (TWO_KERNELS + FINISHED + banner() + launch("t", 1)).encode()
+    chunks = [data[start : start + size] for start in range(0, len(data), size)]
+    assert runs_in(chunks) == runs_in([data])
+
+
+def test_the_options_are_read_up_to_the_first_kernel():
+    options = "-gpgpu_n_mem      8 # memory modules\n-gpgpu_dram_timing_opt nbk=16: CL=12 # DRAM\n"
+    (run,) = read("-of the job's script\n" + banner() + options + launch("t", 1))
+    assert run.options == {
+        "-save_embedded_ptx": "0",
+        "-gpgpu_n_mem": "8",
+        "-gpgpu_dram_timing_opt": "nbk=16: CL=12",
+    }
+
+
+def test_the_compiled_search_finds_what_a_plain_one_does():
+    generator = random.Random(0)
+
+    def text(length):
+        return bytes(generator.choices(b"ab", k=length))
+
+    for _ in range(300):
+        shortest = generator.randint(4, 13)
+        words = tuple(text(shortest + generator.randrange(3)) for _ in range(3))
+        data = b"".join(text(generator.randrange(30)) + generator.choice(words) for _ in range(4))
+        start, end = generator.randrange(4), len(data) - generator.randrange(4)
+        assert _scanner.find_words(data, start, end, words) == [
+            (index, offset)
+            for offset in range(start, end)
+            for index, word in enumerate(words)
+            if data.startswith(word, offset, end)
+        ]
+
+
+@pytest.mark.parametrize(("start", "end", "word"), [(0, 9, b"abcd"), (0, 4, b"abc")])
+def test_the_compiled_search_refuses_a_wrong_range_or_a_short_word(start, end, word):
+    with pytest.raises(ValueError, match=r"range|at least 4"):
+        _scanner.find_words(b"abcd", start, end, (word,))
 
 
 def test_a_truncated_compressed_log_is_refused(tmp_path):

@@ -1,7 +1,9 @@
 """Simulator output, written to look like the real thing."""
 
+import io
 import textwrap
 
+from tracefix import api
 from tracefix.simulators.releases import RELEASES
 
 LANES_LEFT = (
@@ -13,6 +15,10 @@ DEADLOCK = (
     "GPGPU-Sim uArch: DEADLOCK  shader cores no longer committing instructions\n"
 )
 FINISHED = "GPGPU-Sim: *** simulation thread exiting ***\nGPGPU-Sim: *** exit detected ***\n"
+
+
+def diagnose(log, path=None, **options):
+    return api.diagnose(io.BytesIO(log.encode()), path, **options)
 
 
 def banner(release=None):
@@ -59,3 +65,20 @@ def statistics(uid, instructions, total=None, misses=0):
         f"gpu_occupancy = -nan% \nL2_total_cache_misses = {misses}\n"
         f"\tL2_cache_stats_breakdown[GLOBAL_ACC_R][MISS] = {misses}\n"
     )
+
+
+LIMIT = "GPGPU-Sim: ** break due to reaching the maximum cycles (or instructions) **\n"
+
+
+def options(**values):
+    """The options that the simulator prints. The keywords lack their `-gpgpu_`."""
+    usual = {"shader_core_pipeline": "2048:32", "shader_registers": 65536, "shmem_size": 98304}
+    printed = {f"-gpgpu_{name}": value for name, value in (usual | values).items()}
+    printed["-trace"] = "./traces/kernelslist.g"
+    return "".join(f"{name:20} {value:>20} # what it is for\n" for name, value in printed.items())
+
+
+def simulated(path, counts):
+    """Kernels 1, 2 and so on are simulated, with these instruction counts."""
+    numbered = enumerate(counts, 1)
+    return "".join(launch(path, number) + statistics(number, count) for number, count in numbered)

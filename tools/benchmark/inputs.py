@@ -8,6 +8,33 @@ from itertools import count, cycle, islice
 
 RESIDENT_WARPS = 4096
 ADDRESS_HEAD = re.compile(rb"0x(0000)?7f[0-9a-f]{4}")
+SMALL_KERNEL = """\
+-kernel name = k
+-kernel id = 1
+-grid dim = (1,1,1)
+-block dim = (32,1,1)
+-shmem = 0
+-nregs = 16
+-binary version = 70
+-cuda stream id = 0
+-shmem base_addr = 0x00007f0010000000
+-local mem base_addr = 0x00007f0012000000
+-nvbit version = 1.5.5
+-accelsim tracer version = 3
+
+#traces format = PC mask dest_num [reg_dests] opcode src_num [reg_srcs] mem_width
+
+#BEGIN_TB
+
+thread block = 0,0,0
+
+warp = 0
+insts = 2
+0000 ffffffff 1 R1 MOV 0 0
+0010 ffffffff 0 EXIT 0 0
+
+#END_TB
+"""
 
 
 def read_kernel(path):
@@ -117,4 +144,38 @@ def faulty(folder, source, warps, lines):
             for done in range(0, lines - 3, 100_000):
                 file.write(first * min(100_000, lines - 3 - done))
             file.write(ending + b"\n#END_TB\n")
+    return folder
+
+
+def statistics_of_a_gpu():
+    """Lines like those that follow each kernel on a QV100, and as many: about 125 kB."""
+    cache = "Access = 5120, Miss = 1280, Miss_rate = 0.250, Pending_hits = 0, Reservation_fails = 0"
+    lines = [f"\tL1D_cache_core[{core}]: {cache}" for core in range(80)]
+    lines += [f"dram[{channel % 32}]: " + "       128" * 16 for channel in range(256)]
+    for channel in range(32):
+        lines += [f"Memory Partition {channel}: ", "bk0: 12a 5310i " * 16, "-" * 72]
+        lines += [f"Row_Buffer_Locality_{number} = 0.937500" for number in range(48)]
+    lines += [f"L2_cache_bank[{bank}]: {cache}" for bank in range(64)]
+    return "\n".join(lines) + "\n"
+
+
+def long_run(folder, size):
+    """A run's folder with a log of that size, in which one small kernel is launched many times."""
+    statistics, path = statistics_of_a_gpu(), "./traces/kernel-1.traceg"
+    echo = "".join(line for line in SMALL_KERNEL.splitlines(True) if line.startswith("-"))
+    launches = size // (len(statistics) + len(echo))
+    folder.mkdir()
+    kernel = listed(folder / "traces", *["kernel-1.traceg"] * launches)
+    kernel.write_text(SMALL_KERNEL)
+    with (folder / "app.o1").open("w") as log:
+        log.write("Accel-Sim [build accelsim-commit-d1697c7_modified_0.0]\n")
+        for uid in range(1, launches + 1):
+            log.write(
+                f"Processing kernel {path}\n{echo}Header info loaded for kernel command : {path}\n"
+                f"launching kernel name: k uid: {uid} cuda_stream_id: 0\n"
+                f"Destroy streams for kernel {uid}: size 0\n"
+                f"gpu_sim_cycle = 5310\ngpu_sim_insn = 64\ngpu_tot_sim_insn = {64 * uid}\n"
+                f"{statistics}"
+            )
+        log.write("GPGPU-Sim: *** exit detected ***\n")
     return folder

@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -117,13 +117,9 @@ class _Listing(NamedTuple):
     is_of_a_run: bool
 
 
-def _walk(root: str) -> Iterator[_Listing]:
-
-    def refuse(error: OSError) -> None:
-        raise TracefixError(f"{error.filename}: {error.strerror}") from error
-
+def _walk(root: str, on_error: Callable[[OSError], None] | None = None) -> Iterator[_Listing]:
     seen = set()
-    for folder, subfolders, entries in os.walk(root, onerror=refuse, followlinks=True):
+    for folder, subfolders, entries in os.walk(root, onerror=on_error, followlinks=True):
         real_path = os.path.realpath(folder)
         # A link to traces leads to no run, and the folder may have 70,000 files.
         is_linked_traces = folder != root and os.path.islink(folder) and names.MAIN_LIST in entries
@@ -140,7 +136,12 @@ def _walk(root: str) -> Iterator[_Listing]:
 
 def _jobs_in_tree(root: str) -> list[Job]:
     jobs = []
-    for folder, files, is_of_a_run in _walk(root):
+
+    def add_unreadable(error: OSError) -> None:
+        # It may hold runs, so it is reported as a log that cannot be read.
+        jobs.append(Job((error.filename,), error.filename))
+
+    for folder, files, is_of_a_run in _walk(root, add_unreadable):
         jobs += _jobs_in_folder(folder, files) or ([Job((), folder)] if is_of_a_run else [])
     if not jobs:
         raise TracefixError(

@@ -17,10 +17,8 @@ from tracefix.simulators.logs import Log
 
 # A shell's report of a killed command, which may be left out.
 _KILLED = r"(?m)(?:^|\d|:) *Killed\b *(.*)"
-# A command that starts one of Accel-Sim's programs, or that a variable hides.
-_OUR_COMMAND = (
-    r"(?i)accel-sim|gpgpu|post-traces|tracer_tool|kernelslist|-trace |^\W*\$|^process\b|^\W*$"
-)
+# A command that starts one of Accel-Sim's programs.
+_OUR_COMMAND = r"(?i)accel-sim|gpgpu|post-traces|tracer_tool|kernelslist|-trace "
 
 
 def _in_any_log(_log: Log) -> bool:
@@ -49,11 +47,19 @@ def _has_no_other_message(log: Log) -> bool:
 
 
 def _one_of_ours_was_killed(log: Log) -> bool:
+    commands = re.findall(_KILLED, log.text)
+    return _has_no_other_message(log) and any(_is_ours(command, log) for command in commands)
+
+
+def _is_ours(command: str, log: Log) -> bool:
+    if command.startswith("timeout "):
+        return False  # It may have done the killing itself.
     # The tracer runs inside the user's program, which may have any name.
-    return _has_no_other_message(log) and any(
-        log.program == "tracer" or re.search(_OUR_COMMAND, command)
-        for command in re.findall(_KILLED, log.text)
-    )
+    if log.program == "tracer" or re.search(_OUR_COMMAND, command):
+        return True
+    # If the command is left out or is a variable, it is the program whose output stops there.
+    was_running = log.has_simulator_output or log.program != "simulator"
+    return was_running and command.lstrip('"')[:1] in ("", "$")
 
 
 class KnownFailure(NamedTuple):
@@ -100,6 +106,7 @@ _AT_START_UP = (
         ("ERROR: Cannot open config file", "Could not open configuration file"),
         f"{NEVER_OPENED} It could not open a configuration file. "
         "Check the path, which is relative to the folder in which it runs.",
+        _before_any_kernel,
     ),
     KnownFailure(
         "the power model's file is missing",
