@@ -42,7 +42,7 @@ class Event(NamedTuple):
     """One operation of a warp, as release 2.0 reads it.
 
     kind            target         amount            value
-    warp            the warp's id                    1 if block's first Its events follow.
+    warp            the warp's id                    1 in a new block   Its events follow.
     barrier-wait    a barrier id   threads           a `Misreading`
     barrier-arrive  a barrier id   threads           a `Misreading`
     init            an mbarrier    arrivals a phase  the first phase

@@ -186,7 +186,7 @@ static size_t mbarrier_events(const Line *line, const uint8_t *end, Event *event
     return count;
 }
 
-/* Write the events of a TMA line, with `c` at its opcode. Its long list of addresses is not read. */
+/* Write the events of a TMA line, with `c` at its opcode. Its many addresses are not read. */
 static size_t tma_events(Cursor c, uint32_t rank, Event *events) {
     Line line;
     line.opcode = c.at;

@@ -12,7 +12,8 @@ static void add_events(EventScanner *s, const Event *events, size_t count) {
         return;
     }
     Event *added = array_extend(&s->events, count, sizeof(Event));
-    EventPlace *places = array_extend(&s->places, s->config.with_places ? count : 0, sizeof *places);
+    size_t place_count = s->config.with_places ? count : 0;
+    EventPlace *places = array_extend(&s->places, place_count, sizeof *places);
     if (!added || !places) {
         s->out_of_memory = true;
         return;

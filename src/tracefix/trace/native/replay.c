@@ -72,7 +72,8 @@ static void wake(Replay *r, Queue *waiting) {
 
 static void try_to_open(Replay *r, const ReplayBlock *block, Barrier *barrier, uint32_t threads) {
     bool has_every_warp = barrier->warps == block->unfinished_warps && !barrier->has_finished_warp;
-    if (threads == EVERY_THREAD ? !has_every_warp : barrier->arrivals * WARP_SIZE != threads) return;
+    bool has_count = barrier->arrivals * WARP_SIZE == threads;
+    if (!(threads == EVERY_THREAD ? has_every_warp : has_count)) return;
     wake(r, &barrier->waiting);
     *barrier = (Barrier){.openings = barrier->openings + 1};
 }
@@ -130,7 +131,8 @@ static bool blocks(const Replay *r, const Event *event) {
     if (!mbarrier) return event->kind != EVENT_MULTICAST;
     if (event->kind == EVENT_INIT) return mbarrier->init != NULL;
     if (!mbarrier->init) return true;
-    return event->kind == EVENT_WAIT && (mbarrier->init->value + mbarrier->phases) % 2 == event->value;
+    uint64_t parity = (mbarrier->init->value + mbarrier->phases) % 2;
+    return event->kind == EVENT_WAIT && parity == event->value;
 }
 
 /* Return the first event of a line that blocks it, or NULL. */
