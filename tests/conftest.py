@@ -52,6 +52,11 @@ def unwrapped_output(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def no_job_summary(monkeypatch):
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+
+
+@pytest.fixture(autouse=True)
 def fsync_only_in_storage_tests(request, monkeypatch):
     """Leave out the wait for the disk, which only the tests of durable writing are about."""
     if STORAGE_TESTS not in request.path.parents:

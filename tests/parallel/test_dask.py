@@ -164,6 +164,30 @@ def test_the_scheduler_dies_halfway(cluster, tmp_path):
 
 
 @needs_dask
+def test_the_last_worker_dies(cluster, tmp_path):
+    path = make("repair", tmp_path)
+    spare = cluster.workers[0]
+    spare.kill()
+    spare.wait()
+    cluster.arm("die", "open", "kernel-5.")
+    done = cluster.run("repair", path)
+    assert (done.returncode, "lost all its workers" in done.stderr) == (2, True), done.stderr
+    assert api.repair(path).ok
+
+
+@needs_dask
+def test_a_scheduler_without_tracefix(tmp_path):
+    bare = Cluster(tmp_path)
+    try:
+        address = bare.address_of(bare.start("scheduler-without-tracefix"))
+        done = bare.run("check", traces.folder(tmp_path / "traces", VALID), address=address)
+    finally:
+        bare.stop()
+    assert done.returncode == 2
+    assert f"the Dask scheduler at {address} does not have tracefix" in done.stderr
+
+
+@needs_dask
 def test_an_unreachable_scheduler(nodes, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -108,7 +108,7 @@ def test_zoo_aborts_release_2_in_its_sixth_kernel(shared):
 
 def test_torch_linear_is_reported_as_one_entry(shared, cli):
     output = cli("check", shared("torch-linear"), status=1).stdout
-    assert output.count("error: post-exit") == 1 and output.count(".traceg:149") == 20
+    assert output.count("error: post-exit") == 1 and "20 times in 20 files" in output
     assert output.index("kernel-7.traceg:149") < output.index("kernel-12.traceg:149")
     for text in (
         "at::native::reduce_kernel",

@@ -16,6 +16,7 @@ from tests.support.traces import POST_EXIT_WARP, ROOT, folder, kernel, one_warp
 from tracefix.display import shell_word
 
 NAME = "=cmd|'/c calc'!A1;@x [bold]<b>&amp;]]>{0}\x1b[31m\x1b]0;t\x07\r::error::%0A\u202e\x9b"
+FORMATS = ["text", "concise", "json", "sarif", "junit", "github"]
 CONTROLS = "\x1b\x07\r\u202e\x9b"
 
 
@@ -34,7 +35,6 @@ def test_sarif(cli, traces):
     assert [(each.rule_id, each.level.value) for each in run.results] == [
         ("unlisted-kernel", "warning"),
         ("post-exit", "error"),
-        ("zero-mask-exit", "note"),
     ]
     location = run.results[1].locations[0].physical_location
     assert (location.artifact_location.uri, location.region.start_line) == (
@@ -43,6 +43,31 @@ def test_sarif(cli, traces):
     )
     assert {each.rule_id for each in run.results} <= {rule.id for rule in run.tool.driver.rules}
     assert r"\[bold\]" in run.results[1].message.text and "{{0}}" in run.results[1].message.text
+
+
+def test_sarif_has_help_regions_and_stable_fingerprints(cli, traces, tmp_path):
+    def run(path):
+        return json.loads(cli("check", path, "--format", "sarif", status=1).stdout)["runs"][0]
+
+    def fingerprints(run):
+        return [
+            result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]
+        ]
+
+    before = run(traces)
+    helps = {rule["id"]: rule["help"]["text"] for rule in before["tool"]["driver"]["rules"]}
+    assert "Repair: " in helps["post-exit"]
+    regions = [each["locations"][0]["physicalLocation"]["region"] for each in before["results"]]
+    assert [region["startLine"] for region in regions] == [1, 26]
+    (tmp_path / traces / "kernel-1.traceg").write_bytes(one_warp(POST_EXIT_WARP))
+    assert fingerprints(run(tmp_path / traces)) == fingerprints(before)
+    assert len(set(fingerprints(before))) == 2
+
+
+def test_junit_keeps_notices(cli, traces, tmp_path):
+    (tmp_path / ".hidden").mkdir()
+    (suite,) = JUnitXml.fromstring(cli("check", ".", "--format", "junit").stdout_bytes)
+    assert next(iter(suite)).system_out == "notice: skipped hidden folders: .hidden"
 
 
 @pytest.mark.parametrize(("flags", "failures"), [([], 1), (["--strict"], 2)])
@@ -58,13 +83,37 @@ def test_junit(cli, traces, flags, failures):
 
 
 def test_github(cli, traces):
-    lines = cli("check", traces, "--format", "github", status=1).stdout.splitlines()
-    assert [line.partition("::")[2].partition("::")[0] for line in lines] == [
-        "warning file=a%2Cb%3Ac/kernel-2.traceg,title=unlisted-kernel",
+    *annotations, folder_line, last_line = cli(
+        "check", traces, "--format", "github", status=1
+    ).stdout.splitlines()
+    properties, messages = zip(*(line.split("::", 2)[1:] for line in annotations), strict=True)
+    assert properties == (
         "error file=a%2Cb%3Ac/kernel-1.traceg,line=26,title=post-exit",
-        "notice file=a%2Cb%3Ac/kernel-1.traceg,line=24,title=zero-mask-exit",
-    ]
-    assert "%250A" in lines[1]
+        "warning file=a%2Cb%3Ac/kernel-2.traceg,title=unlisted-kernel",
+    )
+    assert messages[0].startswith("a,b:c/kernel-1.traceg:26: post-exit: ")
+    assert "%250A" in messages[0]
+    assert folder_line == "tracefix: a,b:c: failed, runs on: dev25 2.0"
+    assert last_line == "tracefix: failed (1 folder, 1 failed)"
+
+
+def test_the_first_github_annotations_show_every_rule(cli, tmp_path):
+    folder(tmp_path, *[one_warp(POST_EXIT_WARP)] * 12, kernel(nregs=999))
+    lines = cli("check", tmp_path, "--format", "github", status=1).stdout.splitlines()
+    assert "title=post-exit" in lines[0] and "title=implausible-header" in lines[1]
+
+
+def test_a_folders_name_is_no_workflow_command_or_markup(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder(tmp_path / "::stop-commands::x ##[error]|<b>", one_warp(POST_EXIT_WARP))
+    summary = tmp_path / "summary.md"
+    summary.write_text("An earlier step.\n")
+    environment = {"GITHUB_STEP_SUMMARY": str(summary)}
+    lines = cli("check", "--format", "github", env=environment, status=1).stdout.splitlines()
+    assert all(line.startswith("tracefix: ") and "##[" not in line for line in lines[1:])
+    text = summary.read_text()
+    assert text.startswith("An earlier step.\n## tracefix: failed") and "| post-exit |" in text
+    assert r"\[error\]\|\<b\>" in text and "<b>" not in text
 
 
 def test_csv_cells_are_no_formulas(cli, traces):
@@ -77,7 +126,7 @@ def test_csv_cells_are_no_formulas(cli, traces):
 @pytest.mark.parametrize(
     "command",
     [
-        *(["check", "--format", name] for name in ("text", "json", "sarif", "junit", "github")),
+        *(["check", "--format", name] for name in FORMATS),
         *(["stats", "--format", name] for name in ("text", "json", "csv")),
         ["repair", "--dry-run", "--ignore", "post-exit"],
         ["show"],

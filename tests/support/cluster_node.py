@@ -56,7 +56,9 @@ async def serve():
     # Dask always starts an HTTP server, by default on every address.
     local = {"host": LOOPBACK, "port": 0, "protocol": "tcp"}
     local |= {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
-    if role == "scheduler":
+    if role == "scheduler-without-tracefix":
+        sys.modules["tracefix"] = None
+    if role.startswith("scheduler"):
         node = Scheduler(**local)
     else:
         node = Worker(arguments[0], nthreads=1, local_directory=str(home), **local)
@@ -70,7 +72,10 @@ async def serve():
 sys.addaudithook(keep_to_loopback)
 if role == "client":
     from tracefix.cli.main import main
+    from tracefix.parallel import dask
 
+    # The tests need not wait as long as a user would for a lost worker to be replaced.
+    dask.WORKER_SECONDS = 2
     main(arguments)
 else:
     os.environ["DASK_TEMPORARY_DIRECTORY"] = str(home)

@@ -4,10 +4,13 @@ import logging
 import os
 import pickle
 import re
+import threading
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, Future
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, Executor, Future, InvalidStateError
+from contextlib import contextmanager, suppress
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 from tracefix import __version__
@@ -16,6 +19,7 @@ from tracefix.parallel.task import Answer
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 10
+_POLL_SECONDS = 1
 _MAX_PROBED_FOLDERS = 100
 _MAX_PROBED_FILES = 3
 # Without a host, or with its in-process transport, Dask looks for a route to a public address.
@@ -45,8 +49,10 @@ def connect(address: str, folders: list[str]) -> Iterator[tuple[Executor, int]]:
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise TracefixError(f"cannot reach a Dask scheduler at {address}: {error}") from error
     with client:
+        _check_scheduler(client, address)
         _check_workers(client, address, folders)
-        yield _ClusterExecutor(dask, client, address), sum(client.nthreads().values()) or 1
+        with _ClusterExecutor(dask, client, address) as executor:
+            yield executor, sum(client.nthreads().values()) or 1
 
 
 class _ClusterExecutor(Executor):
@@ -55,6 +61,13 @@ class _ClusterExecutor(Executor):
     def __init__(self, dask: Any, client: Any, address: str) -> None:
         self._dask, self._client = dask, client
         self._lost_message = f"the connection to the Dask scheduler at {address} was lost"
+        self._unfinished: set[Future[Any]] = set()
+        self._is_closed = threading.Event()
+        threading.Thread(target=self._watch_workers, args=[address], daemon=True).start()
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Stop watching the workers. Closing the client cancels the tasks."""
+        self._is_closed.set()
 
     def submit(self, fn: Callable[..., Answer], /, *args: Any, **kwargs: Any) -> Future[Answer]:
         """Send a call to the cluster, and return a standard future for its result."""
@@ -66,26 +79,65 @@ class _ClusterExecutor(Executor):
             raise TracefixError(self._lost_message) from error
         future: Future[Answer] = Future()
         future.set_running_or_notify_cancel()  # Tasks are cancelled by closing the client.
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
         remote.add_done_callback(partial(self._copy_outcome, future))
         return future
 
     def _copy_outcome(self, future: Future[Any], remote: Any) -> None:
         """Give `future` the result or the exception of Dask's finished future."""
         try:
-            future.set_result(remote.result())
+            result = remote.result()
         except self._dask.KilledWorker:
             message = (
                 "a task killed every worker that tried it, perhaps for lack of memory. "
                 "Give the Dask workers more memory"
             )
-            future.set_exception(TracefixError(message))
+            _fail(future, TracefixError(message))
         except BaseException as error:
             is_lost = remote.status != "error" or isinstance(error, CancelledError)
-            future.set_exception(TracefixError(self._lost_message) if is_lost else error)
+            _fail(future, TracefixError(self._lost_message) if is_lost else error)
+        else:
+            with suppress(InvalidStateError):
+                future.set_result(result)
+
+    def _watch_workers(self, address: str) -> None:
+        """Fail the tasks if the cluster stays without workers. Dask would wait for ever."""
+        last_seen = time.monotonic()
+        while not self._is_closed.wait(_POLL_SECONDS):
+            try:
+                has_workers = bool(self._client.nthreads())
+            except Exception:
+                return  # The loss of the scheduler fails the tasks by itself.
+            if has_workers:
+                last_seen = time.monotonic()
+            elif time.monotonic() - last_seen > WORKER_SECONDS:
+                message = (
+                    f"the Dask scheduler at {address} lost all its workers. "
+                    "Start new ones, and run the same command again to finish the work"
+                )
+                for future in list(self._unfinished):
+                    _fail(future, TracefixError(message))
+
+
+def _fail(future: Future[Any], error: BaseException) -> None:
+    """Give a future an exception, unless another thread has already ended it."""
+    with suppress(InvalidStateError):
+        future.set_exception(error)
 
 
 def _run_pickled(task: bytes) -> Any:
     return pickle.loads(task)()
+
+
+def _check_scheduler(client: Any, address: str) -> None:
+    """Raise TracefixError unless the scheduler has tracefix, which it needs to unpack a task."""
+    # A function of ours could not even be sent to a scheduler that lacks it.
+    if client.run_on_scheduler(find_spec, "tracefix") is None:
+        raise TracefixError(
+            f"the Dask scheduler at {address} does not have tracefix. "
+            "Install it there, as on the workers"
+        )
 
 
 def _check_workers(client: Any, address: str, folders: list[str]) -> None:

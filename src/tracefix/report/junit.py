@@ -9,9 +9,13 @@ from tracefix.report.sentence import file_and_line, sentence
 
 
 def render(report: Report) -> Iterator[str]:
-    """Yield a test suite for each folder, with a test case for each file that has findings."""
+    """Yield a test suite for each folder, with a test case for each file that has findings.
+
+    The notices about the run are the output of the first case.
+    """
     root = Element("testsuites", name="tracefix")
-    root.extend(map(_suite, report.folders))
+    root.extend(_suite(verdict, report.notices) for verdict in report.folders[:1])
+    root.extend(_suite(verdict, []) for verdict in report.folders[1:])
     for key in ("tests", "failures", "errors"):
         root.set(key, str(sum(int(suite.attrib[key]) for suite in root)))
     indent(root)
@@ -19,16 +23,18 @@ def render(report: Report) -> Iterator[str]:
     yield tostring(root, "us-ascii").decode()
 
 
-def _suite(verdict: Verdict) -> Element:
+def _suite(verdict: Verdict, notices: list[str]) -> Element:
     folder = printable(verdict.folder)
     by_file: dict[str, list[Finding]] = {}
     for finding in verdict.findings:
         by_file.setdefault(finding.file, []).append(finding)
     suite = Element("testsuite", name=folder)
     # A folder without findings still needs a test case that passes.
-    SubElement(
-        suite, "testcase", classname=folder, name=f"read {plural(verdict.kernels, 'kernel')}"
-    )
+    name = f"read {plural(verdict.kernels, 'kernel')}"
+    reading = SubElement(suite, "testcase", classname=folder, name=name)
+    if notices:
+        text = "\n".join(f"notice: {printable(notice)}" for notice in notices)
+        SubElement(reading, "system-out").text = text
     for file, findings in by_file.items():
         case = SubElement(suite, "testcase", classname=folder, name=printable(file))
         failing = [finding for finding in findings if verdict.fails_on(finding)]

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from itertools import filterfalse
 from pathlib import Path
 
@@ -21,6 +22,7 @@ _FILE_SUFFIX = re.compile(
 _VERSIONED_LIBRARY = re.compile(r".*\.so(\.\d+)+")
 _LOG_SUFFIXES = (".log", ".txt", ".out", ".err")
 _MAX_PATHS_SHOWN = 3
+_EXCLUDED = "skipped folders that --exclude names"
 
 
 @dataclass
@@ -70,17 +72,21 @@ def find_folders(given: PathLike | None, nested: bool = False) -> list[Folder]:
     return find_tree(given, nested).folders
 
 
-def find_tree(given: PathLike | None, nested: bool = False) -> Tree:
+def find_tree(given: PathLike | None, nested: bool = False, exclude: Sequence[str] = ()) -> Tree:
     """Find the trace folders at or below a path, which is `default_path()` if it is None.
 
     `nested` includes trace folders inside another. If there are none at all, the result has the
     path itself, so that it is reported. The path may also be that of a kernel or a kernel list.
+
+    A folder is skipped, with all below it, if a pattern in `exclude` matches its name, its path, or
+    its path below `given`. The result may then have no folder.
     """
     path = _existing_path(given)
     if not path.is_dir():
         return Tree([_folder_of_file(path)])
-    tree = _Walk(nested).run(path)
-    tree.folders = tree.folders or [Folder(path)]
+    tree = _Walk(path, nested, exclude).run()
+    if not tree.folders and _EXCLUDED not in tree.skipped:
+        tree.folders = [Folder(path)]
     return tree
 
 
@@ -105,8 +111,10 @@ def _folder_of_file(path: Path) -> Folder:
 class _Walk:
     """One search of a directory tree for trace folders."""
 
-    def __init__(self, nested: bool) -> None:
-        self._nested = nested
+    def __init__(self, root: Path, nested: bool, exclude: Sequence[str]) -> None:
+        self._root, self._nested = root, nested
+        # As paths, the patterns lose a leading "./" and a trailing slash, as the folders have.
+        self._exclude = [str(Path(pattern)) for pattern in exclude]
         self._tree = Tree()
         # The paths still to visit, each with the nearest trace folder above it. Links are visited
         # last, so that a folder which is also linked to is reported under its real name.
@@ -117,13 +125,16 @@ class _Walk:
         # The real path of each trace folder found, and of each folder above one.
         self._leading_to_traces: set[Path] = set()
 
-    def run(self, root: Path) -> Tree:
-        """Search the tree at `root`, visiting each real folder once."""
-        self._folders.append((root, None))
+    def run(self) -> Tree:
+        """Search the tree, visiting each real folder once."""
+        self._folders.append((self._root, None))
         seen = set()
         while self._folders or self._links:
             path, parent = self._folders.pop() if self._folders else self._links.pop()
-            if (identity := os.path.realpath(path)) not in seen:
+            if self._is_excluded(path):
+                self._tree.skip(_EXCLUDED, path)
+                self._leading_to_traces.add(Path(os.path.realpath(path)))
+            elif (identity := os.path.realpath(path)) not in seen:
                 seen.add(identity)
                 self._visit(Folder(path), parent)
         for folder, parent in reversed(self._empty):
@@ -138,6 +149,10 @@ class _Walk:
                 )
         self._tree.folders.sort(key=lambda folder: folder.path.parts)
         return self._tree
+
+    def _is_excluded(self, path: Path) -> bool:
+        spellings = (path.name, str(path), str(path.relative_to(self._root)))
+        return any(fnmatchcase(text, pattern) for pattern in self._exclude for text in spellings)
 
     def _visit(self, folder: Folder, parent: Folder | None) -> None:
         """Classify a folder and schedule its subfolders. `parent` is the trace folder above it."""

@@ -1,6 +1,7 @@
 """The text report of `repair`, `process`, `select` and `convert`."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,12 +13,11 @@ from tracefix.report.text.findings import (
     no_excerpt,
     render_findings,
     render_notices,
-    render_verdicts,
 )
-from tracefix.report.text.layout import SEE_JSON, field
+from tracefix.report.text.layout import FIELD_INDENT, SEE_JSON, field, short_list
+from tracefix.report.text.verdicts import render_verdicts
 from tracefix.results import Change, Result
 
-_MAX_FILES_NAMED = 3
 _MAX_GROUPS = 40
 
 
@@ -46,7 +46,7 @@ def render(
         yield ""
         # A dry run's line numbers are those of files that were never written.
         yield from render_findings(remaining, no_excerpt if result.dry_run else read_excerpt, width)
-    yield from render_notices(result.report)
+    yield from render_notices(result.report, width)
     if is_fully_checked or not result.ok:
         yield from render_verdicts(result.report, width)
     else:
@@ -62,13 +62,22 @@ def _changes(changes: list[Change], width: int) -> Iterator[str]:
     for group in list(groups.values())[:_MAX_GROUPS]:
         total = replace(group[0], count=sum(change.count for change in group))
         yield f"{style(total.rule, fg='green', bold=True)}: {printable(total.what)}"
-        files = " ".join(change.file for change in group[:_MAX_FILES_NAMED])
-        if len(group) > _MAX_FILES_NAMED:
-            files += f" and {len(group) - _MAX_FILES_NAMED:,} more"
-        yield from field("files" if len(group) > 1 else "file", files, width)
+        yield from _places(group)
         yield from field("accuracy", total.accuracy, width)
     if len(groups) > _MAX_GROUPS:
         yield f"and {plural(len(groups) - _MAX_GROUPS, 'other change')} {SEE_JSON}"
+
+
+def _places(changes: list[Change]) -> Iterator[str]:
+    """Yield the first files that were changed or, in a tree, every folder with its count."""
+    files_by_folder = Counter(change.folder for change in changes)
+    if len(files_by_folder) == 1:
+        paths = [os.path.normpath(os.path.join(change.folder, change.file)) for change in changes]
+        yield from short_list("files" if len(paths) > 1 else "file", paths, shell_word)
+        return
+    for position, (folder, files) in enumerate(files_by_folder.items()):
+        label = "" if position else "  folders:"
+        yield f"{label.ljust(FIELD_INDENT)}{shell_word(folder)} ({plural(files, 'file')})"
 
 
 def _cost(changes: list[Change]) -> Iterator[str]:

@@ -1,22 +1,26 @@
 """The text report of `check`, with one entry for each problem however many kernels have it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
-from click import style, unstyle
+from click import style
 
-from tracefix.display import group_by_value, plural, printable, shell_word
-from tracefix.findings import SEVERITIES, Finding, Report, Verdict
-from tracefix.report.sentence import NO_REPAIR, block_and_warp, file_and_line
+from tracefix.display import plural, printable, shell_word
+from tracefix.findings import SEVERITIES, Finding, Report
+from tracefix.report.sentence import NO_REPAIR, block_and_warp
+from tracefix.report.summary import occurrences
 from tracefix.report.text.layout import (
-    FIELD_INDENT,
     MAX_LISTED,
     SEE_JSON,
     field,
     indented,
     list_field,
-    notice_line,
+    notice_lines,
+    place_to_paste,
+    short_list,
     truncate,
 )
+from tracefix.report.text.verdicts import render_verdicts
 
 # Returns the lines around a finding, each with its number.
 ReadExcerpt = Callable[[Finding], list[tuple[int, str]]]
@@ -29,7 +33,7 @@ _MIN_EXCERPT_WIDTH = 21
 def render(report: Report, read_excerpt: ReadExcerpt, width: int) -> Iterator[str]:
     """Yield the lines of the report, wrapped to `width` columns."""
     yield from render_findings(report.findings, read_excerpt, width)
-    yield from render_notices(report)
+    yield from render_notices(report, width)
     yield from render_verdicts(report, width)
 
 
@@ -58,36 +62,35 @@ def render_findings(
         yield from _entry(group, read_excerpt, width)
         if end_with_gap or notes or group is not errors_first[-1]:
             yield ""
-    for rule, group in notes.items():
-        title = style(f"note: {rule}", fg=_COLOURS["note"])
-        yield title + _occurrences(group)
+    for group in notes.values():
+        yield _heading(group)
         yield from indented(group[0].message, width)
 
 
-def _occurrences(group: list[Finding]) -> str:
-    times = sum(finding.count for finding in group)
-    if len(group) > 1:
-        return f", {plural(times, 'time')} in {plural(len(group), 'file')}"
-    return f", {plural(times, 'time')}" if times > 1 else ""
+def title_of(finding: Finding) -> str:
+    """Return a finding's severity and rule, in the severity's colour."""
+    text = f"{finding.severity}: {finding.rule}"
+    return style(text, fg=_COLOURS[finding.severity], bold=finding.severity != "note")
+
+
+def _heading(group: list[Finding]) -> str:
+    is_repeated = len(group) > 1 or group[0].count > 1
+    return title_of(group[0]) + (f", {occurrences(group)}" if is_repeated else "")
 
 
 def _entry(group: list[Finding], read_excerpt: ReadExcerpt, width: int) -> Iterator[str]:
-    """Yield the details of the group's first finding, and the places of the others."""
+    """Yield the details of the group's first finding, and the places of some others."""
     first = group[0]
-    title = style(f"{first.severity}: {first.rule}", fg=_COLOURS[first.severity], bold=True)
-    yield title + _occurrences(group)
-    position = style(file_and_line(first.path, first), bold=True)
-    yield "  " + ", ".join([position, *block_and_warp(first)])
+    yield _heading(group)
+    yield "  " + ", ".join([style(place_to_paste(first), bold=True), *block_and_warp(first)])
     yield from field("kernel", first.kernel, width)
     yield from field("problem", first.message, width)
     yield from _excerpt_lines(read_excerpt(first), first.line, width)
     yield from list_field("simulator", first.symptoms, width)
-    others = " ".join(file_and_line(other.file, other) for other in group[1:MAX_LISTED])
-    if len(group) > MAX_LISTED:
-        others += f" and {len(group) - MAX_LISTED:,} more {SEE_JSON}"
-    yield from field("also in", others, width)
-    if first.fix:
-        yield from _fix_lines(first.fix, group)
+    yield from short_list("also in", group[1:], place_to_paste)
+    if fix := first.fix:
+        folders = list(dict.fromkeys(finding.folder for finding in group))
+        yield from short_list("fix", folders, partial(_command, fix), noun="folder")
     elif first.severity == "error":
         yield from field("fix", NO_REPAIR, width)
 
@@ -104,58 +107,14 @@ def _excerpt_lines(
         yield style(row, bold=True) if is_faulty else style(row, dim=True)
 
 
-def _fix_lines(fix: str, group: list[Finding]) -> Iterator[str]:
-    """Yield the suggested command for each folder. It is never wrapped, so it can be pasted."""
-    folders = list(dict.fromkeys(finding.folder for finding in group))
-    for position, folder in enumerate(folders[:MAX_LISTED]):
-        command = style(f"{printable(fix)} {shell_word(folder)}", fg="green", bold=True)
-        yield ("" if position else "  fix:").ljust(FIELD_INDENT) + command
-    if len(folders) > MAX_LISTED:
-        others = plural(len(folders) - MAX_LISTED, "more folder")
-        yield " " * FIELD_INDENT + f"and the same for {others} {SEE_JSON}"
+def _command(fix: str, folder: str) -> str:
+    return style(f"{printable(fix)} {shell_word(folder)}", fg="green", bold=True)
 
 
-def render_notices(report: Report) -> Iterator[str]:
+def render_notices(report: Report, width: int) -> Iterator[str]:
     """Yield the notices about the run, and the names of the settings files that were used."""
-    yield from map(notice_line, report.notices[:MAX_LISTED])
+    yield from notice_lines(report.notices[:MAX_LISTED], width)
     if len(report.notices) > MAX_LISTED:
-        yield f"and {plural(len(report.notices) - MAX_LISTED, 'more notice')}"
+        yield f"and {plural(len(report.notices) - MAX_LISTED, 'more notice')} {SEE_JSON}"
     for file in dict.fromkeys(verdict.settings for verdict in report.folders if verdict.settings):
-        yield f"settings: {printable(file)}"
-
-
-def render_verdicts(report: Report, width: int) -> Iterator[str]:
-    """Yield "ok" or "failed" for each folder, and a total if there are several."""
-    for verdict in report.folders:
-        yield from _verdict_lines(verdict, width)
-    if len(report.folders) > 1:
-        failed = [verdict for verdict in report.folders if not verdict.ok]
-        yield f"{plural(len(report.folders), 'folder')}, {len(failed):,} failed"
-
-
-def _verdict_lines(verdict: Verdict, width: int) -> list[str]:
-    if verdict.ok:
-        outcome = style("ok", fg="green", bold=True)
-    else:
-        outcome = style("failed", fg="red", bold=True)
-    if verdict.sim:
-        outcome += f" for {verdict.sim}"
-    counts = [plural(verdict.kernels, "kernel"), plural(verdict.count("error"), "error")]
-    if warnings := verdict.count("warning"):
-        counts.append(plural(warnings, "warning"))
-    line = f"{printable(verdict.folder)}: {outcome} ({', '.join(counts)})"
-    if verdict.runs_on is None or (verdict.sim and not verdict.is_sim_implied):
-        return [line]
-    releases = _releases_sentence(verdict.runs_on, verdict.blocked_by)
-    if len(unstyle(f"{line}. {releases}")) <= width:
-        return [f"{line}. {releases}"]
-    return [line, *indented(releases, width)]
-
-
-def _releases_sentence(runs_on: list[str], blocked_by: dict[str, list[str]]) -> str:
-    """Return which releases run a folder, and the main reason why each of the others does not."""
-    reasons = group_by_value({release: rules[:1] for release, rules in blocked_by.items()})
-    others = ", ".join(f"{', '.join(releases)} ({rule})" for releases, (rule,) in reasons.items())
-    if not runs_on:
-        return f"No release runs it: {others}"
-    return f"Runs on {', '.join(runs_on)}" + (f"; not on {others}" if others else "")
+        yield f"settings: {shell_word(file)}"

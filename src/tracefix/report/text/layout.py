@@ -1,17 +1,22 @@
 """The pieces of layout that the text reports share."""
 
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from click import style
 
-from tracefix.display import printable
+from tracefix.display import plural, printable, shell_word
+from tracefix.findings import Finding
+
+Item = TypeVar("Item")
 
 # The column at which the text of a labelled field starts.
 FIELD_INDENT = 13
 # The most items that a report names before it says how many more there are.
 MAX_LISTED = 20
 SEE_JSON = "(--format json lists all)"
+_MAX_SHORT_LIST = 3
 _NARROW_WIDTH = 50
 _NARROW_INDENT = 4
 _MIN_WIDTH = 20
@@ -52,6 +57,28 @@ def truncate(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def notice_line(notice: str) -> str:
-    """Return a notice about the run itself as a line of a report."""
-    return f"{style('notice', fg='yellow')}: {printable(notice)}"
+def short_list(
+    label: str, items: Sequence[Item], describe: Callable[[Item], str], noun: str = "file"
+) -> Iterator[str]:
+    """Yield a field with a line for each of the first few items, and the number of the others.
+
+    The lines are never wrapped, so that paths and commands can be pasted.
+    """
+    shown = items if len(items) <= _MAX_SHORT_LIST + 1 else items[:_MAX_SHORT_LIST]
+    for position, item in enumerate(shown):
+        yield ("" if position else f"  {label}:").ljust(FIELD_INDENT) + describe(item)
+    if others := len(items) - len(shown):
+        yield " " * FIELD_INDENT + f"and {plural(others, f'more {noun}')} {SEE_JSON}"
+
+
+def place_to_paste(finding: Finding) -> str:
+    """Return a finding's path, quoted for a shell, and its line."""
+    return shell_word(finding.path) + (f":{finding.line}" if finding.line else "")
+
+
+def notice_lines(notices: Iterable[str], width: int) -> Iterator[str]:
+    """Yield the notices about the run itself, wrapped to `width`."""
+    for notice in notices:
+        first, *later = _wrap(f"notice: {notice}", width, "", "  ")
+        yield first.replace("notice", style("notice", fg="yellow"), 1)
+        yield from later

@@ -8,7 +8,7 @@ from click import style
 
 from tracefix.display import plural, printable, shell_word
 from tracefix.report.text.findings import no_excerpt, render_findings
-from tracefix.report.text.layout import field, notice_line, truncate
+from tracefix.report.text.layout import field, truncate
 from tracefix.results import KernelStats, Stats
 
 _MAX_TABLE_WIDTH = 120
@@ -42,7 +42,7 @@ def render(
     yield from _totals(stats, rate, width)
     if len(rows) > _MANY_ROWS:
         yield from field("hint", "use --by-name or --top N for a shorter table", width)
-    yield from map(notice_line, stats.notices)
+    yield from notice_lines(stats.notices, width)
     if stats.findings:
         yield ""
         yield "The counts are incomplete because of these errors:"

@@ -1,0 +1,75 @@
+"""Reports on a tree of trace folders."""
+
+import shlex
+
+import pytest
+
+from tests.support.traces import FAULTY, VALID, folder, kernel
+from tracefix import api
+
+
+@pytest.fixture
+def tree(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder(tmp_path / "hw_run/ada/traces", kernel(binary_version=89))
+    folder(tmp_path / "hw_run/bfs/traces", VALID)
+    folder(tmp_path / "hw_run/my mlp/traces", FAULTY, VALID, FAULTY)
+    folder(tmp_path / "hw_run/old-mlp/traces", FAULTY)
+    return "hw_run"
+
+
+TABLE = [
+    "verdict  runs on            main fault        folder",
+    "failed   none               unsupported-arch  hw_run/ada/traces",
+    "ok       1.2 1.3 dev25 2.0  -                 hw_run/bfs/traces",
+    "failed   dev25 2.0          post-exit         'hw_run/my mlp/traces'",
+    "failed   dev25 2.0          post-exit         hw_run/old-mlp/traces",
+    "4 folders, 3 failed",
+]
+
+
+def test_the_report_ends_with_a_table(cli, tree):
+    assert cli("check", tree, status=1).stdout.splitlines()[-len(TABLE) :] == TABLE
+
+
+def test_the_concise_report_has_a_line_for_each_rule_and_folder(cli, tree):
+    assert cli("check", tree, "--format", "concise", status=1).stdout.splitlines() == [
+        "error: unsupported-arch, 1 time: hw_run/ada/traces/kernel-1.traceg:7",
+        "error: post-exit, 3 times in 3 files: 'hw_run/my mlp/traces/kernel-1.traceg':25",
+        *TABLE,
+    ]
+
+
+def test_paths_and_commands_can_be_pasted(cli, tree):
+    lines = [line[13:] for line in cli("check", tree, env={"COLUMNS": "60"}).stdout.splitlines()]
+    places = [line for line in lines if line.startswith(("hw_run/", "'hw_run/"))]
+    assert len(places) == 2
+    for place in places:
+        cli("show", shlex.split(place)[0].rpartition(":")[0], status=0)
+    for command in (line for line in lines if line.startswith("tracefix ")):
+        cli(*shlex.split(command)[1:], status=0)
+    cli("check", tree, status=0)
+
+
+def test_a_repair_names_every_folder_that_it_changed(cli, tmp_path):
+    folders = [folder(tmp_path / f"app-{number}", FAULTY) for number in range(12)]
+    output = cli("repair", tmp_path, status=0).stdout
+    assert [path for path in folders if f"{path} (1 file)" not in output] == []
+
+
+@pytest.mark.parametrize(
+    "pattern", ["old-*", "old-mlp/", "old-mlp/traces", "./hw_run/old-mlp", "*/old-*/traces"]
+)
+def test_exclude_matches_a_name_or_a_path(tree, pattern):
+    report = api.check(tree, exclude=pattern)
+    assert [verdict.folder.split("/")[1] for verdict in report.folders] == ["ada", "bfs", "my mlp"]
+    (notice,) = report.notices
+    assert "--exclude" in notice and "old-mlp" in notice
+
+
+def test_exclude_applies_to_a_path_that_was_given(tree):
+    assert api.check("hw_run/bfs", "hw_run/ada", exclude=["ada"]).ok
+
+
+def test_excluding_everything_is_not_ok(cli, tree):
+    assert "leaves no trace folder" in cli("check", tree, "--exclude", "traces", status=2).stderr
