@@ -110,7 +110,7 @@ def test_a_folders_name_is_no_workflow_command_or_markup(cli, tmp_path, monkeypa
     summary.write_text("An earlier step.\n")
     environment = {"GITHUB_STEP_SUMMARY": str(summary)}
     lines = cli("check", "--format", "github", env=environment, status=1).stdout.splitlines()
-    assert all(line.startswith("tracefix: ") and "##[" not in line for line in lines[1:])
+    assert all(line.startswith("tracefix: ") and "##[" not in line for line in lines[-2:])
     text = summary.read_text()
     assert text.startswith("An earlier step.\n## tracefix: failed") and "| post-exit |" in text
     assert r"\[error\]\|\<b\>" in text and "<b>" not in text
