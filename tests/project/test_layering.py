@@ -28,8 +28,9 @@ MAY_IMPORT = {
     "parallel": DATA | {"trace"},
     "storage": DATA | {"trace"},
     "checker": UP_TO_CHECKER,
-    **dict.fromkeys(WORKFLOWS, UP_TO_CHECKER),
-    "commands": UP_TO_CHECKER | WORKFLOWS,
+    "sampling": UP_TO_CHECKER,
+    **dict.fromkeys(WORKFLOWS, UP_TO_CHECKER | {"sampling"}),
+    "commands": UP_TO_CHECKER | WORKFLOWS | {"sampling"},
     "report": DATA | {"trace"},
 }
 MAY_IMPORT_ANYTHING = {"cli", "api", "__main__"}

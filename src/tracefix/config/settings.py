@@ -52,6 +52,8 @@ class Settings:
 
 # For the commands whose work is the same whatever the settings and plug-ins say.
 BUILT_IN_ONLY = Settings(RuleConfig(selected=frozenset(rule.name for rule in BUILT_IN)))
+# For counting instructions: only the rules whose errors make the counts partial.
+COUNTING = Settings(RuleConfig(selected=frozenset(names_with(Policy.INVALIDATES_COUNTS))))
 
 
 class SettingsFinder:

@@ -1,5 +1,6 @@
 """The compiled scanner. `native/layout.h` defines the records, and summaries.py names them."""
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias, final
 
 MAX_LINE: int
@@ -196,6 +197,11 @@ def parse_line(layout: _LineLayout, text: bytes, /) -> _ParsedLine | None:
 
 def line_shape(layout: _LineLayout, text: bytes, /) -> bytes:
     """Return a line's packed shape, without the facts that depend on earlier lines."""
+
+def footprint(
+    layout: _LineLayout, pieces: Iterable[bytes], /
+) -> tuple[bytes, bytes, int, int, int, int]:
+    """Return the fields of `footprint.Footprint` for a body, given in pieces of complete lines."""
 
 def access_width(opcode: str, /) -> int:
     """Return the bytes that the simulator takes each lane to access, from 1 to 255."""

@@ -59,6 +59,7 @@ PyMODINIT_FUNC PyInit__scanner(void) {
     static PyMethodDef functions[] = {
         {"parse_line", parse_line_function, METH_VARARGS, NULL},
         {"line_shape", line_shape_function, METH_VARARGS, NULL},
+        {"footprint", py_footprint, METH_VARARGS, NULL},
         {"access_width", access_width_function, METH_O, NULL},
         {0},
     };

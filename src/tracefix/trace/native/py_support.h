@@ -85,6 +85,9 @@ bool py_add_type(PyObject *module, const char *name, int size, newfunc make, des
 bool py_add_scanner(PyObject *module);
 bool py_add_grouper(PyObject *module);
 
+/* The module's function `footprint` (py_footprint.c). */
+PyObject *py_footprint(PyObject *module, PyObject *args);
+
 /* Add the names and formats of layout.h to the module, as constants (py_layout.c). */
 bool py_add_layouts(PyObject *module);
 

@@ -1,0 +1,114 @@
+"""Choosing which launches a sample keeps.
+
+The search starts with the first launch of each group. It then adds launches for those that are
+matched worst, until the sample is close enough to the full run or has used up its budget.
+"""
+
+from collections.abc import Callable, Iterable
+from itertools import takewhile
+
+from tracefix.sampling.matching import Alike, Match, Matching, Run
+
+# The search ends when the mean distance and the error in instructions are both below these.
+_GOOD_DISTANCE = 0.01
+_GOOD_INSTRUCTION_ERROR = 0.005
+# The share of launches that a sample may keep, unless that leaves it worse than the next two.
+BUDGET = 0.4
+_USABLE_DISTANCE = 0.05
+_USABLE_INSTRUCTION_ERROR = 0.01
+# A sample with more than this share of the run saves too little to be worth any error.
+_MAX_SHARE = 0.75
+# Added launches must lower the error by at least this much for their share of the run.
+_MIN_GAIN = 0.01
+# Each round serves one more group for every so many kept launches, so that the rounds are few.
+_KEPT_PER_GROUP_SERVED = 32
+_MAX_ROUNDS = 200
+
+
+def choose_sample(run: Run) -> Matching:
+    """Return the launches to keep, matched with those that they stand for."""
+    search = _Search(run)
+    budget = int(BUDGET * len(run.profiles))
+    # If the groups alone exceed the budget, the run hardly repeats, and only accuracy counts.
+    if len(run.groups) <= budget:
+        search.improve(budget, _is_good)
+        search.improve(len(run.profiles), _is_usable)
+    else:
+        search.improve(len(run.profiles), _is_good)
+    if search.share_of(search.best.kept) > _MAX_SHARE:
+        return run.match(frozenset(run.profiles))
+    return search.best
+
+
+def _is_good(matching: Matching) -> bool:
+    is_counted_well = abs(matching.instruction_error) <= _GOOD_INSTRUCTION_ERROR
+    return is_counted_well and matching.distance <= _GOOD_DISTANCE
+
+
+def _is_usable(matching: Matching) -> bool:
+    is_counted_well = abs(matching.instruction_error) <= _USABLE_INSTRUCTION_ERROR
+    return is_counted_well and matching.distance <= _USABLE_DISTANCE
+
+
+class _Search:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.best = run.match(frozenset(group[0] for group in run.groups))
+
+    def share_of(self, positions: Iterable[int]) -> float:
+        return sum(self._run.shares[position] for position in sorted(positions))
+
+    def improve(self, max_launches: int, is_done: Callable[[Matching], bool]) -> None:
+        """Add launches until `is_done`, or until no more of them help."""
+        # The first positions of the launches for which nothing helped.
+        given_up: set[int] = set()
+        for _ in range(_MAX_ROUNDS):
+            room = max_launches - len(self.best.kept)
+            if room <= 0 or is_done(self.best):
+                return
+            count = min(room, 1 + len(self.best.kept) // _KEPT_PER_GROUP_SERVED)
+            if not (worst := self._worst_matched(given_up)[:count]):
+                return
+            additions = dict.fromkeys(
+                frozenset(position for launches in worst for position in remedy(launches))
+                - self.best.kept
+                for remedy in (self._another, self._with_suppliers, self._with_stretch)
+            )
+            trials = [
+                self._run.match(self.best.kept | added)
+                for added in additions
+                if 0 < len(added) <= room
+            ]
+            if helpful := [trial for trial in trials if self._gain(trial) >= _MIN_GAIN]:
+                self.best = max(helpful, key=self._gain)
+            else:
+                given_up.update(launches.positions[0] for launches in worst)
+
+    def _worst_matched(self, given_up: set[int]) -> list[Alike]:
+        """Return the launches that add most to the error in each group, the worst first."""
+
+        def error(match: Match) -> float:
+            is_given_up = match.launches.positions[0] in given_up
+            return 0 if is_given_up else match.launches.share * match.distance
+
+        worst = sorted((max(group, key=error) for group in self.best.matches), key=error)
+        return [match.launches for match in takewhile(error, reversed(worst))]
+
+    def _gain(self, trial: Matching) -> float:
+        """Return how much a trial lowers the distance, for the share of the run that it adds."""
+        cost = self.share_of(trial.kept - self.best.kept)
+        return (self.best.distance - trial.distance) / cost if cost else 0
+
+    def _another(self, launches: Alike) -> list[int]:
+        """Return one more of the launches. Those already kept may warm the cache for it."""
+        return [position for position in launches.positions if position not in self.best.kept][:1]
+
+    def _with_suppliers(self, launches: Alike) -> list[int]:
+        """Return the first of the launches, and those that bring its data into the cache."""
+        first = launches.positions[0]
+        return [first, *self._run.cache_uses[first].suppliers]
+
+    def _with_stretch(self, launches: Alike) -> list[int]:
+        """Return the same with all launches between them, which may evict that data again."""
+        ends = self._with_suppliers(launches)
+        return [at for at in range(min(ends), max(ends) + 1) if at in self._run.profiles]

@@ -1,0 +1,98 @@
+"""Measuring the work of each launch, and how much two launches differ in it."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
+
+from tracefix.checker.file_finding import errors
+from tracefix.checker.files import FileCheck, check_files
+from tracefix.config.settings import COUNTING
+from tracefix.errors import TracefixError
+from tracefix.parallel.runner import Runner
+from tracefix.simulators.instruction_mix import instruction_mix
+from tracefix.trace.folder import Folder
+from tracefix.trace.footprint import SECTOR_BYTES, Footprint, read_footprint
+from tracefix.trace.header import Dims
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.reader import kernel_file_in
+
+Measure = TypeVar("Measure")
+# A warp can have this many sectors in flight with one instruction, so a few more cost no time.
+_FREE_SECTORS = 32
+
+
+class UncountableError(TracefixError):
+    """A kernel is missing or damaged, so that its instructions cannot be counted."""
+
+
+class Work(NamedTuple):
+    """What one launch does, apart from where its data is."""
+
+    # The kernel's name, grid size, block size, and shared memory for each thread block.
+    shape: tuple[str, Dims, Dims, int]
+    thread_instructions: int
+    # The warp instructions in each class.
+    mix: tuple[int, ...]
+    longest_warp: int
+    sector_accesses: int
+    # The size of the footprint.
+    sectors: int
+
+
+class Profile(NamedTuple):
+    """What one launch does, and where its data is."""
+
+    work: Work
+    footprint: Footprint
+
+
+def profile_kernel(kernel: Kernel) -> Profile:
+    """Return the profile of a kernel that has been scanned."""
+    header, footprint = kernel.header, read_footprint(kernel)
+    work = Work(
+        shape=(sys.intern(header.name), header.grid, header.block, header.shmem),
+        thread_instructions=kernel.body.thread_instructions,
+        mix=tuple(instruction_mix(kernel).values()),
+        longest_warp=footprint.longest_warp,
+        sector_accesses=footprint.sector_accesses,
+        sectors=footprint.size // SECTOR_BYTES,
+    )
+    return Profile(work, footprint)
+
+
+def thread_instructions(kernel: Kernel) -> int:
+    """Return the thread instructions of a kernel that has been scanned."""
+    return kernel.body.thread_instructions
+
+
+def measure_kernels(
+    folder: Folder, listed: Iterable[str], measure: Callable[[Kernel], Measure], runner: Runner
+) -> dict[str, Measure]:
+    """Scan and measure the kernels, and return the results by the name that the list gives."""
+    names = list(dict.fromkeys(listed))
+    files = (kernel_file_in(folder, folder.grouped_file(name) or name) for name in names)
+    results = check_files([FileCheck(file, COUNTING.rule_config) for file in files], runner, measure)
+    for name, result in zip(names, results, strict=True):
+        if result.description is None or errors(result.findings):
+            raise UncountableError(
+                f"{folder.path / name} is missing or damaged, so its instructions cannot be "
+                "counted: run tracefix check"
+            )
+    return {name: result.description for name, result in zip(names, results, strict=True)}
+
+
+def relative_difference(one: float, other: float, slack: float = 0) -> float:
+    """Return the difference of two amounts as a share of the larger one plus `slack`."""
+    return abs(one - other) / (max(one, other) + slack or 1)
+
+
+def work_difference(one: Work, other: Work) -> float:
+    """Return the largest relative difference between two launches of the same shape."""
+    changed = sum(abs(mine - theirs) for mine, theirs in zip(one.mix, other.mix, strict=True))
+    return max(
+        relative_difference(one.thread_instructions, other.thread_instructions),
+        changed / max(sum(one.mix), sum(other.mix), 1),
+        relative_difference(one.longest_warp, other.longest_warp),
+        relative_difference(one.sector_accesses, other.sector_accesses, _FREE_SECTORS),
+        relative_difference(one.sectors, other.sectors, _FREE_SECTORS),
+    )

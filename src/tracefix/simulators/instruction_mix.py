@@ -1,0 +1,37 @@
+"""A kernel's instruction mix, and the part of it that only waits."""
+
+from functools import lru_cache
+
+from tracefix.simulators.opcodes import INSTRUCTION_CLASSES, instruction_class
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.summaries import decode_shape, line_count_of
+
+
+@lru_cache(maxsize=1 << 15)
+def _class_of(shape_key: bytes) -> str:
+    return instruction_class(decode_shape(shape_key).base)
+
+
+def instruction_mix(kernel: Kernel) -> dict[str, int]:
+    """Return the number of warp instructions in each class."""
+    mix = dict.fromkeys(INSTRUCTION_CLASSES, 0)
+    for key, use in kernel.body.shapes.items():
+        mix[_class_of(key)] += line_count_of(use)
+    return mix
+
+
+def polling_instructions(kernel: Kernel) -> int:
+    """Return the number of warp instructions in loops that poll an mbarrier.
+
+    These are the tests of an mbarrier's phase, the sleeps between them, and one branch for each
+    TRYWAIT. All of them are in the class "control".
+    """
+    waits = trywaits = branches = 0
+    for key, use in kernel.body.shapes.items():
+        shape = decode_shape(key)
+        if shape.opcode.startswith(("SYNCS.PHASECHK", "NANOSLEEP.SYNCS")):
+            waits += line_count_of(use)
+            trywaits += line_count_of(use) if "TRYWAIT" in shape.opcode else 0
+        elif shape.base == "BRA":
+            branches += line_count_of(use)
+    return waits + min(trywaits, branches)

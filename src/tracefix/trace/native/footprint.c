@@ -1,0 +1,152 @@
+/* See footprint.h. */
+#include "footprint.h"
+
+#include <stdlib.h>
+
+#include "facts.h"
+
+/* Ranges are merged when there are this many. It is far above MAX_RANGES, because later thread
+   blocks usually fill the gaps that earlier ones leave. */
+#define MAX_PENDING_RANGES (1 << 17)
+/* No GPU has addresses this high, and below it no sum overflows. */
+#define ADDRESS_LIMIT (1ull << 62)
+
+static int compare_numbers(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Join each of the sorted ranges to the one before it, if they are less than `max_gap` bytes
+   apart, or the gap is one of the first `ties` of exactly that size. Return the bytes in the gaps
+   that were closed. */
+static uint64_t close_gaps(Array *array, uint64_t max_gap, size_t ties) {
+    Range *ranges = array->items;
+    uint64_t closed = 0;
+    size_t last = 0;
+    for (size_t i = 1; i < array->count; i++) {
+        uint64_t gap = ranges[i].start > ranges[last].end ? ranges[i].start - ranges[last].end : 0;
+        if (gap > max_gap || (gap == max_gap && !ties)) {
+            ranges[++last] = ranges[i];
+            continue;
+        }
+        ties -= gap == max_gap;
+        closed += gap;
+        if (ranges[i].end > ranges[last].end) ranges[last].end = ranges[i].end;
+    }
+    array->count = last + 1;
+    return closed;
+}
+
+/* Sort and merge the ranges, and close the smallest gaps until `limit` ranges are left. Add the
+   bytes in those gaps to `closed`. Return false if memory ran out. */
+static bool reduce_ranges(Array *array, size_t limit, uint64_t *closed) {
+    if (!array->count) return true;
+    qsort(array->items, array->count, sizeof(Range), compare_numbers); /* `start` comes first. */
+    close_gaps(array, 0, SIZE_MAX);
+    if (array->count <= limit) return true;
+
+    const Range *ranges = array->items;
+    size_t gap_count = array->count - 1, surplus = array->count - limit, ties = 1;
+    uint64_t *gaps = malloc(gap_count * sizeof *gaps);
+    if (!gaps) return false;
+    for (size_t i = 0; i < gap_count; i++) gaps[i] = ranges[i + 1].start - ranges[i].end;
+    qsort(gaps, gap_count, sizeof *gaps, compare_numbers);
+    uint64_t max_gap = gaps[surplus - 1];
+    while (ties < surplus && gaps[surplus - 1 - ties] == max_gap) ties++;
+    free(gaps);
+    *closed += close_gaps(array, max_gap, ties);
+    return true;
+}
+
+static bool add_range(Array *array, uint64_t start, uint64_t end) {
+    Range *last = array->count ? (Range *)array->items + array->count - 1 : NULL;
+    if (last && last->start <= start && start <= last->end) {
+        if (end > last->end) last->end = end;
+        return true;
+    }
+    /* Gaps closed here are not counted. If they stay untouched, so do the far larger ones that
+       `footprint_finish` closes. */
+    uint64_t closed = 0;
+    if (array->count == MAX_PENDING_RANGES &&
+        !reduce_ranges(array, MAX_PENDING_RANGES / 2, &closed))
+        return false;
+    Range *added = array_extend(array, 1, sizeof(Range));
+    if (added) *added = (Range){start, end};
+    return added != NULL;
+}
+
+static uint64_t distinct_sectors(const uint64_t *addresses, int lanes) {
+    uint64_t sectors[32], highest = 0;
+    int count = 0;
+    for (int lane = 0; lane < lanes; lane++) {
+        uint64_t sector = addresses[lane] / SECTOR_BYTES;
+        int earlier = sector > highest ? 0 : count;
+        while (earlier && sectors[earlier - 1] != sector) earlier--;
+        if (!earlier) sectors[count++] = sector;
+        if (sector > highest) highest = sector;
+    }
+    return (uint64_t)count;
+}
+
+static bool add_accesses(Footprint *footprint, const LineLayout *layout, const Line *line) {
+    int lanes = lane_count(line->mask);
+    unsigned width = access_width(line->opcode, line->opcode_length);
+    bool is_generic = base_is(line, "LD") || base_is(line, "ST") || base_is(line, "ATOM");
+    uint8_t space = is_generic ? memory_space(layout, line->addresses[0]) : SPACE_GLOBAL;
+    if (space == SPACE_LOCAL || base_is(line, "LDL") || base_is(line, "STL")) {
+        /* The simulator interleaves the lanes' local memory, wherever the trace puts it. */
+        footprint->sector_accesses += (lanes * width + SECTOR_BYTES - 1) / SECTOR_BYTES;
+        return true;
+    }
+    bool is_store = base_is(line, "STG") || base_is(line, "ST");
+    bool is_load = !is_store && (is_generic || base_is(line, "LDG") || line->role == ROLE_LDGSTS ||
+                                 base_is(line, "ATOMG") || base_is(line, "RED") ||
+                                 base_is(line, "REDG"));
+    if (space == SPACE_SHARED || !(is_load || is_store)) return true;
+
+    footprint->sector_accesses += distinct_sectors(line->addresses, lanes);
+    for (int lane = 0; lane < lanes; lane++) {
+        uint64_t start = line->addresses[lane] % ADDRESS_LIMIT, end = start + width;
+        if (is_load) {
+            start -= start % SECTOR_BYTES;
+            end += -end % SECTOR_BYTES;
+        }
+        if (!add_range(is_load ? &footprint->loads : &footprint->stores, start, end)) return false;
+    }
+    return true;
+}
+
+static bool add_line(Footprint *footprint, const LineLayout *layout, const uint8_t *start,
+                     const uint8_t *end) {
+    Line line;
+    if (end > start && end[-1] == '\r') end--;
+    if (end - start > MAX_LINE || parse_line(layout, start, end, &line)) {
+        if (starts_with(start, end - start, "warp")) footprint->warp_length = 0;
+        return true;
+    }
+    if (++footprint->warp_length > footprint->longest_warp) footprint->longest_warp++;
+    if (!line.mask || line.key.mode == MODE_NONE) return true;
+    if (line.key.mode != MODE_TMA) return add_accesses(footprint, layout, &line);
+    footprint->tma_lines++;
+    return true;
+}
+
+bool footprint_add(Footprint *footprint, const LineLayout *layout, const uint8_t *start,
+                   const uint8_t *end) {
+    while (start < end) {
+        const uint8_t *newline = memchr(start, '\n', end - start);
+        if (!add_line(footprint, layout, start, newline ? newline : end)) return false;
+        start = newline ? newline + 1 : end;
+    }
+    return true;
+}
+
+bool footprint_finish(Footprint *footprint) {
+    return reduce_ranges(&footprint->loads, MAX_RANGES, &footprint->gap_bytes) &&
+           reduce_ranges(&footprint->stores, MAX_RANGES, &footprint->gap_bytes);
+}
+
+void footprint_free(Footprint *footprint) {
+    free(footprint->loads.items);
+    free(footprint->stores.items);
+}

@@ -1,0 +1,41 @@
+/* The global memory that a kernel loads and stores, as a bounded number of address ranges. */
+#ifndef TRACEFIX_FOOTPRINT_H
+#define TRACEFIX_FOOTPRINT_H
+
+#include "line.h"
+#include "storage.h"
+
+/* The unit in which the caches fetch data. */
+#define SECTOR_BYTES 32
+/* The most ranges that a finished footprint has for loads, and again for stores. */
+#define MAX_RANGES 256
+
+/* The bytes from `start` up to, but not including, `end`. */
+typedef struct {
+    uint64_t start, end;
+} Range;
+
+/* It starts as all zero. */
+typedef struct {
+    /* Arrays of Range. Loads are rounded out to sectors, and stores are exact. */
+    Array loads, stores;
+    /* The sectors that each instruction touches, summed over all instructions. */
+    uint64_t sector_accesses;
+    /* The bytes within the ranges that were never touched, and are there only to bound the count. */
+    uint64_t gap_bytes;
+    /* The active TMA instructions, whose addresses are not in the ranges. */
+    uint64_t tma_lines;
+    /* The instructions of the longest warp, and of the current one. */
+    uint64_t longest_warp, warp_length;
+} Footprint;
+
+/* Add the complete lines in [start, end). Return false if memory ran out. */
+bool footprint_add(Footprint *footprint, const LineLayout *layout, const uint8_t *start,
+                   const uint8_t *end);
+
+/* Sort and merge the ranges, and reduce them to MAX_RANGES. Return false if memory ran out. */
+bool footprint_finish(Footprint *footprint);
+
+void footprint_free(Footprint *footprint);
+
+#endif
