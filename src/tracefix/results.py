@@ -43,6 +43,25 @@ class Change:
 
 
 @dataclass
+class Sample:
+    """How much of a run `select` kept with `sample`, `unique` or `blocks`.
+
+    The last two attributes are None if some kernels are missing or damaged.
+
+    Attributes:
+        launches: The number of launches that it was chosen from, after the other filters.
+        launches_kept: The number of launches that were written.
+        work_kept: The fraction of the thread instructions that was written, from 0 to 1.
+        instruction_error: The relative error of the weighted thread instructions, such as -0.01.
+    """
+
+    launches: int
+    launches_kept: int
+    work_kept: float | None = None
+    instruction_error: float | None = None
+
+
+@dataclass
 class Result:
     """The result of `repair`, `process`, `select` or `convert`.
 
@@ -53,6 +72,7 @@ class Result:
             a dry run, those that would have been written.
         dry_run: Whether this was a dry run, which writes nothing.
         undoable: The folders in which `undo` would restore the original files.
+        sample: How much was kept, if `select` was given `sample`, `unique` or `blocks`.
     """
 
     report: Report = field(default_factory=Report)
@@ -60,6 +80,7 @@ class Result:
     written: list[str] = field(default_factory=list)
     dry_run: bool = False
     undoable: list[str] = field(default_factory=list)
+    sample: Sample | None = None
 
     @property
     def ok(self) -> bool:
@@ -200,6 +221,38 @@ class Stats:
     repeat: Repeat | None
     findings: list[Finding]
     notices: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Metric:
+    """One figure of an `Estimate`.
+
+    Attributes:
+        estimate: The value for the whole run. It is None if the sample cannot give it.
+        reliable: Whether there is evidence that the value is within 10% of a full simulation's.
+        reason: Why it is or is not reliable, as a sentence.
+    """
+
+    estimate: float | None
+    reliable: bool
+    reason: str
+
+
+@dataclass
+class Estimate:
+    """The result of `estimate`.
+
+    Attributes:
+        folder: The path of the sample.
+        launches: The number of launches that the sample stands for.
+        launches_simulated: The number of launches in the sample.
+        metrics: The figures by their names in the log, such as "gpu_sim_cycle".
+    """
+
+    folder: str
+    launches: int
+    launches_simulated: int
+    metrics: dict[str, Metric]
 
 
 @dataclass

@@ -9,8 +9,8 @@ from tracefix.cli.lazy_help import CommandWithExample
 from tracefix.cli.writing import run_writing_command
 
 _EXAMPLE = """
-    # Keep one launch of each kernel, and only its first two thread blocks.
-    tracefix select traces --unique --blocks 2 -o sample
+    # Keep representative launches. After simulating them, run tracefix estimate.
+    tracefix select traces --sample -o sample
 """
 
 
@@ -36,10 +36,16 @@ _EXAMPLE = """
     help="Leave out the kernels that match PATTERN, in the same way as for --name.",
 )
 @click.option(
+    "--sample",
+    is_flag=True,
+    help="Keep representative launches, cold and warm, from whose simulation "
+    "`tracefix estimate` works out the whole run.",
+)
+@click.option(
     "--unique",
     is_flag=True,
     help="Keep only the first launch with each name, grid size and block size. "
-    "weights.csv says how many launches each one stands for.",
+    "weights.csv says how many launches each one stands for. For estimates, use --sample.",
 )
 @click.option(
     "--blocks",

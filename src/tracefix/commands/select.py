@@ -25,6 +25,7 @@ def select(
     kernels: str | None = None,
     name: Sequence[str] = (),
     exclude: Sequence[str] = (),
+    sample: bool = False,
     unique: bool = False,
     blocks: int | None = None,
     reproduce: str | None = None,
@@ -38,17 +39,22 @@ def select(
         kernels: The numbers of the kernels to keep, as in "1-20,31".
         name: Regular expressions. A kernel is kept if one matches its name or is its kind.
         exclude: Regular expressions for the kernels to leave out.
+        sample: Keep representative launches, and write `weights.csv` for `estimate`.
         unique: Keep one launch of each kernel, grid and block, and write `weights.csv`.
         blocks: Keep only this many thread blocks of each kernel, and write `weights.csv`.
         reproduce: The name of a rule. Write the smallest folder that still has its finding.
         options: See `CheckOptions`.
     """
     reject_unknown(options, CheckOptions)
-    filters = Filters(kernels, as_strings(name), as_strings(exclude), unique, blocks)
+    filters = Filters(kernels, as_strings(name), as_strings(exclude), unique, blocks, sample)
     plan = OutputPlan("select", path, output, resume_key=filters.resume_key(reproduce))
     folder = _only_folder(plan)
     if blocks is not None and blocks < 1:
         raise TracefixError("--blocks must be 1 or more")
+    if sample and (unique or blocks):
+        raise TracefixError(
+            "--sample cannot be combined with --unique or --blocks, which would spoil its estimate"
+        )
     if reproduce is not None:
         if filters != Filters():
             raise TracefixError(
@@ -56,11 +62,10 @@ def select(
             )
         job = Minimizer(reproduce, folder, options).write
         return plan.run([folder], job, report_skipped_folder)
-    selection = Selection(folder, filters, SettingsFinder(options).for_folder(folder))
+    settings = SettingsFinder(options).for_folder(folder)
     with Runner([folder.absolute], **run_options(options)) as runner:
-        return plan.run(
-            [folder], partial(selection.write, runner=runner, root=plan.root), report_skipped_folder
-        )
+        selection = Selection(folder, filters, settings, runner)
+        return plan.run([folder], partial(selection.write, root=plan.root), report_skipped_folder)
 
 
 def _only_folder(plan: OutputPlan) -> Folder:

@@ -17,6 +17,7 @@ def convert_folder(
     results = export_kernels(folder, listed_launches(folder), context, runner, destination)
     destination.copy_statistics(folder)
     new_names = {name: result.name for name, result in results.items() if result.name}
+    destination.carry_weights(folder, (listing.renamed(new_names) for listing in folder.lists))
     for listing in folder.lists:
         destination.write_list(listing, listing.renamed(new_names), [], folder)
     report_export(folder, results, destination, BUILT_IN_ONLY, root)

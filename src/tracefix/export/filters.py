@@ -13,6 +13,7 @@ from tracefix.trace.folder import Folder
 from tracefix.trace.header import Dims
 from tracefix.trace.kernel_kinds import guess_kind
 from tracefix.trace.reader import kernel_file_in, open_kernel_file
+from tracefix.trace.weights import Evidence
 
 _RANGE = re.compile(r"(?P<low>\d{1,18})(?: *(?P<dash>-) *(?P<high>\d{1,18})?)?")
 
@@ -24,8 +25,9 @@ class ListedLaunch(NamedTuple):
     name: str = ""
     grid: Dims = (0, 0, 0)
     block: Dims = (0, 0, 0)
-    # How many launches it stands for.
-    launches: int = 1
+    # The positions of the launches that it stands for, and how it differs from them.
+    stands_for: tuple[int, ...] = ()
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ class Filters:
     excluded: tuple[str, ...] = ()
     unique: bool = False
     blocks: int | None = None
+    sample: bool = False
+
+    @property
+    def scales(self) -> bool:
+        """Whether the kept launches stand for more than themselves, and so need weights."""
+        return bool(self.unique or self.blocks or self.sample)
 
     def resume_key(self, reproduce: str | None) -> str:
         """Return `OutputPlan.resume_key`, in the words that release 1.0.0 stored."""
@@ -44,17 +52,20 @@ class Filters:
             f"(_Filters(kernels={self.kernels!r}, names={self.names!r}, "
             f"excluded={self.excluded!r}, unique={self.unique!r}, blocks={self.blocks!r}), "
             f"{reproduce!r})"
-        )
+        ) + (" --sample" if self.sample else "")
 
 
 def choose_launches(
-    folder: Folder, filters: Filters, settings: Settings
+    folder: Folder, filters: Filters, settings: Settings, needs_headers: bool
 ) -> dict[int, ListedLaunch]:
-    """Return the launches that pass every filter, by their position among the list's kernels."""
-    launches = dict(enumerate(map(ListedLaunch, listed_launches(folder))))
+    """Return the launches with the wanted numbers and names, by their position in the list."""
+    launches = {
+        position: ListedLaunch(file, stands_for=(position,))
+        for position, file in enumerate(listed_launches(folder))
+    }
     if filters.kernels is not None:
         launches = _in_ranges(launches, filters.kernels)
-    if filters.names or filters.excluded or filters.unique or filters.blocks:
+    if filters.names or filters.excluded or needs_headers:
         launches = {position: _with_header(folder, launch) for position, launch in launches.items()}
     present = {launch.name for launch in launches.values()}
     wanted = _matching(filters.names, present, settings, "--name") if filters.names else present
@@ -62,7 +73,7 @@ def choose_launches(
     launches = {position: launch for position, launch in launches.items() if launch.name in wanted}
     if not launches:
         raise TracefixError("--exclude leaves no kernel")
-    return _first_of_each_shape(launches) if filters.unique else launches
+    return launches
 
 
 def _in_ranges(launches: dict[int, ListedLaunch], ranges: str) -> dict[int, ListedLaunch]:
@@ -129,12 +140,13 @@ def _matching(
     return matched
 
 
-def _first_of_each_shape(launches: dict[int, ListedLaunch]) -> dict[int, ListedLaunch]:
+def first_of_each_shape(launches: dict[int, ListedLaunch]) -> dict[int, ListedLaunch]:
+    """Return the first launch with each name, grid size and block size, standing for them all."""
     positions_by_shape: dict[tuple[str, Dims, Dims], list[int]] = {}
     for position, launch in launches.items():
         shape = (launch.name or launch.file, launch.grid, launch.block)
         positions_by_shape.setdefault(shape, []).append(position)
     return {
-        positions[0]: launches[positions[0]]._replace(launches=len(positions))
+        positions[0]: launches[positions[0]]._replace(stands_for=tuple(positions))
         for positions in positions_by_shape.values()
     }

@@ -28,6 +28,7 @@ from tracefix.rules.compat.unsupported_format import UnsupportedFormat
 from tracefix.rules.lists.missing_kernel import MissingKernel
 from tracefix.rules.lists.unsafe_name import UnsafeName
 from tracefix.rules.policy import Policy
+from tracefix.sampling.work import thread_instructions
 from tracefix.storage.output import Destination, conversion_change, journal_reasons
 from tracefix.storage.staging import InputFile, Staged, copy_to_temp_file, stage, write_temp_file
 from tracefix.trace import names
@@ -40,7 +41,7 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import KernelFile, open_kernel_file
 from tracefix.trace.trace_file import TraceFile
 
-_SCALED = "results are those of part of the kernel: scale them by weights.csv"
+_SCALED = "results are those of part of the kernel: weights.csv scales only its instructions"
 # Compressing text takes about this many times as long as checking it.
 _CONVERSION_COST = 16
 
@@ -69,6 +70,8 @@ class Exported(NamedTuple):
     refusal: str | None = None
     # The number of thread blocks that it was shortened to, if it was.
     blocks: int | None = None
+    # Those of the kernel as it was written. None if it has no readable header.
+    thread_instructions: int | None = None
 
 
 class _Rewritten(NamedTuple):
@@ -176,10 +179,10 @@ def _export(file: KernelFile, context: ExportContext) -> Exported:
     written = KernelFile(name, temp_path, 0, None)
     if not context.blocks:
         written = written._replace(row=file.row, origin=file.origin)
-    findings = check_file(written, context.rule_config).findings
+    findings, instructions = check_file(written, context.rule_config, thread_instructions)
     staged = stage(name, temp_path, journal_reasons(changes), like=file.path)
     staged = staged.as_kernel_from(InputFile.read(file.path, status, None if rewritten else staged))
-    return Exported(name, findings, changes, staged, refusal, blocks)
+    return Exported(name, findings, changes, staged, refusal, blocks, instructions)
 
 
 def _rewrite(

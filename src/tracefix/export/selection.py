@@ -1,51 +1,103 @@
 """The workflow of `select`: writing the chosen launches, their weights and their list."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from itertools import count
 
 from tracefix.config.settings import Settings
-from tracefix.export.filters import Filters, choose_launches
-from tracefix.export.kernels import ExportContext, export_kernels, listed_launches, report_export
-from tracefix.export.weights import WEIGHTS, weights_file
+from tracefix.export.filters import Filters, ListedLaunch, choose_launches, first_of_each_shape
+from tracefix.export.kernels import (
+    ExportContext,
+    Exported,
+    export_kernels,
+    listed_launches,
+    report_export,
+)
+from tracefix.export.sample import describe_accuracy, sample_launches
+from tracefix.export.weights import SourceWeights, selection_weights
 from tracefix.parallel.runner import Runner
-from tracefix.results import Change
+from tracefix.results import Change, Sample
+from tracefix.sampling.work import UncountableError, measure_kernels, thread_instructions
 from tracefix.storage.output import Destination, lists_as_read
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList, kernel_entry
+from tracefix.trace.weights import WEIGHTS, Weight, weights_to_bytes
 
 
 class Selection:
     """The launches of one folder that pass the filters."""
 
-    def __init__(self, folder: Folder, filters: Filters, settings: Settings) -> None:
+    def __init__(
+        self, folder: Folder, filters: Filters, settings: Settings, runner: Runner
+    ) -> None:
         """Choose the launches now, so that a wrong filter is refused before anything is written."""
-        self._filters, self._settings = filters, settings
-        self._launches = choose_launches(folder, filters, settings)
+        self._filters, self._settings, self._runner = filters, settings, runner
+        self._source = SourceWeights(folder)
+        self._has_weights = filters.scales or bool(self._source.rows)
+        # The launches that the selection stands for, and those of them that it keeps.
+        self._covered = self._kept = choose_launches(folder, filters, settings, self._has_weights)
+        # The thread instructions of the covered kernels. It is empty if they were not counted.
+        self._instructions: dict[str, int] = {}
+        self._explanation = ""
+        if filters.sample:
+            sampled = sample_launches(folder, self._covered, self._source, runner)
+            self._kept, self._instructions, self._explanation = sampled
+        elif filters.scales:
+            files = (launch.file for launch in self._covered.values())
+            with suppress(UncountableError):
+                self._instructions = measure_kernels(folder, files, thread_instructions, runner)
+            if filters.unique:
+                self._kept = first_of_each_shape(self._covered)
 
-    def write(self, folder: Folder, destination: Destination, runner: Runner, root: str) -> None:
+    def write(self, folder: Folder, destination: Destination, root: str) -> None:
         """Write the selection, and add what was done to the destination's result."""
         assert destination.staging is not None
         blocks = self._filters.blocks
         context = ExportContext(self._settings.rule_config, destination.staging, blocks=blocks)
-        files = [launch.file for launch in self._launches.values()]
-        results = export_kernels(folder, files, context, runner, destination)
+        files = [launch.file for launch in self._kept.values()]
+        results = export_kernels(folder, files, context, self._runner, destination)
 
         new_names = {name: result.name for name, result in results.items() if result.name}
         kept = {
-            position: launch
-            for position, launch in self._launches.items()
-            if launch.file in new_names
+            position: launch for position, launch in self._kept.items() if launch.file in new_names
         }
         template = f"kept {{count}} of {len(listed_launches(folder)):,} launches"
-        destination.record_changes([Change("select", names.MAIN_LIST, template, len(kept))])
+        change = Change("select", names.MAIN_LIST, template, len(kept))
         sources = lists_as_read(folder)
-        if self._filters.unique or blocks:
-            weights = weights_file(kept.values(), results)
-            destination.write(WEIGHTS, weights, ["weights"], sources)
+        if self._has_weights:
+            weights = selection_weights(kept, results, self._source)
+            destination.write(WEIGHTS, weights_to_bytes(weights), ["weights"], sources)
+            if self._filters.scales:
+                destination.result.sample = self._summarise(kept, weights, results)
+            change.accuracy = self._accuracy(destination.result.sample)
+        destination.record_changes([change])
         listing = _selected_list(folder, kept.keys(), new_names)
         destination.write(names.MAIN_LIST, listing.to_bytes(), ["selected"], sources)
         report_export(folder, results, destination, self._settings, root)
+
+    def _summarise(
+        self, kept: dict[int, ListedLaunch], weights: list[Weight], results: dict[str, Exported]
+    ) -> Sample:
+        sample = Sample(len(self._covered), len(kept))
+        if not self._instructions:
+            return sample
+        counts = {at: self._instructions[launch.file] for at, launch in self._covered.items()}
+        written = [results[launch.file].thread_instructions or 0 for launch in kept.values()]
+        actual = sum(self._source.weight(at) * counted for at, counted in counts.items())
+        weighted = sum(row.weight * counted for row, counted in zip(weights, written, strict=True))
+        sample.work_kept = sum(written) / (sum(counts.values()) or 1)
+        sample.instruction_error = (weighted - actual) / (actual or 1)
+        return sample
+
+    def _accuracy(self, sample: Sample | None) -> str:
+        sentences = [self._explanation, describe_accuracy(sample, self._filters) if sample else ""]
+        if not self._source.is_whole_run:
+            sentences.append(
+                f"The source is itself a selection. Its {WEIGHTS} is multiplied in, and its error "
+                "comes on top."
+            )
+        return " ".join(filter(None, sentences))
 
 
 def _selected_list(

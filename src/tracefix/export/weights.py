@@ -1,28 +1,55 @@
-"""Writing `weights.csv`, which says what each kept launch stands for."""
+"""Working out the weights of a selection, on top of any that its source already has."""
 
-import csv
-import io
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from tracefix.display import spreadsheet_text
 from tracefix.export.filters import ListedLaunch
-from tracefix.export.kernels import Exported
+from tracefix.export.kernels import Exported, listed_launches
 from tracefix.trace.demangle import short_name
+from tracefix.trace.folder import Folder
+from tracefix.trace.weights import Weight, read_weights, require_weights
 
-WEIGHTS = "weights.csv"
+
+class SourceWeights:
+    """What each launch of the source stands for: itself, unless `select` wrote the source too."""
+
+    def __init__(self, folder: Folder) -> None:
+        rows = read_weights(folder)
+        # By position among the list's kernels. It is empty if the source has no weights.
+        self.rows = [] if rows is None else require_weights(folder, rows, listed_launches(folder))
+
+    def weight(self, position: int) -> float:
+        """Return what the counts of a launch are multiplied by."""
+        return self.rows[position].weight if self.rows else 1
+
+    def launches(self, position: int) -> int:
+        """Return how many traced launches a launch stands for."""
+        return self.rows[position].launches if self.rows else 1
+
+    @property
+    def is_whole_run(self) -> bool:
+        """Whether every launch stands only for itself."""
+        return all(row.weight == 1 for row in self.rows)
 
 
-def weights_file(kept: Iterable[ListedLaunch], results: dict[str, Exported]) -> bytes:
-    """Return the file's content. `results` says what was written for each kernel."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["file", "name", "launches", "blocks", "blocks_kept", "weight"])
-    for launch in kept:
-        blocks = max(math.prod(launch.grid), 1)
-        result = results[launch.file]
+def selection_weights(
+    kept: Mapping[int, ListedLaunch], results: Mapping[str, Exported], source: SourceWeights
+) -> list[Weight]:
+    """Return the row of each kept launch. `results` says what was written for each kernel."""
+    rows = []
+    for position, launch in kept.items():
+        result, blocks = results[launch.file], max(math.prod(launch.grid), 1)
         blocks_kept = result.blocks or blocks
-        weight = launch.launches * blocks / blocks_kept
-        labels = map(spreadsheet_text, (result.name or "", short_name(launch.name)))
-        writer.writerow([*labels, launch.launches, blocks, blocks_kept, f"{weight:.10g}"])
-    return text.getvalue().encode()
+        rows.append(
+            Weight(
+                file=result.name or "",
+                name=spreadsheet_text(short_name(launch.name)),
+                launches=sum(map(source.launches, launch.stands_for)),
+                blocks=source.rows[position].blocks if source.rows else blocks,
+                blocks_kept=blocks_kept,
+                weight=sum(map(source.weight, launch.stands_for)) * blocks / blocks_kept,
+                evidence=launch.evidence,
+            )
+        )
+    return rows

@@ -63,6 +63,7 @@ class FolderRepair:
             lists.append(
                 destination.write_list(repair.before, repair.after, repair.changes, folder)
             )
+        destination.carry_weights(folder, lists)
         left = _what_is_left(folder, settings, lists, results, destination)
         add_verdict(destination.result.report, left, self.root)
         destination.add_notices(self._notices(folder, results, left.findings))

@@ -17,8 +17,8 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import kernel_file_in
 
 Measure = TypeVar("Measure")
-# A warp can have this many sectors in flight with one instruction, so a few more cost no time.
-_FREE_SECTORS = 32
+# One instruction can make this many accesses, so a few more or less hardly change a kernel's time.
+_FREE_ACCESSES = 32
 
 
 class UncountableError(TracefixError):
@@ -34,6 +34,7 @@ class Work(NamedTuple):
     # The warp instructions in each class.
     mix: tuple[int, ...]
     longest_warp: int
+    bank_passes: int
     sector_accesses: int
     # The size of the footprint.
     sectors: int
@@ -54,6 +55,7 @@ def profile_kernel(kernel: Kernel) -> Profile:
         thread_instructions=kernel.body.thread_instructions,
         mix=tuple(instruction_mix(kernel).values()),
         longest_warp=footprint.longest_warp,
+        bank_passes=footprint.bank_passes,
         sector_accesses=footprint.sector_accesses,
         sectors=footprint.size // SECTOR_BYTES,
     )
@@ -93,6 +95,7 @@ def work_difference(one: Work, other: Work) -> float:
         relative_difference(one.thread_instructions, other.thread_instructions),
         changed / max(sum(one.mix), sum(other.mix), 1),
         relative_difference(one.longest_warp, other.longest_warp),
-        relative_difference(one.sector_accesses, other.sector_accesses, _FREE_SECTORS),
-        relative_difference(one.sectors, other.sectors, _FREE_SECTORS),
+        relative_difference(one.bank_passes, other.bank_passes, _FREE_ACCESSES),
+        relative_difference(one.sector_accesses, other.sector_accesses, _FREE_ACCESSES),
+        relative_difference(one.sectors, other.sectors, _FREE_ACCESSES),
     )

@@ -13,6 +13,7 @@ from tracefix.storage.transaction import Transaction, file_changed_error
 from tracefix.trace.containers import ContainerName
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList, parse_list
+from tracefix.trace.weights import WEIGHTS, renamed_weights
 
 
 @dataclass
@@ -79,15 +80,27 @@ class Destination:
 
     def copy_statistics(self, folder: Folder) -> None:
         """Copy the tracer's statistics files, if this is an output."""
-        if not self.is_copy:
-            return
         for name in folder.stats_files:
-            if os.path.isfile(path := folder.path_of(name)) and os.access(path, os.R_OK):
-                self.record_write(name)
-                if staging := self.staging:
-                    sources = (InputFile.read(path),)
-                    staged = stage(name, copy_to_temp_file(staging, path), journal_reasons([]))
-                    self.commit([staged._replace(sources=sources)])
+            self._copy(folder, name)
+
+    def carry_weights(self, folder: Folder, lists: Iterable[KernelList]) -> None:
+        """Keep a selection's `weights.csv` with its kernels, which now have the lists' names."""
+        listed = (entry.name for listing in lists for entry in listing.kernels)
+        if data := renamed_weights(folder, listed):
+            path = folder.path_of(WEIGHTS)
+            like = None if self.is_copy else path
+            self.write(WEIGHTS, data, ["weights"], [InputFile.read(path)], like)
+        else:
+            self._copy(folder, WEIGHTS)
+
+    def _copy(self, folder: Folder, name: str) -> None:
+        path = folder.path_of(name)
+        if self.is_copy and os.path.isfile(path) and os.access(path, os.R_OK):
+            self.record_write(name)
+            if staging := self.staging:
+                sources = (InputFile.read(path),)
+                staged = stage(name, copy_to_temp_file(staging, path), journal_reasons([]))
+                self.commit([staged._replace(sources=sources)])
 
     def write_list(
         self,

@@ -200,7 +200,7 @@ def line_shape(layout: _LineLayout, text: bytes, /) -> bytes:
 
 def footprint(
     layout: _LineLayout, pieces: Iterable[bytes], /
-) -> tuple[bytes, bytes, int, int, int, int]:
+) -> tuple[bytes, bytes, int, int, int, int, int]:
     """Return the fields of `footprint.Footprint` for a body, given in pieces of complete lines."""
 
 def access_width(opcode: str, /) -> int:

@@ -21,9 +21,11 @@ class Footprint(NamedTuple):
     stores: bytes
     # The sectors that each instruction touches, summed over all instructions.
     sector_accesses: int
+    # The passes that each shared memory access needs because of bank conflicts, summed.
+    bank_passes: int
     # The bytes within the ranges that were never touched. Only scattered accesses leave any.
     gap_bytes: int
-    # The number of TMA instructions, whose addresses are not in the ranges.
+    # The number of TMA instructions, of which the loads have only one sector each.
     tma_lines: int
     # The number of instructions in the longest warp.
     longest_warp: int

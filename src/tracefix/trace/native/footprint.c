@@ -10,6 +10,7 @@
 #define MAX_PENDING_RANGES (1 << 17)
 /* No GPU has addresses this high, and below it no sum overflows. */
 #define ADDRESS_LIMIT (1ull << 62)
+#define SHARED_BANKS 32
 
 static int compare_numbers(const void *left, const void *right) {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
@@ -75,17 +76,27 @@ static bool add_range(Array *array, uint64_t start, uint64_t end) {
     return added != NULL;
 }
 
-static uint64_t distinct_sectors(const uint64_t *addresses, int lanes) {
-    uint64_t sectors[32], highest = 0;
+/* Write the distinct values of `address / unit` to `units`, and return their number. */
+static int distinct_units(const Line *line, unsigned unit, uint64_t units[32]) {
+    uint64_t highest = 0;
     int count = 0;
-    for (int lane = 0; lane < lanes; lane++) {
-        uint64_t sector = addresses[lane] / SECTOR_BYTES;
-        int earlier = sector > highest ? 0 : count;
-        while (earlier && sectors[earlier - 1] != sector) earlier--;
-        if (!earlier) sectors[count++] = sector;
-        if (sector > highest) highest = sector;
+    for (int lane = 0, lanes = lane_count(line->mask); lane < lanes; lane++) {
+        uint64_t value = line->addresses[lane] / unit;
+        int earlier = value > highest ? 0 : count;
+        while (earlier && units[earlier - 1] != value) earlier--;
+        if (!earlier) units[count++] = value;
+        if (value > highest) highest = value;
     }
-    return (uint64_t)count;
+    return count;
+}
+
+/* Return the most words that a shared memory access needs from one bank. */
+static unsigned bank_passes(const Line *line) {
+    uint64_t words[32];
+    unsigned in_bank[SHARED_BANKS] = {0}, most = 0;
+    for (int i = 0, count = distinct_units(line, 4, words); i < count; i++)
+        if (++in_bank[words[i] % SHARED_BANKS] > most) most++;
+    return most;
 }
 
 static bool add_accesses(Footprint *footprint, const LineLayout *layout, const Line *line) {
@@ -98,13 +109,19 @@ static bool add_accesses(Footprint *footprint, const LineLayout *layout, const L
         footprint->sector_accesses += (lanes * width + SECTOR_BYTES - 1) / SECTOR_BYTES;
         return true;
     }
+    if (space == SPACE_SHARED || base_is(line, "LDS") || base_is(line, "STS") ||
+        base_is(line, "ATOMS")) {
+        footprint->bank_passes += bank_passes(line);
+        return true;
+    }
     bool is_store = base_is(line, "STG") || base_is(line, "ST");
     bool is_load = !is_store && (is_generic || base_is(line, "LDG") || line->role == ROLE_LDGSTS ||
                                  base_is(line, "ATOMG") || base_is(line, "RED") ||
                                  base_is(line, "REDG"));
-    if (space == SPACE_SHARED || !(is_load || is_store)) return true;
+    if (!is_load && !is_store) return true;
 
-    footprint->sector_accesses += distinct_sectors(line->addresses, lanes);
+    uint64_t sectors[32];
+    footprint->sector_accesses += distinct_units(line, SECTOR_BYTES, sectors);
     for (int lane = 0; lane < lanes; lane++) {
         uint64_t start = line->addresses[lane] % ADDRESS_LIMIT, end = start + width;
         if (is_load) {
@@ -127,8 +144,10 @@ static bool add_line(Footprint *footprint, const LineLayout *layout, const uint8
     if (++footprint->warp_length > footprint->longest_warp) footprint->longest_warp++;
     if (!line.mask || line.key.mode == MODE_NONE) return true;
     if (line.key.mode != MODE_TMA) return add_accesses(footprint, layout, &line);
+    /* One address is enough to tell a transfer of new data from a repeated one. */
     footprint->tma_lines++;
-    return true;
+    uint64_t sector = line.tma_address % ADDRESS_LIMIT / SECTOR_BYTES * SECTOR_BYTES;
+    return !sector || add_range(&footprint->loads, sector, sector + SECTOR_BYTES);
 }
 
 bool footprint_add(Footprint *footprint, const LineLayout *layout, const uint8_t *start,

@@ -21,9 +21,11 @@ typedef struct {
     Array loads, stores;
     /* The sectors that each instruction touches, summed over all instructions. */
     uint64_t sector_accesses;
-    /* The bytes within the ranges that were never touched, and are there only to bound the count. */
+    /* The passes that each shared memory access needs because of bank conflicts, summed. */
+    uint64_t bank_passes;
+    /* The untouched bytes within the ranges, which are there only to bound their number. */
     uint64_t gap_bytes;
-    /* The active TMA instructions, whose addresses are not in the ranges. */
+    /* The active TMA instructions, of which the loads have only one sector each. */
     uint64_t tma_lines;
     /* The instructions of the longest warp, and of the current one. */
     uint64_t longest_warp, warp_length;

@@ -60,17 +60,19 @@ static bool take_tma(const LineLayout *layout, Cursor *c, Line *line) {
     uint64_t value, multicast, out_of_bounds, base, count;
     if (!take_unsigned(c, &value) || !take_address(c, &value)) return false;
     line->mbarrier = (uint32_t)value;
+    line->tma_address = 0;
     if (!take_bounded(c, 1, &multicast) || (multicast && !take_address(c, &value))) return false;
     if (!take_unsigned(c, &value) || !take_unsigned(c, &out_of_bounds)) return false;
     /* The tracer counts every address, but lists only the global ones that are within bounds. */
     bool may_list_fewer = out_of_bounds || opcode_has(line, ".S.S");
     if (take_word(c, "3")) {
         if (!take_unsigned(c, &count)) return false;
-        while (count && (may_list_fewer ? take_prefixed_address : take_address)(c, &value))
-            count--;
+        for (; count && (may_list_fewer ? take_prefixed_address : take_address)(c, &value); count--)
+            line->tma_address = value;
         return !count || may_list_fewer;
     }
     if (!take_word(c, "4") || !take_address(c, &base) || !take_unsigned(c, &count)) return false;
+    line->tma_address = base;
     uint64_t listed = may_list_fewer || !base ? numbers_before_immediates(layout, *c) : count;
     for (uint64_t i = 1; i < count && i <= listed; i++)
         if (!take_signed(c, &value)) return false;

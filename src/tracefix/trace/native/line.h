@@ -38,6 +38,7 @@ typedef struct {
     const uint8_t *body, *mask_at, *opcode, *addresses_at, *tail_at;
     size_t opcode_length;   /* At most MAX_OPCODE. */
     uint32_t mbarrier;      /* Set only in the TMA form. */
+    uint64_t tma_address;   /* Set only in the TMA form: one of its global addresses, or 0. */
     uint64_t addresses[32]; /* One for each active lane, in order. */
     const uint8_t *error_at;
 } Line;

@@ -25,6 +25,7 @@ static PyObject *py_from_Footprint(const Footprint *footprint) {
         py_from_ranges(&footprint->loads),
         py_from_ranges(&footprint->stores),
         py_from_uint64_t(&footprint->sector_accesses),
+        py_from_uint64_t(&footprint->bank_passes),
         py_from_uint64_t(&footprint->gap_bytes),
         py_from_uint64_t(&footprint->tma_lines),
         py_from_uint64_t(&footprint->longest_warp),
