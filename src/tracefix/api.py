@@ -5,6 +5,7 @@ from tracefix.commands.check import check
 from tracefix.commands.clean import clean
 from tracefix.commands.convert import convert
 from tracefix.commands.diagnose import diagnose
+from tracefix.commands.estimate import estimate
 from tracefix.commands.process import process
 from tracefix.commands.repair import repair
 from tracefix.commands.rules import rules
@@ -18,11 +19,14 @@ from tracefix.results import (
     Change,
     Cleaned,
     Diagnosis,
+    Estimate,
     KernelStats,
+    Metric,
     RecordedCommand,
     Repeat,
     Result,
     RuleText,
+    Sample,
     ShownLine,
     Stats,
     Undone,
@@ -46,6 +50,7 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "stats",
     "show",
     "select",
+    "estimate",
     "convert",
     "rules",
     # What they return
@@ -62,6 +67,9 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "Stats",
     "KernelStats",
     "Repeat",
+    "Sample",
+    "Estimate",
+    "Metric",
     "WarpView",
     "ShownLine",
     "RuleText",

@@ -167,6 +167,8 @@ class KernelStats:
         thread_instructions: The number of active lanes, summed over all instruction lines.
         mix: The number of warp instructions in each class, such as "memory" or "tensor".
         launches: The number of launches that these counts cover.
+        polling: The number of warp instructions in loops that poll an mbarrier. `mix` counts them
+            as "control".
     """
 
     file: str
@@ -181,6 +183,7 @@ class KernelStats:
     thread_instructions: int
     mix: dict[str, int]
     launches: int = 1
+    polling: int = 0
 
     @property
     def lane_use(self) -> float:
@@ -210,8 +213,8 @@ class Stats:
     Attributes:
         folder: The path that was given.
         kernels: The counts of each launch, in the order of the kernel list.
-        repeat: The longest repeating sequence of launches. It is None if there is none, or if the
-            path has several kernel lists.
+        repeat: The longest repeating sequence of launches. It is None if there is none, if its
+            repetitions differ in work, or if the path has several kernel lists.
         findings: The errors because of which some counts are incomplete or missing.
         notices: Sentences that name the parts of a tree of folders that were skipped.
     """

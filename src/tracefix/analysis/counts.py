@@ -4,7 +4,7 @@ import os
 import sys
 from collections import Counter
 from dataclasses import replace
-from functools import lru_cache
+from operator import sub
 
 from tracefix.analysis.periodicity import longest_repeat
 from tracefix.checker.conclusion import conclude
@@ -12,14 +12,11 @@ from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.files import FileCheck, check_files
 from tracefix.checker.folders import kernels_to_read, with_folder_fixes, with_list_findings
 from tracefix.checker.verdicts import add_verdict
-from tracefix.config.rule_config import RuleConfig
-from tracefix.config.settings import Settings, SettingsFinder
+from tracefix.config.settings import COUNTING, SettingsFinder
 from tracefix.findings import Report
 from tracefix.parallel.runner import Runner
 from tracefix.results import KernelStats, Repeat, Stats
-from tracefix.rules.policy import Policy
-from tracefix.rules.registry import names_with
-from tracefix.simulators.opcodes import INSTRUCTION_CLASSES, instruction_class
+from tracefix.simulators.instruction_mix import instruction_mix, polling_instructions
 from tracefix.trace import names
 from tracefix.trace.demangle import short_name
 from tracefix.trace.discover import Tree
@@ -27,9 +24,9 @@ from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.kernel_kinds import guess_kind
 from tracefix.trace.reader import kernel_file_in
-from tracefix.trace.summaries import decode_shape, line_count_of
 
-_COUNTING = Settings(RuleConfig(selected=frozenset(names_with(Policy.INVALIDATES_COUNTS))))
+# Steps do equal work if their launches differ by no more than this share of a step in all.
+_STEP_TOLERANCE = 0.02
 
 
 def count_tree(tree: Tree, root: str, finder: SettingsFinder, runner: Runner) -> Stats:
@@ -38,7 +35,7 @@ def count_tree(tree: Tree, root: str, finder: SettingsFinder, runner: Runner) ->
     for folder in tree.folders:
         counted, findings = _count_folder(folder, runner)
         add_verdict(
-            report, conclude(folder, _COUNTING, findings, len(counted), is_complete=False), root
+            report, conclude(folder, COUNTING, findings, len(counted), is_complete=False), root
         )
         user_kinds = finder.for_path(folder.path).kinds
         below_root = os.path.relpath(folder.path, root) if os.path.isdir(root) else "."
@@ -61,25 +58,17 @@ def _count_folder(
 ) -> tuple[dict[str, KernelStats], list[FileFinding]]:
     """Return the counts by file name, and the errors that make them partial."""
     wanted = [name for name, is_needed in kernels_to_read(folder).items() if is_needed]
-    checks = [FileCheck(kernel_file_in(folder, name), _COUNTING.rule_config) for name in wanted]
+    checks = [FileCheck(kernel_file_in(folder, name), COUNTING.rule_config) for name in wanted]
     results = dict(zip(wanted, check_files(checks, runner, count_kernel), strict=True))
     by_kernel = {name: result.findings for name, result in results.items()}
-    findings = errors(with_list_findings(folder, _COUNTING, by_kernel))
+    findings = errors(with_list_findings(folder, COUNTING, by_kernel))
     counted = {name: result.description for name, result in results.items() if result.description}
-    return counted, with_folder_fixes(findings, folder, _COUNTING, runner)
-
-
-@lru_cache(maxsize=1 << 15)
-def _class_of(shape_key: bytes) -> str:
-    return instruction_class(decode_shape(shape_key).base)
+    return counted, with_folder_fixes(findings, folder, COUNTING, runner)
 
 
 def count_kernel(kernel: Kernel) -> KernelStats:
     """Return the counts of a kernel that has been scanned, without its short name and kind."""
     header, body = kernel.header, kernel.body
-    mix = dict.fromkeys(INSTRUCTION_CLASSES, 0)
-    for key, use in body.shapes.items():
-        mix[_class_of(key)] += line_count_of(use)
     return KernelStats(
         file=kernel.name,
         id=header.id or names.number(kernel.name) or 0,
@@ -91,7 +80,8 @@ def count_kernel(kernel: Kernel) -> KernelStats:
         warps=body.warps,
         warp_instructions=body.warp_instructions,
         thread_instructions=body.thread_instructions,
-        mix=mix,
+        mix=instruction_mix(kernel),
+        polling=polling_instructions(kernel),
     )
 
 
@@ -100,8 +90,18 @@ def _find_repeat(launches: list[KernelStats]) -> Repeat | None:
     if found is None:
         return None
     start, length, times = found
+    counts = [launch.thread_instructions for launch in launches[start : start + length * times]]
+    if not _steps_do_equal_work(counts, length):
+        return None
     ends = [names.launch_number(launches[at].file, at) for at in (start, start + length - 1)]
     return Repeat(length, times, f"{min(ends)}-{max(ends)}")
+
+
+def _steps_do_equal_work(counts: list[int], length: int) -> bool:
+    """Return whether each run of `length` instruction counts is nearly the same as the first."""
+    first, *later = (counts[at : at + length] for at in range(0, len(counts), length))
+    allowed = _STEP_TOLERANCE * sum(first)
+    return all(sum(map(abs, map(sub, step, first))) <= allowed for step in later)
 
 
 def summarise_launches(
@@ -131,4 +131,5 @@ def _sum_of(launches: list[KernelStats]) -> KernelStats:
         thread_instructions=sum(launch.thread_instructions for launch in launches),
         mix=dict(mix),
         launches=len(launches),
+        polling=sum(launch.polling for launch in launches),
     )

@@ -12,6 +12,7 @@ from tracefix.cli.check import check
 from tracefix.cli.clean import clean
 from tracefix.cli.convert import convert
 from tracefix.cli.diagnose import diagnose
+from tracefix.cli.estimate import estimate
 from tracefix.cli.failures import cleaning_up_on_signals, reporting_failures, standard_streams
 from tracefix.cli.process import process
 from tracefix.cli.repair import repair
@@ -52,7 +53,20 @@ def run() -> None:
 @click.group(
     name="tracefix",
     cls=_Group,
-    commands=[check, diagnose, stats, show, rules, repair, process, select, convert, undo, clean],
+    commands=[
+        check,
+        diagnose,
+        stats,
+        show,
+        rules,
+        repair,
+        process,
+        select,
+        estimate,
+        convert,
+        undo,
+        clean,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Start with `tracefix check PATH`. Each command's --help has an example.",
 )

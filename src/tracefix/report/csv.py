@@ -1,11 +1,12 @@
-"""The result of `stats` as CSV."""
+"""The results of `stats` and `estimate` as CSV."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator
 
 from tracefix.display import spreadsheet_text
-from tracefix.results import KernelStats, Stats
+from tracefix.report.speed import Speed
+from tracefix.results import Estimate, KernelStats, Stats
 
 _COLUMNS_BEFORE_MIX = (
     "file",
@@ -24,15 +25,14 @@ _COLUMNS_BEFORE_MIX = (
 )
 
 
-def render(stats: Stats, rows: list[KernelStats], rate: float | None) -> Iterator[str]:
+def render(stats: Stats, rows: list[KernelStats], speed: Speed | None) -> Iterator[str]:
     """Yield a header line, and a line for each of `rows`.
 
-    `rate` is the simulator's speed in thread instructions per second. Without it, the `seconds`
-    column is empty.
+    Without `speed`, the `seconds` column is empty.
     """
     total = sum(kernel.thread_instructions for kernel in stats.kernels) or 1
     mix_columns = [f"mix_{name}" for name in rows[0].mix] if rows else []
-    yield _csv_line([*_COLUMNS_BEFORE_MIX, *mix_columns, "seconds"])
+    yield _csv_line([*_COLUMNS_BEFORE_MIX, *mix_columns, "seconds", "polling"])
     for row in rows:
         yield _csv_line(
             [
@@ -50,9 +50,17 @@ def render(stats: Stats, rows: list[KernelStats], rate: float | None) -> Iterato
                 f"{row.lane_use:.4f}",
                 f"{row.thread_instructions / total:.6f}",
                 *row.mix.values(),
-                f"{row.thread_instructions / rate:.1f}" if rate else "",
+                f"{speed.seconds([row]):.1f}" if speed else "",
+                row.polling,
             ]
         )
+
+
+def render_estimate(estimate: Estimate) -> Iterator[str]:
+    """Yield a header line, and a line for each figure. One that is not estimated has no value."""
+    yield _csv_line(["metric", "estimate", "reliable", "reason"])
+    for name, metric in estimate.metrics.items():
+        yield _csv_line([name, metric.estimate, str(metric.reliable).lower(), metric.reason])
 
 
 def _csv_line(cells: Iterable[object]) -> str:

@@ -6,9 +6,11 @@ from dataclasses import asdict
 from typing import Any
 
 from tracefix.findings import SEVERITIES, Finding, Report
+from tracefix.report.speed import Speed
 from tracefix.results import (
     Cleaned,
     Diagnosis,
+    Estimate,
     KernelStats,
     RecordedCommand,
     Result,
@@ -58,6 +60,7 @@ _KERNEL_FIELDS = (
     "thread_instructions",
     "lane_use",
     "mix",
+    "polling",
 )
 _FOLDER_FIELDS = ("folder", "ok", "kernels", "sim", "settings", "runs_on", "blocked_by")
 
@@ -114,11 +117,10 @@ def render_result(result: Result) -> Iterator[str]:
     )
 
 
-def render_stats(stats: Stats, rows: list[KernelStats], rate: float | None) -> Iterator[str]:
+def render_stats(stats: Stats, rows: list[KernelStats], speed: Speed | None) -> Iterator[str]:
     """Return the lines of the document for `stats`.
 
-    `rows` are the kernels to list, and `rate` is the simulator's speed in thread instructions per
-    second. Without a rate, each `seconds` is null.
+    `rows` are the kernels to list. Without `speed`, each `seconds` is null.
     """
     totals = {
         key: sum(getattr(kernel, key) for kernel in stats.kernels)
@@ -129,15 +131,21 @@ def render_stats(stats: Stats, rows: list[KernelStats], rate: float | None) -> I
         _fields(row, _KERNEL_FIELDS)
         | {
             "share": row.thread_instructions / (total or 1),
-            "seconds": row.thread_instructions / rate if rate else None,
+            "seconds": speed.seconds([row]) if speed else None,
         }
         for row in rows
     )
-    summary = {"kernels": len(stats.kernels), **totals, "seconds": total / rate if rate else None}
+    seconds = speed.seconds(stats.kernels) if speed else None
+    summary = {"kernels": len(stats.kernels), **totals, "seconds": seconds}
     values = {"summary": summary, "repeat": asdict(stats.repeat) if stats.repeat else None}
     return _document(
         values, kernels=kernels, notices=stats.notices, findings=_findings(stats.findings)
     )
+
+
+def render_estimate(estimate: Estimate) -> list[str]:
+    """Return the lines of the document for `estimate`."""
+    return json.dumps({"schema": SCHEMA, **asdict(estimate)}, indent=1).splitlines()
 
 
 def render_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:

@@ -107,7 +107,9 @@ def _predict(footprint: Footprint, cache: _LastUses, positions: Sequence[int]) -
             if step not in chances:
                 chances[step] = _miss_chances(cache.bytes_since(step))
             if chances[step][0]:
-                missed = [so_far + size * p for so_far, p in zip(missed, chances[step], strict=True)]
+                missed = [
+                    so_far + size * p for so_far, p in zip(missed, chances[step], strict=True)
+                ]
         return missed
 
     loads = list(ranges(footprint.loads))
@@ -118,7 +120,9 @@ def _predict(footprint: Footprint, cache: _LastUses, positions: Sequence[int]) -
     indexes = range(len(CACHE_SIZES))
     return CacheUse(
         tuple(_coldness([missed[i] for missed in load_misses], sizes) for i in indexes),
-        tuple(sum(missed[i] for missed in load_misses + store_misses) / SECTOR_BYTES for i in indexes),
+        tuple(
+            sum(missed[i] for missed in load_misses + store_misses) / SECTOR_BYTES for i in indexes
+        ),
         tuple(suppliers),
     )
 

@@ -5,7 +5,6 @@ run. One that matches no launch, not even itself, only warms the cache for later
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from operator import sub
 from typing import NamedTuple
 
 from tracefix.sampling.cache_model import CacheUse, Memcpy, replay
@@ -51,7 +50,7 @@ class Matching(NamedTuple):
 
 def coldness_difference(one: Sequence[float], other: Sequence[float]) -> float:
     """Return the difference in coldness for the cache size at which it is largest."""
-    return max(map(abs, map(sub, one, other)))
+    return max(abs(mine - theirs) for mine, theirs in zip(one, other, strict=True))
 
 
 class Run:

@@ -73,7 +73,9 @@ def measure_kernels(
     """Scan and measure the kernels, and return the results by the name that the list gives."""
     names = list(dict.fromkeys(listed))
     files = (kernel_file_in(folder, folder.grouped_file(name) or name) for name in names)
-    results = check_files([FileCheck(file, COUNTING.rule_config) for file in files], runner, measure)
+    results = check_files(
+        [FileCheck(file, COUNTING.rule_config) for file in files], runner, measure
+    )
     for name, result in zip(names, results, strict=True):
         if result.description is None or errors(result.findings):
             raise UncountableError(

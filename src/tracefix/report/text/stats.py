@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from click import style
 
 from tracefix.display import plural, printable, shell_word
+from tracefix.report.speed import Speed
 from tracefix.report.text.findings import no_excerpt, render_findings
 from tracefix.report.text.layout import field, notice_line, truncate
 from tracefix.results import KernelStats, Stats
@@ -21,25 +22,29 @@ _NUMBERS_WIDTH = 24
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 # A longer table gets a hint on how to shorten it.
 _MANY_ROWS = 60
+# A folder with this many gets a hint on sampling.
+_MANY_LAUNCHES_PER_KERNEL = 10
+_MIX_MEANING = "These are shares of warp instructions, whatever their lanes or their time."
+_POLLING_MEANING = "Polling is waiting for an mbarrier in a loop, and is not counted as control."
 _TIME_UNITS = ((86400 * 365, "years"), (86400, "days"), (3600, "h"), (60, "min"))
 
 
 def render(
-    stats: Stats, rows: list[KernelStats], rate: float | None, by_name: bool, width: int
+    stats: Stats, rows: list[KernelStats], speed: Speed | None, by_name: bool, width: int
 ) -> Iterator[str]:
     """Yield the table, the totals, and any errors that make the counts incomplete.
 
     Args:
         stats: All the launches, from which the totals and the shares are computed.
         rows: The rows to show.
-        rate: The simulator's speed in thread instructions per second, for estimates of time.
+        speed: The simulator's speed, for estimates of time.
         by_name: Whether each row is the sum of all launches of one kernel.
         width: The number of columns available.
     """
     if rows:
-        yield from _table(stats, rows, rate, by_name, width)
+        yield from _table(stats, rows, speed, by_name, width)
     yield ""
-    yield from _totals(stats, rate, width)
+    yield from _totals(stats, speed, width)
     if len(rows) > _MANY_ROWS:
         yield from field("hint", "use --by-name or --top N for a shorter table", width)
     yield from map(notice_line, stats.notices)
@@ -50,7 +55,7 @@ def render(
 
 
 def _table(
-    stats: Stats, rows: list[KernelStats], rate: float | None, by_name: bool, width: int
+    stats: Stats, rows: list[KernelStats], speed: Speed | None, by_name: bool, width: int
 ) -> Iterator[str]:
     total = sum(kernel.thread_instructions for kernel in stats.kernels) or 1
     label_title = "runs" if by_name else "id"
@@ -80,7 +85,7 @@ def _table(
         yield " ".join(cells)
         if shows_files:
             yield style(indent + printable(row.file), dim=True)
-        yield style(indent + _details(row, rate, width - len(indent)), dim=True)
+        yield style(indent + _details(row, speed, width - len(indent)), dim=True)
 
 
 def _ids_may_repeat(kernels: list[KernelStats]) -> bool:
@@ -89,53 +94,65 @@ def _ids_may_repeat(kernels: list[KernelStats]) -> bool:
     return len(origins) > 1
 
 
-def _details(row: KernelStats, rate: float | None, width: int) -> str:
+def _details(row: KernelStats, speed: Speed | None, width: int) -> str:
     """Return a kernel's second line, with as much of its instruction mix as fits in `width`."""
     line = f"grid {_format_dimensions(row.grid)} block {_format_dimensions(row.block)}"
     line += f", lanes {row.lane_use:.0%}"
-    if rate:
-        line += f", {_format_duration(row.thread_instructions / rate)}"
+    if speed:
+        line += f", {_format_duration(speed.seconds([row]))}"
     line += ";"
-    for part in _mix_shares(row.mix):
+    for part in _mix_shares([row]):
         if len(line) + 1 + len(part) > width:
             break
         line += f" {part}"
     return line.removesuffix(";")
 
 
-def _totals(stats: Stats, rate: float | None, width: int) -> Iterator[str]:
+def _totals(stats: Stats, speed: Speed | None, width: int) -> Iterator[str]:
     total = sum(kernel.thread_instructions for kernel in stats.kernels)
     names = {kernel.name for kernel in stats.kernels}
-    mix: Counter[str] = Counter()
-    for kernel in stats.kernels:
-        mix.update(kernel.mix)
     title = f"{plural(len(stats.kernels), 'launch')} of {plural(len(names), 'kernel')}"
     yield style(title, bold=True)
-    counts = f"{mix.total():,} warp instructions, {total:,} thread instructions"
-    yield from field("total", counts, width)
-    yield from field("mix", ", ".join(_mix_shares(mix)), width)
-    if rate:
-        duration = _format_duration(total / rate)
-        estimate = f"about {duration} at {rate:,.0f} thread instructions per second"
+    lines = sum(kernel.warp_instructions for kernel in stats.kernels)
+    yield from field("total", f"{lines:,} warp instructions, {total:,} thread instructions", width)
+    if shares := _mix_shares(stats.kernels):
+        yield from field("mix", ", ".join(shares), width)
+        yield from field("", _MIX_MEANING, width)
+    if any(kernel.polling for kernel in stats.kernels):
+        yield from field("", _POLLING_MEANING, width)
+    if speed:
+        estimate = (
+            f"about {_format_duration(speed.seconds(stats.kernels))} at {speed.rate:,.0f} thread "
+            f"instructions per second, plus {speed.launch_cost:g} s for each launch"
+        )
         yield from field("time", estimate, width)
+    yield from _ways_to_shorten(stats, len(names), width)
+
+
+def _ways_to_shorten(stats: Stats, kernels: int, width: int) -> Iterator[str]:
+    select = f"tracefix select {shell_word(stats.folder)}"
     if repeat := stats.repeat:
         advice = (
-            f"a sequence of {plural(repeat.launches, 'launch')} occurs {repeat.times:,} times. "
-            "To keep only one:"
+            f"a sequence of {plural(repeat.launches, 'launch')} occurs {repeat.times:,} times with "
+            "equal work. To keep only one, which runs on a cold cache:"
         )
         yield from field("repeats", advice, width)
-        folder = shell_word(stats.folder)
-        command = f"tracefix select {folder} --kernels {repeat.kernels} -o one-step"
-        yield "    " + style(command, fg="green")
+        yield "    " + style(f"{select} --kernels {repeat.kernels} -o one-step", fg="green")
+    is_long = len(stats.kernels) >= _MANY_LAUNCHES_PER_KERNEL * kernels > 0
+    if repeat or (is_long and not _ids_may_repeat(stats.kernels)):
+        yield from field("sample", "to estimate the whole run from fewer launches:", width)
+        yield "    " + style(f"{select} --sample -o sample", fg="green")
 
 
-def _mix_shares(mix: Mapping[str, int]) -> list[str]:
+def _mix_shares(kernels: list[KernelStats]) -> list[str]:
     """Return entries such as "memory 12%", the largest first, without those under 0.5%."""
-    total = sum(mix.values()) or 1
+    mix: Counter[str] = Counter()
+    for kernel in kernels:
+        mix.update(kernel.mix)
+        mix.update(control=-kernel.polling, polling=kernel.polling)
+    total = mix.total() or 1
     return [
-        f"{name} {count / total:.0%}"
-        for name, count in Counter(mix).most_common()
-        if count * 200 >= total
+        f"{name} {count / total:.0%}" for name, count in mix.most_common() if count * 200 >= total
     ]
 
 

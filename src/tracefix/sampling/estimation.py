@@ -1,0 +1,137 @@
+"""Estimating a whole run's counters from a sample's, and judging each estimate.
+
+Each estimate has a risk: the relative error that the sample's known differences from the full run
+could cause, if none of them cancelled another.
+"""
+
+import math
+from typing import NamedTuple
+
+from tracefix.results import Metric
+from tracefix.sampling.joining import L1_ACCESSES, L1_MISSES, L2_ACCESSES, L2_MISSES, Simulated
+from tracefix.simulators.runs import CYCLES, INSTRUCTIONS
+from tracefix.trace.weights import Evidence
+
+# This is half of the 10% that "reliable" promises. The rest is for what the risk leaves out.
+_MAX_RISK = 0.05
+# A figure with a higher risk would mislead, so it is not given.
+_MAX_RISK_SHOWN = 0.25
+# The figures in the order of the report. A ratio has its numerator and denominator.
+METRICS: dict[str, tuple[str, str] | None] = {
+    CYCLES: None,
+    INSTRUCTIONS: None,
+    "gpu_ipc": (INSTRUCTIONS, CYCLES),
+    L1_ACCESSES: None,
+    L1_MISSES: None,
+    "L1D_total_cache_miss_rate": (L1_MISSES, L1_ACCESSES),
+    L2_ACCESSES: None,
+    L2_MISSES: None,
+    "L2_total_cache_miss_rate": (L2_MISSES, L2_ACCESSES),
+}
+
+
+class _Figure(NamedTuple):
+    # None if it is not given.
+    value: float | None
+    # Infinite if it is unknown.
+    risk: float
+    reason: str
+
+
+def estimate_metrics(launches: list[Simulated], flushes_l1: bool) -> dict[str, Metric]:
+    """Return the whole run's figures, by their names in the log.
+
+    `flushes_l1` says whether the simulator emptied the L1 caches after each kernel.
+    """
+    figures: dict[str, _Figure] = {}
+    for name, parts in METRICS.items():
+        figures[name] = _ratio(*parts, figures) if parts else _total(name, launches, flushes_l1)
+    return {
+        name: Metric(value, value is not None and risk <= _MAX_RISK, reason)
+        for name, (value, risk, reason) in figures.items()
+    }
+
+
+def _ratio(numerator: str, denominator: str, figures: dict[str, _Figure]) -> _Figure:
+    above, below = figures[numerator], figures[denominator]
+    if above.value is None or not below.value:
+        part = numerator if above.value is None else denominator
+        state = "0" if figures[part].value == 0 else "not estimated"
+        return _Figure(None, math.inf, f"It needs {part}, which is {state}.")
+    risk = above.risk + below.risk
+    reason = f"It is {numerator} / {denominator}"
+    if risk == math.inf:
+        reason += ", whose error is unknown"
+    elif risk:
+        reason += f", whose errors could add up to {_percent(risk)}"
+    return _Figure(above.value / below.value, risk, reason + ".")
+
+
+def _total(name: str, launches: list[Simulated], flushes_l1: bool) -> _Figure:
+    if name not in launches[0].counts:
+        return _Figure(None, math.inf, "The log does not have this total after every kernel.")
+    value = round(sum(launch.row.weight * launch.counts[name] for launch in launches))
+    rows = [launch.row for launch in launches]
+    if any(row.blocks_kept < row.blocks for row in rows):
+        return _from_some_blocks(name, value)
+    evidence = [row.evidence for row in rows if row.evidence]
+    if not evidence and any(row.weight != 1 for row in rows):
+        return _without_evidence(name, value)
+
+    actual = sum(each.instructions for each in evidence)
+    weighted = sum(launch.row.weight * launch.traced for launch in launches)
+    error = (weighted - actual) / actual if actual else 0
+    if not error and all(row.weight == 1 for row in rows):
+        return _Figure(value, 0, "Every launch was simulated, so this is the log's own total.")
+    if name == INSTRUCTIONS:
+        return _Figure(value, abs(error), f"The sample's error in instructions is {error:+z.2%}.")
+    if not flushes_l1 and name != L1_ACCESSES:
+        reason = (
+            "With -gpgpu_flush_l1_cache 0, the L1 caches depend on launches that were left out."
+        )
+        return _Figure(value if name == CYCLES else None, math.inf, reason)
+
+    mismatch, cause = _mismatch(name, list(zip(launches, evidence, strict=True)))
+    risk = abs(error) + (mismatch / value if value else math.inf if mismatch else 0)
+    effect = f"by {_percent(risk)}" if risk < 1 else "entirely"
+    reason = f"Differences in {cause} from the launches left out could change it {effect}."
+    return _Figure(value if risk <= _MAX_RISK_SHOWN else None, risk, reason)
+
+
+def _mismatch(name: str, launches: list[tuple[Simulated, Evidence]]) -> tuple[float, str]:
+    """Return by how much a counter's total could be wrong, and what could make it so."""
+    if name == CYCLES:
+        cycles = sum(
+            launch.row.weight * launch.counts[name] * (each.work_mismatch + each.cache_mismatch)
+            for launch, each in launches
+        )
+        return cycles, "work and cache warmth"
+    if name == L2_MISSES:
+        # Misses that the cache model does not explain may or may not recur in other launches.
+        unexplained = sum(
+            max(launch.row.weight - 1, 0) * abs(launch.counts[name] - each.expected_misses)
+            for launch, each in launches
+        )
+        return unexplained + sum(each.miss_mismatch for _, each in launches), "cache warmth"
+    return sum(each.access_mismatch for _, each in launches), "memory accesses"
+
+
+def _from_some_blocks(name: str, value: float) -> _Figure:
+    if name in (INSTRUCTIONS, L1_ACCESSES):
+        reason = "select --blocks kept only the first thread blocks, which may not be typical."
+        return _Figure(value, math.inf, reason)
+    reason = "select --blocks kept a few thread blocks, which do not load the GPU as all would."
+    return _Figure(None, math.inf, reason)
+
+
+def _without_evidence(name: str, value: float) -> _Figure:
+    if name in (L1_MISSES, L2_MISSES):
+        reason = "The kept launches may run far colder than the others. Use select --sample."
+        return _Figure(None, math.inf, reason)
+    reason = "Nothing shows that the kept launches are like the others. Use select --sample."
+    return _Figure(value, math.inf, reason)
+
+
+def _percent(risk: float) -> str:
+    """Return a risk rounded up, so that a small one does not read as none."""
+    return f"{math.ceil(risk * 1000) / 1000:.1%}"
