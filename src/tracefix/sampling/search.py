@@ -18,8 +18,10 @@ _USABLE_DISTANCE = 0.05
 _USABLE_INSTRUCTION_ERROR = 0.01
 # A sample with more than this share of the run saves too little to be worth any error.
 _MAX_SHARE = 0.75
-# Added launches must lower the error by at least this much for their share of the run.
+# Added launches must lower the distance by at least this much for their share of the run. Once the
+# sample is good, they must be a bargain.
 _MIN_GAIN = 0.01
+_BARGAIN = 1.0
 # Each round serves one more group for every so many kept launches, so that the rounds are few.
 _KEPT_PER_GROUP_SERVED = 32
 _MAX_ROUNDS = 200
@@ -30,11 +32,11 @@ def choose_sample(run: Run) -> Matching:
     search = _Search(run)
     budget = int(BUDGET * len(run.profiles))
     # If the groups alone exceed the budget, the run hardly repeats, and only accuracy counts.
-    if len(run.groups) <= budget:
-        search.improve(budget, _is_good)
-        search.improve(len(run.profiles), _is_usable)
-    else:
-        search.improve(len(run.profiles), _is_good)
+    if len(run.groups) > budget:
+        budget = len(run.profiles)
+    search.improve(budget, _MIN_GAIN, until=_is_good)
+    search.improve(budget, _BARGAIN, until=lambda _: False)
+    search.improve(len(run.profiles), _MIN_GAIN, until=_is_usable)
     if search.share_of(search.best.kept) > _MAX_SHARE:
         return run.match(frozenset(run.profiles))
     return search.best
@@ -58,16 +60,16 @@ class _Search:
     def share_of(self, positions: Iterable[int]) -> float:
         return sum(self._run.shares[position] for position in sorted(positions))
 
-    def improve(self, max_launches: int, is_done: Callable[[Matching], bool]) -> None:
-        """Add launches until `is_done`, or until no more of them help."""
+    def improve(self, max_launches: int, min_gain: float, until: Callable[[Matching], bool]) -> None:
+        """Add launches until the condition holds, or no more of them gain enough."""
         # The first positions of the launches for which nothing helped.
         given_up: set[int] = set()
         for _ in range(_MAX_ROUNDS):
             room = max_launches - len(self.best.kept)
-            if room <= 0 or is_done(self.best):
+            if room <= 0 or until(self.best):
                 return
             count = min(room, 1 + len(self.best.kept) // _KEPT_PER_GROUP_SERVED)
-            if not (worst := self._worst_matched(given_up)[:count]):
+            if not (worst := self._worst_matched(given_up, min_gain)[:count]):
                 return
             additions = dict.fromkeys(
                 frozenset(position for launches in worst for position in remedy(launches))
@@ -79,17 +81,18 @@ class _Search:
                 for added in additions
                 if 0 < len(added) <= room
             ]
-            if helpful := [trial for trial in trials if self._gain(trial) >= _MIN_GAIN]:
+            if helpful := [trial for trial in trials if self._gain(trial) >= min_gain]:
                 self.best = max(helpful, key=self._gain)
             else:
                 given_up.update(launches.positions[0] for launches in worst)
 
-    def _worst_matched(self, given_up: set[int]) -> list[Alike]:
+    def _worst_matched(self, given_up: set[int], min_gain: float) -> list[Alike]:
         """Return the launches that add most to the error in each group, the worst first."""
 
         def error(match: Match) -> float:
-            is_given_up = match.launches.positions[0] in given_up
-            return 0 if is_given_up else match.launches.share * match.distance
+            first, possible_gain = match.launches.positions[0], match.launches.share * match.distance
+            is_hopeless = first in given_up or possible_gain < min_gain * self._run.shares[first]
+            return 0 if is_hopeless else possible_gain
 
         worst = sorted((max(group, key=error) for group in self.best.matches), key=error)
         return [match.launches for match in takewhile(error, reversed(worst))]
