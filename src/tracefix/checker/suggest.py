@@ -1,13 +1,14 @@
 """The one place that decides which command is suggested for a finding, and spells it out."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from tracefix.checker.file_finding import FileFinding, Fix, errors
 from tracefix.checker.repair_policy import can_drop, crash_tail, is_fixed_by_regrouping
 from tracefix.checker.severity import GradedProblem
 from tracefix.findings import Severity
+from tracefix.rules._salvageable import NOTHING_COMPLETE
 from tracefix.rules._shared import DROP_BROKEN, SALVAGE
 from tracefix.rules.base import Rule
 from tracefix.rules.policy import Policy
@@ -39,6 +40,16 @@ def fix_for_problems(
     # Without --sim, a release is named only if it is the one release that can read the file.
     is_for_only_reader = rule.kind == "fit" and len(readers) == 1 and first.severity == "error"
     return Fix(flags, readers[0] if is_for_only_reader else rule.target.sim)
+
+
+def for_unsalvageable(finding: FileFinding) -> FileFinding:
+    """Return the finding of a kernel of which `--salvage` could keep nothing."""
+    assert finding.fix is not None
+    return finding._replace(
+        message=f"{finding.message}; {NOTHING_COMPLETE}",
+        fix=finding.fix._replace(flags=(DROP_BROKEN,)) if finding.is_error else None,
+        blockers=tuple(blocker._replace(fix=DROP_BROKEN) for blocker in finding.blockers),
+    )
 
 
 def raw_files_to_read(findings: list[FileFinding], folder: Folder) -> list[str]:
@@ -94,23 +105,42 @@ def _crash_tails(findings: list[FileFinding], folder: Folder) -> set[str]:
     }
     if not crashed:
         return set()
-    tails: set[str] = set()
+    return {stem for stems in _stems_by_list(folder) for stem in crash_tail(stems, crashed)}
+
+
+def _stems_by_list(folder: Folder) -> Iterator[list[str]]:
+    """Yield the kernels that each list has, or will have once `repair` has written it."""
     for listing in folder.lists:
         entries = listing.entries if listing.kernels else folder.launches_after(listing)
-        stems = [names.stem(entry.name) for entry in entries if entry.kind == "kernel"]
-        tails.update(crash_tail(stems, crashed))
-    return tails
+        yield [names.stem(entry.name) for entry in entries if entry.kind == "kernel"]
 
 
 def for_whole_folder(
-    findings: list[FileFinding], kernels: int, sim: str | None
+    findings: list[FileFinding], folder: Folder, sim: str | None
 ) -> list[FileFinding]:
     """Return the findings, with fixes that end in a run and harm nothing else in the folder."""
-    findings = _with_safe_dropping(findings, kernels)
+    findings = _with_safe_dropping(_with_shared_fixes(findings), folder)
     if sim:
         return findings
     lossless = [release for release, flags in _flags_by_release(findings).items() if not flags]
     return [_for_unknown_release(finding, lossless) for finding in findings]
+
+
+def _with_shared_fixes(findings: list[FileFinding]) -> list[FileFinding]:
+    """Return the findings, with one command for the errors whose fixes depend on each other."""
+    sharing = [
+        finding for finding in errors(findings, Policy.SHARES_FIX) if not _drops_kernel(finding)
+    ]
+    fixes = {finding.fix for finding in sharing if finding.fix}
+    flags = tuple(sorted({flag for fix in fixes for flag in fix.flags}))
+    if len(fixes) < 2 or len(flags) > _MAX_FLAGS:
+        return findings
+    return [
+        finding._replace(fix=finding.fix._replace(flags=flags))
+        if finding.fix in fixes and finding.fix and finding.has(Policy.SHARES_FIX)
+        else finding
+        for finding in findings
+    ]
 
 
 def _for_unknown_release(finding: FileFinding, lossless: list[str]) -> FileFinding:
@@ -148,45 +178,43 @@ def _flags_by_release(findings: list[FileFinding]) -> dict[str, tuple[str, ...]]
     return flags_by_release
 
 
-def _with_safe_dropping(findings: list[FileFinding], kernels: int) -> list[FileFinding]:
+def _with_safe_dropping(findings: list[FileFinding], folder: Folder) -> list[FileFinding]:
     """Return the findings, with a `--drop-broken` that drops only what cannot be repaired.
 
-    It drops every kernel that has an error left, so it comes with the flags of the other errors. If
-    it would drop all of the kernels, it is not suggested.
+    It drops every kernel that has an error left, so it comes with the flags of the other errors. It
+    is not suggested for the kernels of a list that it would leave empty.
     """
     if not any(map(_drops_kernel, findings)):
         return findings
     kernel_errors = [
         finding for finding in errors(findings) if names.has_kernel_suffix(finding.file)
     ]
-    # A missing kernel is not among the kernels that were read.
     lost = {
-        finding.file
+        names.stem(finding.file)
         for finding in kernel_errors
-        if (finding.fix is None or _drops_kernel(finding))
-        and not finding.has(Policy.ABOUT_PRESENCE)
+        if finding.fix is None or _drops_kernel(finding)
     }
-    leaves_a_kernel = can_drop(len(lost), kernels)
-    other_flags = [
+    droppable = {
+        stem
+        for stems in map(set, _stems_by_list(folder))
+        if can_drop(len(lost & stems), len(stems))
+        for stem in stems
+    }
+    other_flags = dict.fromkeys(
         flag
         for finding in kernel_errors
-        if finding.fix and finding.file not in lost
+        if finding.fix and names.stem(finding.file) not in lost
         for flag in finding.fix.flags
-    ]
+    )
 
-    def safe_fix(fix: Fix) -> Fix | None:
-        return (
-            fix._replace(flags=tuple(dict.fromkeys([*fix.flags, *other_flags])))
-            if leaves_a_kernel
-            else None
-        )
+    def safe_fix(finding: FileFinding) -> Fix | None:
+        if finding.fix is None or not _drops_kernel(finding):
+            return finding.fix
+        if names.stem(finding.file) not in droppable:
+            return None
+        return finding.fix._replace(flags=tuple(dict.fromkeys([*finding.fix.flags, *other_flags])))
 
-    return [
-        finding._replace(fix=safe_fix(finding.fix))
-        if finding.fix and _drops_kernel(finding)
-        else finding
-        for finding in findings
-    ]
+    return [finding._replace(fix=safe_fix(finding)) for finding in findings]
 
 
 def _drops_kernel(finding: FileFinding) -> bool:

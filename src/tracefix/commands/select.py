@@ -41,7 +41,8 @@ def select(
         exclude: Regular expressions for the kernels to leave out.
         sample: Keep representative launches, and write `weights.csv` for `estimate`.
         unique: Keep one launch of each kernel, grid and block, and write `weights.csv`.
-        blocks: Keep only this many thread blocks of each kernel, and write `weights.csv`.
+        blocks: Keep only this many thread blocks of each kernel, rounded up to complete clusters,
+            and write `weights.csv`.
         reproduce: The name of a rule. Write the smallest folder that still has its finding.
         options: See `CheckOptions`.
     """

@@ -18,6 +18,9 @@ ANOMALIES: frozenset[str]
 # The names of the numbers in a shape's `mode` and `space`.
 ADDRESS_MODES: tuple[Literal["list", "stride", "steps", "tma", "none"], ...]
 MEMORY_SPACES: tuple[str, ...]
+# The same for an event's `kind`, and for the `value` of a barrier's event.
+EVENT_KINDS: tuple[str, ...]
+MISREADINGS: tuple[str, ...]
 
 # The records that cross as bytes: their field names, `struct` format and size in C.
 SHAPE_KEY_FIELDS: tuple[str, ...]
@@ -26,6 +29,9 @@ SHAPE_KEY_SIZE: int
 SHAPE_USE_FIELDS: tuple[str, ...]
 SHAPE_USE_FORMAT: str
 SHAPE_USE_SIZE: int
+EVENT_FIELDS: tuple[str, ...]
+EVENT_FORMAT: str
+EVENT_PLACE_FORMAT: str
 
 # The records that cross as tuples: their field names, and their types in the same order.
 _Dims: TypeAlias = tuple[int, int, int]
@@ -109,6 +115,29 @@ _BodyTotals: TypeAlias = tuple[
     bool,  # ends_in_block
 ]
 
+EVENT_BLOCK_FIELDS: tuple[str, ...]
+_EventBlock: TypeAlias = tuple[
+    int,  # line
+    int,  # offset
+    _Dims | None,  # id
+    _Dims,  # cluster
+    int,  # rank
+    int,  # event_count
+]
+
+REPLAY_STALL_FIELDS: tuple[str, ...]
+_ReplayStall: TypeAlias = tuple[
+    int,  # warp
+    int,  # position
+    int,  # part
+    bool,  # exists
+    int,  # arrivals
+    int,  # needed_arrivals
+    int,  # completed_bytes
+    int,  # expected_bytes
+    int,  # phase
+]
+
 RAW_TOTALS_FIELDS: tuple[str, ...]
 _RawTotals: TypeAlias = tuple[
     int,  # end_line
@@ -159,8 +188,30 @@ class Scanner:
 
     def finish(
         self, more_blocks: bool, /
-    ) -> tuple[list[_Warp], _BodyTotals, dict[str, _Anomaly], dict[bytes, bytes]]:
-        """End the scan, and return the last warps, the totals, the anomalies and the shapes."""
+    ) -> tuple[list[_Warp], _BodyTotals, dict[str, _Anomaly], dict[bytes, bytes], bytes | None]:
+        """End the scan, and return the last warps, the totals, anomalies, shapes and PCs."""
+
+@final
+class EventScanner:
+    """Extracts the synchronisation events of a grouped kernel, from outside any thread block."""
+
+    def __new__(
+        cls,
+        layout: _LineLayout,
+        line: int,
+        offset: int,
+        max_events: int,
+        with_barriers: bool,
+        with_places: bool,
+        /,
+    ) -> EventScanner: ...
+    def feed(
+        self, data: bytes | memoryview, /
+    ) -> tuple[list[tuple[_EventBlock, bytes, bytes]], bool]:
+        """Scan more text, and return the blocks that ended, with their packed events and places.
+
+        The second result is true once a block has more than `max_events`, which ends the scan.
+        """
 
 @final
 class Grouper:
@@ -203,5 +254,16 @@ def footprint(
 ) -> tuple[bytes, bytes, int, int, int, int, int]:
     """Return the fields of `footprint.Footprint` for a body, given in pieces of complete lines."""
 
+def replay(events: bytes, turn: int, in_reverse: bool, /) -> list[_ReplayStall]:
+    """Run a cluster's warps for `turn` lines at a time, and return those that never finish."""
+
 def access_width(opcode: str, /) -> int:
     """Return the bytes that the simulator takes each lane to access, from 1 to 255."""
+
+def merge_pc_tables(first: bytes, later: bytes, lines: int, /) -> bytes | None:
+    """Return the table of PCs for two parts, of which the later starts at line `lines`."""
+
+def irregular_pcs(
+    table: bytes, step: int, limit: int, /
+) -> tuple[int, list[tuple[int, int, bool]]]:
+    """Return the fields of `pc_table.PcSummary`, for instructions that are `step` bytes apart."""

@@ -76,10 +76,23 @@
 
 #define MEMORY_SPACES(X) X(SPACE_GLOBAL, "global") X(SPACE_SHARED, "shared") X(SPACE_LOCAL, "local")
 
+/* The operations that synchronise. `Event` in events.py says what each means. */
+#define EVENT_KINDS(X)                                                                 \
+    X(EVENT_WARP, "warp") X(EVENT_BARRIER_WAIT, "barrier-wait")                        \
+    X(EVENT_BARRIER_ARRIVE, "barrier-arrive") X(EVENT_INIT, "init") X(EVENT_WAIT, "wait") \
+    X(EVENT_ARRIVE, "arrive") X(EVENT_COMPLETE, "complete") X(EVENT_MULTICAST, "multicast") \
+    X(EVENT_SHARED_COPY, "shared-copy") X(EVENT_UNKNOWN, "unknown")
+
+#define MISREADINGS(X)                                     \
+    X(MISREAD_NONE, "none") X(MISREAD_REGISTER, "register") \
+    X(MISREAD_WITHOUT_VALUES, "without-values")
+
 #define DECLARE_CONSTANT(constant, name) constant,
 typedef enum { ANOMALY_NONE, ANOMALIES(DECLARE_CONSTANT) ANOMALY_KIND_COUNT } AnomalyKind;
 enum { ADDRESS_MODES(DECLARE_CONSTANT) };
 enum { MEMORY_SPACES(DECLARE_CONSTANT) };
+enum { EVENT_KINDS(DECLARE_CONSTANT) };
+enum { MISREADINGS(DECLARE_CONSTANT) };
 
 /* How the scanner reads lines. All three give the same result. */
 typedef enum { PATH_PARSE, PATH_PORTABLE, PATH_VECTOR } ScanPath;
@@ -159,6 +172,7 @@ typedef struct Shape {
     ShapeUse use;
     struct Shape *next_in_bucket;
     size_t opcode_length;
+    uint64_t signature; /* See `opcode_signature`. */
     ShapeKey key;
     char opcode[MAX_OPCODE + 1]; /* It ends in a NUL. */
 } Shape;
@@ -174,6 +188,38 @@ _Static_assert(sizeof(ShapeUse) == 0 SHAPE_USE_FIELDS(ADD_FIELD_SIZE), "ShapeUse
 _Static_assert(offsetof(ShapeUse, lines) == 0, "line_count_of reads the first 8 bytes");
 _Static_assert(offsetof(Shape, opcode) == offsetof(Shape, key) + sizeof(ShapeKey),
                "the key and the opcode are sent as one string of bytes");
+
+/* The events of a thread block are compared as bytes, so they must have no padding either. */
+#define EVENT_FIELDS(X)                                                      \
+    X(uint8_t, kind) X(uint8_t, parts) X(bool, is_async) X(uint8_t, lanes)   \
+    X(uint32_t, target) X(uint32_t, amount) X(uint32_t, value)
+typedef struct { EVENT_FIELDS(DECLARE_FIELD) } Event;
+
+#define EVENT_PLACE_FIELDS(X) X(uint64_t, line) X(uint64_t, offset)
+typedef struct { EVENT_PLACE_FIELDS(DECLARE_FIELD) } EventPlace;
+
+_Static_assert(sizeof(Event) == 0 EVENT_FIELDS(ADD_FIELD_SIZE), "Event has padding");
+
+/* One instruction at one PC. Python holds a table of these, and only hands it back. */
+typedef struct {
+    uint64_t line; /* Of its first occurrence. */
+    uint32_t pc;
+    uint32_t signature; /* A hash of its opcode and registers. The lowest bit is FALLS_THROUGH. */
+    uint16_t next;      /* The next entry in its bucket, as an index plus one, or 0. */
+    bool repeated;      /* It occurs more than once. */
+    bool shares_pc;     /* Another instruction has the same PC. */
+    uint32_t filler;
+} PcEntry;
+
+/* The instruction has a destination register or addresses, or sets a predicate. It is no branch. */
+#define FALLS_THROUGH 1u
+/* The signature of a line whose PC may be made up. It contradicts no other line, but it shows that
+   an instruction before it is not isolated. */
+#define MADE_UP_PC 0u
+
+_Static_assert(sizeof(PcEntry) == offsetof(PcEntry, filler) + sizeof(uint32_t) &&
+                   offsetof(PcEntry, filler) == offsetof(PcEntry, shares_pc) + 1,
+               "PcEntry has padding");
 
 /* ---- To Python, as tuples. A field of type T is converted by py_from_T. ---- */
 
@@ -254,6 +300,21 @@ typedef Place OptionalPlace;
     X(BlockSpan, span)               \
     X(bool, ends_in_block)
 typedef struct { BODY_TOTALS_FIELDS(DECLARE_FIELD) } BodyTotals;
+
+/* The first fields of `BlockEvents` in events.py. */
+#define EVENT_BLOCK_FIELDS(X)                                                \
+    X(uint64_t, line) X(uint64_t, offset) X(BlockId, id) X(BlockId, cluster) \
+    X(uint64_t, rank) X(uint64_t, event_count)
+typedef struct { EVENT_BLOCK_FIELDS(DECLARE_FIELD) } EventBlock;
+
+/* A warp that never finishes. `position` is the index of its line's first event, and `part` that of
+   the blocking event within the line. If its barrier or mbarrier `exists`, the other fields are
+   those of `Progress` in simulators/synchronisation/warps.py. */
+#define REPLAY_STALL_FIELDS(X)                                                      \
+    X(uint64_t, warp) X(uint64_t, position) X(uint64_t, part) X(bool, exists)       \
+    X(uint64_t, arrivals) X(uint64_t, needed_arrivals) X(uint64_t, completed_bytes) \
+    X(uint64_t, expected_bytes) X(uint64_t, phase)
+typedef struct { REPLAY_STALL_FIELDS(DECLARE_FIELD) } ReplayStall;
 
 /* How many lines have some fault, and the number of the first. */
 typedef struct {
