@@ -1,10 +1,10 @@
-"""Compare `select --sample` and `estimate` with full simulations, and print docs/sampling.md's table.
+"""Compare `select --sample` and `estimate` with full simulations, for docs/sampling.md.
 
     python tools/sampling_study.py --work DIR FOLDER... -- SIMULATOR [OPTION...]
 
 SIMULATOR gets a kernel list as its first argument, as the scripts in docs/simulators.md do. Each
-full simulation runs only once: DIR keeps its log as NAME.log, and its user and system CPU seconds as
-NAME.time. Use another DIR for another simulator or other options.
+full simulation runs only once: DIR keeps its log as NAME.log, and its user and system CPU seconds
+as NAME.time. Use another DIR for another simulator or other options.
 
 The exit status is 1 if a figure that is marked reliable is off by more than 10%.
 """

@@ -9,6 +9,7 @@ from tracefix.parallel.runner import Runner
 from tracefix.results import Estimate
 from tracefix.sampling.estimation import estimate_metrics
 from tracefix.sampling.joining import CACHE_COUNTERS, join
+from tracefix.simulators.caches import caches_of
 from tracefix.simulators.runs import Run, read_runs
 from tracefix.trace.discover import find_folders
 from tracefix.trace.files import PathLike
@@ -37,7 +38,7 @@ def estimate(
         folder=str(folder.path),
         launches=sum(launch.row.launches for launch in launches),
         launches_simulated=len(launches),
-        metrics=estimate_metrics(launches, run.flushes_l1),
+        metrics=estimate_metrics(launches, caches_of(run.options)),
     )
 
 

@@ -93,8 +93,7 @@ class _Reader:
             for version, table in self._pairs(nodes.get("binary-versions"))
         )
         sources, destinations = (
-            self._number(self._value(nodes[key])) if key in nodes else None
-            for key in _OPERAND_KEYS
+            self._number(self._value(nodes[key])) if key in nodes else None for key in _OPERAND_KEYS
         )
         options = (
             self._matching(value, r"-?[A-Za-z][\w:.]*", "an option, such as -gpgpu_tlb_size")

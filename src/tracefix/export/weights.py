@@ -8,7 +8,7 @@ from tracefix.export.filters import ListedLaunch
 from tracefix.export.kernels import Exported, listed_launches
 from tracefix.trace.demangle import short_name
 from tracefix.trace.folder import Folder
-from tracefix.trace.weights import Weight, read_weights, require_weights
+from tracefix.trace.weights import Weight, read_weights, weights_by_launch
 
 
 class SourceWeights:
@@ -17,7 +17,7 @@ class SourceWeights:
     def __init__(self, folder: Folder) -> None:
         rows = read_weights(folder)
         # By position among the list's kernels. It is empty if the source has no weights.
-        self.rows = [] if rows is None else require_weights(folder, rows, listed_launches(folder))
+        self.rows = [] if rows is None else weights_by_launch(folder, rows, listed_launches(folder))
 
     def weight(self, position: int) -> float:
         """Return what the counts of a launch are multiplied by."""

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from tracefix.results import Metric
 from tracefix.sampling.joining import L1_ACCESSES, L1_MISSES, L2_ACCESSES, L2_MISSES, Simulated
+from tracefix.simulators.caches import Caches
 from tracefix.simulators.runs import CYCLES, INSTRUCTIONS
-from tracefix.trace.weights import Evidence
+from tracefix.trace.weights import CACHE_SIZES, Evidence
 
 # This is half of the 10% that "reliable" promises. The rest is for what the risk leaves out.
 _MAX_RISK = 0.05
@@ -38,14 +39,11 @@ class _Figure(NamedTuple):
     reason: str
 
 
-def estimate_metrics(launches: list[Simulated], flushes_l1: bool) -> dict[str, Metric]:
-    """Return the whole run's figures, by their names in the log.
-
-    `flushes_l1` says whether the simulator emptied the L1 caches after each kernel.
-    """
+def estimate_metrics(launches: list[Simulated], caches: Caches) -> dict[str, Metric]:
+    """Return the whole run's figures, by their names in the log."""
     figures: dict[str, _Figure] = {}
     for name, parts in METRICS.items():
-        figures[name] = _ratio(*parts, figures) if parts else _total(name, launches, flushes_l1)
+        figures[name] = _ratio(*parts, figures) if parts else _total(name, launches, caches)
     return {
         name: Metric(value, value is not None and risk <= _MAX_RISK, reason)
         for name, (value, risk, reason) in figures.items()
@@ -67,7 +65,7 @@ def _ratio(numerator: str, denominator: str, figures: dict[str, _Figure]) -> _Fi
     return _Figure(above.value / below.value, risk, reason + ".")
 
 
-def _total(name: str, launches: list[Simulated], flushes_l1: bool) -> _Figure:
+def _total(name: str, launches: list[Simulated], caches: Caches) -> _Figure:
     if name not in launches[0].counts:
         return _Figure(None, math.inf, "The log does not have this total after every kernel.")
     value = round(sum(launch.row.weight * launch.counts[name] for launch in launches))
@@ -85,34 +83,52 @@ def _total(name: str, launches: list[Simulated], flushes_l1: bool) -> _Figure:
         return _Figure(value, 0, "Every launch was simulated, so this is the log's own total.")
     if name == INSTRUCTIONS:
         return _Figure(value, abs(error), f"The sample's error in instructions is {error:+z.2%}.")
-    if not flushes_l1 and name != L1_ACCESSES:
+    if not caches.flushes_l1 and name != L1_ACCESSES:
         reason = (
             "With -gpgpu_flush_l1_cache 0, the L1 caches depend on launches that were left out."
         )
         return _Figure(value if name == CYCLES else None, math.inf, reason)
 
-    mismatch, cause = _mismatch(name, list(zip(launches, evidence, strict=True)))
+    if not (sizes := _nearest_sizes(caches.l2_bytes)) and name in (CYCLES, L2_MISSES):
+        reason = "The sample was not chosen for an L2 cache below 0.5 MiB or above 128 MiB."
+        return _Figure(value if name == CYCLES else None, math.inf, reason)
+
+    pairs = list(zip(launches, evidence, strict=True))
+    mismatch, cause = max(_mismatch(name, pairs, size) for size in sizes or [0])
     risk = abs(error) + (mismatch / value if value else math.inf if mismatch else 0)
     effect = f"by {_percent(risk)}" if risk < 1 else "entirely"
     reason = f"Differences in {cause} from the launches left out could change it {effect}."
     return _Figure(value if risk <= _MAX_RISK_SHOWN else None, risk, reason)
 
 
-def _mismatch(name: str, launches: list[tuple[Simulated, Evidence]]) -> tuple[float, str]:
-    """Return by how much a counter's total could be wrong, and what could make it so."""
+def _nearest_sizes(l2_bytes: int | None) -> list[int]:
+    """Return the indexes of the CACHE_SIZES around a size, or of all if it is unknown."""
+    if l2_bytes is None:
+        return list(range(len(CACHE_SIZES)))
+    if not CACHE_SIZES[0] <= l2_bytes <= CACHE_SIZES[-1]:
+        return []
+    return [index for index, size in enumerate(CACHE_SIZES) if size / 2 < l2_bytes < size * 2]
+
+
+def _mismatch(
+    name: str, launches: list[tuple[Simulated, Evidence]], size: int
+) -> tuple[float, str]:
+    """Return by how much a total could be wrong at `CACHE_SIZES[size]`, and for what cause."""
     if name == CYCLES:
         cycles = sum(
-            launch.row.weight * launch.counts[name] * (each.work_mismatch + each.cache_mismatch)
+            launch.row.weight
+            * launch.counts[name]
+            * (each.work_mismatch + each.cache_mismatch[size])
             for launch, each in launches
         )
         return cycles, "work and cache warmth"
     if name == L2_MISSES:
         # Misses that the cache model does not explain may or may not recur in other launches.
         unexplained = sum(
-            max(launch.row.weight - 1, 0) * abs(launch.counts[name] - each.expected_misses)
+            max(launch.row.weight - 1, 0) * abs(launch.counts[name] - each.expected_misses[size])
             for launch, each in launches
         )
-        return unexplained + sum(each.miss_mismatch for _, each in launches), "cache warmth"
+        return unexplained + sum(each.miss_mismatch[size] for _, each in launches), "cache warmth"
     return sum(each.access_mismatch for _, each in launches), "memory accesses"
 
 

@@ -2,10 +2,10 @@
 
 from itertools import takewhile
 
-from tracefix.sampling.cache_model import CACHE_SIZES
-from tracefix.sampling.matching import Matching, Run, coldness_difference
+from tracefix.sampling.cache_model import differences_by_size
+from tracefix.sampling.matching import Matching, Run
 from tracefix.sampling.work import work_difference
-from tracefix.trace.weights import Evidence
+from tracefix.trace.weights import CACHE_SIZES, Evidence
 
 
 def members_by_kept(run: Run, matching: Matching) -> dict[int, list[int]]:
@@ -36,28 +36,29 @@ def _evidence(
     run: Run, matching: Matching, kept: int, positions: list[int], is_unchanged: bool
 ) -> Evidence:
     work, use = run.profiles[kept].work, matching.cache_uses[kept]
-    instructions = work_mismatch = cache_mismatch = access_mismatch = miss_mismatch = 0.0
+    work_mismatch = access_mismatch = 0.0
+    cache_mismatch, miss_mismatch = [0.0] * len(CACHE_SIZES), [0.0] * len(CACHE_SIZES)
     for position in positions:
-        other, footprint = run.profiles[position]
-        instructions += other.thread_instructions
         if position == kept and is_unchanged:
             continue
+        other, footprint = run.profiles[position]
         other_use, unknown = run.cache_uses[position], footprint.unknown_share
         work_mismatch += work_difference(work, other) / len(positions)
-        colder = max(coldness_difference(use.coldness, other_use.coldness), unknown)
-        cache_mismatch += colder / len(positions)
         access_mismatch += max(
             abs(work.sector_accesses - other.sector_accesses),
             abs(work.sectors - other.sectors),
-            unknown * other.sector_accesses,
+            unknown * max(other.sector_accesses, other.sectors),
         )
-        misses = zip(use.missed_sectors, other_use.missed_sectors, strict=True)
-        miss_mismatch += max(abs(own - theirs) for own, theirs in misses) + unknown * other.sectors
+        for index, colder in enumerate(differences_by_size(use.coldness, other_use.coldness)):
+            cache_mismatch[index] += max(colder, unknown) / len(positions)
+        misses = differences_by_size(use.missed_sectors, other_use.missed_sectors)
+        for index, difference in enumerate(misses):
+            miss_mismatch[index] += max(difference, unknown * other.sectors)
     return Evidence(
-        instructions,
-        work_mismatch,
-        cache_mismatch,
-        access_mismatch,
-        miss_mismatch,
-        expected_misses=use.missed_sectors[len(CACHE_SIZES) - 1],
+        instructions=sum(run.profiles[position].work.thread_instructions for position in positions),
+        work_mismatch=work_mismatch,
+        access_mismatch=access_mismatch,
+        cache_mismatch=tuple(cache_mismatch),
+        miss_mismatch=tuple(miss_mismatch),
+        expected_misses=use.missed_sectors[: len(CACHE_SIZES)],
     )

@@ -13,7 +13,7 @@ from tracefix.simulators.runs import CYCLES, INSTRUCTIONS, Launch, Run
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.weights import WEIGHTS, Weight, read_weights, require_weights
+from tracefix.trace.weights import WEIGHTS, Weight, read_weights, weights_by_launch
 
 L1_ACCESSES, L1_MISSES = "L1D_total_cache_accesses", "L1D_total_cache_misses"
 L2_ACCESSES, L2_MISSES = "L2_total_cache_accesses", "L2_total_cache_misses"
@@ -66,7 +66,7 @@ def _weights(folder: Folder, listed: list[str]) -> list[Weight]:
             f"{folder.path / WEIGHTS} has {plural(len(rows), 'row')}, but the kernel list has "
             f"{plural(len(listed), 'launch')}. Restore both, or run select again"
         )
-    return require_weights(folder, rows, listed)
+    return weights_by_launch(folder, rows, listed)
 
 
 def _require_same_list(run: Run, listed: list[str], folder: Folder) -> None:

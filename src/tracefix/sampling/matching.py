@@ -4,10 +4,11 @@ A kept launch is judged by how cold it runs in the sample, which need not be how
 run. One that matches no launch, not even itself, only warms the cache for later ones.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from tracefix.sampling.cache_model import CacheUse, Memcpy, replay
+from tracefix.sampling.cache_model import BySize, CacheModel, CacheUse, Memcpy, differences_by_size
 from tracefix.sampling.groups import group_launches
 from tracefix.sampling.work import Profile, Work, work_difference
 
@@ -20,7 +21,7 @@ class Alike(NamedTuple):
 
     positions: list[int]
     work: Work
-    coldness: tuple[float, ...]
+    coldness: BySize
     # Their summed `Run.shares`, and their summed weights.
     share: float
     weight: float
@@ -48,11 +49,6 @@ class Matching(NamedTuple):
     instruction_error: float
 
 
-def coldness_difference(one: Sequence[float], other: Sequence[float]) -> float:
-    """Return the difference in coldness for the cache size at which it is largest."""
-    return max(abs(mine - theirs) for mine, theirs in zip(one, other, strict=True))
-
-
 class Run:
     """The launches to be sampled, by their positions in the kernel list."""
 
@@ -60,7 +56,7 @@ class Run:
         self, profiles: Mapping[int, Profile], weights: Mapping[int, float], memcpys: list[Memcpy]
     ) -> None:
         """`weights` says how many times each launch counts."""
-        self.profiles, self.weights, self._memcpys = profiles, weights, memcpys
+        self.profiles, self.weights = profiles, weights
         instructions = {
             position: weights[position] * profile.work.thread_instructions
             for position, profile in profiles.items()
@@ -73,18 +69,16 @@ class Run:
             position: (weights[position] / total_weight + count / self._instructions) / 2
             for position, count in instructions.items()
         }
-        self.cache_uses = self._replay(profiles)
+        footprints = {position: profile.footprint for position, profile in profiles.items()}
+        self._cache = CacheModel(footprints, memcpys)
+        self.cache_uses = self._cache.run(profiles)
         works = {position: profile.work for position, profile in profiles.items()}
         self.groups = group_launches(works)
         self._alike = list(map(self._split, self.groups))
 
-    def _replay(self, positions: Collection[int]) -> dict[int, CacheUse]:
-        footprints = {position: self.profiles[position].footprint for position in sorted(positions)}
-        return replay(footprints, self._memcpys)
-
     def _split(self, group: list[int]) -> list[Alike]:
         """Split a group, so that the many equal launches of a long run are matched only once."""
-        parts: dict[tuple[Work, tuple[float, ...]], list[int]] = {}
+        parts: dict[tuple[Work, BySize], list[int]] = {}
         for position in group:
             coldness = self.cache_uses[position].coldness
             parts.setdefault((self.profiles[position].work, coldness), []).append(position)
@@ -101,7 +95,7 @@ class Run:
 
     def match(self, kept: frozenset[int]) -> Matching:
         """Match every launch with one of `kept`, which must have a launch of each group."""
-        uses = self._replay(kept)
+        uses = self._cache.run(kept)
         matches = []
         for group, parts in zip(self.groups, self._alike, strict=True):
             # Of equal candidates the last is taken, because it is furthest from the cold start.
@@ -118,11 +112,19 @@ class Run:
         return Matching(kept, uses, matches, distance, surplus / self._instructions)
 
 
-def _nearest(launches: Alike, candidates: dict[tuple[Work, tuple[float, ...]], int]) -> Match:
+def _nearest(launches: Alike, candidates: dict[tuple[Work, BySize], int]) -> Match:
     distances = {
         position: work_difference(launches.work, work)
-        + _COLD_PENALTY * coldness_difference(launches.coldness, coldness)
+        + _COLD_PENALTY * _coldness_difference(launches.coldness, coldness)
         for (work, coldness), position in candidates.items()
     }
     nearest = min(distances, key=distances.__getitem__)
     return Match(launches, nearest, distances[nearest])
+
+
+def _coldness_difference(one: BySize, other: BySize) -> float:
+    """Return the root mean square over the cache sizes, since any of them may be simulated."""
+    if one == other:
+        return 0
+    differences = differences_by_size(one, other)
+    return math.hypot(*differences) / math.sqrt(len(differences))

@@ -60,10 +60,13 @@ class _Search:
     def share_of(self, positions: Iterable[int]) -> float:
         return sum(self._run.shares[position] for position in sorted(positions))
 
-    def improve(self, max_launches: int, min_gain: float, until: Callable[[Matching], bool]) -> None:
+    def improve(
+        self, max_launches: int, min_gain: float, until: Callable[[Matching], bool]
+    ) -> None:
         """Add launches until the condition holds, or no more of them gain enough."""
         # The first positions of the launches for which nothing helped.
         given_up: set[int] = set()
+        remedies = self._another, self._with_suppliers, self._with_stretch, self._with_run_up
         for _ in range(_MAX_ROUNDS):
             room = max_launches - len(self.best.kept)
             if room <= 0 or until(self.best):
@@ -74,7 +77,7 @@ class _Search:
             additions = dict.fromkeys(
                 frozenset(position for launches in worst for position in remedy(launches))
                 - self.best.kept
-                for remedy in (self._another, self._with_suppliers, self._with_stretch)
+                for remedy in remedies
             )
             trials = [
                 self._run.match(self.best.kept | added)
@@ -90,7 +93,10 @@ class _Search:
         """Return the launches that add most to the error in each group, the worst first."""
 
         def error(match: Match) -> float:
-            first, possible_gain = match.launches.positions[0], match.launches.share * match.distance
+            first, possible_gain = (
+                match.launches.positions[0],
+                match.launches.share * match.distance,
+            )
             is_hopeless = first in given_up or possible_gain < min_gain * self._run.shares[first]
             return 0 if is_hopeless else possible_gain
 
@@ -115,3 +121,9 @@ class _Search:
         """Return the same with all launches between them, which may evict that data again."""
         ends = self._with_suppliers(launches)
         return [at for at in range(min(ends), max(ends) + 1) if at in self._run.profiles]
+
+    def _with_run_up(self, launches: Alike) -> list[int]:
+        """Return the first of the launches and some before it, which may fill the cache."""
+        first = launches.positions[0]
+        run_up = range(first - len(self.best.kept), first + 1)
+        return [position for position in run_up if position in self._run.profiles]

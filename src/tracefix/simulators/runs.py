@@ -75,8 +75,8 @@ class Run:
     ending: Ending = "interrupted"
     # The last value of each counter, which for a cumulative one is the run's total.
     counters: dict[str, int | float] = field(default_factory=dict)
-    # False if the log shows that the L1 caches keep their data from one kernel to the next.
-    flushes_l1: bool = True
+    # The `-gpgpu_*` options that the simulator printed when it started, with their values.
+    options: dict[str, str] = field(default_factory=dict)
 
     def in_state(self, *states: State) -> list[Launch]:
         """Return the launches that are in any of these states."""
@@ -112,7 +112,7 @@ _EVENTS = (
     r"|launching kernel name: (?P<name>[^\n]*?) uid: (?P<uid>\d{1,9})"
     r"(?: cuda_stream_id: (?P<stream>\d{1,20}))?"
     r"|Destroy streams for kernel (?P<destroyed>\d{1,9})"
-    r"|(?P<keeps_l1>-gpgpu_flush_l1_cache +0 #)"
+    r"|(?P<option>-gpgpu_[\w:]{1,80}) +(?P<setting>\S{1,200}) #"
     r"|(?P<limit>break due to reaching the maximum)"
     r"|(?P<exit>\*\*\* exit detected \*\*\*)"
 )
@@ -143,8 +143,8 @@ class _Tracker:
             self._launch(int(event["uid"]), as_text(event["name"]), int(event["stream"] or 0))
         elif event["destroyed"]:
             self._destroy(int(event["destroyed"]))
-        elif event["keeps_l1"]:
-            self.run.flushes_l1 = False
+        elif event["option"]:
+            self.run.options[as_text(event["option"])] = as_text(event["setting"])
         elif event["limit"]:
             self.run.ending = "limit"
             for launch in [*self._ended, *self._running.values()]:

@@ -14,6 +14,8 @@ from tracefix.trace.directory import Directory
 from tracefix.trace.files import read_small
 
 WEIGHTS = "weights.csv"
+# The sizes of L2 cache that the evidence covers, from 0.5 to 128 MiB. They are part of the format.
+CACHE_SIZES = tuple(1 << bits for bits in range(19, 28))
 _MAX_NUMBER = 1e30
 
 
@@ -22,14 +24,21 @@ class Evidence(NamedTuple):
 
     # Their thread instructions, summed.
     instructions: float
-    # The mean relative difference in work, and in the share of loads that miss in the L2 cache.
+    # The mean relative difference in work.
     work_mismatch: float
-    cache_mismatch: float
-    # The summed differences in sectors: those accessed, and those that miss in the L2 cache.
+    # The summed difference in the number of sectors accessed.
     access_mismatch: float
-    miss_mismatch: float
-    # The sectors that the kept launch should miss in the sample, in a large cache.
-    expected_misses: float
+    # The rest have a value for each of CACHE_SIZES. These two are the mean difference in how cold
+    # the launches run, and the summed difference in the sectors that miss.
+    cache_mismatch: tuple[float, ...]
+    miss_mismatch: tuple[float, ...]
+    # The sectors that the kept launch should miss in the sample.
+    expected_misses: tuple[float, ...]
+
+    def cells(self) -> list[str]:
+        """Return the text of each field."""
+        fields = (value if isinstance(value, tuple) else (value,) for value in self)
+        return [" ".join(f"{round(number, 4):.15g}" for number in field) for field in fields]
 
 
 class Weight(NamedTuple):
@@ -58,7 +67,7 @@ def weights_to_bytes(rows: Sequence[Weight]) -> bytes:
     writer.writerow(_COLUMNS + Evidence._fields if rows and rows[0].evidence else _COLUMNS)
     for row in rows:
         counts = row.launches, row.blocks, row.blocks_kept, f"{row.weight:.10g}"
-        evidence = (f"{round(value, 4):.15g}" for value in row.evidence or ())
+        evidence = row.evidence.cells() if row.evidence else []
         writer.writerow([spreadsheet_text(row.file), row.name, *counts, *evidence])
     return text.getvalue().encode()
 
@@ -90,46 +99,60 @@ def _parse(lines: Iterator[list[str]]) -> Iterator[Weight]:
         if len(cells) < len(titles) or "".join(cells[len(titles) :]).strip():
             raise ValueError(f"the row has {len(cells)} cells, but the first has {len(titles)}")
         row = dict(zip(titles, map(str.strip, cells), strict=False))
-        launches, blocks, blocks_kept, weight = (_number(row, title) for title in _COLUMNS[2:])
-        evidence = None
-        if has_evidence:
-            evidence = Evidence._make(_number(row, title) for title in Evidence._fields)
         yield Weight(
-            row["file"], row["name"], int(launches), int(blocks), int(blocks_kept), weight, evidence
+            file=row["file"],
+            name=row["name"],
+            launches=int(_number(row["launches"], "launches")),
+            blocks=int(_number(row["blocks"], "blocks")),
+            blocks_kept=int(_number(row["blocks_kept"], "blocks_kept")),
+            weight=_number(row["weight"], "weight"),
+            evidence=_evidence(row) if has_evidence else None,
         )
 
 
-def _number(row: dict[str, str], title: str) -> float:
+def _evidence(row: dict[str, str]) -> Evidence:
+    def by_size(title: str) -> tuple[float, ...]:
+        if len(cells := row[title].split()) != len(CACHE_SIZES):
+            raise ValueError(f"{title} must have {len(CACHE_SIZES)} numbers, with spaces between")
+        return tuple(_number(cell, title) for cell in cells)
+
+    return Evidence(
+        instructions=_number(row["instructions"], "instructions"),
+        work_mismatch=_number(row["work_mismatch"], "work_mismatch"),
+        access_mismatch=_number(row["access_mismatch"], "access_mismatch"),
+        cache_mismatch=by_size("cache_mismatch"),
+        miss_mismatch=by_size("miss_mismatch"),
+        expected_misses=by_size("expected_misses"),
+    )
+
+
+def _number(cell: str, title: str) -> float:
     try:
-        value = float(row[title])
+        value = float(cell)
     except ValueError:
         value = math.nan
     if not 0 <= value < _MAX_NUMBER:
-        raise ValueError(f"{title} is '{row[title][:40]}', but it must be a number, 0 or more")
+        raise ValueError(f"{title} is '{cell[:40]}', but it must be a number, 0 or more")
     return value
 
 
-def weights_by_launch(rows: Iterable[Weight], listed: Iterable[str]) -> list[Weight | None]:
-    """Return the row of each launch, with its file named as in the list, or None if it has none.
+def weights_by_launch(folder: Directory, rows: list[Weight], listed: list[str]) -> list[Weight]:
+    """Return the row of each launch, with its file named as in the list. Raise if one has none.
 
     The rows may be in any order, and may name a kernel as it was before a conversion.
     """
     unused: dict[str, deque[Weight]] = defaultdict(deque)
     for row in rows:
         unused[names.stem(row.file)].append(row)
-    found = ((name, unused[names.stem(spreadsheet_text(name))]) for name in listed)
-    return [same.popleft()._replace(file=name) if same else None for name, same in found]
-
-
-def require_weights(folder: Directory, rows: list[Weight], listed: list[str]) -> list[Weight]:
-    """Return the row of each launch, and raise if one has none."""
-    found = weights_by_launch(rows, listed)
-    if None in found:
-        raise TracefixError(
-            f"{folder.path / WEIGHTS} has no row for a launch of {listed[found.index(None)]}, so "
-            "it does not belong to this kernel list. Restore both, or run select again"
-        )
-    return [row for row in found if row]
+    found = []
+    for name in listed:
+        if not (same := unused[names.stem(spreadsheet_text(name))]):
+            raise TracefixError(
+                f"{folder.path / WEIGHTS} has no row for a launch of {name}, so it does not belong "
+                "to this kernel list. Restore both, or run select again"
+            )
+        found.append(same.popleft()._replace(file=name))
+    return found
 
 
 def renamed_weights(folder: Directory, listed: Iterable[str]) -> bytes | None:

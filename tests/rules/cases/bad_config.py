@@ -122,7 +122,9 @@ CASES = [
         cause="pipeline-depth",
         gpu={"-ptx_opcode_latency_fp": "4;13;4;5;39"},
     ),
-    bad("an unused pipeline of no stages", first(VALID), gpu={"-ptx_opcode_latency_dp": "8,0,8,8,9"}),
+    bad(
+        "an unused pipeline of no stages", first(VALID), gpu={"-ptx_opcode_latency_dp": "8,0,8,8,9"}
+    ),
     bad("a latency of 512", having(DADD), cause="long-latency", gpu={f"{LATENCY}dp": "512,512"}),
     bad("a latency alone", having(HMMA), cause="no-interval", gpu={f"{LATENCY}spec_op_3": "9"}),
     bad(
