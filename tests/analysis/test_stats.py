@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.traces import folder, kernel
+from tests.support.traces import VALID_WARP, folder, kernel, one_warp
 from tracefix import api
 from tracefix.analysis.periodicity import longest_repeat
 
@@ -21,8 +21,31 @@ def test_stats_count_and_sum_up(cli_json, steps):
         "float": 3,
         "move": 3,
     }
-    assert found["summary"]["seconds"] == 4.48
+    assert found["summary"]["seconds"] == pytest.approx(4.48 + 7 * 0.9)
     assert found["repeat"] == {"launches": 2, "times": 3, "kernels": "2-3"}
+
+
+def test_one_step_is_suggested_only_if_the_steps_do_equal_work(cli, steps, tmp_path):
+    assert "--kernels 2-3" in cli("stats", steps, status=0).stdout
+    growing = (one_warp(VALID_WARP[:1] * n + VALID_WARP, name="ab"[n % 2]) for n in range(20))
+    traces = folder(tmp_path / "growing", *growing)
+    assert api.stats(traces).repeat is None
+    output = cli("stats", traces, status=0).stdout
+    assert "--kernels" not in output and "--sample" in output
+
+
+def test_polling_is_shown_apart_from_control(cli, tmp_path):
+    poll = [
+        "0100 ffffffff 0 SYNCS.PHASECHK.TRANS64.TRYWAIT 1 R3 4 1 0x7f0010000000 0",
+        "0110 ffffffff 0 NANOSLEEP.SYNCS 0 0",
+        "0120 ffffffff 0 BRA 0 0",
+    ]
+    folder(tmp_path, one_warp([*poll * 8, "0130 ffffffff 0 BRA 0 0", *VALID_WARP]))
+    (counted,) = api.stats(tmp_path).kernels
+    assert (counted.polling, counted.mix["control"]) == (24, 26)
+    output = cli("stats", tmp_path, status=0).stdout
+    assert "polling 80%" in output and "control 7%" in output
+    assert "shares of warp instructions" in output
 
 
 def test_stats_say_when_counts_are_partial(cli, tmp_path):

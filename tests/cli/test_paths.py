@@ -73,5 +73,5 @@ def test_rate_may_stand_before_the_path(cli, tmp_path):
     folder(tmp_path / "a", kernel())
     folder(tmp_path / "b", kernel())
     output = cli("stats", "--rate", tmp_path, status=0).stdout
-    assert "at 90,000 thread" in output and "b/kernel-1.traceg" in output
+    assert "at 500,000 thread" in output and "b/kernel-1.traceg" in output
     cli("stats", tmp_path, "--rate", "0", status=2)

@@ -39,6 +39,8 @@ def lay_out(page, folder):
     shutil.copytree(FIXTURES / "mlp", folder / "traces")
     shutil.copytree(FIXTURES / "crashed", folder / "crashed")
     shutil.copytree(FIXTURES / "captured", folder / "fixtures/captured")
+    if page.name == "sampling.md":
+        shutil.copytree(FIXTURES / "sampling", folder, dirs_exist_ok=True)
     for _, text in BLOCK.findall(page.read_text()):
         if name := FILE_NAME.match(text):
             (folder / name[1]).parent.mkdir(parents=True, exist_ok=True)

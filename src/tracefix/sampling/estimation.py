@@ -15,7 +15,7 @@ from tracefix.trace.weights import CACHE_SIZES, Evidence
 
 # This is half of the 10% that "reliable" promises. The rest is for what the risk leaves out.
 _MAX_RISK = 0.05
-# A figure with a higher risk would mislead, so it is not given.
+# Cache misses with a higher risk can be wrong many times over, so they are not given.
 _MAX_RISK_SHOWN = 0.25
 # The figures in the order of the report. A ratio has its numerator and denominator.
 METRICS: dict[str, tuple[str, str] | None] = {
@@ -43,7 +43,9 @@ def estimate_metrics(launches: list[Simulated], caches: Caches) -> dict[str, Met
     """Return the whole run's figures, by their names in the log."""
     figures: dict[str, _Figure] = {}
     for name, parts in METRICS.items():
-        figures[name] = _ratio(*parts, figures) if parts else _total(name, launches, caches)
+        figure = _ratio(*parts, figures) if parts else _total(name, launches, caches)
+        would_mislead = name in (L1_MISSES, L2_MISSES) and figure.risk > _MAX_RISK_SHOWN
+        figures[name] = figure._replace(value=None) if would_mislead else figure
     return {
         name: Metric(value, value is not None and risk <= _MAX_RISK, reason)
         for name, (value, risk, reason) in figures.items()
@@ -61,7 +63,7 @@ def _ratio(numerator: str, denominator: str, figures: dict[str, _Figure]) -> _Fi
     if risk == math.inf:
         reason += ", whose error is unknown"
     elif risk:
-        reason += f", whose errors could add up to {_percent(risk)}"
+        reason += f", whose known differences add up to {_percent(risk)}"
     return _Figure(above.value / below.value, risk, reason + ".")
 
 
@@ -74,7 +76,8 @@ def _total(name: str, launches: list[Simulated], caches: Caches) -> _Figure:
         return _from_some_blocks(name, value)
     evidence = [row.evidence for row in rows if row.evidence]
     if not evidence and any(row.weight != 1 for row in rows):
-        return _without_evidence(name, value)
+        reason = "The kept launches may be colder than the others, or do other work. Use --sample."
+        return _Figure(value, math.inf, reason)
 
     actual = sum(each.instructions for each in evidence)
     weighted = sum(launch.row.weight * launch.traced for launch in launches)
@@ -87,18 +90,18 @@ def _total(name: str, launches: list[Simulated], caches: Caches) -> _Figure:
         reason = (
             "With -gpgpu_flush_l1_cache 0, the L1 caches depend on launches that were left out."
         )
-        return _Figure(value if name == CYCLES else None, math.inf, reason)
+        return _Figure(value, math.inf, reason)
 
     if not (sizes := _nearest_sizes(caches.l2_bytes)) and name in (CYCLES, L2_MISSES):
         reason = "The sample was not chosen for an L2 cache below 0.5 MiB or above 128 MiB."
-        return _Figure(value if name == CYCLES else None, math.inf, reason)
+        return _Figure(value, math.inf, reason)
 
     pairs = list(zip(launches, evidence, strict=True))
     mismatch, cause = max(_mismatch(name, pairs, size) for size in sizes or [0])
     risk = abs(error) + (mismatch / value if value else math.inf if mismatch else 0)
-    effect = f"by {_percent(risk)}" if risk < 1 else "entirely"
-    reason = f"Differences in {cause} from the launches left out could change it {effect}."
-    return _Figure(value if risk <= _MAX_RISK_SHOWN else None, risk, reason)
+    share = f"{_percent(risk)} of it" if risk < 1 else "more than all of it"
+    reason = f"The sample's known differences in {cause} amount to {share}."
+    return _Figure(value, risk, reason)
 
 
 def _nearest_sizes(l2_bytes: int | None) -> list[int]:
@@ -138,14 +141,6 @@ def _from_some_blocks(name: str, value: float) -> _Figure:
         return _Figure(value, math.inf, reason)
     reason = "select --blocks kept a few thread blocks, which do not load the GPU as all would."
     return _Figure(None, math.inf, reason)
-
-
-def _without_evidence(name: str, value: float) -> _Figure:
-    if name in (L1_MISSES, L2_MISSES):
-        reason = "The kept launches may run far colder than the others. Use select --sample."
-        return _Figure(None, math.inf, reason)
-    reason = "Nothing shows that the kept launches are like the others. Use select --sample."
-    return _Figure(value, math.inf, reason)
 
 
 def _percent(risk: float) -> str:

@@ -47,13 +47,12 @@ def _evidence(
         access_mismatch += max(
             abs(work.sector_accesses - other.sector_accesses),
             abs(work.sectors - other.sectors),
-            unknown * max(other.sector_accesses, other.sectors),
         )
         for index, colder in enumerate(differences_by_size(use.coldness, other_use.coldness)):
             cache_mismatch[index] += max(colder, unknown) / len(positions)
         misses = differences_by_size(use.missed_sectors, other_use.missed_sectors)
         for index, difference in enumerate(misses):
-            miss_mismatch[index] += max(difference, unknown * other.sectors)
+            miss_mismatch[index] += max(difference, other.sectors if unknown else 0)
     return Evidence(
         instructions=sum(run.profiles[position].work.thread_instructions for position in positions),
         work_mismatch=work_mismatch,

@@ -36,7 +36,7 @@ class Work(NamedTuple):
     longest_warp: int
     bank_passes: int
     sector_accesses: int
-    # The size of the footprint.
+    # The distinct sectors that it loads, plus those that it stores.
     sectors: int
 
 
@@ -57,7 +57,7 @@ def profile_kernel(kernel: Kernel) -> Profile:
         longest_warp=footprint.longest_warp,
         bank_passes=footprint.bank_passes,
         sector_accesses=footprint.sector_accesses,
-        sectors=footprint.size // SECTOR_BYTES,
+        sectors=(footprint.size - footprint.gap_bytes) // SECTOR_BYTES,
     )
     return Profile(work, footprint)
 

@@ -1,0 +1,95 @@
+"""`select --sample`: which launches it keeps, and what it says about them."""
+
+import pytest
+
+from tests.support.launches import launch, rows_of, training, weights_of
+from tests.support.traces import folder, snapshot
+from tracefix import api
+
+
+def sample_of(tmp_path, *kernels):
+    result = api.select(folder(tmp_path / "in", *kernels), tmp_path / "out", sample=True)
+    return result, weights_of(tmp_path / "out")
+
+
+def test_repeated_steps_keep_a_cold_and_a_warm_launch_of_each_kernel(cli_json, tmp_path):
+    found = cli_json("select", training(tmp_path / "in"), "--sample", "-o", tmp_path / "out")
+    assert weights_of(tmp_path / "out") == {1: 1, 2: 1, 3: 1, 4: 19, 5: 19, 6: 19}
+    expected = {"launches": 60, "launches_kept": 6, "work_kept": 0.1, "instruction_error": 0}
+    assert found["sample"] == expected
+    assert api.check(tmp_path / "out", sim="1.3", strict=True).ok
+
+
+def test_launches_on_new_data_are_all_cold(tmp_path):
+    assert sample_of(tmp_path, *(launch(data=data) for data in range(20)))[1] == {1: 20}
+
+
+def test_a_launch_is_kept_only_to_warm_the_cache(tmp_path):
+    # Each "b" finds data that an "a" has just loaded, but the first "a" loads other data.
+    pairs = [launch(name, data) for data in range(1, 20) for name in "ab"]
+    _, weights = sample_of(tmp_path, launch("a", 0), *pairs)
+    assert list(weights) == [1, 2, 3] and (weights[1] + weights[2], weights[3]) == (20, 19)
+
+
+@pytest.mark.parametrize("other", [{"adds": 40}, {"stride": 128}])
+def test_launches_of_one_shape_with_other_work_are_kept_apart(tmp_path, other):
+    kernels = [launch(data=n, **(other if n % 4 == 3 else {})) for n in range(20)]
+    assert sample_of(tmp_path, *kernels)[1] == {1: 15, 4: 5}
+
+
+def test_slowly_growing_launches_are_counted_within_one_percent(tmp_path):
+    result, weights = sample_of(tmp_path, *(launch(adds=100 + n) for n in range(80)))
+    weighted = sum(weight * (101 + number) for number, weight in weights.items())
+    error = weighted / sum(102 + n for n in range(80)) - 1
+    assert result.sample.instruction_error == pytest.approx(error) and abs(error) < 0.01
+    assert sum(weights.values()) == 80 and len(weights) <= 32
+
+
+def test_launches_that_all_differ_are_all_kept_and_the_report_says_why(tmp_path):
+    result, weights = sample_of(tmp_path, *(launch(adds=2**n) for n in range(8)))
+    assert list(weights.values()) == [1] * 8
+    assert "differ too much" in result.changes[-1].accuracy
+
+
+def test_the_same_input_gives_the_same_sample(cli, tmp_path):
+    traces = folder(tmp_path / "in", *(launch("ab"[n % 2], n % 7, 50 + n % 9) for n in range(60)))
+    for jobs in (1, 2):
+        cli("select", traces, "--sample", "-j", jobs, "-o", tmp_path / str(jobs), status=0)
+    assert snapshot(tmp_path / "1") == snapshot(tmp_path / "2")
+
+
+def test_other_filters_choose_what_is_sampled(tmp_path):
+    api.select(training(tmp_path / "in"), tmp_path / "out", sample=True, kernels="31-", name="b")
+    assert [(row["name"], row["launches"]) for row in rows_of(tmp_path / "out")] == [
+        ("b", "1"),
+        ("b", "9"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"), [([], "kernel-2.traceg is missing or damaged"), (["--unique"], "combined")]
+)
+def test_refusals_write_nothing(cli, tmp_path, flags, said):
+    traces = folder(tmp_path / "in", launch(), launch()[:-40])
+    output = tmp_path / "out"
+    assert said in cli("select", traces, "--sample", *flags, "-o", output, status=2).stderr
+    assert not output.exists()
+
+
+@pytest.mark.parametrize("container", ["xz", "tracez"])
+def test_every_container_gives_the_same_sample_or_is_refused_if_cut(tmp_path, container):
+    api.convert(training(tmp_path / "in", steps=5), tmp_path / "packed", to=container)
+    api.select(tmp_path / "packed", tmp_path / "out", sample=True)
+    assert weights_of(tmp_path / "out") == {1: 1, 2: 1, 3: 1, 4: 4, 5: 4, 6: 4}
+    (file,) = (tmp_path / "packed").glob("kernel-9.*")
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(api.TracefixError, match="missing or damaged"):
+        api.select(tmp_path / "packed", tmp_path / "other", sample=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "fewest", "most"), [("torch-linear", 13, 52), ("rodinia-bfs", 14, 16)]
+)
+def test_real_sets(shared, tmp_path, name, fewest, most):
+    sample = api.select(shared(name), tmp_path / "out", sample=True).sample
+    assert fewest <= sample.launches_kept <= most and abs(sample.instruction_error) < 0.01

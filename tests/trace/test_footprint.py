@@ -1,0 +1,57 @@
+"""The summary of a kernel's addresses."""
+
+import random
+
+import pytest
+
+from tests.support.launches import BASE, EXIT, load, store
+from tests.support.traces import LAYOUTS, kernel, one_warp
+from tracefix.trace.footprint import ranges, read_footprint
+from tracefix.trace.reader import KernelFile, open_kernel_file
+
+SHARED = 0x7F0010000000
+
+
+@pytest.fixture
+def footprint_of(tmp_path):
+    def read(text):
+        (path := tmp_path / "kernel-1.traceg").write_bytes(text)
+        with open_kernel_file(KernelFile(path.name, str(path), 0, None)) as opened:
+            return read_footprint(opened)
+
+    return read
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_loads_are_rounded_to_sectors_and_stores_are_not(footprint_of, layout, line_end):
+    warps = [[load(BASE + 4), store(BASE + 1028), EXIT], [load(BASE + 128), EXIT]]
+    found = footprint_of(kernel([warps], layout).replace(b"\n", line_end))
+    assert list(ranges(found.loads)) == [(BASE, BASE + 256)]
+    assert list(ranges(found.stores)) == [(BASE + 1028, BASE + 1156)]
+    assert (found.sector_accesses, found.longest_warp, found.unknown_share) == (14, 3, 0)
+
+
+def test_shared_and_local_memory_are_not_in_the_ranges(footprint_of):
+    lines = [load(SHARED, 128, "LDS"), load(SHARED, 4, "LD.E"), load(64, 0, "LDL"), EXIT]
+    found = footprint_of(one_warp(lines))
+    assert (found.size, found.bank_passes, found.sector_accesses) == (0, 32 + 1, 4)
+
+
+def test_a_tma_transfer_is_marked_as_unknown(footprint_of):
+    transfer = f"0010 00000001 0 UTMALDG.2D 0 4 0x00000400 0 64 0 4 {BASE:#x} 2 32"
+    found = footprint_of(one_warp([transfer, EXIT], layout="6"))
+    assert list(ranges(found.loads)) == [(BASE, BASE + 32)] and found.unknown_share == 1
+
+
+@pytest.mark.parametrize("lines", [3, 300, 5000])
+def test_scattered_loads_are_covered_by_a_bounded_number_of_ranges(footprint_of, lines):
+    starts = random.Random(lines).choices(range(BASE, BASE + (1 << 30), 32), k=lines)
+    sectors = {start + lane * 4096 for start in starts for lane in range(32)}
+    found = footprint_of(one_warp([*(load(start, 4096) for start in starts), EXIT]))
+    covered = list(ranges(found.loads))
+    assert len(covered) == min(len(sectors), 256) and found.sector_accesses == 32 * lines
+    assert all(any(start <= at < end for start, end in covered) for at in starts)
+    if lines < 5000:  # With more, some gaps are closed on the way and are not counted.
+        assert found.size - found.gap_bytes == 32 * len(sectors)
+    assert (found.unknown_share > 0.5) == (lines > 3)
