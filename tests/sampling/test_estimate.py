@@ -123,7 +123,8 @@ def test_cycles_are_not_reliable_with_scattered_accesses(tmp_path):
         one_warp([*(load(BASE + 32 * generator.randrange(9999), 4096) for _ in range(20)), EXIT])
         for _ in range(20)
     )
-    api.select(folder(tmp_path / "in", *gathers), tmp_path / "out", sample=True)
+    result = api.select(folder(tmp_path / "in", *gathers), tmp_path / "out", sample=True)
+    assert "may not be marked reliable" in result.changes[-1].accuracy
     metrics = metrics_of(tmp_path / "out")
     assert metrics["gpu_sim_insn"].reliable and metrics[L2_MISSES].estimate is None
     assert metrics[CYCLES].estimate and not metrics[CYCLES].reliable

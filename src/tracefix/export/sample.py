@@ -9,6 +9,7 @@ from tracefix.export.weights import SourceWeights
 from tracefix.parallel.runner import Runner
 from tracefix.results import Sample
 from tracefix.sampling.cache_model import Memcpy
+from tracefix.sampling.estimation import MAX_RISK
 from tracefix.sampling.evidence import evidence_by_kept, members_by_kept
 from tracefix.sampling.groups import TOLERANCE
 from tracefix.sampling.matching import Run
@@ -23,6 +24,10 @@ _UNIQUE_LIMITS = (
 _BLOCKS_LIMITS = (
     "--blocks keeps thread blocks that may not be typical, and that do not fill the GPU. "
     "Its weights never scale cycles, IPC or cache misses."
+)
+_DOUBT = (
+    "Its cycles may not be marked reliable for every size of L2 cache, because some launches have "
+    "no close match, or have TMA or scattered accesses."
 )
 
 
@@ -58,7 +63,15 @@ def sample_launches(
         for position, positions in members.items()
     }
     instructions = {name: profile.work.thread_instructions for name, profile in profiles.items()}
-    return Sampled(kept, instructions, _explain(len(launches), len(run.groups), len(kept)))
+    explanation = _explain(len(launches), len(run.groups), len(kept))
+    mismatch = sum(
+        run.shares[position] * (each.work_mismatch + max(each.cache_mismatch))
+        for kept_position, each in evidence.items()
+        for position in members[kept_position]
+    )
+    if mismatch > MAX_RISK:
+        explanation += " " + _DOUBT
+    return Sampled(kept, instructions, explanation)
 
 
 def _memcpys(folder: Folder) -> Iterator[Memcpy]:

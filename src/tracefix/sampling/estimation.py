@@ -14,7 +14,7 @@ from tracefix.simulators.runs import CYCLES, INSTRUCTIONS
 from tracefix.trace.weights import CACHE_SIZES, Evidence
 
 # This is half of the 10% that "reliable" promises. The rest is for what the risk leaves out.
-_MAX_RISK = 0.05
+MAX_RISK = 0.05
 # Cache misses with a higher risk can be wrong many times over, so they are not given.
 _MAX_RISK_SHOWN = 0.25
 # The figures in the order of the report. A ratio has its numerator and denominator.
@@ -47,7 +47,7 @@ def estimate_metrics(launches: list[Simulated], caches: Caches) -> dict[str, Met
         would_mislead = name in (L1_MISSES, L2_MISSES) and figure.risk > _MAX_RISK_SHOWN
         figures[name] = figure._replace(value=None) if would_mislead else figure
     return {
-        name: Metric(value, value is not None and risk <= _MAX_RISK, reason)
+        name: Metric(value, value is not None and risk <= MAX_RISK, reason)
         for name, (value, risk, reason) in figures.items()
     }
 

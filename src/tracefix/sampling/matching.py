@@ -47,6 +47,8 @@ class Matching(NamedTuple):
     # The mean distance, and the signed relative error in thread instructions.
     distance: float
     instruction_error: float
+    # The number of comparisons that it took.
+    comparisons: int
 
 
 class Run:
@@ -96,7 +98,7 @@ class Run:
     def match(self, kept: frozenset[int]) -> Matching:
         """Match every launch with one of `kept`, which must have a launch of each group."""
         uses = self._cache.run(kept)
-        matches = []
+        matches, comparisons = [], 0
         for group, parts in zip(self.groups, self._alike, strict=True):
             # Of equal candidates the last is taken, because it is furthest from the cold start.
             candidates = {
@@ -104,12 +106,13 @@ class Run:
                 for position in sorted(kept.intersection(group))
             }
             matches.append([_nearest(launches, candidates) for launches in parts])
+            comparisons += len(parts) * len(candidates)
         distance = surplus = 0.0
         for launches, position, apart in (match for group in matches for match in group):
             distance += launches.share * apart
             counted = self.profiles[position].work.thread_instructions
             surplus += launches.weight * (counted - launches.work.thread_instructions)
-        return Matching(kept, uses, matches, distance, surplus / self._instructions)
+        return Matching(kept, uses, matches, distance, surplus / self._instructions, comparisons)
 
 
 def _nearest(launches: Alike, candidates: dict[tuple[Work, BySize], int]) -> Match:

@@ -24,7 +24,10 @@ _MIN_GAIN = 0.01
 _BARGAIN = 1.0
 # Each round serves one more group for every so many kept launches, so that the rounds are few.
 _KEPT_PER_GROUP_SERVED = 32
+# These bound the search's time on a run whose launches are all a little different.
 _MAX_ROUNDS = 200
+_COMPARISONS_PER_LAUNCH = 200
+_MIN_COMPARISONS = 1_000_000
 
 
 def choose_sample(run: Run) -> Matching:
@@ -56,6 +59,7 @@ class _Search:
     def __init__(self, run: Run) -> None:
         self._run = run
         self.best = run.match(frozenset(group[0] for group in run.groups))
+        self._comparisons_left = _MIN_COMPARISONS + _COMPARISONS_PER_LAUNCH * len(run.profiles)
 
     def share_of(self, positions: Iterable[int]) -> float:
         return sum(self._run.shares[position] for position in sorted(positions))
@@ -69,7 +73,7 @@ class _Search:
         remedies = self._another, self._with_suppliers, self._with_stretch, self._with_run_up
         for _ in range(_MAX_ROUNDS):
             room = max_launches - len(self.best.kept)
-            if room <= 0 or until(self.best):
+            if room <= 0 or self._comparisons_left <= 0 or until(self.best):
                 return
             count = min(room, 1 + len(self.best.kept) // _KEPT_PER_GROUP_SERVED)
             if not (worst := self._worst_matched(given_up, min_gain)[:count]):
@@ -84,6 +88,7 @@ class _Search:
                 for added in additions
                 if 0 < len(added) <= room
             ]
+            self._comparisons_left -= sum(trial.comparisons for trial in trials)
             if helpful := [trial for trial in trials if self._gain(trial) >= min_gain]:
                 self.best = max(helpful, key=self._gain)
             else:

@@ -10,6 +10,7 @@ from tracefix.config.settings import COUNTING
 from tracefix.errors import TracefixError
 from tracefix.parallel.runner import Runner
 from tracefix.simulators.instruction_mix import instruction_mix
+from tracefix.trace.containers.stream import CorruptContainerError
 from tracefix.trace.folder import Folder
 from tracefix.trace.footprint import SECTOR_BYTES, Footprint, read_footprint
 from tracefix.trace.header import Dims
@@ -47,9 +48,12 @@ class Profile(NamedTuple):
     footprint: Footprint
 
 
-def profile_kernel(kernel: Kernel) -> Profile:
-    """Return the profile of a kernel that has been scanned."""
-    header, footprint = kernel.header, read_footprint(kernel)
+def profile_kernel(kernel: Kernel) -> Profile | None:
+    """Return the profile of a kernel that has been scanned, or None if its file is corrupt."""
+    try:
+        header, footprint = kernel.header, read_footprint(kernel)
+    except CorruptContainerError:
+        return None
     work = Work(
         shape=(sys.intern(header.name), header.grid, header.block, header.shmem),
         thread_instructions=kernel.body.thread_instructions,
@@ -68,7 +72,10 @@ def thread_instructions(kernel: Kernel) -> int:
 
 
 def measure_kernels(
-    folder: Folder, listed: Iterable[str], measure: Callable[[Kernel], Measure], runner: Runner
+    folder: Folder,
+    listed: Iterable[str],
+    measure: Callable[[Kernel], Measure | None],
+    runner: Runner,
 ) -> dict[str, Measure]:
     """Scan and measure the kernels, and return the results by the name that the list gives."""
     names = list(dict.fromkeys(listed))
