@@ -11,9 +11,10 @@ from tests.rules.cases import CASES
 from tests.simulators import inputs
 from tests.simulators.recording import TIMEOUT, read_recording
 from tests.support.cases import LIST
+from tests.support.strategies import RESPELLINGS
 from tracefix import api
 from tracefix.rules.registry import CAUSES
-from tracefix.simulators.messages import TOO_FEW_RESOURCES
+from tracefix.simulators.messages import LOST_IN_THE_BUFFER
 
 RECORDING = read_recording()
 HOW_TO_RECORD = """\
@@ -22,13 +23,15 @@ command now writes other bytes for it.
 With the simulators, run `python tools/record_simulators.py` and commit its recording.
 Without them, give the rule case the field `not_simulated="THE REASON"`.
 See docs/simulators.md."""
-# The simulator prints these to stdout and aborts without flushing it, so a log file lacks them.
-LOST_IN_THE_BUFFER = {"Shader kernel CTA (block) size is too large", TOO_FEW_RESOURCES}
 # By case and release. Each of these tests must fail until tracefix agrees with the simulator.
 KNOWN_DIFFERENCES = {
     ("wrong-container: grouped text named as raw", "1.2"): (
         "the simulator runs a grouped kernel with a raw file's name, but `stats` leaves it out"
     ),
+    **{
+        ("bad-structure: an exact copy of a warp", release): "`stats` counts both copies"
+        for release in inputs.RECORDED_RELEASES
+    },
 }
 
 each_release = pytest.mark.parametrize("release", inputs.RECORDED_RELEASES)
@@ -73,7 +76,7 @@ def assert_shows_the_symptoms(run, errors, release):
         assert all(symptom.may_finish for symptom in symptoms), (symptoms, run)
     elif run.ending == TIMEOUT:
         assert inputs.predicts_a_hang(errors), (symptoms, run)
-    elif messages and messages <= LOST_IN_THE_BUFFER:
+    elif messages and messages <= set(LOST_IN_THE_BUFFER):
         assert is_silent_abort_at_launch(run), (symptoms, run)
     else:
         assert any(message in output for message in messages), (symptoms, run)
@@ -91,14 +94,7 @@ def assert_diagnosed(run, errors, release, traces, is_trace_fault):
         diagnosis = api.diagnose(output, traces.path, gpu_config=traces.gpu_config)
         blamed = {finding.rule for finding in diagnosis.findings}
         assert blamed & {finding.rule for finding in errors}, (diagnosis, run)
-        # If the log just stops, `diagnose` may list the errors without calling them the cause.
-        has_no_message = (
-            run.ending == TIMEOUT
-            or is_silent_abort_at_launch(run)
-            or (run.ending == "SIGFPE" and not shell_message)
-        )
-        allowed = [is_trace_fault, None] if has_no_message else [is_trace_fault]
-        assert diagnosis.trace_fault in allowed, (diagnosis, run)
+        assert diagnosis.trace_fault is is_trace_fault, (diagnosis, run)
 
 
 @each_release
@@ -130,6 +126,13 @@ def test_a_selection_ran_in_full(flags, release, tmp_path):
     run = recorded_run(traces, release)
     assert_runs_in_full(run, traces)
     assert list(run.instructions) == inputs.SELECTIONS[flags]
+
+
+@each_release
+@pytest.mark.parametrize("spelling", RESPELLINGS)
+def test_another_spelling_ran_in_full(spelling, release, tmp_path):
+    traces = inputs.respelled_input(spelling, tmp_path)
+    assert_runs_in_full(recorded_run(traces, release), traces)
 
 
 @each_case([case for case in CASES if case.not_simulated])
