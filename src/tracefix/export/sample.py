@@ -88,7 +88,7 @@ def _explain(launches: int, groups: int, kept: int) -> str:
         f"and work within {TOLERANCE:.0%}."
     )
     if groups > BUDGET * launches:
-        text += " Most launches are kept, because they differ too much to stand for each other."
+        text += " So many are kept because they differ too much to stand for each other."
     elif kept > BUDGET * launches:
         text += " The run repeats too few times for a smaller sample to cover cold and warm caches."
     if kept == launches:
