@@ -29,6 +29,12 @@ def reliable(metrics):
     return {name for name, metric in metrics.items() if metric.reliable}
 
 
+def with_two_streams(log):
+    """The second kernel starts on another stream before the first has ended."""
+    log = log.replace("uid: 2", "uid: 2 cuda_stream_id: 7")
+    return re.sub(r"(?s)(Destroy.*?)(Processing.*?)(?=Destroy)", r"\2\1", log, count=1)
+
+
 def test_totals_are_weighted_differences_and_ratios_come_from_their_parts(sample):
     metrics = metrics_of(sample)
     assert {name: metric.estimate for name, metric in metrics.items()} == {
@@ -82,7 +88,7 @@ def test_every_format_has_the_figures_and_finds_the_sample(cli, cli_json, sample
         (lambda log: log.replace("name: c", "name: d"), "is another kernel"),
         (lambda log: log.replace("insn = 704", "insn = 352", 1), "ran 352 thread instructions"),
         (lambda log: log[: log.rindex("Processing")] + FINISHED, "it has 5 launches"),
-        (lambda log: re.sub(r"(?s)Destroy[^:]* 1:.*?(?=Processing)", "", log), "concurrently"),
+        (with_two_streams, "concurrently"),
         (lambda log: log * 2, "2 runs"),
         (lambda log: "\0\xff", "names no kernel"),
     ],

@@ -139,7 +139,8 @@ def _number(cell: str, title: str) -> float:
 def weights_by_launch(folder: Directory, rows: list[Weight], listed: list[str]) -> list[Weight]:
     """Return the row of each launch, with its file named as in the list. Raise if one has none.
 
-    The rows may be in any order, and may name a kernel as it was before a conversion.
+    A row may name a kernel as it was before a conversion. The order of the rows matters only for
+    a file that is launched several times.
     """
     unused: dict[str, deque[Weight]] = defaultdict(deque)
     for row in rows:
