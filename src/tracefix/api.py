@@ -6,6 +6,7 @@ from tracefix.commands.check import check
 from tracefix.commands.clean import clean
 from tracefix.commands.convert import convert
 from tracefix.commands.diagnose import diagnose
+from tracefix.commands.estimate import estimate
 from tracefix.commands.open_kernel import open_kernel
 from tracefix.commands.process import process
 from tracefix.commands.repair import repair
@@ -20,11 +21,14 @@ from tracefix.results import (
     Change,
     Cleaned,
     Diagnosis,
+    Estimate,
     KernelStats,
+    Metric,
     RecordedCommand,
     Repeat,
     Result,
     RuleText,
+    Sample,
     ShownLine,
     Stats,
     Undone,
@@ -49,6 +53,7 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "stats",
     "show",
     "select",
+    "estimate",
     "convert",
     "rules",
     # What they return
@@ -65,6 +70,9 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "Stats",
     "KernelStats",
     "Repeat",
+    "Sample",
+    "Estimate",
+    "Metric",
     "WarpView",
     "ShownLine",
     "RuleText",

@@ -94,6 +94,9 @@ bool py_add_events(PyObject *module);
 bool py_add_scanner(PyObject *module);
 bool py_add_grouper(PyObject *module);
 
+/* The module's function `footprint` (py_footprint.c). */
+PyObject *py_footprint(PyObject *module, PyObject *args);
+
 /* Return a table's entries as bytes, or None if it is abandoned (py_pc_table.c). */
 PyObject *py_from_pc_table(const PcTable *table);
 
