@@ -48,6 +48,13 @@ def output(required: bool) -> Callable[[Function], Function]:
     )
 
 
+backup = click.option(
+    "--backup/--no-backup",
+    default=True,
+    help="Keep the original files in .tracefix/ for `tracefix undo`. This is the default.",
+)
+
+
 def complete_rule(_context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
     """Return the built-in rules whose names start with `prefix`, for shell completion."""
     from tracefix.rules.registry import BUILT_IN

@@ -1,16 +1,22 @@
 """The command line of `tracefix repair`."""
 
-from typing import Any
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from tracefix.cli import flags
 from tracefix.cli.lazy_help import CommandWithExample
-from tracefix.cli.writing import run_writing_command
+from tracefix.cli.writing import exit_with_result, run_writing_command
+
+if TYPE_CHECKING:
+    from tracefix.results import Result
 
 _EXAMPLE = """
     # See what would change, and then write a repaired copy.
-    tracefix repair traces --dry-run
+    tracefix repair traces --diff
     tracefix repair traces -o repaired
 """
 
@@ -64,13 +70,14 @@ _EXAMPLE = """
 )
 @click.option("-n", "--dry-run", is_flag=True, help="Show what would change, but write nothing.")
 @click.option(
-    "--backup/--no-backup",
-    default=True,
-    help="Keep the original files in .tracefix/ for `tracefix undo`. This is the default.",
+    "--diff",
+    is_flag=True,
+    help="Print the changed lines as a unified diff, and write nothing. The report goes to stderr.",
 )
+@flags.backup
 @flags.formats("json")
 @flags.checking
-def repair(**arguments: Any) -> None:
+def repair(diff: bool, **arguments: Any) -> None:
     """Repair traces so that they simulate.
 
     Files are changed in place unless you give --output, and `tracefix undo` restores them. A repair
@@ -78,4 +85,19 @@ def repair(**arguments: Any) -> None:
     """
     from tracefix.commands.repair import repair
 
+    if diff:
+        _print_diff(repair, **arguments)
     run_writing_command(repair, "repairing", is_fully_checked=True, **arguments)
+
+
+def _print_diff(repair: Callable[..., "Result"], output_format: str, **arguments: Any) -> NoReturn:
+    """Print only the diff to stdout. There is no progress bar, which would be drawn over it."""
+    from tracefix.cli.diff import DiffPrinter
+
+    if output_format != "text":
+        raise click.UsageError(f"--diff cannot be combined with --format {output_format}")
+    printer = DiffPrinter()
+    result = repair(diff=printer.write, **arguments)
+    printer.finish()
+    with redirect_stdout(sys.stderr):
+        exit_with_result(result, output_format, is_fully_checked=True)

@@ -47,9 +47,14 @@ def emit(lines: Iterable[str], styled: bool = False) -> None:
         sys.stdout.writelines(f"{line}\n" for line in lines)
         sys.stdout.flush()
     except OSError as error:
-        discard_output(sys.stdout)
-        if not isinstance(error, BrokenPipeError):
-            raise TracefixError(f"cannot write to standard output: {error.strerror}") from error
+        handle_output_error(error)
+
+
+def handle_output_error(error: OSError) -> None:
+    """Discard all further output, and raise unless the error is that a reader closed the pipe."""
+    discard_output(sys.stdout)
+    if not isinstance(error, BrokenPipeError):
+        raise TracefixError(f"cannot write to standard output: {error.strerror}") from error
 
 
 def warn(message: str) -> None:

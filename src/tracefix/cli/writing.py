@@ -23,12 +23,17 @@ def run_writing_command(
     `is_fully_checked` says whether the command applies every rule to what it writes, so that the
     report may call the traces "ok".
     """
+    with terminal.progress_bar(progress_label) as progress:
+        result = command(progress=progress, **arguments)
+    exit_with_result(result, output_format, is_fully_checked)
+
+
+def exit_with_result(result: "Result", output_format: str, is_fully_checked: bool) -> NoReturn:
+    """Print a result, and exit with status 0 or 1."""
     from tracefix.report import json
     from tracefix.report.text import changes
     from tracefix.report.text.excerpts import read_excerpt
 
-    with terminal.progress_bar(progress_label) as progress:
-        result = command(progress=progress, **arguments)
     if output_format == "json":
         terminal.emit(json.render_result(result))
     else:

@@ -1,6 +1,7 @@
 """`repair`: make traces simulate, in place or in another folder."""
 
 import os
+from collections.abc import Callable
 from typing import Unpack
 
 from tracefix.checker.skipped import report_skipped_folder
@@ -39,6 +40,7 @@ def repair(
     set_header: Pairs | None = None,
     pad_odd_warps: bool = False,
     dry_run: bool = False,
+    diff: Callable[[bytes], object] | None = None,
     backup: bool = True,
     memory: int | str = DEFAULT_MEMORY,
     tmp: PathLike | None = None,
@@ -63,6 +65,8 @@ def repair(
         set_header: Values for "shmem", "nregs" or "binary-version", to write into every kernel.
         pad_odd_warps: Add a NOP with no active lane to each warp with an odd number of lines.
         dry_run: Report what would change, and write nothing.
+        diff: A function that is given a unified diff of the changes, some lines at a time, such as
+            the `write` of a binary file. It implies `dry_run`.
         backup: Keep the originals in `.tracefix/`, so that `undo` can restore them.
         memory: The memory for grouping raw kernels, across all jobs, in bytes or as in "2G".
         tmp: The folder in which grouping spills what exceeds `memory`.
@@ -85,11 +89,12 @@ def repair(
     )
     limits = GroupingLimits.from_arguments(memory, tmp, check_space)
     finder = SettingsFinder(options)
+    dry_run = dry_run or diff is not None
     plan = OutputPlan("repair", path, output, dry_run, backup, resume_key(allowed, drop_broken))
     folders = plan.folders()
     for folder in folders:
         require_opcode_tables(allowed, finder.for_path(folder.path).rule_config.target)
     with Runner([folder.absolute for folder in folders], **run_options(options)) as runner:
         root = plan.root if output is None else os.fspath(output)
-        job = FolderRepair(allowed, drop_broken, limits, finder, runner, root)
+        job = FolderRepair(allowed, drop_broken, limits, finder, runner, root, diff)
         return plan.run(folders, job.run, report_skipped_folder)

@@ -23,7 +23,19 @@ class OverlappingEditsError(Exception):
     """A fix gave edits that overlap or go backwards."""
 
 
-class EditedStream(ByteStream):
+class DerivedStream(ByteStream):
+    """A text that is made from another as it is read, and can say how the two differ."""
+
+    def __init__(self, source: ByteStream, container: ContainerName) -> None:
+        super().__init__()
+        self.source, self.container = source, container
+
+    def edits(self) -> Iterator[Edit]:
+        """Yield the edits that turn `source` into this text, in order."""
+        raise NotImplementedError
+
+
+class EditedStream(DerivedStream):
     """A text with edits applied as it is read. Neither the edits nor the result are stored."""
 
     def __init__(
@@ -34,14 +46,17 @@ class EditedStream(ByteStream):
         make_edits: Callable[[], Edits],
     ) -> None:
         """The first reading uses `first_edits`, and each later one calls `make_edits`."""
-        super().__init__()
-        self.container = container
-        self._source, self._make_edits = source, make_edits
+        super().__init__(source, container)
+        self._make_edits = make_edits
         self._first_edits: Edits | None = first_edits
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
         """Yield the edited text from an offset on."""
         return skip(gather(self._pieces()), start)
+
+    def edits(self) -> Iterator[Edit]:
+        """Yield the edits, by making them again."""
+        return (edit for _, edit in self._make_edits())
 
     def _pieces(self) -> Iterator[bytes]:
         edits = self._first_edits or self._make_edits()
@@ -53,11 +68,11 @@ class EditedStream(ByteStream):
             if position is None or edit.start < position or ends_before_start:
                 raise OverlappingEditsError(f"the edits of {rule} overlap or are out of order")
             if edit.start > position:
-                yield from self._source.read(position, edit.start)
+                yield from self.source.read(position, edit.start)
             yield edit.text
             position = edit.end
         if position is not None:
-            yield from self._source.read(position)
+            yield from self.source.read(position)
 
 
 class ChangeCounter:

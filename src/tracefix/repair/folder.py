@@ -15,6 +15,7 @@ from tracefix.display import plural
 from tracefix.parallel.runner import Runner
 from tracefix.repair.batch import BatchRepair, inputs_for, wanted_kernels
 from tracefix.repair.context import GroupingLimits, KernelInputs, KernelResult, RepairContext
+from tracefix.repair.diff import FolderDiff, OnDiff
 from tracefix.repair.disk_space import require_disk_space
 from tracefix.repair.lists import ListRepair
 from tracefix.repair.retraced import later_runs, with_later_runs
@@ -37,6 +38,8 @@ class FolderRepair:
     runner: Runner
     # The folder that the files of findings are relative to.
     root: str
+    # Only for a dry run.
+    on_diff: OnDiff | None = None
 
     def run(self, folder: Folder, destination: Destination) -> None:
         """Repair a folder, and add what was done and what is left to the destination's result."""
@@ -54,6 +57,11 @@ class FolderRepair:
         results = BatchRepair(context, self.runner, destination).run(
             kernels, self.limits.memory.max_sorters
         )
+        if self.on_diff:
+            diff = FolderDiff(folder, destination, self.on_diff)
+            for inputs in kernels:
+                diff.show_kernel(inputs, results[inputs.name], context)
+            destination.on_write = diff.show_small_file
         destination.copy_statistics(folder)
 
         lists = []

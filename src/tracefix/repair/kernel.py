@@ -19,7 +19,7 @@ from tracefix.storage.output import conversion_change, journal_reasons
 from tracefix.storage.staging import InputFile, Staged, copy_to_temp_file, stage
 from tracefix.trace import names
 from tracefix.trace.containers import open_stream
-from tracefix.trace.containers.stream import CorruptContainerError, EncodeError
+from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, EncodeError
 from tracefix.trace.digests import digest_of, digest_of_chunks
 from tracefix.trace.reader import open_kernel_file
 from tracefix.trace.trace_file import TraceFile
@@ -40,6 +40,13 @@ def repair_batch(batch: list[KernelInputs], context: RepairContext) -> list[Kern
         except SortDeferredError:
             results.append(None)
     return results
+
+
+def repaired_text(inputs: KernelInputs, workspace: Workspace) -> ByteStream:
+    """Return the text of a grouped kernel with its fixes applied, in a dry run."""
+    file = workspace.open_files.enter_context(open_kernel_file(inputs.main))
+    start = Revision(file, workspace.engine.check(file), [])
+    return apply_fixes(start, workspace)[-1].file.text
 
 
 class _KernelRepair:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from tracefix.repair.edits import DerivedStream
 from tracefix.repair.workspace import Revision
 from tracefix.rules._salvage import SalvagedRule
 from tracefix.rules.registry import BUILT_IN
 from tracefix.trace.containers.stream import ByteStream, skip
-from tracefix.trace.edit import Action
-from tracefix.trace.header import read_header
+from tracefix.trace.edit import Action, Edit
+from tracefix.trace.header import Header, read_header
 from tracefix.trace.header_notes import CHANGES, as_item, read_note, with_note
 
 _SALVAGED = "salvaged"
@@ -33,21 +34,28 @@ def missing_marks(start: Revision, final: Revision) -> list[str]:
     return [mark for mark in dict.fromkeys(marks) if mark and mark not in present]
 
 
-class MarkedStream(ByteStream):
+class MarkedStream(DerivedStream):
     """A kernel's text, with more marks in its header."""
 
     def __init__(self, source: ByteStream, marks: Sequence[str]) -> None:
-        super().__init__()
-        self.container = source.container
-        self._source, self._marks = source, marks
+        super().__init__(source, source.container)
+        self._marks = marks
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
         """Yield the marked text from an offset on."""
         return skip(self._marked_chunks(), start)
 
+    def edits(self) -> Iterator[Edit]:
+        """Yield the one edit, which replaces the header."""
+        header, _ = read_header(self.source.chunks())
+        yield Edit(0, len(header.text), self._marked(header))
+
     def _marked_chunks(self) -> Iterator[bytes]:
-        chunks = self._source.chunks()
+        chunks = self.source.chunks()
         header, head = read_header(chunks)
-        marks = list(dict.fromkeys([*read_note(header, CHANGES), *self._marks]))
-        yield with_note(header.text, CHANGES, marks) + head[len(header.text) :]
+        yield self._marked(header) + head[len(header.text) :]
         yield from chunks
+
+    def _marked(self, header: Header) -> bytes:
+        marks = list(dict.fromkeys([*read_note(header, CHANGES), *self._marks]))
+        return with_note(header.text, CHANGES, marks)

@@ -1,7 +1,7 @@
 """Writing one folder's results: in place, under `-o DIR`, or nowhere in a dry run."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,6 +30,8 @@ class Destination:
     is_copy: bool = False
     # Why nothing may be written here. Empty if writing is allowed.
     refusal: str = ""
+    # Given the name and content of each small file that is written, or would be in a dry run.
+    on_write: Callable[[str, bytes], None] | None = None
 
     @property
     def staging(self) -> str | None:
@@ -74,6 +76,8 @@ class Destination:
     ) -> None:
         """Write a small file that is made from `sources`, with the mode and owner of `like`."""
         self.record_write(name)
+        if self.on_write:
+            self.on_write(name, data)
         if staging := self.staging:
             path = write_temp_file(staging, lambda file: file.write(data))
             self.commit([stage(name, path, why, like)._replace(sources=tuple(sources))])
