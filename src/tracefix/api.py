@@ -20,6 +20,7 @@ from tracefix.findings import Finding, Report, Verdict
 from tracefix.results import (
     Change,
     Cleaned,
+    Conversion,
     Diagnosis,
     Estimate,
     KernelStats,
@@ -71,6 +72,7 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "KernelStats",
     "Repeat",
     "Sample",
+    "Conversion",
     "Estimate",
     "Metric",
     "WarpView",

@@ -4,6 +4,8 @@ import re
 import shlex
 from collections.abc import Mapping
 
+_SIZE_UNITS = ((10**12, "TB"), (10**9, "GB"), (10**6, "MB"), (10**3, "kB"))
+
 
 def printable(text: str) -> str:
     """Return `text` with control codes, direction marks and bytes that are not UTF-8 escaped."""
@@ -29,6 +31,14 @@ def plural(count: int, noun: str) -> str:
         return f"1 {noun}"
     ending = "es" if noun.endswith("ch") else "s"
     return f"{count:,} {noun}{ending}"
+
+
+def format_size(size: int) -> str:
+    """Return a number of bytes in the largest unit that fits."""
+    for unit_bytes, unit in _SIZE_UNITS:
+        if size >= unit_bytes:
+            return f"{size / unit_bytes:,.1f} {unit}"
+    return plural(size, "byte")
 
 
 def spreadsheet_text(text: str) -> str:

@@ -64,6 +64,22 @@ class Sample:
 
 
 @dataclass
+class Conversion:
+    """The totals of `convert`, over all listed kernels.
+
+    Attributes:
+        bytes_before: The size of their files before the command.
+        bytes_after: The size of the files that the lists now name, without any kept originals.
+        readable_by: The releases that can read the containers of all those files. `check` says
+            which of them also run the kernels.
+    """
+
+    bytes_before: int
+    bytes_after: int
+    readable_by: list[str]
+
+
+@dataclass
 class Result:
     """The result of `repair`, `process`, `select` or `convert`.
 
@@ -75,6 +91,7 @@ class Result:
         dry_run: Whether this was a dry run, which writes nothing.
         undoable: The folders in which `undo` would restore the original files.
         sample: How much was kept, if `select` was given `sample`, `unique` or `blocks`.
+        conversion: The sizes before and after `convert`, and who can read its result.
     """
 
     report: Report = field(default_factory=Report)
@@ -83,6 +100,7 @@ class Result:
     dry_run: bool = False
     undoable: list[str] = field(default_factory=list)
     sample: Sample | None = None
+    conversion: Conversion | None = None
 
     @property
     def ok(self) -> bool:

@@ -6,6 +6,7 @@
 import dataclasses
 import inspect
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -101,7 +102,11 @@ def public_surface(scratch):
 def test_everything_that_was_released_is_still_there(tmp_path):
     pinned = (ROOT / "tests/public_api.txt").read_text().splitlines()
     surface = public_surface(tmp_path)
-    assert set(pinned) - set(surface) == set(), "programs rely on these: they must stay"
+    # A required argument may get a default.
+    as_required = {re.sub(r"=[^)]+\)", ")", line) for line in surface}
+    assert set(pinned) - set(surface) - as_required == set(), (
+        "programs rely on these: they must stay"
+    )
     assert set(surface) - set(pinned) == set(), "new public names: add them to public_api.txt"
 
 

@@ -17,7 +17,7 @@ import pytest
 
 from tests.support import traces
 from tests.support.faults import KILLED, Disk, crashed_run, raw_run, without_hard_links
-from tests.support.traces import FAULTY, VALID
+from tests.support.traces import FAULTY, VALID, VALID_WARP
 from tracefix import api
 from tracefix.api import TracefixError
 
@@ -41,6 +41,17 @@ def two_kernels(path):
 
 def raw_with_truncated_list(path):
     (raw_run(path) / "kernelslist.g").write_text("kernel-1.tr")
+
+
+def two_lists(path):
+    """Kernels that are large enough to be converted and deleted one at a time."""
+    traces.folder(path, *[traces.kernel([[VALID_WARP] * 4] * 2, number=n) for n in (1, 2)])
+    (path / "short.g").write_text("kernel-2.traceg\n")
+
+
+def converted(path):
+    two_kernels(path)
+    api.convert(path, to="xz")
 
 
 def repaired(path):
@@ -73,11 +84,16 @@ CASES = {
         two_kernels, lambda path, out: api.select(path, out, reproduce="post-exit"), True
     ),
     "convert": Case(two_kernels, lambda path, out: api.convert(path, out, to="tracez"), True),
+    "convert-in-place": Case(two_lists, lambda path, _: api.convert(path, to="xz")),
+    "convert-no-backup": Case(two_lists, lambda path, _: api.convert(path, to="xz", backup=False)),
+    "undo-convert": Case(converted, lambda path, _: api.undo(path)),
     "undo": Case(repaired, lambda path, _: api.undo(path)),
     "undo-edited": Case(repaired_and_edited, lambda path, _: api.undo(path)),
 }
 # Those that save an original, for which they try a hard link first.
 REPLACING = ["repair", "repair-one-file", "process"]
+# Those that remove each kernel once it is there under another name.
+CONVERTING = ["convert-in-place", "convert-no-backup"]
 
 
 def contents(root):
@@ -101,6 +117,10 @@ def visible(files):
 def kept(files):
     """What is under a final name or among the backups."""
     return {data for name, data in files.items() if not PASSING.search(name)} - {None}
+
+
+def kernels_of(lines):
+    return [line for line in lines if line.startswith("kernel")]
 
 
 class Trial:
@@ -136,9 +156,11 @@ class Trial:
             assert outcome == KILLED
         elif not isinstance(outcome, TracefixError):
             assert visible(now) == visible(self.after), "a failure passed in silence"
-        elif not self.name.startswith(("undo", "process-delete-raw")):
+        elif not self.name.startswith(("undo", "process-delete-raw", *CONVERTING)):
             assert visible(now).keys() >= visible(self.before).keys()
         self._assert_nothing_lost(now)
+        if self.name in CONVERTING:
+            self._assert_lists_name_the_same_texts()
         # Many faults leave the same files behind, and one recovery from those is enough.
         state = frozenset(
             (TEMP_FILE.sub("", name), data and VARYING.sub(b"", data)) for name, data in now.items()
@@ -148,7 +170,16 @@ class Trial:
             self._assert_finishes()
             self._assert_undone()
 
+    def _assert_lists_name_the_same_texts(self):
+        for listing in self.path.glob("*.g"):
+            kernels = self.before[f"/traces/{listing.name}"].decode().split()
+            assert [
+                traces.text_of(self.path / name) for name in kernels_of(listing.read_text().split())
+            ] == [self.before[f"/traces/{name}"] for name in kernels_of(kernels)]
+
     def _assert_nothing_lost(self, now):
+        if self.name == "convert-no-backup":
+            return  # Its list has versions in between. What they name is compared instead.
         for name, data in visible(now).items():
             assert data in (self.before.get(name), self.after.get(name)), f"{name} is half done"
         for name, data in visible(self.before).items():
@@ -174,7 +205,7 @@ class Trial:
             api.undo(self.out if self.case.has_output else self.path)
         now = contents(self.root)
         now.pop("/out", None)
-        if self.name.startswith(("undo", "process-delete-raw", "repair-no-backup")):
+        if self.name.startswith(("undo", "process-delete-raw", "repair-no-backup", "convert-no")):
             assert visible(now) == visible(self.after)
         else:
             assert now == self.before
@@ -199,11 +230,13 @@ def test_fault_at_each_step(name, links, tmp_path, monkeypatch):
     print(f"fault points: {len(points)}")
 
 
-@pytest.mark.parametrize("links", ["links", "no-links"])
-def test_undo_straight_after_a_kill(links, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "links"), [("repair", "links"), ("repair", "no-links"), ("convert-in-place", "links")]
+)
+def test_undo_straight_after_a_kill(name, links, tmp_path, monkeypatch):
     if links == "no-links":
         monkeypatch.setattr(os, "link", without_hard_links)
-    trial = Trial("repair", tmp_path)
+    trial = Trial(name, tmp_path)
     steps = trial.attempt()
     for at, step in enumerate(steps, 1):
         assert trial.attempt("kill", at) == KILLED

@@ -193,6 +193,16 @@ class Accidents(RuleBasedStateMachine):
         else:
             self.command("convert", lambda: api.convert(path, output, to=how), kill)
 
+    @rule(
+        source=numbers,
+        to=st.sampled_from(["text", "xz", "tracez"]),
+        backup=st.booleans(),
+        kill=kills,
+    )
+    def convert_in_place(self, source, to, backup, kill):
+        path = self.existing(source)
+        self.command("convert in place", lambda: api.convert(path, to=to, backup=backup), kill)
+
     @precondition(has_journal)
     @rule(place=numbers, kill=kills)
     def undo(self, place, kill):

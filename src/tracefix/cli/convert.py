@@ -9,6 +9,8 @@ from tracefix.cli.lazy_help import CommandWithExample, ContainerChoice
 from tracefix.cli.writing import run_writing_command
 
 _EXAMPLE = """
+    # Save space: replace each kernel with an xz file, one after another.
+    tracefix convert traces --to xz --no-backup
     # Write a copy in the {newest_container} format.
     tracefix convert traces --to {newest_container} -o converted
 """
@@ -16,14 +18,17 @@ _EXAMPLE = """
 
 @click.command(cls=CommandWithExample, example=_EXAMPLE)
 @flags.path
-@flags.output(required=True)
+@flags.output(required=False)
 @click.option("--to", type=ContainerChoice(), required=True, help="The file format to write.")
+@flags.backup
 @flags.formats("json")
 @flags.jobs
 def convert(**arguments: Any) -> None:
-    """Write a copy of the traces in another file format.
+    """Convert the traces to another file format.
 
-    Each kernel is read back and compared with its original.
+    Kernels are replaced in place unless you give --output. Each new file is read back, and its
+    original is removed only if the two hold the same text. With --no-backup, the disk needs room
+    for only about one new kernel for each job.
     """
     from tracefix.commands.convert import convert
 

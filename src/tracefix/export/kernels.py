@@ -1,7 +1,7 @@
 """Writing kernels into another folder: unchanged, in another container, or with fewer blocks."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from tracefix.export.round_trip import describe_difference
 from tracefix.export.subset import first_clusters
 from tracefix.parallel.progress import progress_meter
 from tracefix.parallel.runner import Runner, batches, estimated_bytes
-from tracefix.parallel.task import Task
+from tracefix.parallel.task import Answer, Task
 from tracefix.results import Change
 from tracefix.rules.compat.unsupported_format import UnsupportedFormat
 from tracefix.rules.lists.missing_kernel import MissingKernel
@@ -74,11 +74,17 @@ class Exported(NamedTuple):
     thread_instructions: int | None = None
 
 
-class _Rewritten(NamedTuple):
+class Rewritten(NamedTuple):
+    """A kernel's new file, which is not yet staged."""
+
     name: str
     temp_path: str
     changes: list[Change]
     blocks: int | None = None
+    # Only for a conversion: the digest of the text as it was read back, and whether that is the
+    # digest of the text that was written.
+    text_digest: str | None = None
+    is_exact: bool = False
 
 
 def require_complete_lists(folder: Folder) -> None:
@@ -111,17 +117,11 @@ def export_kernels(
     files = {name: origins.kernel_file(folder.grouped_file(name) or name) for name in listed}
     results: dict[str, Exported] = {}
     for file in files.values():
-        if not folder.has(file.name):
-            message = "the list names this file, but it does not exist"
-            results[file.name] = Exported(
-                None, [FileFinding.error(MissingKernel, file.name, message)]
-            )
-        elif not destination.allows(file.name):
-            message = "the name leads outside the output folder, so the kernel is not written"
-            results[file.name] = Exported(None, [FileFinding.error(UnsafeName, file.name, message)])
+        if error := unwritable(folder, file.name, destination):
+            results[file.name] = Exported(None, [error])
 
     writable = [file for file in dict.fromkeys(files.values()) if file.name not in results]
-    for task, batch in runner.run(_tasks(writable, context, runner)):
+    for task, batch in runner.run(kernel_tasks(export_batch, writable, context, runner)):
         destination.commit(result.staged for result in batch if result.staged)
         results |= {file.name: result for file, result in zip(task.tag, batch, strict=True)}
     for file in writable:
@@ -131,9 +131,24 @@ def export_kernels(
     return {name: results[file.name] for name, file in files.items()}
 
 
-def _tasks(
-    files: list[KernelFile], context: ExportContext, runner: Runner
-) -> list[Task[list[Exported]]]:
+def unwritable(folder: Folder, name: str, destination: Destination) -> FileFinding | None:
+    """Return the error of a listed kernel that is missing, or whose name must not be written."""
+    if not folder.has(name):
+        message = "the list names this file, but it does not exist"
+        return FileFinding.error(MissingKernel, name, message)
+    if not destination.allows(name):
+        message = "the name leads outside the output folder, so the kernel is not written"
+        return FileFinding.error(UnsafeName, name, message)
+    return None
+
+
+def kernel_tasks(
+    write_batch: Callable[[list[KernelFile], ExportContext], Answer],
+    files: list[KernelFile],
+    context: ExportContext,
+    runner: Runner,
+) -> list[Task[Answer]]:
+    """Return the tasks that call `write_batch` on the files. Each one's tag is its batch."""
     sizes = [file.size for file in files]
     # If one kernel is most of the work, its compressor gets the cores.
     if 2 * max(sizes, default=0) > sum(sizes):
@@ -142,7 +157,7 @@ def _tasks(
     estimates = [estimated_bytes(file.name, file.size) * cost for file in files]
     return [
         Task(
-            export_batch,
+            write_batch,
             (batch, context),
             sum(file.size for file in batch),
             work_bytes,
@@ -168,11 +183,11 @@ def _export(file: KernelFile, context: ExportContext) -> Exported:
     rewritten = refusal = None
     with open_kernel_file(file) as kernel, progress_meter(file.size) as on_chunk:
         try:
-            rewritten = _rewrite(kernel, context, on_chunk)
+            rewritten = rewrite(kernel, context, on_chunk)
         except (CorruptContainerError, EncodeError) as error:
             if context.container or context.blocks:
                 refusal = f"it was copied unchanged, because {error}"
-    name, temp_path, changes, blocks = rewritten or _Rewritten(
+    name, temp_path, changes, blocks, *_ = rewritten or Rewritten(
         file.name, copy_to_temp_file(context.staging, file.path), []
     )
 
@@ -185,9 +200,9 @@ def _export(file: KernelFile, context: ExportContext) -> Exported:
     return Exported(name, findings, changes, staged, refusal, blocks, instructions)
 
 
-def _rewrite(
+def rewrite(
     kernel: TraceFile, context: ExportContext, on_chunk: OnChunk | None
-) -> _Rewritten | None:
+) -> Rewritten | None:
     """Write a kernel as the context asks. Return None if a copy of the file will do."""
     if not isinstance(kernel, Kernel):
         raise EncodeError("it is not a grouped kernel with a readable header")
@@ -220,10 +235,14 @@ def _rewrite(
     path = write_temp_file(
         context.staging, lambda file: write_container(file, container, hashed_chunks(), threads)
     )
+    if not context.container:
+        return Rewritten(name, path, changes, blocks)
     with open_stream(path, container) as read_back:
-        if context.container and digest_of_chunks(read_back.chunks()) != digest.hexdigest():
+        text_digest = digest_of_chunks(read_back.chunks())
+        is_exact = text_digest == digest.hexdigest()
+        if not is_exact:
             changes.append(Change("convert", name, describe_difference(kernel.text, read_back)))
-    return _Rewritten(name, path, changes, blocks)
+    return Rewritten(name, path, changes, blocks, text_digest, is_exact)
 
 
 def report_export(

@@ -120,8 +120,9 @@ def render(report: Report) -> Iterator[str]:
 def render_result(result: Result) -> Iterator[str]:
     """Return the lines of the document for `repair`, `process`, `select` or `convert`."""
     values = {"ok": result.ok, "dry_run": result.dry_run, "summary": result.report.summary}
+    totals = {"sample": result.sample, "conversion": result.conversion}
     return _document(
-        values | ({"sample": asdict(result.sample)} if result.sample else {}),
+        values | {name: asdict(total) for name, total in totals.items() if total},
         changes=(_fields(change, _CHANGE_FIELDS) for change in result.changes),
         written=result.written,
         **_report_arrays(result.report),

@@ -1,7 +1,7 @@
 """Writing one folder's results: in place, under `-o DIR`, or nowhere in a dry run."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,6 +38,11 @@ class Destination:
         """The folder for temporary files, or None if nothing is written."""
         return self.transaction.staging if self.transaction else None
 
+    @property
+    def keeps_backups(self) -> bool:
+        """Whether a file that is replaced or removed stays on disk, for `undo`."""
+        return self.transaction is not None and self.transaction.keeps_journal
+
     def allows(self, name: str) -> bool:
         """Return whether a name from a list stays inside the folder."""
         return "/" not in name or is_inside(str(self.path), name)
@@ -65,6 +70,11 @@ class Destination:
         """Put staged files in place, through the transaction."""
         if self.transaction and self.staging:
             self.transaction.commit([file._replace(name=self.prefix + file.name) for file in files])
+
+    def remove(self, files: Mapping[str, InputFile], why: list[str]) -> None:
+        """Remove files, by name, that committed files have made redundant."""
+        if self.transaction and self.staging:
+            self.transaction.remove({self.prefix + name: file for name, file in files.items()}, why)
 
     def write(
         self,

@@ -9,6 +9,8 @@ from tracefix.storage.staging import InputFile, Staged, make_folder
 from tracefix.trace.digests import digest_if_readable
 
 Value = TypeVar("Value")
+# In place of a written file's digest, this says that the command only removed the original.
+REMOVED = ""
 
 
 class RecordedSource(NamedTuple):
@@ -35,7 +37,7 @@ class Record(NamedTuple):
     name: str
     # The path of the original's backup, or None if the file is new.
     backup: str | None
-    # The digest of the file that was written.
+    # The digest of the file that was written, or REMOVED.
     digest: str
     # Whether the digests of the original and the sources were recorded, as format 2 does.
     has_digests: bool
@@ -59,6 +61,11 @@ class Record(NamedTuple):
         """Whether the original's backup exists."""
         return self.backup is not None and os.path.lexists(self.backup)
 
+    @property
+    def is_removal(self) -> bool:
+        """Whether the original was moved to its backup, and nothing took its place."""
+        return self.digest == REMOVED
+
     def path_of(self, source: RecordedSource) -> str:
         """Return the path of one of the sources."""
         return os.path.join(self.folder, source.path)
@@ -67,9 +74,9 @@ class Record(NamedTuple):
         """Roll back a replacement that stopped between the backup and the rename.
 
         The original was then either moved to its backup, and is moved back, or hard-linked to it,
-        and the link is removed.
+        and the link is removed. A removal is one rename, so it cannot stop halfway.
         """
-        if self.backup is None or not self.is_saved:
+        if self.backup is None or not self.is_saved or self.is_removal:
             return
         target = self.target
         if not os.path.lexists(target):

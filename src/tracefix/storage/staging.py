@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from typing import BinaryIO, NamedTuple
 
 from tracefix.trace.digests import digest_of
@@ -113,8 +113,14 @@ def write_temp_file(staging: str, write: Callable[[BinaryIO], object]) -> str:
     The name is new each time, so a task that runs twice cannot disturb itself.
     """
     path = _new_temp_path(staging)
-    with open(path, "xb") as file:
-        write(file)
+    try:
+        with open(path, "xb") as file:
+            write(file)
+    except Exception:
+        # The command may go on to other kernels, and need the space.
+        with suppress(OSError):
+            os.unlink(path)
+        raise
     return path
 
 

@@ -8,7 +8,7 @@ its journal unfinished. Its next run continues that journal, so that one `undo` 
 import errno
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from types import TracebackType
 from typing import Self
@@ -18,8 +18,16 @@ from tracefix.errors import TracefixError
 from tracefix.storage.journal import Journal, Run, journal_numbers
 from tracefix.storage.lock import locked, refuse_if_being_written
 from tracefix.storage.paths import TEMP_FILES, backup_path, inside, is_below
+from tracefix.storage.records import REMOVED
 from tracefix.storage.retracing import sign_of_retracing
-from tracefix.storage.staging import Staged, is_unchanged, make_folder, make_shared_folder, sync
+from tracefix.storage.staging import (
+    InputFile,
+    Staged,
+    is_unchanged,
+    make_folder,
+    make_shared_folder,
+    sync,
+)
 from tracefix.trace.digests import digest_of
 from tracefix.trace.folder import BACKUPS
 
@@ -45,7 +53,7 @@ class Transaction:
         self._run = run
         self._fresh = fresh
         # An output folder always gets a journal, so that an interrupted command can resume there.
-        self._keeps_journal = backup or bool(run.key)
+        self.keeps_journal = backup or bool(run.key)
         self._cleanup = ExitStack()
         self._journal: Journal | None = None
         # The folder for temporary files. It is None if the trace folder cannot be written, which is
@@ -143,9 +151,10 @@ class Transaction:
     @property
     def is_undoable(self) -> bool:
         """Whether there is something to undo, and the sources of all written kernels exist."""
-        records = self._journal.records if self._journal and self._keeps_journal else []
+        records = self._journal.records if self._journal and self.keeps_journal else []
+        removed = {record.name for record in records if record.is_removal and record.is_saved}
         return bool(records) and all(
-            os.path.exists(record.path_of(source))
+            source.path in removed or os.path.exists(record.path_of(source))
             for record in records
             if record.is_kernel
             for source in record.sources
@@ -156,18 +165,15 @@ class Transaction:
 
         If the source of any file has changed since it was read, this raises and changes nothing.
         """
-        for file in files:
-            for source in file.sources:
-                if not is_unchanged(source.path, source.fingerprint):
-                    raise file_changed_error(source.path)
+        _require_unchanged(source for file in files for source in file.sources)
         by_target = {inside(self.folder, file.name): file for file in files}
         new = {
             target: file
             for target, file in by_target.items()
             if not _is_already_in_place(file, target)
         }
-        if new and self._keeps_journal:
-            self._save_originals(list(new.values()))
+        if new and self.keeps_journal:
+            self._save_originals(list(new.values()), save=_back_up)
         for target, file in new.items():
             make_folder(os.path.dirname(target))
             os.rename(file.path, target)
@@ -178,16 +184,39 @@ class Transaction:
         for target in by_target.keys() - new.keys():
             os.unlink(by_target[target].path)
 
-    def _save_originals(self, files: list[Staged]) -> None:
-        """Add the files to the journal, and then back up those that they will replace."""
+    def remove(self, files: Mapping[str, InputFile], why: list[str]) -> None:
+        """Move files to the backups, or delete them if there are none. They are given by name.
+
+        The caller must have proof that committed files hold their content. If any has changed since
+        it was read, this raises and changes nothing.
+        """
+        _require_unchanged(files.values())
+        targets = [inside(self.folder, name) for name in files]
+        if self.keeps_journal:
+            removals = [Staged(name, "", REMOVED, why, (file,)) for name, file in files.items()]
+            self._save_originals(removals, save=os.rename)
+        else:
+            for target in targets:
+                os.unlink(target)
+        for parent in set(map(os.path.dirname, targets)):
+            sync(parent)
+
+    def _save_originals(self, files: list[Staged], save: Callable[[str, str], None]) -> None:
+        """Add the files to the journal, and then `save` each original at its backup's path."""
         assert self._journal and self.staging
         self._journal.open(self._run, self.staging)
         records = self._journal.append(files)
         saved = [(record.target, record.backup) for record in records if record.backup]
         for original, backup in saved:
-            _back_up(original, backup)
+            save(original, backup)
         if saved:
             sync(self._journal.originals)
+
+
+def _require_unchanged(files: Iterable[InputFile]) -> None:
+    for file in files:
+        if not is_unchanged(file.path, file.fingerprint):
+            raise file_changed_error(file.path)
 
 
 def _is_already_in_place(file: Staged, target: str) -> bool:

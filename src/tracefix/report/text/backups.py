@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from tracefix.display import plural, printable, shell_word
+from tracefix.display import format_size, plural, printable, shell_word
 from tracefix.report.text.layout import MAX_LISTED, SEE_JSON
 from tracefix.results import Cleaned, RecordedCommand, Undone
 
 _DRY_RUN = "Dry run: nothing was changed. A real run would report:"
-_SIZE_UNITS = ((10**12, "TB"), (10**9, "GB"), (10**6, "MB"), (10**3, "kB"))
 
 
 def render_undone(undone: list[Undone], left: list[str], dry_run: bool) -> Iterator[str]:
@@ -81,13 +80,6 @@ def render_cleaned(cleaned: list[Cleaned], dry_run: bool) -> Iterator[str]:
     for result in cleaned:
         yield (
             f"{printable(result.folder)}: deleted {plural(result.backups, 'backup')} and "
-            f"{plural(result.set_aside, 'file')} set aside ({_format_size(result.bytes_freed)})"
+            f"{plural(result.set_aside, 'file')} set aside ({format_size(result.bytes_freed)})"
         )
-    yield f"That frees {_format_size(sum(result.bytes_freed for result in cleaned))}."
-
-
-def _format_size(size: int) -> str:
-    for unit_bytes, unit in _SIZE_UNITS:
-        if size >= unit_bytes:
-            return f"{size / unit_bytes:,.1f} {unit}"
-    return plural(size, "byte")
+    yield f"That frees {format_size(sum(result.bytes_freed for result in cleaned))}."

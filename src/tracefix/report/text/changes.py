@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from click import style
 
-from tracefix.display import plural, printable, shell_word
+from tracefix.display import format_size, plural, printable, shell_word
 from tracefix.report.text.findings import (
     ReadExcerpt,
     no_excerpt,
@@ -16,7 +16,7 @@ from tracefix.report.text.findings import (
 )
 from tracefix.report.text.layout import FIELD_INDENT, SEE_JSON, field, short_list
 from tracefix.report.text.verdicts import render_verdicts
-from tracefix.results import Change, Result
+from tracefix.results import Change, Conversion, Result
 
 _MAX_GROUPS = 40
 
@@ -38,9 +38,13 @@ def render(
         yield f"{plural(len(result.written), 'file')} {verb}."
     elif not result.changes:
         yield "Nothing was changed."
+    if result.conversion:
+        yield from _sizes(result.conversion)
     if result.undoable:
         folder = os.path.commonpath(result.undoable) or os.curdir
         yield f"To undo this: tracefix undo --last {shell_word(folder)}"
+        if result.conversion:
+            yield f"To free the space of the originals: tracefix clean {shell_word(folder)}"
     remaining = [finding for finding in result.report.findings if finding.severity != "note"]
     if remaining:
         yield ""
@@ -78,6 +82,12 @@ def _places(changes: list[Change]) -> Iterator[str]:
     for position, (folder, files) in enumerate(files_by_folder.items()):
         label = "" if position else "  folders:"
         yield f"{label.ljust(FIELD_INDENT)}{shell_word(folder)} ({plural(files, 'file')})"
+
+
+def _sizes(conversion: Conversion) -> Iterator[str]:
+    before, after = format_size(conversion.bytes_before), format_size(conversion.bytes_after)
+    yield f"The kernels took {before} before, and take {after} now."
+    yield f"Releases that can read these files: {', '.join(conversion.readable_by) or 'none'}."
 
 
 def _cost(changes: list[Change]) -> Iterator[str]:
