@@ -21,6 +21,7 @@ FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
 TRACEFIX = [sys.executable, "-m", "tracefix"]
 PYTHON_LOOP = "import sys\nfor line in open(sys.argv[1], 'rb'): line.split()"
 GB = 10**9
+LOG_BYTES = 300 * 10**6
 
 
 class Cost(NamedTuple):
@@ -214,6 +215,26 @@ class Bench:
             )
             shutil.rmtree(folder)
 
+    def diagnose(self):
+        folder = self.make(inputs.long_run, "run", LOG_BYTES)
+        log, command = folder / "app.o1", (*TRACEFIX, "diagnose", "--jobs", 1)
+        grep = self.run("grep", "-c", "EXIT", log, status=(1,))
+        complete = self.run(*command, log, "--require-complete")
+        row(
+            f"`diagnose`, a complete run's log of {LOG_BYTES // 10**6} MB",
+            complete,
+            "grep",
+            grep.cpu,
+        )
+        os.truncate(log, LOG_BYTES * 99 // 100)
+        (folder / "app.e1").write_text("accel-sim.out: l2cache.cc:1: Assertion `mf' failed.\n")
+        failed = self.run(*command, log, "--require-complete", status=(1,))
+        row("`diagnose`, the same ending in an assertion", failed, "grep", grep.cpu)
+        os.truncate(log, LOG_BYTES // 10)
+        small = self.run(*command, log)
+        row("`diagnose`, the same", failed, f"a tenth of it ({small.megabytes:.0f} MB)", small.cpu)
+        shutil.rmtree(folder)
+
     def startup(self):
         click = self.run(sys.executable, "-c", "import click", runs=10)
         row("`--version`", self.run(*TRACEFIX, "--version", runs=10), "`import click`", click.cpu)
@@ -251,7 +272,16 @@ def row(work, cost, peer, peer_seconds):
 
 
 def main():
-    parts = ["kernels", "files", "repair", "process", "extremes", "startup", "simulator"]
+    parts = [
+        "kernels",
+        "files",
+        "repair",
+        "process",
+        "extremes",
+        "diagnose",
+        "startup",
+        "simulator",
+    ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gb", type=float, default=4, help="size of the tiled kernels (4)")
     parser.add_argument("--files", type=int, default=7000, help="number of small files (7000)")
