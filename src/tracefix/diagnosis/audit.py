@@ -45,9 +45,13 @@ class _Comparison(NamedTuple):
 
 def progress_of(evidence: Evidence) -> tuple[int | None, int | None]:
     """Return how many kernels a run's list has, and how many finished. None where unknown."""
-    has_list = evidence.folder and evidence.folder.lists and evidence.folder.lists[0].exists
-    listed = len(listed_kernels(evidence.folder)) if has_list else None
-    return listed, len(evidence.log.run.in_state("finished")) if _is_whole(evidence) else None
+    finished = len(evidence.log.run.in_state("finished")) if _is_whole(evidence) else None
+    return _listed_count(evidence, listed_kernels(evidence.folder)), finished
+
+
+def _listed_count(evidence: Evidence, listed: list[str]) -> int | None:
+    lists = evidence.folder.lists if evidence.folder else []
+    return len(listed) if lists and lists[0].exists else None
 
 
 def _is_whole(evidence: Evidence) -> bool:
@@ -68,13 +72,13 @@ class Audit:
         self._listed = listed_kernels(evidence.folder)
         self._checked = evidence.checked(evidence.release)
         self._is_whole = _is_whole(evidence)
+        self._listed_count = _listed_count(evidence, self._listed)
         # A kernel may reach its end in the very cycle in which a limit stops the run.
         self._finished = [
             launch
             for launch in self._run.in_state("finished", "stopped")
             if launch.state == "finished" or self._compare(launch).agrees
         ]
-        self._listed_count, _ = progress_of(evidence)
         self._differences = [each for each in self._comparisons() if each.agrees is not True]
 
     def diagnosis(self) -> Diagnosis:

@@ -84,10 +84,10 @@ class Locator:
         if folder.named_file:
             return folder
         name = os.path.basename(log.run.options.get(KERNEL_LIST, ""))
-        if not (name and folder.has(name)):
+        if not (name and folder.has(name)) and len(folder.lists) > 1:
             having = (each for each in folder.lists if kernel in (e.name for e in each.kernels))
             name = next((listing.name for listing in having), "")
-        if not name or [listing.name for listing in folder.lists] == [name]:
+        if not (name and folder.has(name)) or [listing.name for listing in folder.lists] == [name]:
             return folder
         narrowed: Folder = self._with_list(folder, name)
         return narrowed

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -48,11 +49,13 @@ class TraceChecks:
         # By the folder's real path and the rules, and then by file name.
         self._files: dict[tuple[str, RuleConfig], dict[str, FileResult]] = {}
         self._checked: dict[Request, Checked] = {}
+        self._kernels_to_read = cache(kernels_to_read)
 
     def clear(self) -> None:
         """Forget the results so far."""
         self._files.clear()
         self._checked.clear()
+        self._kernels_to_read.cache_clear()
 
     def prepare(self, requests: Iterable[Request]) -> None:
         """Read the files of these requests now, so that none is read once for each request."""
@@ -62,7 +65,7 @@ class TraceChecks:
         for folder, settings, stems in dict.fromkeys(requests):
             real_path, rule_config = os.path.realpath(folder.path), settings.rule_config
             known = seen.setdefault((real_path, rule_config), set(self._results(folder, settings)))
-            for name in kernels_to_read(folder, stems):
+            for name in self._kernels_to_read(folder, stems):
                 if name not in known:
                     known.add(name)
                     needed.setdefault((real_path, name), (folder, []))[1].append(rule_config)
@@ -90,7 +93,7 @@ class TraceChecks:
     def _check(self, request: Request) -> Checked:
         folder, settings, stems = request
         self.prepare([request])
-        wanted, by_name = kernels_to_read(folder, stems), self._results(folder, settings)
+        wanted, by_name = self._kernels_to_read(folder, stems), self._results(folder, settings)
         results = [by_name[name] for name in wanted]
         with Runner([folder.absolute], **self._run_options) as runner:
             concluded = conclude_folder(folder, settings, wanted, results, runner, stems is None)

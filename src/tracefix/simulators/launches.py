@@ -1,6 +1,5 @@
 """Following each kernel of a run through the lines that the simulator prints about it."""
 
-import os
 import re
 import sys
 from dataclasses import dataclass, field
@@ -50,7 +49,7 @@ class Launch:
     @property
     def file(self) -> str | None:
         """The name of its file, without the folder."""
-        return self.path and os.path.basename(self.path)
+        return self.path and self.path.rpartition("/")[2]
 
 
 class LaunchTracker:

@@ -4,18 +4,21 @@ from collections import deque
 from collections.abc import Mapping
 
 # The start and the end are kept in full. Between them, only lines with these words are kept. None
-# is shorter than 7 bytes, because the shortest word sets the speed of the search.
+# is shorter than 9 bytes, because the shortest word sets the speed of the search.
 PROGRESS_WORDS = (b"Processing kernel ", b"launching kernel ")
 ERROR_WORDS = (
     b"Assertion",
-    b"ERROR *",
-    b"ERROR: ",
-    b"Error: ",
-    b"error: ",
-    b"FATAL: ",
+    b"ERROR ** ",
+    b"** ERROR:",
+    b"undefined instruction",
+    b"Error: SYNCS",
+    b"FATAL: pread",
+    b"FATAL: zstd",
+    b"data is corrupt",
+    b"slurmstepd",
     b"Segmentation fault",
     b"Floating point exception",
-    b"what():",
+    b"what():  ",
     b"nsupported",
     b"Unable to open",
     b"TRYWAIT(s)",

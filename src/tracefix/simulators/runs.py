@@ -133,15 +133,16 @@ def _counter_line(name: str) -> _Line:
 
 _BANNER = _line(b"Accel-Sim [build", rb" ?([^\]\n]{0,200})")
 # The job monitor prints the end of each failed job's output, last line first, then its stderr.
-_EXCERPT = re.compile(rb"(?<=\d )lines? of\s{1,80}(\S{1,4096})")
-_EXCERPT_TITLE = re.compile(rb"Last \d{1,9} \Z")
+_EXCERPT = re.compile(rb" lines? of\s{1,80}(\S{1,4096})")
+_EXCERPT_TITLE = re.compile(rb"Last \d{1,9}\Z")
 _READING = _line(PROGRESS_WORDS[0], rb"([^\r\n\x1b]{1,4096})", LaunchTracker.read)
 _LIMIT = _line(b"break due to reaching the maximum", b"", LaunchTracker.stop)
 _EXIT = _line(b"exit detected ***", b"", LaunchTracker.exit)
 _LAUNCH_LINES = (
     _BANNER,
-    _Line(b"line of", _EXCERPT),
-    _Line(b"lines of", _EXCERPT),
+    _Line(b" line of ", _EXCERPT),
+    _Line(b" line of\n", _EXCERPT),
+    _Line(b" lines of", _EXCERPT),
     _READING,
     _line(b"-kernel id = ", rb"(\d{1,9})", LaunchTracker.set_id),
     _line(b"-cuda stream id = ", rb"(\d{1,20})", LaunchTracker.set_stream),
