@@ -1,13 +1,13 @@
 """Deciding from a log and its traces what caused a failure."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 
 from tracefix.checker import suggest
-from tracefix.checker.file_finding import FileFinding, errors
+from tracefix.checker.file_finding import FileFinding
 from tracefix.config.options import CheckOptions
+from tracefix.diagnosis import predictions
 from tracefix.diagnosis.audit import Audit, progress_of
 from tracefix.diagnosis.evidence import TRACES_NOT_FOUND, Evidence, cause_of
 from tracefix.diagnosis.known_failures import NEVER_OPENED, KnownFailure, find_known_failure
@@ -50,8 +50,6 @@ _CONFIGURATION_NOT_CHECKED = (
 )
 _AT_FAULT = {"trace": "The trace", "config": "The configuration", "simulator": "The simulator"}
 _MAX_NAMED = 8
-# Returns the findings that explain a failure on a release.
-_Explainer = Callable[[str], list[FileFinding]]
 
 
 class Diagnoser:
@@ -95,7 +93,10 @@ class Diagnoser:
         evidence = self._evidence
         if self._is_finished:
             return evidence.requests([evidence.release])
-        if self._log.program != "simulator" or self._known:
+        known = self._known
+        if self._log.program != "simulator" or (
+            known and not (known.may_follow_a_hang or known.leaves)
+        ):
             return []
         return evidence.requests([evidence.release, *evidence.releases])
 
@@ -136,7 +137,7 @@ class Diagnoser:
         sign = next(filter(log.says, known.signs))
         line = log.line_with(sign)
         may_have_hung = log.program == "simulator" and known.may_follow_a_hang
-        if may_have_hung and (diagnosis := self._blame(self._hanging, line)):
+        if may_have_hung and (diagnosis := self._blame(predictions.hanging, line)):
             return diagnosis
         rules = {rule.name for rule in known.leaves}
         if known.cause == "config":
@@ -150,12 +151,12 @@ class Diagnoser:
 
     def _explain_message(self, message: str) -> Diagnosis:
         evidence, line = self._evidence, self._log.line_with(message)
-        if diagnosis := self._blame(lambda release: self._giving(message, release), line):
+        if diagnosis := self._blame(partial(predictions.giving, message), line):
             return diagnosis
         rules = rules_causing(message, evidence.releases)
         of_config = [rule for rule in rules if Policy.CONFIGURATION_FAULT in rule.policy]
         if of_config and message not in _AMBIGUOUS:
-            if diagnosis := self._blame(self._invalid_header, line):
+            if diagnosis := self._blame(predictions.invalid_header, line):
                 return diagnosis
             if not evidence.errors and (evidence.folder or of_config == rules):
                 summary = of_config[0].name
@@ -178,17 +179,17 @@ class Diagnoser:
             signals = () if log.says("Aborted") else messages.FROM_THE_SHELL
             for message in (*messages.LOST_IN_THE_BUFFER, *signals):
                 lost = f'The log lacks the message "{message}", as a log file often does.'
-                explainer = partial(self._giving, message, is_seen=False)
-                if diagnosis := self._blame(explainer, log.crash, lost):
+                predictor = partial(predictions.giving_unseen, message)
+                if diagnosis := self._blame(predictor, log.crash, lost):
                     return diagnosis
-        if not log.crash and (diagnosis := self._blame(self._hanging, None)):
+        if not log.crash and (diagnosis := self._blame(predictions.hanging, None)):
             return diagnosis
         return self._unexplained(log.last_error, None)
 
     def _unexplained(self, line: str | None, message: str | None) -> Diagnosis:
         """Explain a failure that no finding predicts. A clean trace proves no other cause."""
         log, evidence = self._log, self._evidence
-        if diagnosis := self._blame(self._invalid_configuration, line):
+        if diagnosis := self._blame(predictions.invalid_configuration, line):
             return diagnosis
         found = evidence.errors
         unopened = os.path.basename(log.unopened or "")
@@ -202,7 +203,8 @@ class Diagnoser:
             )
         state = self._state_of_trace()
         if self._has_stopped_at_start_up and not message:
-            summary, state = "stopped at start-up", NEVER_OPENED
+            summary = "stopped at start-up"
+            state = NEVER_OPENED if line else "No kernel had been opened."
         return evidence.diagnosis(
             "unknown",
             summary,
@@ -228,11 +230,13 @@ class Diagnoser:
         state = f"No error was found in {checked}, which does not rule the trace out."
         return state if evidence.gpu else f"{state} {_CONFIGURATION_NOT_CHECKED}"
 
-    def _blame(self, explainer: _Explainer, line: str | None, remark: str = "") -> Diagnosis | None:
+    def _blame(
+        self, predictor: predictions.Predictor, line: str | None, remark: str = ""
+    ) -> Diagnosis | None:
         """Return the most severe findings that explain the failure on a possible release."""
         evidence = self._evidence
         evidence.prepare([evidence.release, *evidence.releases])
-        by_release = {release: explainer(release) for release in evidence.releases}
+        by_release = {release: predictor(evidence, release) for release in evidence.releases}
         # A note is in most kernels, so it means nothing unless the log points to its release.
         for severity in SEVERITIES if evidence.releases != ALL_RELEASES else ("error", "warning"):
             for release, findings in by_release.items():
@@ -269,50 +273,6 @@ class Diagnoser:
         is_in_kernel = names.has_kernel_suffix(first.file)
         return replace(diagnosis, kernel=first.file) if is_in_kernel else diagnosis
 
-    def _giving(self, message: str, release: str, is_seen: bool = True) -> list[FileFinding]:
-        """Return the findings that make a release print a message."""
-        found = self._evidence.checked(release).findings
-        # A release that cannot read the kernel would have stopped sooner, and said so.
-        is_unreadable = any(
-            _predicts(finding, messages.UNSUPPORTED_VERSION)
-            for finding in errors(found, Policy.UNSUPPORTED_INPUT)
-        )
-        if is_unreadable and not self._evidence.release and message != messages.UNSUPPORTED_VERSION:
-            return []
-        predicting = [finding for finding in found if _predicts(finding, message)]
-        if errors(predicting):
-            return predicting
-        # A finding has the symptoms of only one of its problems, and damage can end in many ways.
-        rules = {rule.name for rule in rules_causing(message, [release])}
-        damage = [
-            finding
-            for finding in errors(found)
-            if finding.rule in rules and not finding.has(Policy.UNSUPPORTED_INPUT)
-        ]
-        return damage + predicting if is_seen else damage
-
-    def _hanging(self, release: str) -> list[FileFinding]:
-        """Return the errors that make a release run for ever."""
-        is_in_kernel = bool(self._log.run.in_state("running"))
-        return [
-            finding
-            for finding in errors(self._evidence.checked(release).findings)
-            if _fails_without_message(finding)
-            # The simulator is not stuck at a line of the list while it is running a kernel.
-            if names.has_kernel_suffix(finding.file)
-            or finding.has(Policy.CONFIGURATION_FAULT)
-            or not is_in_kernel
-        ]
-
-    def _invalid_header(self, release: str) -> list[FileFinding]:
-        """Return the errors that give a kernel needs which no configuration could meet."""
-        return errors(self._evidence.checked(release).findings, Policy.INVALIDATES_HEADER)
-
-    def _invalid_configuration(self, release: str) -> list[FileFinding]:
-        """Return the errors in the configuration that stop a release in no particular way."""
-        found = errors(self._evidence.checked(release).findings, Policy.CONFIGURATION_FAULT)
-        return list(filter(_fails_without_message, found))
-
 
 def _without_guessed_release(finding: FileFinding) -> FileFinding:
     """Return a finding whose fix has no `--sim`, unless it needs one.
@@ -321,11 +281,3 @@ def _without_guessed_release(finding: FileFinding) -> FileFinding:
     """
     is_damage = any(rule.name == finding.rule and rule.kind != "fit" for rule in BUILT_IN)
     return suggest.for_any_release(finding) if is_damage else finding
-
-
-def _predicts(finding: FileFinding, message: str) -> bool:
-    return any(message in symptom.messages for symptom in finding.symptoms)
-
-
-def _fails_without_message(finding: FileFinding) -> bool:
-    return any(not (symptom.messages or symptom.may_finish) for symptom in finding.symptoms)
