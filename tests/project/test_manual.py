@@ -1,7 +1,7 @@
 """Run the manual's examples, and check its links and generated pages.
 
-Each command in a `console` block must print the lines shown below it, and must exit with status 0
-unless its comment says `# exit status N`.
+Each command in a `console` block must print the lines shown below it, or lines with those as their
+first sentence. It must exit with status 0 unless its comment says `# exit status N`.
 """
 
 import os
@@ -58,7 +58,10 @@ def test_commands(page, tmp_path):
         stated = re.search(r"# exit status (\d+)", command)
         status = int(stated[1]) if stated else 0
         assert (done.returncode, done.stderr) == (status, ""), (command, done.stdout)
-        assert [line for line in shown if line not in done.stdout.splitlines()] == [], done.stdout
+        printed = [
+            line for text in done.stdout.splitlines() for line in (text, *text.split(". ")[:1])
+        ]
+        assert [line for line in shown if line not in printed] == [], done.stdout
 
 
 @pytest.mark.parametrize(

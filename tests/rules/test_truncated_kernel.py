@@ -40,5 +40,5 @@ def test_the_suggested_fix_repairs_truncation_at_any_byte(tmp_path):
     fixes = {each.file: each.fix for each in api.check(path, jobs=1).findings}
     left = api.repair(path, salvage=True, jobs=1).report.findings
     assert {each.file for each in left if each.severity == "error"} == {
-        name for name in fixes if "--salvage" not in fixes[name]
+        name for name in fixes if "--drop-broken" in fixes[name]
     }

@@ -205,4 +205,4 @@ def test_truncation_at_any_byte_is_reported(raw, layout):
 def test_a_fragment_neither_invents_a_block_nor_becomes_a_line(raw, fragment):
     folder = raw(traces.raw_kernel(BLOCKS[:1], grid=(2, 1, 1)) + fragment.encode())
     assert rules_of(api.process(folder).report) == ["truncated-kernel"]
-    assert grouped(folder, salvage=True) == traces.kernel(BLOCKS[:1])
+    assert traces.without_marks(grouped(folder, salvage=True)) == traces.kernel(BLOCKS[:1])

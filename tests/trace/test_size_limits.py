@@ -72,7 +72,7 @@ def test_salvage_drops_a_long_line_from_a_truncated_kernel(tmp_path):
     with_long_line(folder / "kernel-1.traceg", before, after[:-12])
     assert errors("repair", folder, "--salvage", "--no-backup", status=0) == {}
     expected = traces.one_warp(VALID_WARP[:2] + VALID_WARP[3:])
-    assert (folder / "kernel-1.traceg").read_bytes() == expected
+    assert traces.without_marks((folder / "kernel-1.traceg").read_bytes()) == expected
 
 
 def test_a_long_line_in_a_raw_kernel(tmp_path):

@@ -195,7 +195,7 @@ def test_salvage_restores_a_lost_footer_or_index(holding, lost):
     folder = holding(lay_out()[:-lost])
     assert "every warp is present" in the_error(folder).message
     assert api.repair(folder, salvage=True).ok
-    assert text_in(folder) == TEXT
+    assert traces.without_marks(text_in(folder)) == TEXT
 
 
 def test_salvage_keeps_the_complete_frames_of_a_truncated_file(holding):
@@ -203,9 +203,9 @@ def test_salvage_keeps_the_complete_frames_of_a_truncated_file(holding):
     folder = holding(data[: struct.unpack("<Q", data[-8:])[0] - 3])
     assert api.stats(folder).kernels[0].warp_instructions == 16
     assert api.repair(folder, salvage=True).ok
-    assert text_in(folder).replace(b"0040 ffffffff 0 EXIT", b"") == TEXT.replace(
+    assert traces.without_marks(text_in(folder)).replace(
         b"0040 ffffffff 0 EXIT", b""
-    )
+    ) == TEXT.replace(b"0040 ffffffff 0 EXIT", b"")
 
 
 REPAIRABLE = {

@@ -68,4 +68,13 @@ CASES = [
         also=("note post-exit",),
         sim="dev25",
     ),
+    near_miss(
+        "cuda-graph",
+        "one lane repeats the first line after an EXIT",
+        first(
+            kernel([[[MOV, EXIT, *(line.replace("ffffffff", "00000001") for line in (MOV, EXIT))]]])
+        ),
+        also=("note post-exit",),
+        sim="dev25",
+    ),
 ]

@@ -157,7 +157,9 @@ def _second_entry(kernel: Kernel) -> Place | None:
     for line in kernel.instructions(warp, b" 1 R1 "):
         # Kernels on parallel branches of a graph are interleaved, so no EXIT need come between.
         is_later = line.offset > warp.start if has_row_of_graph else line.offset in after_exits
-        if is_later and _GROUPED_ENTRY.match(line.text):
+        # The header is the last kernel's, so that kernel starts with all of the warp's lanes.
+        is_entry = _GROUPED_ENTRY.match(line.text) and line.is_valid
+        if is_later and is_entry and (has_row_of_graph or line.mask == warp.lanes):
             return line.place
     return None
 
