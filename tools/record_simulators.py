@@ -33,6 +33,7 @@ from tracefix.simulators.logs import read_log
 PROCESSES = 2
 # In seconds. A valid case takes less than one, but noticing a deadlock can take far longer.
 TIME_LIMIT, TIME_LIMIT_OF_A_HANG = 600, 20
+BUILD = "Accel-Sim [build "
 # The last two lines of each kind are kept, since the very last may name no valid kernel.
 PROGRESS = ("Processing kernel ", "launching kernel ")
 # These are everyday words and not tracefix's list of messages, so that an unforeseen one is kept.
@@ -141,17 +142,18 @@ def meaning(output, is_finished):
     return failures_in(log), find_known_failure(log), log.has_ended, log.kernel_path, log.launch
 
 
-def record(job, time_limit, log_file):
+def record(job, time_limit, log_file, known_build):
     """Simulate one input, and return the build string and the run."""
     ending, output = simulate(job, time_limit)
     if log_file:
         log_file.write_bytes(output)
     lines = output.decode(errors="replace").split("\n")
-    build = printable(lines[0])
-    if read_log([lines[0].encode()]).release != job.release:
+    # An error about an option goes to stderr, and so comes before the build or in its place.
+    build = printable(next((line for line in lines if line.startswith(BUILD)), known_build))
+    if read_log([build.encode()]).release != job.release:
         raise RecordingError(
             f"{variable_of(job.release)} does not run a known commit of release {job.release}. "
-            f"Its output starts with: {build}"
+            f"Its output starts with: {printable(lines[0])}"
         )
     counts = re.findall(rb"(?m)^gpu_sim_insn = (\d+)", output)
     run = Run(ending, tuple(map(int, counts)), tuple(map(printable, important_lines(lines))))
@@ -173,7 +175,8 @@ def record_all(jobs, recording, logs):
             hangs = inputs.predicts_a_hang(job.traces.errors(release))
             time_limit = TIME_LIMIT_OF_A_HANG if hangs else TIME_LIMIT
             log_file = logs and logs / f"{digest}-{release}.log"
-            keys[pool.submit(record, job, time_limit, log_file)] = digest, release
+            known_build = recording.builds.get(release, "")
+            keys[pool.submit(record, job, time_limit, log_file, known_build)] = digest, release
         for done, future in enumerate(as_completed(keys), 1):
             job = jobs[keys[future]]
             try:

@@ -47,6 +47,7 @@ CASES = [
         first(VALID),
         cause="unclosed-quote",
         gpu={"-visualizer_outputfile": '"out', "-gpgpu_l1_latency": "20"},
+        not_simulated="the recorder gives options as arguments, and quotes matter only in a file",
     ),
     bad(
         "more units than schedulers",
