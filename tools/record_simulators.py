@@ -125,6 +125,10 @@ def important_lines(lines):
     if failures or not finished:
         for words in PROGRESS:
             wanted.update([line for line in lines if words in line][-2:])
+    else:
+        opened, launched = ([line for line in lines if words in line] for words in PROGRESS)
+        if len(launched) < len(opened):
+            wanted.update(opened, launched)  # They show which kernels were dropped.
     return [line for line in dict.fromkeys(lines) if line in wanted or line in finished]
 
 

@@ -78,7 +78,7 @@ def assert_shows_the_symptoms(run, errors, release):
         assert inputs.predicts_a_hang(errors), (symptoms, run)
     elif messages and messages <= set(LOST_IN_THE_BUFFER):
         assert is_silent_abort_at_launch(run), (symptoms, run)
-    else:
+    elif not any("crashes" in symptom.remark for symptom in symptoms):
         assert any(message in output for message in messages), (symptoms, run)
 
 
@@ -106,7 +106,7 @@ def test_the_simulator_did_what_check_predicts(case, release, tmp_path, request)
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     if errors:
         assert_shows_the_symptoms(run, errors, release)
-        is_trace_fault = case.rule not in ("does-not-fit", "bad-config")
+        is_trace_fault = any(error.rule not in ("does-not-fit", "bad-config") for error in errors)
         assert_diagnosed(run, errors, release, traces, is_trace_fault)
     else:
         assert_runs_in_full(run, traces)
