@@ -36,6 +36,7 @@ TIME_LIMIT, TIME_LIMIT_OF_A_HANG = 600, 20
 BUILD = "Accel-Sim [build "
 # The last two lines of each kind are kept, since the very last may name no valid kernel.
 PROGRESS = ("Processing kernel ", "launching kernel ")
+DESTROYED = "Destroy streams for kernel "
 # These are everyday words and not tracefix's list of messages, so that an unforeseen one is kept.
 FAILURE = re.compile(
     r"(?i)\b(assertion|error|fatal|unable|unsupported|undefined|cannot|terminate|what\(\))"
@@ -128,7 +129,8 @@ def important_lines(lines):
     else:
         opened, launched = ([line for line in lines if words in line] for words in PROGRESS)
         if len(launched) < len(opened):
-            wanted.update(opened, launched)  # They show which kernels were dropped.
+            # These show which kernels were dropped.
+            wanted.update(opened, launched, (line for line in lines if DESTROYED in line))
     return [line for line in dict.fromkeys(lines) if line in wanted or line in finished]
 
 
