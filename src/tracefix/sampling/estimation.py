@@ -83,7 +83,7 @@ def _total(name: str, launches: list[Simulated], caches: Caches) -> _Figure:
     weighted = sum(launch.row.weight * launch.traced for launch in launches)
     error = (weighted - actual) / actual if actual else 0
     if not error and all(row.weight == 1 for row in rows):
-        return _Figure(value, 0, "Every launch was simulated, so this is the log's own total.")
+        return _Figure(value, 0, "Every weight is 1, so this is the log's own total.")
     if name == INSTRUCTIONS:
         return _Figure(value, abs(error), f"The sample's error in instructions is {error:+z.2%}.")
     if not caches.flushes_l1 and name != L1_ACCESSES:
