@@ -136,6 +136,7 @@ def settings():
 
 SEEDS = {
     "kernel": kernel,
+    "decoder": kernel,
     "raw": raw,
     "events": events,
     "file": file,

@@ -10,7 +10,7 @@ from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, Symptom, fails, harmless, silently
 from tracefix.simulators.synchronisation.faults import Fault, Reason
-from tracefix.simulators.synchronisation.kernel import has_tma_loads
+from tracefix.simulators.synchronisation.kernel import has_tma_loads, needs_checking
 from tracefix.trace import limits
 from tracefix.trace.events import EVERY_THREAD, WARP_SIZE
 from tracefix.trace.kernel import Kernel
@@ -75,6 +75,9 @@ class SyncDeadlock(BuiltInRule):
         ),
     )
     policy = Policy.HARMLESS_IF_FINISHED
+
+    def may_apply(self, kernel: Kernel) -> bool:
+        return needs_checking(kernel)
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         result = synchronisation_of(kernel)
