@@ -9,7 +9,7 @@ from click import style
 from tracefix.display import plural, printable, shell_word
 from tracefix.report.speed import Speed
 from tracefix.report.text.findings import no_excerpt, render_findings
-from tracefix.report.text.layout import field, truncate
+from tracefix.report.text.layout import field, notice_lines, truncate
 from tracefix.results import KernelStats, Stats
 
 _MAX_TABLE_WIDTH = 120
