@@ -1,5 +1,6 @@
 """The compiled scanner. `native/layout.h` defines the records, and summaries.py names them."""
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias, final
 
 MAX_LINE: int
@@ -294,6 +295,11 @@ def parse_line(layout: _LineLayout, text: bytes, /) -> _ParsedLine | None:
 
 def line_shape(layout: _LineLayout, text: bytes, /) -> bytes:
     """Return a line's packed shape, without the facts that depend on earlier lines."""
+
+def footprint(
+    layout: _LineLayout, pieces: Iterable[bytes], /
+) -> tuple[bytes, bytes, int, int, int, int, int]:
+    """Return the fields of `footprint.Footprint` for a body, given in pieces of complete lines."""
 
 def replay(events: bytes, turn: int, in_reverse: bool, /) -> list[_ReplayStall]:
     """Run a cluster's warps for `turn` lines at a time, and return those that never finish."""
