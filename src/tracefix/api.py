@@ -10,6 +10,7 @@ from tracefix.commands.repair import repair
 from tracefix.commands.rules import rules
 from tracefix.commands.select import select
 from tracefix.commands.show import show
+from tracefix.commands.smoke import smoke
 from tracefix.commands.stats import stats
 from tracefix.commands.undo import history, undo
 from tracefix.errors import TracefixError
@@ -24,6 +25,8 @@ from tracefix.results import (
     Result,
     RuleText,
     ShownLine,
+    Smoke,
+    SmokePart,
     Stats,
     Undone,
     WarpView,
@@ -42,6 +45,7 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "history",
     "clean",
     "diagnose",
+    "smoke",
     "process",
     "stats",
     "show",
@@ -58,6 +62,8 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "RecordedCommand",
     "Cleaned",
     "Diagnosis",
+    "Smoke",
+    "SmokePart",
     "TracefixError",
     "Stats",
     "KernelStats",

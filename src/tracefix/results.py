@@ -267,6 +267,66 @@ class Diagnosis:
 
 
 @dataclass
+class SmokePart:
+    """What the simulator did with one part of the sample that `smoke` takes.
+
+    Attributes:
+        kind: "trivial" for the kernel that tests the command; "block", "cluster" or "file" for so
+            much of a kernel; "list" for lines of a kernel list; or "occupancy" for empty thread
+            blocks that fill the GPU as a kernel's would.
+        status: "passed", "failed" or "not tested".
+        file: The kernel or kernel list that the part was taken from.
+        kernel: The file of the kernel that the part tests, if it tests one.
+        block: The id of the thread block in that kernel.
+        line: The line of `file` that is at fault, if it is known.
+        cause: "trace", "config", "simulator", "environment", "limit" or "unknown"; or "none".
+        failure: What the simulator said, or else how it ended. It is None if the part passed.
+        explanation: What went wrong and what to do about it, as sentences.
+        instruction: The line without which the part no longer fails, if shrinking found one.
+        reproducer: The folder in which `keep` saved the part.
+        findings: The errors in the original that explain the failure.
+    """
+
+    kind: str
+    status: str
+    file: str | None = None
+    kernel: str | None = None
+    block: tuple[int, int, int] | None = None
+    line: int | None = None
+    cause: str = "none"
+    failure: str | None = None
+    explanation: str = ""
+    instruction: str | None = None
+    reproducer: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass
+class Smoke:
+    """The result of `smoke`.
+
+    Attributes:
+        folder: The path of the traces.
+        kernels: The number of kernel files that were sampled.
+        status: "failed" if a simulation would fail, "passed" if every part passed, and otherwise
+            "not tested": the simulator did not start, or some of the sample was not run to its end.
+        parts: The parts of the sample: first those that failed, then those that were not tested.
+        notices: Sentences on what the sample leaves out.
+    """
+
+    folder: str
+    kernels: int
+    status: str
+    parts: list[SmokePart]
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        """Whether every part passed."""
+        return self.status == "passed"
+
+
+@dataclass
 class RuleText:
     """The documentation of one rule, as `rules` returns it.
 

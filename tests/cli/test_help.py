@@ -19,7 +19,7 @@ from tracefix.trace.containers import CONTAINERS
 @pytest.mark.parametrize("name", main.commands)
 def test_each_command_has_an_example_that_parses(cli, name):
     text = cli(name, "--help", status=0).stdout
-    assert "{" not in text
+    assert "{" not in text.replace("{}", "")
     lines = text.partition("\nExample:\n")[2].splitlines()
     examples = [words for line in lines if (words := shlex.split(line, comments=True))]
     assert examples

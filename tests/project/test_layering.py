@@ -29,7 +29,8 @@ MAY_IMPORT = {
     "storage": DATA | {"trace"},
     "checker": UP_TO_CHECKER,
     **dict.fromkeys(WORKFLOWS, UP_TO_CHECKER),
-    "commands": UP_TO_CHECKER | WORKFLOWS,
+    "smoke": UP_TO_CHECKER | WORKFLOWS,
+    "commands": UP_TO_CHECKER | WORKFLOWS | {"smoke"},
     "report": DATA | {"trace"},
 }
 MAY_IMPORT_ANYTHING = {"cli", "api", "__main__"}

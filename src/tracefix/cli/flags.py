@@ -113,9 +113,7 @@ simulator = combine(
     ),
     config,
 )
-# The flags of `check`, which `repair` has too.
-checking = combine(
-    simulator,
+rule_selection = combine(
     click.option(
         "--select",
         metavar="RULE,…",
@@ -130,6 +128,11 @@ checking = combine(
         shell_complete=complete_rule,
         help="Do not apply these rules.",
     ),
+)
+# The flags of `check`, which `repair` has too.
+checking = combine(
+    simulator,
+    rule_selection,
     plugins,
     click.option(
         "--strict/--no-strict", default=None, help="Exit with status 1 for warnings as well."

@@ -18,6 +18,7 @@ from tracefix.cli.repair import repair
 from tracefix.cli.rules import rules
 from tracefix.cli.select import select
 from tracefix.cli.show import show
+from tracefix.cli.smoke import smoke
 from tracefix.cli.stats import stats
 from tracefix.cli.undo import undo
 
@@ -52,7 +53,7 @@ def run() -> None:
 @click.group(
     name="tracefix",
     cls=_Group,
-    commands=[check, diagnose, stats, show, rules, repair, process, select, convert, undo, clean],
+    commands=[check, smoke, diagnose, stats, show, rules, repair, process, select, convert, undo, clean],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Start with `tracefix check PATH`. Each command's --help has an example.",
 )

@@ -13,6 +13,7 @@ from tracefix.results import (
     RecordedCommand,
     Result,
     RuleText,
+    Smoke,
     Stats,
     Undone,
 )
@@ -59,6 +60,7 @@ _KERNEL_FIELDS = (
     "lane_use",
     "mix",
 )
+_SMOKE_FIELDS = ("cause", "kernel", "block", "line", "failure", "instruction", "explanation")
 _FOLDER_FIELDS = ("folder", "ok", "kernels", "sim", "settings", "runs_on", "blocked_by")
 
 
@@ -143,6 +145,23 @@ def render_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
     """Return the lines of the document for `diagnose`."""
     values = _fields(diagnosis, ("trace_fault", "kernel", "failure", "explanation"))
     return _document(values, findings=_findings(diagnosis.findings))
+
+
+def render_smoke(smoke: Smoke) -> Iterator[str]:
+    """Return the lines of the document for `smoke`. Its top has the first part's failure."""
+    first = _fields(smoke.parts[0], _SMOKE_FIELDS)
+    if smoke.ok:
+        first |= {"kernel": None, "block": None, "line": None}
+    parts = (
+        _fields(part, ("kind", "status", "file", *_SMOKE_FIELDS, "reproducer"))
+        for part in smoke.parts
+    )
+    return _document(
+        _fields(smoke, ("ok", "status", "kernels")) | first,
+        parts=parts,
+        notices=smoke.notices,
+        findings=_findings(finding for part in smoke.parts for finding in part.findings),
+    )
 
 
 def render_rules(rules: list[RuleText]) -> Iterator[str]:

@@ -44,6 +44,7 @@ _ANY_INSTRUCTION = re.compile(
 _WARP_START = re.compile(rb"\ninsts[^\n]*+\n++")
 _COMPLETE_LINE = re.compile(rb"(?m)^([^\r\n]*+)\r?\n")
 _KERNEL_ID = re.compile(rb"\n-kernel id = (\d{1,10})\n")
+_STREAM = re.compile(rb"(?m)^-cuda stream id *= *(-?\d{1,20})")
 # The line ends after the format line, and the digit with which a raw line would start.
 _BODY_START = re.compile(rb"(?P<line_ends>[\r\n]*)(?P<digit>\d?)")
 # How much of the body is examined for facts that the header does not state.
@@ -126,6 +127,12 @@ class Header:
     def warps_per_block(self) -> int:
         """The number of warps in each thread block, of which the last may be partial."""
         return (self.threads + 31) // 32
+
+    @property
+    def stream(self) -> int | None:
+        """The CUDA stream that the kernel was launched on, or None if the header has none."""
+        match = _STREAM.search(self.text)
+        return int(match[1]) if match else None
 
     @property
     def base_addresses(self) -> tuple[int, int] | None:

@@ -29,7 +29,6 @@ _IPOLY_SIZES = (16, 32, 64)
 _SCHEDULERS = "-gpgpu_num_sched_per_core"
 _CONCURRENT = "-gpgpu_concurrent_kernel_sm"
 _LIMITS = ("-gpgpu_max_cycle", "-gpgpu_max_insn", "-gpgpu_max_cta", "-gpgpu_max_completed_cta")
-_STREAM = re.compile(rb"(?m)^-cuda stream id *= *(-?\d{1,20})")
 _UNKNOWN_OPTION = "ERROR: Unknown Option"
 
 
@@ -250,8 +249,7 @@ def _concurrency_problems(gpu: GpuConfig, listing: KernelList, folder: Folder) -
 def _stream_of(name: str, folder: Folder) -> int | None:
     """Return a kernel's CUDA stream, or None if its header has none or cannot be read."""
     file = read_kernel_start(folder.path_of(name)) if folder.has(name) else None
-    match = _STREAM.search(file.header.text) if file else None
-    return int(match[1]) if match else None
+    return file.header.stream if file else None
 
 
 def _latency_problems(base: str, unit: Unit, gpu: GpuConfig) -> Iterator[Problem]:

@@ -1,0 +1,88 @@
+"""Running a program in a process group of its own, under a time limit, and reading its output."""
+
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+from typing import Self
+
+from tracefix.display import shell_word
+from tracefix.errors import TracefixError
+from tracefix.trace import limits
+
+_POLL_SECONDS = 0.05
+# No pipe holds more, so whatever follows comes from a child that has left the process group.
+_MAX_PIPE_BYTES = limits.MIB
+
+
+class LimitedProcess:
+    """A running program. Leaving the `with` block ends it and its whole process group."""
+
+    def __init__(self, arguments: list[str], directory: Path, seconds: float, stop: Event) -> None:
+        """Start the program. Setting `stop`, in any thread, has the effect of the time limit."""
+        self._deadline, self._stop = time.monotonic() + seconds, stop
+        # The exit status, or minus the number of a signal. None if the program did not end in time.
+        self.status: int | None = None
+        try:
+            self._process = subprocess.Popen(
+                arguments,
+                cwd=directory,
+                env={**os.environ, "PWD": str(directory)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise TracefixError(
+                f"cannot run the simulator: {shell_word(arguments[0])}: {error.strerror}"
+            ) from error
+        assert self._process.stdout is not None
+        self._pipe = self._process.stdout
+        self._is_ended = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._end_group()
+        self._pipe.close()
+
+    def output(self) -> Iterator[bytes]:
+        """Yield stdout and stderr as they come, until the program ends or its time is up.
+
+        The end of the output is no guide, since a child may keep the pipe open for ever.
+        """
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._pipe, selectors.EVENT_READ)
+            is_open = True
+            while self._process.poll() is None and not self._is_time_up():
+                if not is_open:
+                    with suppress(subprocess.TimeoutExpired):
+                        self._process.wait(_POLL_SECONDS)
+                elif selector.select(_POLL_SECONDS):
+                    yield (chunk := self._read())
+                    is_open = bool(chunk)
+            self.status = self._process.returncode
+            self._end_group()
+            if selector.select(0):
+                yield self._read()
+
+    def _read(self) -> bytes:
+        return os.read(self._pipe.fileno(), _MAX_PIPE_BYTES)
+
+    def _is_time_up(self) -> bool:
+        return self._stop.is_set() or time.monotonic() > self._deadline
+
+    def _end_group(self) -> None:
+        if not self._is_ended:
+            self._is_ended = True
+            # macOS refuses the signal if only zombies are left.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()

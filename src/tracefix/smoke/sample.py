@@ -1,0 +1,112 @@
+"""Writing the sample of a trace folder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tracefix.display import plural, shell_word
+from tracefix.errors import TracefixError
+from tracefix.parallel.runner import Runner, estimated_bytes
+from tracefix.parallel.task import Task
+from tracefix.simulators.gpu_config import GpuConfig, shared_memory_per_block
+from tracefix.smoke.coverage import Coverage, cover
+from tracefix.smoke.excerpts import write_excerpts
+from tracefix.smoke.features import Site
+from tracefix.smoke.lists import ListSampler
+from tracefix.smoke.parts import EmptyKernel, Part
+from tracefix.trace import limits, names
+from tracefix.trace.files import read_small
+from tracefix.trace.folder import Folder
+from tracefix.trace.reader import kernel_file_in
+
+
+class Sample(NamedTuple):
+    """The parts that stand for a folder."""
+
+    parts: list[Part]
+    # The number of kernel files that were read.
+    kernels: int
+    # The number of irregular places that no part has, because there were too many.
+    left_out: int
+    notices: list[str]
+
+
+def read_lists(folder: Folder) -> dict[str, bytes]:
+    """Return the content of each list that a simulation would read. Raise if one is absent."""
+    lists = {}
+    for listing in folder.lists:
+        try:
+            lists[listing.name] = read_small(folder.path_of(listing.name), limits.LIST_BYTES)
+        except OSError as error:
+            raise TracefixError(
+                f"{folder.path / listing.name}: {error.strerror}, so there is nothing to simulate. "
+                f"Run tracefix check {shell_word(folder.target)}"
+            ) from error
+    return lists
+
+
+def write_sample(
+    folder: Folder,
+    lists: dict[str, bytes],
+    gpu: GpuConfig | None,
+    runner: Runner,
+    folders: Iterator[Path],
+) -> Sample:
+    """Scan a folder's kernels, and write each part of its sample into the next of `folders`."""
+    listed = [entry.name for listing in folder.lists for entry in listing.kernels]
+    if folder.named_file and folder.is_single_kernel:
+        listed = [folder.named_file]
+    coverage = cover([kernel_file_in(folder, name) for name in dict.fromkeys(listed)], runner)
+    if not (coverage.streams or lists):
+        raise TracefixError(f"{folder.target} cannot be read")
+    sites, left_out = coverage.choose()
+    parts = _write_sites(sites, runner, folders)
+    if gpu and (fullest := _fullest_gpu(coverage, gpu)):
+        parts.append(fullest[1].as_part("occupancy", next(folders), fullest[0]))
+    for name, data in lists.items():
+        sampler = ListSampler(name, data, coverage.streams)
+        parts += sampler.parts(folders)
+        left_out += sampler.left_out
+    return Sample(parts, len(coverage.streams), left_out, list(_notices(folder, left_out)))
+
+
+def _write_sites(sites: list[Site], runner: Runner, folders: Iterator[Path]) -> list[Part]:
+    by_kernel: dict[str, list[tuple[Site, Path]]] = {}
+    for site in sites:
+        by_kernel.setdefault(site.file.name, []).append((site, next(folders)))
+    tasks = [
+        Task(write_excerpts, (placed,), size, estimated_bytes(name, size), name)
+        for name, placed in by_kernel.items()
+        for size in [placed[0][0].file.size]
+    ]
+    written = {task.tag: parts for task, parts in runner.run(tasks)}
+    return [part for name in sorted(written, key=names.launch_order) for part in written[name]]
+
+
+def _fullest_gpu(coverage: Coverage, gpu: GpuConfig) -> tuple[str, EmptyKernel] | None:
+    """Return the kernel that takes the most shared memory on an SM, and an empty one like it.
+
+    The simulator sizes its caches by the thread blocks that share an SM, which one block alone
+    cannot show.
+    """
+    most, fullest = 0, None
+    for _, (name, header) in sorted(coverage.largest_grids.items()):
+        resident = gpu.resident_blocks(header)
+        if resident > 1 and (used := resident * shared_memory_per_block(header)) > most:
+            blocks = (resident - 1) * gpu.sms + 1
+            kernel = EmptyKernel(blocks, header.threads, header.shmem, header.nregs)
+            most, fullest = used, (name, kernel)
+    return fullest
+
+
+def _notices(folder: Folder, left_out: int) -> Iterator[str]:
+    if left_out:
+        yield (
+            f"the sample leaves out {plural(left_out, 'irregular place')}, "
+            "because the folder has so many. Run tracefix check to see them all"
+        )
+    if shell_word(path := str(folder.path)).removeprefix("./") != path:
+        yield (
+            "the folder's path has characters that the simulator's shell may split or execute. "
+            "The sample was run from another path, so run tracefix check to be sure"
+        )

@@ -1,0 +1,136 @@
+"""Running the simulator on one part, and deciding from its log whether the part passed."""
+
+import os
+import re
+import shutil
+import signal
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
+from threading import Event
+from typing import Literal, NamedTuple
+
+from tracefix.display import plural
+from tracefix.simulators.instruction_counts import ExpectedCount, expected_count
+from tracefix.simulators.runs import INSTRUCTIONS, TOTAL_INSTRUCTIONS, Run, read_runs
+from tracefix.smoke.command import SimulatorCommand
+from tracefix.smoke.parts import Part
+from tracefix.smoke.process import LimitedProcess
+from tracefix.trace import limits, names
+from tracefix.trace.kernel import Kernel
+
+Status = Literal["failed", "not tested", "passed"]
+
+# Of a longer log, this much of the start and this much of the end are kept.
+_KEPT_LOG_BYTES = 4 * limits.MIB
+
+
+class Outcome(NamedTuple):
+    """How the simulation of a part went."""
+
+    part: Part
+    status: Status
+    # What was wrong with the run, as a clause.
+    problem: str = ""
+    # Whether the simulator reached its normal end, so that the problem is in what it simulated.
+    has_ended: bool = False
+    # Whether it got as far as opening a kernel.
+    has_started: bool = False
+    # The first of the part's launches that was not simulated.
+    unsimulated: str | None = None
+    # Whether a time limit or a `-gpgpu_max_*` option ended it.
+    is_limited: bool = False
+
+
+class Simulator:
+    """Runs parts with the user's command. Several threads may use it at once."""
+
+    def __init__(self, command: SimulatorCommand, time_limit: float) -> None:
+        self._command, self.time_limit = command, time_limit
+        self._stop = Event()
+
+    def stop(self) -> None:
+        """End every run, and any that starts later."""
+        self._stop.set()
+
+    def run(self, part: Part) -> Outcome:
+        """Simulate a part, and leave its log at `part.log`."""
+        if part.refusal:
+            return Outcome(part, "not tested", part.refusal)
+        scratch = part.folder.with_suffix(".run")
+        arguments, directory = self._command.prepare(scratch, part.folder / names.MAIN_LIST)
+        with LimitedProcess(arguments, directory, self.time_limit, self._stop) as process:
+            _write_log(process.output(), part.log)
+        shutil.rmtree(scratch, ignore_errors=True)
+        if process.status is None:
+            problem = f"it did not end within the time limit of {self.time_limit:g} s"
+            return Outcome(part, "not tested", problem, is_limited=True)
+        return _audit(part, read_runs(part.log)[-1], process.status)
+
+
+def _write_log(chunks: Iterable[bytes], path: Path) -> None:
+    """Write a log without its middle, if it is long, so that a flood cannot fill the disk."""
+    tail = bytearray()
+    with open(path, "wb") as file:
+        for chunk in chunks:
+            if file.tell() < _KEPT_LOG_BYTES:
+                file.write(chunk)
+            else:
+                tail += chunk
+                del tail[:-_KEPT_LOG_BYTES]
+        file.write(tail)
+
+
+def _audit(part: Part, run: Run, exit_status: int) -> Outcome:
+    """Compare a run with its part. Exit status 0 alone proves nothing."""
+    finished = run.in_state("finished")
+    failed = Outcome(part, "failed", has_started=bool(run.launches))
+    if exit_status:
+        return failed._replace(problem=_describe_exit(exit_status))
+    if run.ending == "limit":
+        problem = "one of its -gpgpu_max_* options stopped it early"
+        return failed._replace(status="not tested", problem=problem, is_limited=True)
+    failed = failed._replace(has_ended=run.ending == "exit")
+    if len(finished) < len(part.launches) or not finished:
+        simulated = {launch.file for launch in finished}
+        missed = (name for name in part.launches if os.path.basename(name) not in simulated)
+        return failed._replace(
+            problem=f"it exited with status 0, but simulated {len(finished)} of "
+            f"{plural(len(part.launches), 'kernel')}",
+            unsimulated=next(missed, None),
+        )
+
+    expected = _expected_count(part)
+    if expected is None:
+        problem = "it ran, but tracefix cannot read the kernel to compare the instruction counts"
+        return failed._replace(status="not tested", problem=problem)
+    count = run.counters.get(TOTAL_INSTRUCTIONS)
+    if count is None:
+        count = sum(launch.counters.get(INSTRUCTIONS, 0) for launch in finished)
+    if not expected.agrees_with(count):
+        return failed._replace(
+            problem=f"it exited with status 0, but simulated {count:,} thread instructions "
+            f"where the sample has {expected.traced:,}"
+        )
+    return failed._replace(status="passed")
+
+
+def _describe_exit(status: int) -> str:
+    if status > 0:
+        return f"it exited with status {status}"
+    return f"it was ended by signal {-status} ({signal.strsignal(-status)})"
+
+
+def _expected_count(part: Part) -> ExpectedCount | None:
+    """Return what a complete run of a part counts, or None if a kernel cannot be read."""
+    total = ExpectedCount(0, 0, 0)
+    for name in part.launches:
+        if not os.path.isfile(part.folder / name):
+            return None
+        with part.open_kernel(name) as kernel:
+            if not isinstance(kernel, Kernel):
+                return None
+            # The simulator may make an instruction of a line that the scanner cannot parse.
+            unparsed = sum(warp.found for warp in kernel.warps()) - kernel.body.valid_lines
+            total = total.plus(expected_count(kernel.body)).plus(ExpectedCount(0, 0, 32 * unparsed))
+    return total
