@@ -46,11 +46,11 @@ def generate(folders, seed, count, compress=True):
         name = f"{seed}-{number}"
         rng, mutant = random.Random(name), None
         while mutant is None:
-            mutant = _mutate(name, rng.choice(kinds), rng.choice(samples), rng)
+            mutant = mutate(name, rng.choice(kinds), rng.choice(samples), rng)
         yield mutant
 
 
-def _mutate(name, kind, original, rng):
+def mutate(name, kind, original, rng):
     """Return a mutant, or None if the edit changes nothing in this sample."""
     target, edit = KINDS[kind]
     files = {

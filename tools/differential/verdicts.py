@@ -47,7 +47,7 @@ class Verdict(NamedTuple):
 def compare(mutant, simulator):
     """Return the verdict on a mutant."""
     baseline = simulator.run(mutant.original)
-    if failure := _failure(mutant.original, baseline):
+    if failure := why_incomplete(mutant.original, baseline):
         return Verdict(Outcome.UNUSABLE, failure, [])
     try:
         has_error, findings = _check(mutant.sample, simulator.release)
@@ -61,10 +61,10 @@ def compare(mutant, simulator):
         run = simulator.run(mutant.sample)
         if run.is_stalled and simulator.release == "dev25":
             padded = pad_odd_warps(mutant.sample)
-            if padded != mutant.sample and not _failure(padded, simulator.run(padded)):
+            if padded != mutant.sample and not why_incomplete(padded, simulator.run(padded)):
                 return Verdict(Outcome.ODD_WARP, run.failure, findings)
 
-    if failure := _failure(mutant.sample, run):
+    if failure := why_incomplete(mutant.sample, run):
         return Verdict(Outcome.AGREED if has_error else Outcome.MISS, failure, findings)
     if run.results == baseline.results and meaning_of(mutant.sample) == meaning_of(mutant.original):
         outcome = Outcome.FALSE_ALARM if has_error else Outcome.AGREED
@@ -89,7 +89,7 @@ def pad_odd_warps(sample):
     return sample
 
 
-def _failure(sample, run):
+def why_incomplete(sample, run):
     """Return why a run is not a complete simulation of a sample, or "" if it is."""
     lines = (line for line in sample.files[LIST].split(b"\n") if not line.startswith(b"#"))
     listed = sum(line.count(b"traceg") for line in lines)
