@@ -6,13 +6,10 @@ from dataclasses import dataclass, field
 from tracefix.parallel.progress import progress_meter
 from tracefix.parallel.runner import Runner, batches, estimated_bytes
 from tracefix.parallel.task import Task
-from tracefix.smoke.features import Feature, Site, sites_in
+from tracefix.smoke.features import MAX_VARIANTS, Feature, Site, sites_in
 from tracefix.trace.header import Header
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import KernelFile, open_kernel_file
-
-# The most places that are tried for one sort of damage.
-MAX_VARIANTS = 10
 
 
 @dataclass

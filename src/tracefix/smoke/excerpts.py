@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -59,20 +58,24 @@ def write_excerpts(sites: list[tuple[Site, Path]]) -> list[Part]:
         offsets += [warp.offset for cluster in clusters.values() for warp in cluster.members]
         segments, last_read = _segments_at(kernel, offsets)
 
-        parts = []
+        # Sites in one cluster have the same segments, and need only one part.
+        parts: dict[tuple[Segment, ...], Part] = {}
         for site, folder in sites:
-            part = None
-            if site.offsets and segments:
-                cluster = clusters.get(site.offsets[0])
-                chosen = {segments[offset] for offset in site.offsets}
-                if cluster:
-                    chosen |= {segments[warp.offset] for warp in cluster.members}
-                if last_read and min(chosen) > last_read:
-                    chosen.add(last_read)
-                with suppress(EncodeError):
-                    part = _write_excerpt(kernel, site, sorted(chosen), cluster, folder)
-            parts.append(part or _write_whole_file(site, folder))
-        return parts
+            wanted = list(site.offsets)
+            if cluster := clusters.get(wanted[0]) if wanted else None:
+                wanted += [warp.offset for warp in cluster.members]
+            chosen = sorted({segments[offset] for offset in wanted if offset in segments})
+            if chosen and last_read and chosen[0] > last_read:
+                chosen.insert(0, last_read)  # The simulator needs a thread block before these.
+            key = tuple(chosen)
+            if key and key not in parts:
+                try:
+                    parts[key] = _write_excerpt(kernel, site, chosen, cluster, folder)
+                except EncodeError:
+                    key = ()
+            if key not in parts:
+                parts[key] = _write_whole_file(site, folder)
+        return list(parts.values())
 
 
 def _segments(kernel: Kernel) -> Iterator[Segment]:
@@ -153,7 +156,9 @@ def _write_excerpt(
     blocks = sum(segment.position < header.blocks for segment in segments)
     blocks += segments[-1].is_last and segments[-1].position + 1 < header.blocks
     grid = cluster.subset.grid if cluster and blocks == cluster.subset.blocks else (blocks, 1, 1)
-    header_text = header.with_values({"grid dim": "({},{},{})".format(*grid)})
+    values = {"grid dim": "({},{},{})".format(*grid)}
+    # The first segment has the empty lines that follow the header.
+    header_text = (header.as_start_of_kernel if segments[0].position else header.with_values)(values)
     if parse_header(header_text).grid != grid:
         raise EncodeError("its grid cannot be changed")
 
@@ -171,7 +176,8 @@ def _write_excerpt(
     name = _name_in_sample(kernel.name)
     write_kernel(folder / name, kernel.text.container, text())
     write_list(folder, f"{name}\n".encode())
-    starts = accumulate((segment.lines for segment in segments), initial=header.body_line)
+    first_line = header_text.count(b"\n") + 1
+    starts = accumulate((segment.lines for segment in segments), initial=first_line)
     return Part(
         "cluster" if cluster else "block",
         folder,

@@ -14,7 +14,7 @@ from tracefix.trace.folder import Folder
 def diagnose_part(outcome, folder, options):
     with open(outcome.part.log, "rb") as file:
         log = read_log_file(file)
-    return Diagnoser(log, Candidates(folder, [outcome.part.source] if folder else []), options).diagnosis()
+    return Diagnoser(log, Candidates(folder, [outcome.part.source] if folder and outcome.part.source else []), options).diagnosis()
 
 
 def signature(outcome):

@@ -18,7 +18,8 @@ from tracefix.trace.trace_file import TraceFile
 
 FeatureKind = Literal["header", "shape", "warp", "damage"]
 
-_MAX_DAMAGED_WARPS = 3
+# The most places that are tried for one sort of damage.
+MAX_VARIANTS = 10
 # The lines that differ from launch to launch. One that is spelt in any other way is a feature.
 _LAUNCH_LINE = re.compile(
     rb"(?m)^-(kernel name(?= = [ -~]+$)|(?:kernel|cuda stream) id(?= = -?\d+$)"
@@ -100,13 +101,14 @@ def _body_features(kernel: Kernel, on_chunk: OnChunk | None) -> Iterator[tuple[F
 
 def _warp_features(kernel: Kernel, on_chunk: OnChunk | None) -> Iterator[tuple[Feature, Place]]:
     kinds: set[Hashable] = set()
-    damaged = 0
+    damaged_blocks: set[int] = set()
     for warp in kernel.warps(every=False, on_chunk=on_chunk):
         if warp.damaged:
-            # The scanner does not say how such warps differ, so each counts as a feature.
-            damaged += 1
-            if damaged <= _MAX_DAMAGED_WARPS:
-                yield Feature("damage", (kernel.name, warp.offset), "warp"), warp.place
+            # The scanner does not say how such warps differ, so each of their blocks is a feature.
+            # One more than the limit is enough to show that the sample leaves some out.
+            if len(damaged_blocks) <= MAX_VARIANTS:
+                damaged_blocks.add(warp.block_offset)
+                yield Feature("damage", (kernel.name, warp.block_offset), "warp"), warp.place
         elif (kind := _kind_of(warp)) not in kinds:
             kinds.add(kind)
             yield Feature("warp", kind), warp.place

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from tracefix.smoke.coverage import MAX_VARIANTS
+from tracefix.smoke.features import MAX_VARIANTS
 from tracefix.smoke.parts import EmptyKernel, Part, write_list
 from tracefix.trace import names
 from tracefix.trace.kernel_list import parse_entry

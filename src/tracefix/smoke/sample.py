@@ -102,7 +102,7 @@ def _fullest_gpu(coverage: Coverage, gpu: GpuConfig) -> tuple[str, EmptyKernel] 
 def _notices(folder: Folder, left_out: int) -> Iterator[str]:
     if left_out:
         yield (
-            f"the sample leaves out {plural(left_out, 'irregular place')}, "
+            f"the sample leaves out at least {plural(left_out, 'irregular place')}, "
             "because the folder has so many. Run tracefix check to see them all"
         )
     if shell_word(path := str(folder.path)).removeprefix("./") != path:
