@@ -60,13 +60,15 @@ PyMODINIT_FUNC PyInit__scanner(void) {
         {"parse_line", parse_line_function, METH_VARARGS, NULL},
         {"line_shape", line_shape_function, METH_VARARGS, NULL},
         {"access_width", access_width_function, METH_O, NULL},
+        {"merge_pc_tables", py_merge_pc_tables, METH_VARARGS, NULL},
+        {"irregular_pcs", py_irregular_pcs, METH_VARARGS, NULL},
         {0},
     };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_scanner", .m_size = -1,
                                      .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
     if (module && !(py_add_scanner(module) && py_add_grouper(module) && py_add_layouts(module) &&
-                    add_constants(module)))
+                    py_add_event_scanner(module) && add_constants(module)))
         Py_CLEAR(module);
     return module;
 }
