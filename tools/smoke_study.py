@@ -9,7 +9,6 @@ fewer than 95% were caught.
 import argparse
 import contextlib
 import os
-import random
 import resource
 import shlex
 import shutil
@@ -43,16 +42,6 @@ def read_folder(path):
     kernels = [line for line in listing.decode().split() if line.startswith("kernel")]
     files = {name: (path / name).read_bytes() for name in kernels}
     return Sample(gpu.files() | files | {LIST: listing})
-
-
-def mutants(originals, seed):
-    """Yield mutants without end. The same arguments give the same mutants."""
-    for number in count():
-        name = f"{seed}-{number}"
-        rng, mutant = random.Random(name), None
-        while mutant is None:
-            mutant = mutate(name, rng.choice(list(KINDS)), rng.choice(originals), rng)
-        yield mutant
 
 
 def full_run_failure(mutant, simulator):
@@ -118,7 +107,8 @@ def main():
                 parser.error(f"smoke does not pass {folder} on {simulator.release}: {said}")
 
     counts = Counter()
-    for mutant, simulator in zip(mutants(originals, options.seed), cycle(simulators)):
+    mutants = mutate(originals, list(KINDS), options.seed, count())
+    for mutant, simulator in zip(mutants, cycle(simulators)):
         if failure := full_run_failure(mutant, simulator):
             column, said = smoke(mutant.sample, commands[simulator.release])
             counts[mutant.kind, simulator.release, column] += 1

@@ -47,7 +47,12 @@ def generate(folders, seed, count, compress=True, only=""):
     kinds = [kind for kind in kinds if kind.startswith(only)]
     if not kinds:
         raise ValueError(f"no kind of mutation starts with '{only}'")
-    for number in range(count):
+    yield from mutate(samples, kinds, seed, range(count))
+
+
+def mutate(samples, kinds, seed, numbers):
+    """Yield a mutant of one of the samples for each number."""
+    for number in numbers:
         name = f"{seed}-{number}"
         rng = random.Random(name)
         attempts = (

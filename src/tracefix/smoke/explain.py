@@ -1,42 +1,136 @@
 """Saying why a part did not pass, in terms of the original folder."""
 
 import re
+from dataclasses import replace
 
 from tracefix.config.options import CheckOptions
 from tracefix.diagnosis.classify import Diagnoser
+from tracefix.diagnosis.evidence import Evidence
 from tracefix.diagnosis.locate import Candidates
+from tracefix.diagnosis.trace_checks import TraceChecks
+from tracefix.display import plural, shell_word
 from tracefix.results import Diagnosis, SmokePart
-from tracefix.simulators.logs import read_log_file
+from tracefix.simulators import messages
+from tracefix.simulators.logs import Log
+from tracefix.smoke.parts import Part
+from tracefix.smoke.shrink import Shrunk
 from tracefix.smoke.simulation import Outcome
+from tracefix.trace.files import as_text
 from tracefix.trace.folder import Folder
 
-
-def diagnose_part(outcome, folder, options):
-    with open(outcome.part.log, "rb") as file:
-        log = read_log_file(file)
-    return Diagnoser(log, Candidates(folder, [outcome.part.source] if folder and outcome.part.source else []), options).diagnosis()
-
-
-def signature(outcome):
-    return re.sub(r"\d+", "", outcome.problem + (diagnose_part(outcome, None, {}).failure or ""))
+_MAX_QUOTED = 300
+_NOT_THE_TRACES = (
+    "The kernel is tracefix's own and only exits, so the fault is in the command, the "
+    "configuration or the simulator, and not in the traces."
+)
 
 
-def describe(outcome, folder, options):
-    part = outcome.part
-    result = SmokePart(part.kind, outcome.status, part.source, part.source, part.block, part.line)
-    if outcome.status != "passed":
-        result.cause, result.failure = "unknown", outcome.problem
-    if outcome.status == "failed":
-        d = diagnose_part(outcome, folder, options)
-        result.failure = d.failure or outcome.problem
-    return result
+def quote(outcome: Outcome) -> str | None:
+    """Return the line in which the simulator reports a part's failure, if there is one."""
+    log = outcome.log
+    if log is None or log.has_ended:
+        return None
+    # This line names the opcode, and the assertion after it does not.
+    if log.says(undefined := messages.UNDEFINED_INSTRUCTION[0]):
+        return log.line_with(undefined)
+    return log.last_error
 
 
-def gpu_of(part):
-    return None
+def signature(outcome: Outcome) -> str:
+    """Return a text that is equal for runs that failed in the same way."""
+    return re.sub(r"\b\d[\d,a-fx]*", "", f"{outcome.problem}: {quote(outcome)}")
 
 
-def add_shrunk(result, shrunk):
-    if shrunk.instruction:
-        result.instruction = shrunk.instruction.text.decode(errors="replace").strip()
-        result.line = shrunk.part.original_line(shrunk.instruction.place.line)
+class Explainer:
+    """Describes the outcomes of a folder's parts. It checks each original kernel at most once."""
+
+    def __init__(self, folder: Folder, options: CheckOptions) -> None:
+        self._folder, self._options = folder, options
+        self._checks = TraceChecks(options)
+
+    def describe(self, outcome: Outcome) -> SmokePart:
+        """Return the result for a part, with the rule and the fix if `diagnose` knows them."""
+        part = outcome.part
+        kernel = (part.kernel or outcome.unsimulated) if part.kind == "list" else part.source
+        result = SmokePart(part.kind, outcome.status, part.source, kernel, part.block, part.line)
+        if outcome.status == "passed":
+            return result
+        fact = f"The simulator {outcome.problem}."
+        result.failure = quote(outcome) or f"the simulator {outcome.problem}"
+        if outcome.status == "not tested":
+            result.cause = "limit" if outcome.is_limited else "unknown"
+            result.failure = f"the simulator {outcome.problem}"
+            result.explanation = self._advice_on_untested(outcome)
+            return result
+
+        assert outcome.log is not None
+        if part.kind == "trivial":
+            result.cause, why = self._blame_command(outcome.log, part)
+            result.explanation = f"{fact} {_NOT_THE_TRACES} {why}".strip()
+            return result
+        diagnosis = self._diagnose(outcome.log, part, kernel)
+        result.cause, why = diagnosis.cause, diagnosis.explanation
+        result.findings = diagnosis.findings
+        if diagnosis.cause in ("none", "unknown"):
+            result.cause, why = "unknown", "No rule is known to explain that."
+            if result.findings:
+                why += " The findings may be related."
+        result.explanation = f"{fact} {why}"
+        return result
+
+    def _advice_on_untested(self, outcome: Outcome) -> str:
+        if not outcome.is_limited:
+            return f"Run `tracefix check {shell_word(self._folder.target)}` to see what is wrong."
+        return "Raise the limit to test this part. If it never ends, the simulator hangs on it."
+
+    def _diagnose_sample(self, log: Log, part: Part) -> Diagnosis:
+        candidates = Candidates(Folder(part.folder), list(part.launches))
+        return Diagnoser(log, candidates, self._options, self._checks).diagnosis()
+
+    def _blame_command(self, log: Log, part: Part) -> tuple[str, str]:
+        """Return the cause of a failure of the trivial kernel, and what is known about it."""
+        if not log.has_simulator_output:
+            last_line = log.text.strip().rpartition("\n")[2][-_MAX_QUOTED:]
+            said = f'Its last line was "{last_line}".' if last_line else "It printed nothing."
+            return "environment", f"{said} Check that the command starts Accel-Sim."
+        diagnosis = self._diagnose_sample(log, part)
+        if diagnosis.cause in ("none", "unknown", "trace"):
+            return "unknown", ""
+        # The findings' files are in the scratch folder, so only their messages are of use.
+        found = (f"{finding.rule}: {finding.message}." for finding in diagnosis.findings)
+        return diagnosis.cause, " ".join(found) or diagnosis.explanation
+
+    def _diagnose(self, log: Log, part: Part, kernel: str | None) -> Diagnosis:
+        """Return the cause of a failure, with findings that are about the original."""
+        original = Candidates(self._folder, [kernel or part.source or ""])
+        if not log.has_ended:
+            return Diagnoser(log, original, self._options, self._checks).diagnosis()
+        # A run that ended is compared with its list and its counts, which are the sample's.
+        diagnosis = self._diagnose_sample(log, part)
+        rules = {finding.rule for finding in diagnosis.findings}
+        evidence = Evidence(log, original, self._options, self._checks)
+        found = [each for each in evidence.checked(evidence.release).findings if each.rule in rules]
+        cause = "unknown" if diagnosis.cause == "trace" and not found else diagnosis.cause
+        return replace(
+            evidence.diagnosis(cause, "", findings=found), explanation=diagnosis.explanation
+        )
+
+
+def with_shrunk(result: SmokePart, shrunk: Shrunk) -> SmokePart:
+    """Return a result with what shrinking its part has shown."""
+    line = shrunk.instruction
+    if line is None:
+        why = (
+            "It fails in the same way with no instruction but EXIT, so the cause is in the "
+            "kernel's header, the structure of this thread block, or its EXITs."
+        )
+        return replace(result, explanation=f"{result.explanation} {why}")
+    others = f"and {plural(shrunk.others, 'other instruction')}" if shrunk.others else "alone"
+    what = line.opcode if line.is_valid else "malformed line"
+    why = f"The thread block fails in the same way with this {what} {others}, and not without it."
+    return replace(
+        result,
+        explanation=f"{result.explanation} {why}",
+        instruction=as_text(line.text).strip()[:_MAX_QUOTED],
+        line=shrunk.part.original_line(line.place.line or 1),
+    )

@@ -119,11 +119,12 @@ class ListSampler:
         kept = sorted(set(indexes))
         lines = [self._lines[index] for index in kept]
         launches = tuple(line.kernel for line in lines if line.kernel)
-        number = None if subject is None else subject + 1
-        part = Part("list", folder, launches, self._name, line=number)
+        part = Part("list", folder, launches, self._name)
+        if subject is not None:
+            part = part._replace(line=subject + 1, kernel=self._lines[subject].kernel)
         if any(line.kernel and _DANGEROUS.search(line.text) for line in lines):
             return part._replace(
-                refusal="it was not started, because the kernel's name leads out of the folder or "
+                refusal="was not started, because the kernel's name leads out of the folder or "
                 "could run as a command in its shell"
             )
         text = "".join(f"{line.text}\n" for line in lines)

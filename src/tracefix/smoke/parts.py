@@ -45,13 +45,15 @@ class Part(NamedTuple):
     source: str | None = None
     block: Dims | None = None
     line: int | None = None
+    # The kernel that that line of a list names, if it names one.
+    kernel: str | None = None
     # For each stretch of a kernel's excerpt, the number of its first line there and in `source`.
     line_numbers: tuple[tuple[int, int], ...] = ()
-    # Why it must not be given to the simulator, if it must not.
+    # Why it must not be run, if it must not, in words that follow "the simulator".
     refusal: str | None = None
 
     @property
-    def log(self) -> Path:
+    def log_path(self) -> Path:
         """The file for the simulator's output."""
         return self.folder.with_suffix(".log")
 

@@ -20,5 +20,5 @@ def save_reproducer(part: Part, keep: Path, number: int) -> Path:
     """Save a part with its log, and return its folder. The first goes into `keep` itself."""
     folder = keep if number == 1 else keep / f"failure-{number}"
     shutil.copytree(part.folder, folder, symlinks=True, dirs_exist_ok=True)
-    shutil.copyfile(part.log, folder / _LOG_NAME)
+    shutil.copyfile(part.log_path, folder / _LOG_NAME)
     return folder

@@ -61,7 +61,7 @@ def write_sample(
         raise TracefixError(f"{folder.target} cannot be read")
     sites, left_out = coverage.choose()
     parts = _write_sites(sites, runner, folders)
-    if gpu and (fullest := _fullest_gpu(coverage, gpu)):
+    if gpu and gpu.is_readable and (fullest := _fullest_gpu(coverage, gpu)):
         parts.append(fullest[1].as_part("occupancy", next(folders), fullest[0]))
     for name, data in lists.items():
         sampler = ListSampler(name, data, coverage.streams)

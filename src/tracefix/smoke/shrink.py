@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tracefix.smoke.parts import Part, write_kernel, write_list
 from tracefix.trace import limits, markers
+from tracefix.trace.clusters import has_dependent_warps
 from tracefix.trace.instruction import Instruction, synthetic_line
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp
@@ -40,12 +41,14 @@ class Shrinker:
         self._part, self._still_fails, self._folders = part, still_fails, folders
         self._smallest = part
 
-    def shrink(self) -> Shrunk | None:
+    def shrink(self, is_deadlock: bool) -> Shrunk | None:
         """Return the result, or None if the part cannot be divided into instructions."""
         (name,) = self._part.launches
         with self._part.open_kernel(name) as kernel:
             if not isinstance(kernel, Kernel) or kernel.body.end_offset > _MAX_BYTES:
                 return None
+            if is_deadlock and has_dependent_warps(kernel):
+                return None  # Removing an arrival would make a deadlock of its own.
             self._kernel, self._text = kernel, b"".join(kernel.text.chunks())
             self._warps = [
                 _WarpLines(warp, list(kernel.instructions(warp)))

@@ -12,7 +12,8 @@ from typing import Literal, NamedTuple
 
 from tracefix.display import plural
 from tracefix.simulators.instruction_counts import ExpectedCount, expected_count
-from tracefix.simulators.runs import INSTRUCTIONS, TOTAL_INSTRUCTIONS, Run, read_runs
+from tracefix.simulators.runs import INSTRUCTIONS, TOTAL_INSTRUCTIONS, read_runs
+from tracefix.simulators.logs import Log
 from tracefix.smoke.command import SimulatorCommand
 from tracefix.smoke.parts import Part
 from tracefix.smoke.process import LimitedProcess
@@ -30,15 +31,13 @@ class Outcome(NamedTuple):
 
     part: Part
     status: Status
-    # What was wrong with the run, as a clause.
+    # What was wrong with the run, in words that follow "the simulator".
     problem: str = ""
-    # Whether the simulator reached its normal end, so that the problem is in what it simulated.
-    has_ended: bool = False
-    # Whether it got as far as opening a kernel.
-    has_started: bool = False
+    # None if the simulator was not started, or did not end in time.
+    log: Log | None = None
     # The first of the part's launches that was not simulated.
     unsimulated: str | None = None
-    # Whether a time limit or a `-gpgpu_max_*` option ended it.
+    # Whether the time limit or a `-gpgpu_max_*` option ended the run.
     is_limited: bool = False
 
 
@@ -54,18 +53,22 @@ class Simulator:
         self._stop.set()
 
     def run(self, part: Part) -> Outcome:
-        """Simulate a part, and leave its log at `part.log`."""
+        """Simulate a part, and leave its log at `part.log_path`."""
         if part.refusal:
             return Outcome(part, "not tested", part.refusal)
         scratch = part.folder.with_suffix(".run")
         arguments, directory = self._command.prepare(scratch, part.folder / names.MAIN_LIST)
         with LimitedProcess(arguments, directory, self.time_limit, self._stop) as process:
-            _write_log(process.output(), part.log)
+            _write_log(process.output(), part.log_path)
         shutil.rmtree(scratch, ignore_errors=True)
         if process.status is None:
-            problem = f"it did not end within the time limit of {self.time_limit:g} s"
+            problem = f"did not end within the time limit of {self.time_limit:g} s"
             return Outcome(part, "not tested", problem, is_limited=True)
-        return _audit(part, read_runs(part.log)[-1], process.status)
+        if process.status < 0:
+            # A shell would add this line, and the diagnosis goes by it.
+            with open(part.log_path, "ab") as file:
+                file.write(f"\n{signal.strsignal(-process.status)}\n".encode())
+        return _audit(part, Log(read_runs(part.log_path)[-1]), process.status)
 
 
 def _write_log(chunks: Iterable[bytes], path: Path) -> None:
@@ -81,44 +84,45 @@ def _write_log(chunks: Iterable[bytes], path: Path) -> None:
         file.write(tail)
 
 
-def _audit(part: Part, run: Run, exit_status: int) -> Outcome:
+def _audit(part: Part, log: Log, exit_status: int) -> Outcome:
     """Compare a run with its part. Exit status 0 alone proves nothing."""
+    run, failed = log.run, Outcome(part, "failed", log=log)
     finished = run.in_state("finished")
-    failed = Outcome(part, "failed", has_started=bool(run.launches))
     if exit_status:
         return failed._replace(problem=_describe_exit(exit_status))
     if run.ending == "limit":
-        problem = "one of its -gpgpu_max_* options stopped it early"
+        problem = "was stopped by one of its -gpgpu_max_* options"
         return failed._replace(status="not tested", problem=problem, is_limited=True)
-    failed = failed._replace(has_ended=run.ending == "exit")
-    if len(finished) < len(part.launches) or not finished:
+    if not part.launches:
+        return failed._replace(problem="exited with status 0, but the list names no kernel")
+    if len(finished) < len(part.launches):
         simulated = {launch.file for launch in finished}
         missed = (name for name in part.launches if os.path.basename(name) not in simulated)
         return failed._replace(
-            problem=f"it exited with status 0, but simulated {len(finished)} of "
+            problem=f"exited with status 0, but simulated {len(finished)} of "
             f"{plural(len(part.launches), 'kernel')}",
             unsimulated=next(missed, None),
         )
 
     expected = _expected_count(part)
     if expected is None:
-        problem = "it ran, but tracefix cannot read the kernel to compare the instruction counts"
+        problem = "ran, but tracefix cannot read the kernel to compare the instruction counts"
         return failed._replace(status="not tested", problem=problem)
     count = run.counters.get(TOTAL_INSTRUCTIONS)
     if count is None:
         count = sum(launch.counters.get(INSTRUCTIONS, 0) for launch in finished)
     if not expected.agrees_with(count):
         return failed._replace(
-            problem=f"it exited with status 0, but simulated {count:,} thread instructions "
+            problem=f"exited with status 0, but simulated {count:,} thread instructions "
             f"where the sample has {expected.traced:,}"
         )
-    return failed._replace(status="passed")
+    return Outcome(part, "passed", log=log)
 
 
 def _describe_exit(status: int) -> str:
     if status > 0:
-        return f"it exited with status {status}"
-    return f"it was ended by signal {-status} ({signal.strsignal(-status)})"
+        return f"exited with status {status}"
+    return f"was ended by signal {-status} ({signal.strsignal(-status)})"
 
 
 def _expected_count(part: Part) -> ExpectedCount | None:

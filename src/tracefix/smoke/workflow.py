@@ -1,16 +1,21 @@
 """The steps of `smoke`: a trivial kernel, the sample's parts, and shrinking what fails."""
 
-import time
+from collections import Counter
+from contextlib import suppress
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import get_args
 
-from tracefix.config.options import CheckOptions, run_options
+from tracefix.config.options import CheckOptions
 from tracefix.parallel.runner import Runner
 from tracefix.results import Smoke, SmokePart
-from tracefix.smoke import explain
+from tracefix.simulators import messages
+from tracefix.simulators.logged_options import has_all_options, logged_gpu_config
+from tracefix.smoke.explain import Explainer, signature, with_shrunk
+from tracefix.trace.containers.stream import EncodeError
+from tracefix.simulators.runs import Run
 from tracefix.smoke.command import SimulatorCommand
 from tracefix.smoke.parts import EmptyKernel, Part
 from tracefix.smoke.reproducers import save_reproducer
@@ -19,8 +24,8 @@ from tracefix.smoke.shrink import Shrinker, Shrunk
 from tracefix.smoke.simulation import Outcome, Simulator, Status
 from tracefix.trace.folder import Folder
 
-# Shrinking takes a dozen runs or more, so only this many different failures get it.
-_MAX_SHRUNK = 5
+# Shrinking takes a dozen runs or more, so only this many parts that fail alike get it.
+_MAX_SHRUNK_ALIKE = 3
 _MOST_SEVERE_FIRST = get_args(Status)
 
 
@@ -53,12 +58,15 @@ class _SmokeTest:
         folder = self._folder
         lists = read_lists(folder)
         trivial = self._simulator.run(EmptyKernel().as_part("trivial", next(self._folders)))
+        run = trivial.log.run if trivial.log else Run()
         if trivial.status != "passed":
-            status = trivial.status if trivial.has_started else "not tested"
+            status = trivial.status if run.launches else "not tested"
             return Smoke(folder.target, 0, status, self._results([trivial]))
 
-        with Runner([folder.absolute], **run_options(self._options)) as runner:
-            gpu = explain.gpu_of(trivial.part)
+        gpu = logged_gpu_config(run.options) if has_all_options(run.options) else None
+        # The sample is written to this machine's scratch folder, so no cluster can help.
+        jobs, progress = self._options.get("jobs"), self._options.get("progress")
+        with Runner([folder.absolute], jobs=jobs, progress=progress) as runner:
             sample = write_sample(folder, lists, gpu, runner, self._folders)
         outcomes = [trivial, *self._run_all(sample.parts, runner.cores)]
         outcomes.sort(key=lambda outcome: _MOST_SEVERE_FIRST.index(outcome.status))
@@ -77,36 +85,37 @@ class _SmokeTest:
                 raise
 
     def _results(self, outcomes: list[Outcome]) -> list[SmokePart]:
-        """Describe each outcome. The first with each failure is also shrunk and saved."""
+        """Describe each outcome, shrink the failures that no rule explains, and save them."""
+        explainer = Explainer(self._folder, self._options)
         results = []
-        failures: set[str] = set()
-        shrunk_count = 0
+        times_shrunk: Counter[str] = Counter()
+        saved: set[tuple[str, str | None]] = set()
         for outcome in outcomes:
-            result = explain.describe(outcome, self._folder, self._options)
+            result, smallest = explainer.describe(outcome), outcome.part
+            if outcome.status == "failed":
+                failure = signature(outcome)
+                is_explained = result.findings and result.cause != "unknown"
+                if not is_explained and times_shrunk[failure] < _MAX_SHRUNK_ALIKE:
+                    times_shrunk[failure] += 1
+                    if shrunk := self._shrink(outcome.part, failure):
+                        result, smallest = with_shrunk(result, shrunk), shrunk.part
+                if self._keep and (failure, result.instruction) not in saved:
+                    saved.add((failure, result.instruction))
+                    result.reproducer = str(save_reproducer(smallest, self._keep, len(saved)))
             results.append(result)
-            if outcome.status != "failed" or (failure := explain.signature(outcome)) in failures:
-                continue
-            failures.add(failure)
-            smallest = outcome.part
-            if smallest.kind == "block" and not result.findings and shrunk_count < _MAX_SHRUNK:
-                shrunk_count += 1
-                if shrunk := self._shrink(outcome.part, failure):
-                    explain.add_shrunk(result, shrunk)
-                    smallest = shrunk.part
-            if self._keep:
-                result.reproducer = str(save_reproducer(smallest, self._keep, len(failures)))
         return results
 
     def _shrink(self, part: Part, failure: str) -> Shrunk | None:
-        """Shrink a part, or return None if a run on the way was not tested."""
+        """Shrink a part. Return None if it cannot be, or if a run on the way was not tested."""
 
         def still_fails(smaller: Part) -> bool:
             outcome = self._simulator.run(smaller)
             if outcome.status == "not tested":
                 raise TimeoutError
-            return outcome.status == "failed" and explain.signature(outcome) == failure
+            return outcome.status == "failed" and signature(outcome) == failure
 
-        try:
-            return Shrinker(part, still_fails, self._folders).shrink()
-        except TimeoutError:
-            return None
+        if part.kind in ("block", "cluster"):
+            with suppress(TimeoutError, EncodeError):
+                shrinker = Shrinker(part, still_fails, self._folders)
+                return shrinker.shrink(is_deadlock=messages.DEADLOCK in failure)
+        return None

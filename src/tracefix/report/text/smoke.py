@@ -19,10 +19,10 @@ _LIMITS = (
 
 def render(smoke: Smoke, read_excerpt: ReadExcerpt, width: int) -> Iterator[str]:
     """Yield an entry for each way in which parts did not pass, and then the verdict."""
-    groups: dict[tuple[str, str | None], list[SmokePart]] = {}
+    groups: dict[tuple[str | None, ...], list[SmokePart]] = {}
     for part in smoke.parts:
         if part.status != "passed":
-            groups.setdefault((part.status, part.failure), []).append(part)
+            groups.setdefault((part.status, part.failure, part.instruction), []).append(part)
     for group in groups.values():
         yield from _entry(group, read_excerpt, width)
         yield ""
@@ -36,7 +36,7 @@ def _entry(group: list[SmokePart], read_excerpt: ReadExcerpt, width: int) -> Ite
     first, *others = group
     title = style(first.status, fg=_COLOURS[first.status], bold=True)
     yield f"{title}: {printable(_name(first))}"
-    yield from field("simulator", first.failure, width)
+    yield from field("failure", first.failure, width)
     yield from field("cause", first.cause, width)
     yield from field("why", first.explanation, width)
     if first.instruction:
