@@ -85,7 +85,9 @@ def main():
     add("folders", nargs="+", type=Path, help="real folders that simulate in a few seconds")
     add("--seed", type=int, default=1, help="decides the mutants (default: 1)")
     add("--failing", type=int, default=200, help="stop at so many failing mutants (default: 200)")
-    add("--work", type=Path, default=ROOT / "build" / "smoke-study", help="for the cache and misses")
+    add(
+        "--work", type=Path, default=ROOT / "build" / "smoke-study", help="for the cache and misses"
+    )
     options = parser.parse_args()
     commands = {name: os.environ.get(variable_for(name)) for name in RELEASES}
     simulators = [

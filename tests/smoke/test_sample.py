@@ -86,7 +86,10 @@ def test_a_rare_instruction_or_warp_brings_its_block(tmp_path, sample, warp):
     assert text(part) == kernel([[VALID_WARP, warp]])
     original = kernel(blocks).splitlines()
     assert original[part.original_line(len(text(part).splitlines())) - 1] == b"#END_TB"
-    assert original[part.original_line(text(part).splitlines().index(b"#BEGIN_TB") + 3) - 1] == b"thread block = 4,0,0"
+    assert (
+        original[part.original_line(text(part).splitlines().index(b"#BEGIN_TB") + 3) - 1]
+        == b"thread block = 4,0,0"
+    )
 
 
 @pytest.mark.parametrize("suffix", [".traceg", ".traceg.xz"])
@@ -132,16 +135,21 @@ def test_the_end_of_a_kernel_stays_wrong_in_the_same_way(tmp_path, sample, damag
     "content",
     [
         b"",
-        SIX_BLOCKS.replace(b"(6,1,1)", b"(6,1,1) # six"),
-        SIX_BLOCKS.replace(b"-grid dim", b"-grid\tdim"),
+        SIX_BLOCKS.replace(b"(6,1,1)", b"six"),
         lzma.compress(SIX_BLOCKS)[:-4],
     ],
-    ids=["empty", "unreadable grid", "grid in another spelling", "damage only in the container"],
+    ids=["empty", "unreadable grid", "damage only in the container"],
 )
 def test_a_file_that_no_excerpt_can_stand_for_is_given_whole(tmp_path, sample, content):
     parts = sample(folder(tmp_path / "t", content)).parts
     (part,) = [part for part in parts if part.kind == "file"]
     assert (part.folder / "kernel-1.traceg").read_bytes() == content
+
+
+def test_only_the_numbers_of_the_grid_change(tmp_path, sample):
+    spelt = SIX_BLOCKS.replace(b"-grid dim = (6,1,1)", b"-grid dim = (3, 2, 1) # 6 blocks\r")
+    taken = sample(folder(tmp_path / "t", spelt))
+    assert b"-grid dim = (1, 1, 1) # 6 blocks\r\n" in text(taken.parts[0])
 
 
 @pytest.mark.parametrize("kind", KERNEL_EDITS)
@@ -187,7 +195,9 @@ def test_a_cluster_stays_whole(tmp_path, sample, container):
 
 
 def test_a_cluster_is_sampled_once(tmp_path, sample):
-    original = clustered(lambda rank: [program(f"ffffffff 0 NOP.R{rank} 0 0")], (4, 1, 1), (2, 1, 1))
+    original = clustered(
+        lambda rank: [program(f"ffffffff 0 NOP.R{rank} 0 0")], (4, 1, 1), (2, 1, 1)
+    )
     assert len(places(sample(folder(tmp_path / "t", original)))) == 1
 
 
@@ -231,6 +241,7 @@ def test_the_list_keeps_each_pattern_of_streams(tmp_path, sample):
         ("kernel-2.traceg\r", True),
         ("\ufeffkernel-2.traceg", True),
         ("kernel-9.traceg", True),
+        ("kernel-2\0.traceg", True),
         ("MemcpyHtoD,0x10", False),
         ("MemcpyHtoD,0x10,4294967296", False),
         ("# kernel-2.traceg", False),
@@ -244,7 +255,9 @@ def test_an_unusual_line_gets_a_part_of_its_own(tmp_path, sample, line, is_launc
     assert (taken.parts[-1].line, len(taken.parts[-1].launches)) == (2, 1 + is_launch)
 
 
-@pytest.mark.parametrize("name", ["kernel;date.traceg", "kernel$(date).traceg", "kernel/../../k.xz"])
+@pytest.mark.parametrize(
+    "name", ["kernel;date.traceg", "kernel$(date).traceg", "kernel/../../k.xz"]
+)
 def test_a_name_that_a_shell_would_run_is_in_no_list(tmp_path, sample, name):
     path = folder(tmp_path / "t", VALID, listing=f"{launches(1)}{name}\n")
     (path / "kernel").mkdir()

@@ -129,7 +129,7 @@ def test_a_failure_that_needs_two_instructions_keeps_both(traces, stand_in, tmp_
 def test_a_failure_of_the_header_blames_no_instruction(traces, stand_in):
     part = api.smoke(traces, stand_in("crash=block dim = (64")).parts[0]
     assert (part.status, part.instruction, part.cause) == ("failed", None, "unknown")
-    assert "signal 11" in part.failure
+    assert "Segmentation fault" in part.failure
     assert "header" in part.explanation
 
 
@@ -177,19 +177,25 @@ def test_a_list_without_kernels_fails(run, tmp_path, stand_in):
 
 
 @pytest.mark.parametrize(
-    ("action", "status", "causes"),
+    ("action", "status", "cause"),
     [
-        ("unknown-option=START", 2, {"config"}),
-        ("exit_quietly=START", 2, {"environment"}),
-        ("crash=empty_kernel", 1, {"unknown"}),
+        ("unknown-option=START", 2, "config"),
+        ("exit_quietly=START", 2, "config"),
+        ("crash=empty_kernel", 1, "simulator"),
     ],
 )
-def test_a_broken_command_is_named_as_such(run, traces, stand_in, action, status, causes):
+def test_a_broken_command_is_named_as_such(run, traces, stand_in, action, status, cause):
     result = run(traces, stand_in(action), status=status)
     assert [part["kind"] for part in result["parts"]] == ["trivial"]
     assert (result["ok"], result["kernel"]) == (False, None)
-    assert result["cause"] in causes
+    assert result["cause"] == cause
     assert "not in the traces" in result["explanation"]
+
+
+@pytest.mark.parametrize("program", ["true", "false", "echo"])
+def test_a_program_that_is_no_simulator_passes_nothing(run, traces, program):
+    result = run(traces, [program], status=2)
+    assert (result["ok"], result["cause"]) == (False, "environment")
 
 
 @pytest.mark.parametrize("action", ["hang", "close_output_and_hang", "flood_for_ever"])

@@ -53,7 +53,20 @@ def run() -> None:
 @click.group(
     name="tracefix",
     cls=_Group,
-    commands=[check, smoke, diagnose, stats, show, rules, repair, process, select, convert, undo, clean],
+    commands=[
+        check,
+        smoke,
+        diagnose,
+        stats,
+        show,
+        rules,
+        repair,
+        process,
+        select,
+        convert,
+        undo,
+        clean,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Start with `tracefix check PATH`. Each command's --help has an example.",
 )

@@ -39,7 +39,9 @@ def smoke(
     folder, *others = find_folders(path)
     if others:
         raise TracefixError(f"smoke takes one trace folder: name one, such as {folder.path}")
-    SettingsFinder(options).for_folder(folder)  # A fault in the settings is reported before any run.
+    SettingsFinder(options).for_folder(
+        folder
+    )  # A fault in the settings is reported before any run.
     if keep is not None:
         require_empty(Path(keep))
     return run_smoke_test(

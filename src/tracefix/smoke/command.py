@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tracefix.config.options import as_strings
 from tracefix.display import shell_word
 from tracefix.errors import TracefixError
 from tracefix.trace import limits
@@ -21,7 +22,7 @@ _TRACE_OPTION = "-trace"
 # The simulator may open these by a default name, which no file mentions.
 _COMPANION_SUFFIXES = (".config", ".icnt", ".xml")
 _WORD = re.compile(rb"[^\s\"'=;\0]+")
-_MAX_COPIED_BYTES = limits.SETTINGS_BYTES
+_MAX_COPIED_BYTES = 16 * limits.MIB
 
 
 class SimulatorCommand:
@@ -35,7 +36,7 @@ class SimulatorCommand:
                 "give the simulator's command after --, as in: tracefix smoke traces -- "
                 "accel-sim.out -config gpgpusim.config -config trace.config"
             )
-        program, *arguments = map(os.fspath, words)
+        program, *arguments = as_strings(words)
         if not any(LIST_PLACEHOLDER in argument for argument in arguments):
             if _TRACE_OPTION in arguments:
                 raise TracefixError(
@@ -56,20 +57,17 @@ class SimulatorCommand:
 
     def _relative_inputs(self) -> set[Path]:
         """Return the files that the command's files mention by a relative path, at any depth."""
-        found = {path for path in self._directory.iterdir() if path.suffix in _COMPANION_SUFFIXES}
-        found = set(filter(os.path.isfile, found))
-        named = [self._program, *self._arguments]
-        unread = [*named, *(argument.partition("=")[2] for argument in named)]
-        for argument in self._arguments:
-            unread += map(str, new := set(self._mentioned_in(os.fsencode(argument))))
-            found |= new
-        read = set()
+        words = [self._program, *self._arguments]
+        named = [*words, *(word.partition("=")[2] for word in words)]
+        # An argument may itself be a script, as after `sh -c`.
+        unread = [*map(os.fsencode, words), *map(_small_text, named)]
+        found: set[Path] = set()
         while unread:
-            if (path := unread.pop()) not in read:
-                read.add(path)
-                unread += map(str, new := set(self._mentioned_in(_small_text(path))))
-                found |= new
-        return found
+            new = set(self._mentioned_in(unread.pop())) - found
+            found |= new
+            unread += map(_small_text, new)
+        beside = self._directory.iterdir()
+        return found | {path for path in beside if path.suffix in _COMPANION_SUFFIXES}
 
     def _mentioned_in(self, text: bytes) -> Iterator[Path]:
         for word in map(os.fsdecode, set(_WORD.findall(text))):
@@ -87,10 +85,10 @@ class SimulatorCommand:
             copy = scratch / path.relative_to("/")
             copy.parent.mkdir(parents=True, exist_ok=True)
             # A mentioned file may be an output of an earlier run, which a link would expose.
-            if os.access(path, os.X_OK) and path.stat().st_size > _MAX_COPIED_BYTES:
-                copy.symlink_to(path)
-            elif os.access(path, os.R_OK):
+            if path.stat().st_size <= _MAX_COPIED_BYTES and os.access(path, os.R_OK):
                 shutil.copy(path, copy)
+            elif os.access(path, os.X_OK):
+                copy.symlink_to(path)
         listed = str(kernel_list)
         if shell_word(listed) != listed:
             listed = os.path.relpath(listed, directory)  # The simulator gives it to a shell.
@@ -101,16 +99,13 @@ class SimulatorCommand:
 def _find_program(program: str) -> str:
     if found := shutil.which(program):
         return found
-    if not os.path.exists(program):
-        reason = "no such program"
-    elif os.path.isfile(program) and os.access(program, os.X_OK):
-        return program
-    else:
-        reason = "not an executable file"
+    if os.path.isfile(program) and os.access(program, os.X_OK):
+        return program  # It is in the current directory, and was given without "./".
+    reason = "not an executable file" if os.path.exists(program) else "no such program"
     raise TracefixError(f"cannot run the simulator: {shell_word(program)}: {reason}")
 
 
-def _small_text(path: str) -> bytes:
+def _small_text(path: PathLike) -> bytes:
     """Return the content of a configuration file or a script, and nothing for any other path."""
     try:
         data = read_small(path, limits.SETTINGS_BYTES)

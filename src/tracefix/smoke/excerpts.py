@@ -27,6 +27,8 @@ from tracefix.trace.summaries import Warp
 _MAX_COPIED_BYTES = 16 * limits.MIB
 _END_LINE = re.compile(rb"[ \t\v\f\r]*#END_TB(?:[ \t\v\f\r].*)?\n")
 _ID_LINE = re.compile(rb"(?m)^thread block = (\d{1,10}),(\d{1,10}),(\d{1,10})$")
+# The groups are the text around the three numbers, which may be what the simulator fails on.
+_GRID_LINE = re.compile(rb"(?m)^(-[ \t]*grid[^\d\n]*)\d+([^\d\n]+)\d+([^\d\n]+)\d+")
 _PLAIN_NAME = re.compile(r"kernel[\w.-]*", re.ASCII)
 
 
@@ -156,9 +158,10 @@ def _write_excerpt(
     blocks = sum(segment.position < header.blocks for segment in segments)
     blocks += segments[-1].is_last and segments[-1].position + 1 < header.blocks
     grid = cluster.subset.grid if cluster and blocks == cluster.subset.blocks else (blocks, 1, 1)
-    values = {"grid dim": "({},{},{})".format(*grid)}
-    # The first segment has the empty lines that follow the header.
-    header_text = (header.as_start_of_kernel if segments[0].position else header.with_values)(values)
+    header_text = _GRID_LINE.sub(rb"\g<1>%d\g<2>%d\g<3>%d" % grid, header.text)
+    if segments[0].position:
+        # The empty lines after the header are in the first segment. Any other starts with one.
+        header_text += b"\n" * (header.blank_lines - 1)
     if parse_header(header_text).grid != grid:
         raise EncodeError("its grid cannot be changed")
 

@@ -75,7 +75,7 @@ class Explainer:
             result.cause, why = "unknown", "No rule is known to explain that."
             if result.findings:
                 why += " The findings may be related."
-        result.explanation = f"{fact} {why}"
+        result.explanation = f"{fact} {why}" if quote(outcome) else why
         return result
 
     def _advice_on_untested(self, outcome: Outcome) -> str:
@@ -89,13 +89,14 @@ class Explainer:
 
     def _blame_command(self, log: Log, part: Part) -> tuple[str, str]:
         """Return the cause of a failure of the trivial kernel, and what is known about it."""
-        if not log.has_simulator_output:
+        if log.run.build is None and not log.run.launches:
             last_line = log.text.strip().rpartition("\n")[2][-_MAX_QUOTED:]
             said = f'Its last line was "{last_line}".' if last_line else "It printed nothing."
             return "environment", f"{said} Check that the command starts Accel-Sim."
         diagnosis = self._diagnose_sample(log, part)
         if diagnosis.cause in ("none", "unknown", "trace"):
-            return "unknown", ""
+            # Before it opens a kernel, the simulator has read nothing but its options.
+            return "simulator" if log.run.launches else "config", ""
         # The findings' files are in the scratch folder, so only their messages are of use.
         found = (f"{finding.rule}: {finding.message}." for finding in diagnosis.findings)
         return diagnosis.cause, " ".join(found) or diagnosis.explanation

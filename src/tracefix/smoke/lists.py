@@ -14,7 +14,7 @@ from tracefix.trace.kernel_list import parse_entry
 # The simulator gives a kernel's line to a shell, and a stand-in must stay in the scratch folder.
 _DANGEROUS = re.compile(r"[;&|<>()$`]|(?:^|/)\.\.(?:/|$)")
 _USUAL_NAME = re.compile(r"kernel[\w./-]*", re.ASCII)
-_NUMBER = re.compile(r"(?:0x)?[0-9a-f]*\d[0-9a-f]*")
+_NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 # It takes this many launches on one stream for a simulator with concurrent kernels to lose one.
 _PATTERN_LAUNCHES = 3
 _SEGMENT_BYTES = 32
@@ -34,15 +34,19 @@ class _Line(NamedTuple):
     is_usual: bool
 
 
+def kernels_on(lines: list[str]) -> Iterator[str]:
+    """Yield the kernel files that a list's lines name, even in a list that `check` cannot use."""
+    return (entry.name for entry in map(parse_entry, lines) if entry.kind == "kernel")
+
+
 class ListSampler:
     """Finds the patterns of one kernel list, and writes the parts that have them."""
 
-    def __init__(self, name: str, data: bytes, streams: Mapping[str, int]) -> None:
-        """`data` is the list's content, and `streams` has each kernel that can be opened."""
+    def __init__(self, name: str, texts: list[str], streams: Mapping[str, int]) -> None:
+        """`texts` is the list split at each LF. `streams` has each kernel that can be opened."""
         self._name, self._streams = name, streams
-        self._texts = os.fsdecode(data).split("\n")
-        self._has_final_newline = not self._texts[-1]
-        self._lines = list(map(self._read_line, self._texts[: -self._has_final_newline or None]))
+        self._has_final_newline = not texts[-1]
+        self._lines = list(map(self._read_line, texts[:-1] if self._has_final_newline else texts))
         self._launches = [
             index for index, line in enumerate(self._lines) if line.kernel and line.is_usual
         ]
@@ -61,7 +65,8 @@ class ListSampler:
             return _Line(text, None, size, (*pattern, "0x" in text, " " in text), True)
         if text in self._streams and _USUAL_NAME.fullmatch(text) and not _DANGEROUS.search(text):
             return _Line(text, text, None, text.removeprefix(names.stem(text)), True)
-        is_launch = entry.kind == "kernel" or (names.has_kernel_suffix(text) and text[0] != "#")
+        mentions_kernel = text.startswith("kernel") or names.has_kernel_suffix(text)
+        is_launch = entry.kind == "kernel" or (mentions_kernel and not text.startswith("#"))
         kernel = entry.name if is_launch else None
         return _Line(text, kernel, None, (_NUMBER.sub("0", text), kernel in self._streams), False)
 

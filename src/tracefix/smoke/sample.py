@@ -1,5 +1,6 @@
 """Writing the sample of a trace folder."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from tracefix.simulators.gpu_config import GpuConfig, shared_memory_per_block
 from tracefix.smoke.coverage import Coverage, cover
 from tracefix.smoke.excerpts import write_excerpts
 from tracefix.smoke.features import Site
-from tracefix.smoke.lists import ListSampler
+from tracefix.smoke.lists import ListSampler, kernels_on
 from tracefix.smoke.parts import EmptyKernel, Part
 from tracefix.trace import limits, names
 from tracefix.trace.files import read_small
@@ -31,29 +32,34 @@ class Sample(NamedTuple):
     notices: list[str]
 
 
-def read_lists(folder: Folder) -> dict[str, bytes]:
-    """Return the content of each list that a simulation would read. Raise if one is absent."""
+def read_lists(folder: Folder) -> dict[str, list[str]]:
+    """Return the lines of each list that a simulation would read, split as the simulator does."""
     lists = {}
     for listing in folder.lists:
+        path = folder.path / listing.name
         try:
-            lists[listing.name] = read_small(folder.path_of(listing.name), limits.LIST_BYTES)
+            data = read_small(path, limits.LIST_BYTES)
         except OSError as error:
             raise TracefixError(
-                f"{folder.path / listing.name}: {error.strerror}, so there is nothing to simulate. "
+                f"{path}: {error.strerror}, so there is nothing to simulate. "
                 f"Run tracefix check {shell_word(folder.target)}"
             ) from error
+        lines = os.fsdecode(data).split("\n", limits.LIST_LINES)
+        if any(lines[limits.LIST_LINES :]) or max(map(len, lines)) > limits.LIST_LINE:
+            raise TracefixError(f"{path} {listing.fault or 'is too long for a kernel list'}")
+        lists[listing.name] = lines
     return lists
 
 
 def write_sample(
     folder: Folder,
-    lists: dict[str, bytes],
+    lists: dict[str, list[str]],
     gpu: GpuConfig | None,
     runner: Runner,
     folders: Iterator[Path],
 ) -> Sample:
     """Scan a folder's kernels, and write each part of its sample into the next of `folders`."""
-    listed = [entry.name for listing in folder.lists for entry in listing.kernels]
+    listed = [name for lines in lists.values() for name in kernels_on(lines)]
     if folder.named_file and folder.is_single_kernel:
         listed = [folder.named_file]
     coverage = cover([kernel_file_in(folder, name) for name in dict.fromkeys(listed)], runner)
@@ -63,8 +69,8 @@ def write_sample(
     parts = _write_sites(sites, runner, folders)
     if gpu and gpu.is_readable and (fullest := _fullest_gpu(coverage, gpu)):
         parts.append(fullest[1].as_part("occupancy", next(folders), fullest[0]))
-    for name, data in lists.items():
-        sampler = ListSampler(name, data, coverage.streams)
+    for name, lines in lists.items():
+        sampler = ListSampler(name, lines, coverage.streams)
         parts += sampler.parts(folders)
         left_out += sampler.left_out
     return Sample(parts, len(coverage.streams), left_out, list(_notices(folder, left_out)))
@@ -74,11 +80,10 @@ def _write_sites(sites: list[Site], runner: Runner, folders: Iterator[Path]) -> 
     by_kernel: dict[str, list[tuple[Site, Path]]] = {}
     for site in sites:
         by_kernel.setdefault(site.file.name, []).append((site, next(folders)))
-    tasks = [
-        Task(write_excerpts, (placed,), size, estimated_bytes(name, size), name)
-        for name, placed in by_kernel.items()
-        for size in [placed[0][0].file.size]
-    ]
+    tasks = []
+    for name, placed in by_kernel.items():
+        size = placed[0][0].file.size
+        tasks.append(Task(write_excerpts, (placed,), size, estimated_bytes(name, size), name))
     written = {task.tag: parts for task, parts in runner.run(tasks)}
     return [part for name in sorted(written, key=names.launch_order) for part in written[name]]
 

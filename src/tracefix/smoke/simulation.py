@@ -1,10 +1,8 @@
 """Running the simulator on one part, and deciding from its log whether the part passed."""
 
 import os
-import re
 import shutil
 import signal
-from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 from threading import Event
@@ -12,8 +10,8 @@ from typing import Literal, NamedTuple
 
 from tracefix.display import plural
 from tracefix.simulators.instruction_counts import ExpectedCount, expected_count
-from tracefix.simulators.runs import INSTRUCTIONS, TOTAL_INSTRUCTIONS, read_runs
 from tracefix.simulators.logs import Log
+from tracefix.simulators.runs import INSTRUCTIONS, TOTAL_INSTRUCTIONS, read_runs
 from tracefix.smoke.command import SimulatorCommand
 from tracefix.smoke.parts import Part
 from tracefix.smoke.process import LimitedProcess

@@ -1,8 +1,8 @@
 """The steps of `smoke`: a trivial kernel, the sample's parts, and shrinking what fails."""
 
 from collections import Counter
-from contextlib import suppress
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,15 +13,15 @@ from tracefix.parallel.runner import Runner
 from tracefix.results import Smoke, SmokePart
 from tracefix.simulators import messages
 from tracefix.simulators.logged_options import has_all_options, logged_gpu_config
-from tracefix.smoke.explain import Explainer, signature, with_shrunk
-from tracefix.trace.containers.stream import EncodeError
 from tracefix.simulators.runs import Run
 from tracefix.smoke.command import SimulatorCommand
+from tracefix.smoke.explain import Explainer, signature, with_shrunk
 from tracefix.smoke.parts import EmptyKernel, Part
 from tracefix.smoke.reproducers import save_reproducer
 from tracefix.smoke.sample import read_lists, write_sample
 from tracefix.smoke.shrink import Shrinker, Shrunk
 from tracefix.smoke.simulation import Outcome, Simulator, Status
+from tracefix.trace.containers.stream import EncodeError
 from tracefix.trace.folder import Folder
 
 # Shrinking takes a dozen runs or more, so only this many parts that fail alike get it.
@@ -60,7 +60,7 @@ class _SmokeTest:
         trivial = self._simulator.run(EmptyKernel().as_part("trivial", next(self._folders)))
         run = trivial.log.run if trivial.log else Run()
         if trivial.status != "passed":
-            status = trivial.status if run.launches else "not tested"
+            status: Status = trivial.status if run.launches else "not tested"
             return Smoke(folder.target, 0, status, self._results([trivial]))
 
         gpu = logged_gpu_config(run.options) if has_all_options(run.options) else None

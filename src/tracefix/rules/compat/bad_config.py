@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
