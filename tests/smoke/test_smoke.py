@@ -171,6 +171,14 @@ def test_a_kernel_that_the_simulator_skips_fails(run, tmp_path, stand_in):
     assert [finding["rule"] for finding in result["findings"]] == ["bad-list-line"]
 
 
+def test_damage_that_the_sample_leaves_out_is_not_ok(run, tmp_path, stand_in):
+    comments = "".join(f"# {letter}\n" for letter in "abcdefghijk")
+    path = folder(tmp_path / "t", VALID, listing=f"{comments}kernel-1.traceg\n")
+    result = run(path, stand_in(), status=2)
+    assert (result["ok"], result["status"], result["cause"]) == (False, "not tested", "unknown")
+    assert "at least 1 irregular place" in result["notices"][0]
+
+
 def test_a_list_without_kernels_fails(run, tmp_path, stand_in):
     result = run(folder(tmp_path / "t", listing=MEMCPY), stand_in(), status=1)
     assert "no kernel" in result["failure"]

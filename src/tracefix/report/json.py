@@ -166,8 +166,8 @@ def render_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
 def render_smoke(smoke: Smoke) -> Iterator[str]:
     """Return the lines of the document for `smoke`. Its top has the first part's failure."""
     first = _fields(smoke.parts[0], _SMOKE_FIELDS)
-    if smoke.ok:
-        first |= {"kernel": None, "block": None, "line": None}
+    if not smoke.ok and smoke.parts[0].status == "passed":
+        first["cause"] = "unknown"  # The sample leaves something out, as a notice says.
     parts = (
         _fields(part, ("kind", "status", "file", *_SMOKE_FIELDS, "reproducer"))
         for part in smoke.parts

@@ -175,7 +175,9 @@ class _RunReader:
     def add_preamble(self, piece: bytes, start: int, end: int) -> None:
         """Add `piece[start:end]` to the preamble, unless the first kernel has been read."""
         if not self.tracker.launches:
-            self.preamble += piece[start : min(end, start + MAX_PREAMBLE_BYTES - len(self.preamble))]
+            self.preamble += piece[
+                start : min(end, start + MAX_PREAMBLE_BYTES - len(self.preamble))
+            ]
 
     def finish(self) -> Run:
         run, tracker = self.run, self.tracker

@@ -46,7 +46,8 @@ class Coverage:
             self._add_site(feature, site)
 
     def _add_site(self, feature: Feature, site: Site) -> None:
-        if _rank(site) <= _rank(self.sites.setdefault(feature, site)):
+        known = self.sites.setdefault(feature, site)
+        if site.cost <= known.cost and _rank(site) < _rank(known):
             self.sites[feature] = site
 
     def _add_grid(self, name: str, header: Header) -> None:

@@ -13,7 +13,7 @@ from tracefix.trace.containers.stream import OnChunk
 from tracefix.trace.header import Dims
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import KernelFile
-from tracefix.trace.summaries import Place, Warp
+from tracefix.trace.summaries import Place, Warp, decode_use
 from tracefix.trace.trace_file import TraceFile
 
 FeatureKind = Literal["header", "shape", "warp", "damage"]
@@ -88,8 +88,8 @@ def _body_features(kernel: Kernel, on_chunk: OnChunk | None) -> Iterator[tuple[F
     yield from _warp_features(kernel, on_chunk)
     body, header = kernel.body, kernel.header
     # Each binary version has its own opcode table.
-    for key, (_, use) in zip(body.shapes, kernel.shapes(), strict=True):
-        yield Feature("shape", (header.binary_version, key)), use.place
+    for key, use in body.shapes.items():
+        yield Feature("shape", (header.binary_version, key)), decode_use(use).place
     if body.first_odd_warp:
         yield Feature("warp", "odd length"), body.first_odd_warp
     for name, (place, _, token) in body.anomalies.items():
