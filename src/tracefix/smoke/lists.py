@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tracefix.smoke.features import MAX_VARIANTS
 from tracefix.smoke.parts import EmptyKernel, Part, write_list
 from tracefix.trace import names
-from tracefix.trace.kernel_list import parse_entry
+from tracefix.trace.kernel_list import Entry, parse_entry
 
 # The simulator gives a kernel's line to a shell, and a stand-in must stay in the scratch folder.
 _DANGEROUS = re.compile(r"[;&|<>()$`]|(?:^|/)\.\.(?:/|$)")
@@ -34,9 +34,14 @@ class _Line(NamedTuple):
     is_usual: bool
 
 
+def _entry_of(text: str) -> Entry:
+    """Return what a line was meant to be. A simulator does not skip a byte-order mark."""
+    return parse_entry(text.removeprefix("\ufeff"))
+
+
 def kernels_on(lines: list[str]) -> Iterator[str]:
     """Yield the kernel files that a list's lines name, even in a list that `check` cannot use."""
-    return (entry.name for entry in map(parse_entry, lines) if entry.kind == "kernel")
+    return (entry.name for entry in map(_entry_of, lines) if entry.kind == "kernel")
 
 
 class ListSampler:
@@ -58,7 +63,7 @@ class ListSampler:
         self.left_out = len(unusual) - len(self._unusual)
 
     def _read_line(self, text: str) -> _Line:
-        entry = parse_entry(text)
+        entry = _entry_of(text)
         if entry.corrected == text and entry.memcpy and entry.memcpy[1] < _HUGE_MEMCPY:
             address, size = entry.memcpy
             pattern = address % _SEGMENT_BYTES == 0, size % _SEGMENT_BYTES == 0, size == 0
