@@ -1,28 +1,22 @@
 """What people have reported, rebuilt in small. Numbers are issues and pull requests of
 accel-sim/accel-sim-framework, or of NVlabs/NVBit where they say so."""
 
-import io
 import shlex
 
 import pytest
 
 from tests.support.cases import (
     AMPERE,
-    ARRIVE,
     ASYNC_COPY,
     BOTH,
     END,
-    EXIT,
     HALF,
-    HOPPER,
-    INITIALISE,
     K1,
     K2,
     LIST,
     PACK,
     RAW,
     START,
-    TRYWAIT,
     UNIFORM,
     Case,
     first,
@@ -31,7 +25,8 @@ from tests.support.cases import (
     row,
     up_to,
 )
-from tests.support.simulator_logs import DEADLOCK, LANES_LEFT, banner, run
+from tests.support.hopper import PAIR, RANK, broadcast, clustered, clustered_raw, without_waits
+from tests.support.simulator_logs import DEADLOCK, LANES_LEFT, banner, diagnose, run
 from tests.support.traces import (
     MEMCPY,
     POST_EXIT_WARP,
@@ -54,10 +49,6 @@ CRASHED = {
 NO_UNIT = "Assertion `spec_id < m_shader->m_config->m_specialized_unit.size()' failed"
 NO_SPACE = "generate_mem_accesses(): Assertion `0' failed"
 NO_LIST = "Unable to open file: ./traces/kernelslist.g"
-
-
-def diagnose(log, path=None, **options):
-    return api.diagnose(io.BytesIO(log.encode()), path, **options)
 
 
 def report(numbers, rule, files, message, fixed=True, **fields):
@@ -106,9 +97,8 @@ FAILURES = [
            "Assertion `!IS_LARGER_THAN_24BIT(imm)' failed"),
     report("171 258", "truncated-kernel", CRASHED, "Warning: Thread block 0,0,0 is empty"),
     report("561", "missing-trywait",
-           first(one_warp([INITIALISE, ARRIVE, START, END, EXIT], **HOPPER),
-                 **{"kernel-1.trace": raw_kernel(
-                     [[[INITIALISE, ARRIVE, START, TRYWAIT, END, EXIT]]], **HOPPER)}),
+           first(without_waits(clustered(broadcast(START, END), **PAIR), 0x400 + RANK),
+                 **{"kernel-1.trace": clustered_raw(broadcast(START, END), **PAIR)}),
            DEADLOCK, sim="2.0"),
 ]
 # fmt: on

@@ -11,6 +11,7 @@ from tests.rules.cases import CASES
 from tests.simulators import inputs
 from tests.simulators.recording import TIMEOUT, read_recording
 from tests.support.cases import LIST
+from tests.support.strategies import RESPELLINGS
 from tracefix import api
 from tracefix.rules.registry import CAUSES
 from tracefix.simulators.messages import LOST_IN_THE_BUFFER
@@ -27,6 +28,10 @@ KNOWN_DIFFERENCES = {
     ("wrong-container: grouped text named as raw", "1.2"): (
         "the simulator runs a grouped kernel with a raw file's name, but `stats` leaves it out"
     ),
+    **{
+        ("bad-structure: an exact copy of a warp", release): "`stats` counts both copies"
+        for release in inputs.RECORDED_RELEASES
+    },
 }
 
 each_release = pytest.mark.parametrize("release", inputs.RECORDED_RELEASES)
@@ -121,6 +126,13 @@ def test_a_selection_ran_in_full(flags, release, tmp_path):
     run = recorded_run(traces, release)
     assert_runs_in_full(run, traces)
     assert list(run.instructions) == inputs.SELECTIONS[flags]
+
+
+@each_release
+@pytest.mark.parametrize("spelling", RESPELLINGS)
+def test_another_spelling_ran_in_full(spelling, release, tmp_path):
+    traces = inputs.respelled_input(spelling, tmp_path)
+    assert_runs_in_full(recorded_run(traces, release), traces)
 
 
 @each_case([case for case in CASES if case.not_simulated])

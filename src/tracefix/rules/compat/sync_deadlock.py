@@ -12,7 +12,8 @@ from tracefix.simulators.symptoms import Cause, Symptom, fails, harmless, silent
 from tracefix.simulators.synchronisation.faults import Fault, Reason
 from tracefix.simulators.synchronisation.kernel import has_tma_loads
 from tracefix.trace import limits
-from tracefix.trace.events import EVERY_THREAD
+from tracefix.trace.events import EVERY_THREAD, WARP_SIZE
+from tracefix.simulators.synchronisation.kernel import needs_checking
 from tracefix.trace.kernel import Kernel
 
 _EXPLANATIONS: dict[Reason, str] = {
@@ -76,6 +77,9 @@ class SyncDeadlock(BuiltInRule):
     )
     policy = Policy.HARMLESS_IF_FINISHED
 
+    def may_apply(self, kernel: Kernel) -> bool:
+        return needs_checking(kernel)
+
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         result = synchronisation_of(kernel)
         if result.is_over_limit:
@@ -107,10 +111,10 @@ def _wait(fault: Fault) -> str:
     if event.kind == "barrier-wait":
         if event.amount == EVERY_THREAD:
             needed = f"the block's {plural(progress.needed_arrivals, 'unfinished warp')}"
+            received = progress.arrivals
         else:
-            needed = plural(event.amount, "thread")
-        arrived = plural(progress.arrivals, "warp")
-        return f"{waits} at barrier {event.target}, which needs {needed} and gets {arrived}"
+            needed, received = plural(event.amount, "thread"), progress.arrivals * WARP_SIZE
+        return f"{waits} at barrier {event.target}, which needs {needed} and gets {received:,}"
     arrived = f"{progress.arrivals:,} of its {plural(progress.needed_arrivals, 'arrival')}"
     if progress.expected_bytes:
         arrived += (
