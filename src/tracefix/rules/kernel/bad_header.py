@@ -58,7 +58,7 @@ class BadHeader(BuiltInRule):
         Cause("no-format-line", fails(ALL_RELEASES, messages.OUTSIDE_THREAD_BLOCK)),
         Cause("empty-name", fails(ALL_RELEASES, "basic_string::substr")),
     )
-    policy = Policy.CACHEABLE
+    policy = Policy.CACHEABLE | Policy.AFFECTS_READER
 
     def check_file(self, source: TraceFile) -> Iterable[Problem]:
         header = source.header
