@@ -7,7 +7,7 @@ from click import style
 
 from tracefix.display import plural, printable
 from tracefix.report.text.findings import ReadExcerpt, render_findings
-from tracefix.report.text.layout import MAX_LISTED, SEE_JSON, field, list_field, notice_line
+from tracefix.report.text.layout import MAX_LISTED, SEE_JSON, field, list_field, notice_lines
 from tracefix.results import Smoke, SmokePart
 
 _COLOURS = {"passed": "green", "failed": "red", "not tested": "yellow"}
@@ -26,7 +26,7 @@ def render(smoke: Smoke, read_excerpt: ReadExcerpt, width: int) -> Iterator[str]
     for group in groups.values():
         yield from _entry(group, read_excerpt, width)
         yield ""
-    yield from map(notice_line, smoke.notices)
+    yield from notice_lines(smoke.notices, width)
     yield _verdict(smoke)
     if smoke.ok:
         yield _LIMITS
