@@ -13,6 +13,7 @@ from tracefix.commands.repair import repair
 from tracefix.commands.rules import rules
 from tracefix.commands.select import select
 from tracefix.commands.show import show
+from tracefix.commands.smoke import smoke
 from tracefix.commands.stats import stats
 from tracefix.commands.undo import history, undo
 from tracefix.errors import TracefixError
@@ -30,6 +31,8 @@ from tracefix.results import (
     RuleText,
     Sample,
     ShownLine,
+    Smoke,
+    SmokePart,
     Stats,
     Undone,
     WarpView,
@@ -49,6 +52,7 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "history",
     "clean",
     "diagnose",
+    "smoke",
     "process",
     "stats",
     "show",
@@ -66,6 +70,8 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "RecordedCommand",
     "Cleaned",
     "Diagnosis",
+    "Smoke",
+    "SmokePart",
     "TracefixError",
     "Stats",
     "KernelStats",

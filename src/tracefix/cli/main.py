@@ -19,6 +19,7 @@ from tracefix.cli.repair import repair
 from tracefix.cli.rules import rules
 from tracefix.cli.select import select
 from tracefix.cli.show import show
+from tracefix.cli.smoke import smoke
 from tracefix.cli.stats import stats
 from tracefix.cli.undo import undo
 
@@ -55,6 +56,7 @@ def run() -> None:
     cls=_Group,
     commands=[
         check,
+        smoke,
         diagnose,
         stats,
         show,
