@@ -57,7 +57,7 @@ class Verdict:
     sim: str | None = None
     settings: str | None = None
     # The releases that would run the whole folder correctly. None if that was not established,
-    # because only some rules were applied or some kernels were not checked.
+    # because a rule on which a release can fail was off or lowered, or a kernel was not checked.
     runs_on: list[str] | None = None
     # For each other release, the names of the rules whose findings it fails on.
     blocked_by: dict[str, list[str]] = field(default_factory=dict)

@@ -55,6 +55,21 @@ def test_no_release_is_named_if_only_some_rules_ran(tmp_path):
     assert verdict_of(folder(tmp_path, kernel()), select=["post-exit"]).runs_on is None
 
 
+@pytest.mark.parametrize(
+    ("settings", "runs_on"),
+    [
+        ("ignore: [post-exit]", None),
+        ("severity: {post-exit: warning}", None),
+        ("ignore: [block-id]", None),
+        ("ignore: [zero-mask-exit]", ["dev25", "2.0"]),
+        ("severity: {unlisted-kernel: note, missing-exit: error}", ["dev25", "2.0"]),
+    ],
+)
+def test_no_release_is_named_if_the_settings_could_hide_a_failure(tmp_path, settings, runs_on):
+    (folder(tmp_path, one_warp(POST_EXIT_WARP)) / "tracefix.yaml").write_text(settings)
+    assert verdict_of(tmp_path).runs_on == runs_on
+
+
 @pytest.mark.parametrize("layout", ["5-hopper", "6"])
 @pytest.mark.parametrize("suffix", [".traceg", ".traceg.xz"])
 def test_a_folder_of_the_2_0_tracer_is_checked_for_2_0(tmp_path, layout, suffix):

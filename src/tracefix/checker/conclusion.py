@@ -36,11 +36,10 @@ def conclude(
     `is_complete` says that every kernel that a simulation would open has been read.
     """
     rule_config = settings.rule_config
-    blocked_by = None
-    if is_complete and rule_config.selected is None:
-        blocked_by = _blocking_rules(findings)
-        if not rule_config.target.sim:
-            findings = [*_no_release_error(findings, folder, rule_config), *findings]
+    is_established = is_complete and rule_config.reports_every_failure
+    blocked_by = _blocking_rules(findings) if is_established else None
+    if is_complete and rule_config.selected is None and not rule_config.target.sim:
+        findings = [*_no_release_error(findings, folder, rule_config), *findings]
     findings = suggest.for_whole_folder(findings, folder, rule_config.target.sim)
     reported = [finding for finding in findings if finding.is_reported]
     return FolderFindings(folder, settings, _once_per_folder(reported), kernels, blocked_by)

@@ -36,6 +36,15 @@ class RuleConfig:
         """Return whether the rule is selected and not ignored."""
         return (self.selected is None or name in self.selected) and name not in self.ignored
 
+    @property
+    def reports_every_failure(self) -> bool:
+        """Whether every rule on which a release can fail is on, and has not been lowered."""
+        lowered = (name for name, level in self.severities if level != "error")
+        rules = self.rule_classes()
+        return self.selected is None and not any(
+            _can_stop_a_release(rules[name]) for name in (*self.ignored, *lowered)
+        )
+
     def for_verification(self) -> "RuleConfig":
         """Return this configuration with every built-in rule on, at its default severity."""
         built_in = frozenset(rule.name for rule in BUILT_IN)
@@ -47,3 +56,8 @@ class RuleConfig:
                 (name, level) for name, level in self.severities if name not in built_in
             ),
         )
+
+
+def _can_stop_a_release(rule: type[Rule]) -> bool:
+    symptoms = (symptom for cause in getattr(rule, "causes", ()) for symptom in cause.symptoms)
+    return rule.kind in ("damage", "fit") or any(each.severity == "error" for each in symptoms)
