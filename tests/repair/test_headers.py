@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cases import around
-from tests.support.traces import folder, kernel, rules_of, snapshot, without_marks
+from tests.support.traces import folder, kernel, raw_kernel, rules_of, snapshot, without_marks
 from tracefix import api
 
 UNSET = {"shmem": 1117701216, "nregs": 0, "binary_version": 0}
@@ -48,6 +48,14 @@ def test_the_other_values_stay_unset_when_one_is_corrected(tmp_path, flags):
 def test_a_plain_repair_changes_no_header(tmp_path):
     before = snapshot(folder(tmp_path, kernel(**UNSET)))
     assert not api.repair(tmp_path).ok and snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("flags", [{}, {"infer_header": 86}])
+def test_a_dry_run_on_a_raw_kernel_reports_what_a_real_run_leaves(tmp_path, flags):
+    folder(tmp_path, raw_kernel(**UNSET), suffix=".trace")
+    predicted = rules_of(api.repair(tmp_path, dry_run=True, **flags).report)
+    assert predicted == rules_of(api.repair(tmp_path, **flags).report)
+    assert predicted == ([] if flags else ["implausible-header"])
 
 
 def test_known_values_change_no_other_byte(tmp_path):

@@ -11,6 +11,7 @@ from tracefix.checker.repair_policy import differs_from_raw, is_fixed_by_regroup
 from tracefix.parallel.progress import progress_meter
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.results import Change
+from tracefix.rules._header_values import is_header_repair
 from tracefix.rules._shared import has_syntax_errors
 from tracefix.rules.compat._lost_waits import header_with_count, lost_waits
 from tracefix.rules.kernel.stale_kernel import StaleKernel
@@ -112,7 +113,10 @@ class RawGrouper:
         if replaces_stale:
             changes.append(Change(StaleKernel.name, name, _REPLACED, accuracy=_EDITS_DROPPED))
         if self._context.staging is None:
-            return Grouped(Revision(raw, [], changes), self._file, is_from_raw=True)
+            # A dry run does not group. The header would stay as it is, unless a flag replaces it.
+            sets_header = is_header_repair(self._context.options)
+            left = [] if sets_header else errors(findings, Policy.INVALIDATES_HEADER)
+            return Grouped(Revision(raw, left, changes), self._file, is_from_raw=True)
         try:
             written = self._workspace.write(
                 name, container, self._grouped_text(raw), self._file.row

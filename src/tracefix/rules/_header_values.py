@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from tracefix.rules.base import RepairOptions
 from tracefix.simulators.target import Target
 from tracefix.trace import limits
 from tracefix.trace.edit import Action, Edit
@@ -41,6 +42,11 @@ def unset_keys(header: Header, target: Target) -> list[str]:
     if impossible and not noted:
         return list(POSSIBLE_VALUES)
     return [key for key in POSSIBLE_VALUES if key in noted or key in impossible]
+
+
+def is_header_repair(options: RepairOptions) -> bool:
+    """Return whether a flag asks for header values to be set or inferred."""
+    return bool(options.set_header) or options.infer_header is not None
 
 
 def header_edit(header: Header, values: Mapping[str, int], target: Target, action: Action) -> Edit:

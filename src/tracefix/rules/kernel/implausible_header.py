@@ -7,6 +7,7 @@ from tracefix.rules._header_values import (
     driver_values,
     header_edit,
     impossible_keys,
+    is_header_repair,
     unset_keys,
 )
 from tracefix.rules.base import Problem, RepairOptions
@@ -90,7 +91,7 @@ class ImplausibleHeader(BuiltInRule):
         )
 
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
-        return bool(options.set_header) or options.infer_header is not None
+        return is_header_repair(options)
 
     def fix_kernel(self, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         header, unset = kernel.header, unset_keys(kernel.header, self.target)
