@@ -32,6 +32,17 @@ def test_values_are_inferred_from_what_the_kernel_uses(tmp_path, line, shmem, nr
     assert "occupancy" in result.changes[0].accuracy
 
 
+@pytest.mark.parametrize(
+    ("version", "sim", "suggested"), [(64, None, 90), (128, "1.3", 86), (90, "1.3", 86), (75, None, 75)]
+)
+def test_the_suggested_version_has_an_opcode_table(tmp_path, version, sim, suggested):
+    folder(tmp_path, kernel(nregs=21860, binary_version=version))
+    (finding,) = api.check(tmp_path, sim=sim).findings
+    assert finding.fix.endswith(f"--infer-header {suggested}")
+    assert f"replace {suggested} with its SM" in finding.message
+    assert api.repair(tmp_path, sim=sim, infer_header=suggested).ok
+
+
 def test_inferring_leaves_a_valid_header_alone(tmp_path):
     assert api.repair(folder(tmp_path, kernel(nregs=2)), infer_header=90).written == []
 

@@ -79,16 +79,24 @@ class ImplausibleHeader(BuiltInRule):
         impossible = impossible_keys(header, self.target)
         key = impossible[0] if impossible else unset[0]
         state = "is not possible on any GPU" if impossible else "has not been set"
+        message = f"'{key} = {driver_values(header)[key]}' {state}. {_CAUSE}"
         version = header.binary_version
-        if BINARY_VERSION in impossible:
-            # Nothing tells which GPU it was, and the newest table lacks the fewest opcodes.
-            version = max(known_binary_versions(self.target.releases))
+        if BINARY_VERSION in unset:
+            version = self._guess_version(version)
+            message += f". The trace does not say which GPU ran it: replace {version} with its SM"
         yield Problem(
-            f"'{key} = {driver_values(header)[key]}' {state}. {_CAUSE}",
+            message,
             Place(header.line_of(key)),
             fix=f"--infer-header {version}",
             cause="unset-version" if BINARY_VERSION in impossible else "unset-resources",
         )
+
+    def _guess_version(self, unset_version: int) -> int:
+        """Return the binary version to suggest in place of one that cannot be trusted."""
+        known = set(known_binary_versions(self.target.releases))
+        known.intersection_update(POSSIBLE_VALUES[BINARY_VERSION])
+        # Someone may have corrected that value alone. If not, the newest table has most opcodes.
+        return unset_version if unset_version in known else max(known)
 
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
         return is_header_repair(options)
