@@ -56,6 +56,12 @@ def test_the_other_values_stay_unset_when_one_is_corrected(tmp_path, flags):
     assert values_of(tmp_path) == [0, 7, 86]
 
 
+def test_a_version_may_be_any_integer_type(tmp_path):
+    numpy = pytest.importorskip("numpy")
+    api.repair(folder(tmp_path, kernel(binary_version=89)), relabel=numpy.int64(86))
+    assert values_of(tmp_path)[-1] == 86
+
+
 def test_a_plain_repair_changes_no_header(tmp_path):
     before = snapshot(folder(tmp_path, kernel(**UNSET)))
     assert not api.repair(tmp_path).ok and snapshot(tmp_path) == before

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 from tracefix.config.located_value import LocatedValue
 from tracefix.config.options import as_strings
@@ -28,8 +28,10 @@ def parse_substitutions(given: Pairs) -> tuple[tuple[str, str], ...]:
 
 def parse_relabel(given: int | Pairs | None) -> tuple[int | None, tuple[tuple[int, int], ...]]:
     """Return the version that `--relabel` gives to all kernels, and its OLD=NEW pairs."""
-    if given is None or isinstance(given, int):
-        return given, ()
+    if given is None:
+        return None, ()
+    if isinstance(given, SupportsIndex):
+        return int(given), ()
     versions = []
     if not isinstance(given, Mapping):
         parts = _split(given)
