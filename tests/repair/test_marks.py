@@ -5,6 +5,22 @@ import pytest
 from tests.support.traces import FAULTY, VALID_WARP, folder, kernel, raw_kernel, snapshot
 from tracefix import api
 
+DROPPING_PLUGIN = """
+from tracefix.api import *
+
+class NoAdditions(Rule):
+    "Drops additions."
+    name = "addition"
+
+    def check_warp(self, warp, kernel):
+        for line in kernel.instructions(warp, containing=b"FADD"):
+            yield Problem("an addition", line.place, fix=REPAIR)
+
+    def fix_warp(self, warp, kernel, options):
+        for line in kernel.instructions(warp, containing=b"FADD"):
+            yield Edit.removing(line, Action("dropped {count} addition{s}"))
+"""
+
 
 def marks(path):
     findings = api.check(path).findings
@@ -41,3 +57,11 @@ def test_salvaging_a_raw_kernel_leaves_a_mark(tmp_path, command):
     command(folder(tmp_path, raw_kernel([[VALID_WARP]] * 2)[:-60], suffix=".trace"), salvage=True)
     (message,) = marks(tmp_path)
     assert message.endswith("salvaged")
+
+
+def test_a_plugin_that_drops_lines_leaves_a_mark(tmp_path):
+    (tmp_path / "drop.py").write_text(DROPPING_PLUGIN)
+    path = folder(tmp_path / "traces", kernel())
+    assert api.repair(path, plugins=[tmp_path / "drop.py"]).ok
+    (message,) = marks(path)
+    assert message.endswith("dropped some additions")

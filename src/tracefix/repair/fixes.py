@@ -65,7 +65,7 @@ def _next_pass(revision: Revision, planner: Planner, workspace: Workspace) -> Re
             make_edits=make_edits,
         )
         # The first edit usually shows the mark, which then needs no pass of its own.
-        if mark := mark_for(first.rule, first.edit.action):
+        if mark := mark_for(first.rule, first.edit.action, changes_line_count=False):
             text = MarkedStream(text, [mark])
         later = _checked(name, text, kernel.row, workspace)
         return later._replace(changes=revision.changes + counter.changes)

@@ -11,16 +11,18 @@ from tracefix.trace.header import read_header
 from tracefix.trace.header_notes import CHANGES, as_item, read_note, with_note
 
 _SALVAGED = "salvaged"
+_BUILT_IN_RULES = {rule.name for rule in BUILT_IN}
 _SALVAGING_RULES = {rule.name for rule in BUILT_IN if issubclass(rule, SalvagedRule)}
 
 
-def mark_for(rule: str, action: Action) -> str | None:
+def mark_for(rule: str, action: Action, changes_line_count: bool) -> str | None:
     """Return the mark that a rule's action leaves, or None if it only restates what the GPU did."""
     if rule in _SALVAGING_RULES:
         return _SALVAGED
-    if not action.accuracy:
-        return None
-    return as_item(action.what.replace("{count}", "some").replace("{s}", "s")) or rule
+    # Only of a built-in rule is it known that the lines it drops or adds make no difference.
+    if action.accuracy or (changes_line_count and rule not in _BUILT_IN_RULES):
+        return as_item(action) or rule
+    return None
 
 
 def missing_marks(start: Revision, final: Revision) -> list[str]:
@@ -28,7 +30,8 @@ def missing_marks(start: Revision, final: Revision) -> list[str]:
     # Only a salvage lets grouping skip raw lines.
     marks: list[str | None] = [_SALVAGED for change in start.changes if change.removed]
     for change in final.changes[len(start.changes) :]:
-        marks.append(mark_for(change.rule, Action(change.template, change.accuracy)))
+        action = Action(change.template, change.accuracy)
+        marks.append(mark_for(change.rule, action, bool(change.removed or change.invented)))
     present = read_note(final.file.header, CHANGES)
     return [mark for mark in dict.fromkeys(marks) if mark and mark not in present]
 

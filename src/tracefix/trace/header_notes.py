@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from tracefix.display import printable
+from tracefix.trace.edit import Action
 from tracefix.trace.files import as_text
 from tracefix.trace.header import Header
 
@@ -26,8 +27,9 @@ def read_note(header: Header, key: str) -> list[str]:
     return as_text(match[1]).strip().split(_SEPARATOR) if match else []
 
 
-def as_item(text: str) -> str:
-    """Return any text in a form that a note can hold."""
+def as_item(action: Action) -> str:
+    """Return the description of an action, without its count, in a form that a note can hold."""
+    text = action.what.replace("{count}", "some").replace("{s}", "s")
     return printable(text).replace(";", ",")[:_MAX_ITEM_LENGTH].strip()
 
 
