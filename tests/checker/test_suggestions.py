@@ -65,3 +65,9 @@ def test_dropping_is_not_suggested_where_it_would_empty_one_of_the_lists(tmp_pat
     before = snapshot(path)
     report, commands = follow_suggestions(path, None)
     assert (report.ok, commands, snapshot(path)) == (False, [], before)
+
+
+def test_a_note_that_the_settings_make_an_error_has_its_fix(tmp_path):
+    (folder(tmp_path, VALID) / "tracefix.yaml").write_text("severity: {odd-warp: error}")
+    report, commands = follow_suggestions(tmp_path, "dev25")
+    assert report.ok and commands == ["tracefix repair --sim dev25 --pad-odd-warps"]

@@ -33,7 +33,7 @@ def fix_for_problems(
     `severity` is the finding's, after the settings have had their say.
     """
     first = most_severe[0]
-    if first.problem.fix is None or first.severity == "note":
+    if first.problem.fix is None or (first.severity == "note" and severity != "error"):
         return None
     # `repair` fixes errors, so it does nothing about one that the settings have lowered.
     if first.severity == "error" and severity != "error":
