@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cases import AMPERE, ASYNC_COPY, PACK, around
+from tests.support.cases import AMPERE, ASYNC_COPY, PACK, around, row
 from tests.support.suggestions import follow_suggestions
 from tests.support.traces import VALID, folder, kernel, snapshot
 from tracefix import api
@@ -71,3 +71,10 @@ def test_a_note_that_the_settings_make_an_error_has_its_fix(tmp_path):
     (folder(tmp_path, VALID) / "tracefix.yaml").write_text("severity: {odd-warp: error}")
     report, commands = follow_suggestions(tmp_path, "dev25")
     assert report.ok and commands == ["tracefix repair --sim dev25 --pad-odd-warps"]
+
+
+def test_padding_adds_no_warning_about_the_tracers_count(tmp_path):
+    for name, text in row("5,5").items():
+        (folder(tmp_path, VALID) / name).write_text(text)
+    assert api.repair(tmp_path, pad_odd_warps=True).written
+    assert api.check(tmp_path, sim="dev25", strict=True).ok

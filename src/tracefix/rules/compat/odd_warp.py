@@ -18,7 +18,7 @@ _NOT_AFFECTED = harmless(before("dev25") + since("2.0"))
 _MAY_DEADLOCK = may_fail(_AFFECTED, messages.DEADLOCK, otherwise="runs correctly")
 _PERFECT_CACHE = "-gpgpu_perfect_inst_const_cache"
 _PAD = "--pad-odd-warps"
-_ADDED_NOP = Action(
+PADDED = Action(
     "added a zero-mask NOP to {count} odd warp{s}", "each NOP takes one more issue slot"
 )
 
@@ -75,4 +75,4 @@ class OddWarp(BuiltInRule):
             return
         for last in kernel.instructions(warp, from_line=warp.last_line):
             line = synthetic_line(kernel.header, ids_of(warp), warp.last_pc, 0, "NOP")
-            yield Edit(last.offset, last.offset, line, _ADDED_NOP, invented=1)
+            yield Edit(last.offset, last.offset, line, PADDED, invented=1)

@@ -3,7 +3,9 @@ from collections.abc import Iterable
 from tracefix.rules._shared import has_syntax_errors
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.compat.odd_warp import PADDED
 from tracefix.rules.policy import Policy
+from tracefix.trace.header_notes import CHANGES, as_item, read_note
 from tracefix.trace.kernel import Kernel
 
 
@@ -13,7 +15,7 @@ class StatsMismatch(BuiltInRule):
     Lines were lost or edited, or the statistics file is from another run. This warning is expected
     after `--drop-after-exit` and `--salvage`. The LDGSTS lines that grouping drops are allowed for.
     Kernels from the 2.0 tracer with mbarriers or replay regions are not compared, because it drops
-    spin-loop lines after counting them.
+    spin-loop lines after counting them. Nor are kernels that `--pad-odd-warps` has changed.
     """
 
     name = "stats-mismatch"
@@ -30,6 +32,8 @@ class StatsMismatch(BuiltInRule):
             return
         may_spin = kernel.body.replay_markers or "SYNCS" in kernel.base_opcodes()
         if kernel.header.tracer.counts_dropped_lines and may_spin:
+            return
+        if as_item(PADDED) in read_note(kernel.header, CHANGES):
             return
         found = kernel.body.warp_instructions
         # A row that shares its line with those of a CUDA graph counts the graph's lines too.
