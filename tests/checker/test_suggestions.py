@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.cases import AMPERE, ASYNC_COPY, PACK, around, row
 from tests.support.suggestions import follow_suggestions
-from tests.support.traces import VALID, folder, kernel, snapshot
+from tests.support.traces import VALID, VALID_WARP, folder, kernel, one_warp, snapshot
 from tracefix import api
 
 SIMS = [None, "1.2", "1.3", "dev25", "2.0"]
@@ -78,3 +78,11 @@ def test_padding_adds_no_warning_about_the_tracers_count(tmp_path):
         (folder(tmp_path, VALID) / name).write_text(text)
     assert api.repair(tmp_path, pad_odd_warps=True).written
     assert api.check(tmp_path, sim="dev25", strict=True).ok
+
+
+def test_salvaging_spares_a_generated_kernel_that_the_release_runs(tmp_path):
+    generated = one_warp(VALID_WARP[:-1])
+    folder(tmp_path, generated, kernel([[VALID_WARP]] * 2, number=2)[:-50], kernel(number=3))
+    report, commands = follow_suggestions(tmp_path, "dev25")
+    assert report.ok and commands == ["tracefix repair --sim dev25 --salvage"]
+    assert (tmp_path / "kernel-1.traceg").read_bytes() == generated

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 
+from tracefix.findings import Severity
 from tracefix.rules._salvage import SalvagedRule
 from tracefix.rules._shared import (
     DROP_BROKEN,
@@ -9,7 +10,7 @@ from tracefix.rules._shared import (
     lane_names,
     last_line_of,
 )
-from tracefix.rules.base import Problem
+from tracefix.rules.base import Problem, RepairOptions
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
@@ -93,6 +94,11 @@ class MissingExit(SalvagedRule):
             fix=SALVAGE if needs_exit else None,
             cause="generated",
         )
+
+    def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
+        # `--salvage` may be meant for another kernel of the folder.
+        is_valid = severity == "warning" and _may_be_generated(kernel)
+        return not is_valid and super().wants_fix(severity, kernel, options)
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         body = kernel.body
