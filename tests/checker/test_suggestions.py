@@ -86,3 +86,9 @@ def test_salvaging_spares_a_generated_kernel_that_the_release_runs(tmp_path):
     report, commands = follow_suggestions(tmp_path, "dev25")
     assert report.ok and commands == ["tracefix repair --sim dev25 --salvage"]
     assert (tmp_path / "kernel-1.traceg").read_bytes() == generated
+
+
+def test_salvaging_repairs_a_kernel_whose_only_exit_was_deleted(tmp_path):
+    folder(tmp_path, VALID.replace(f"{VALID_WARP[-1]} \n".encode(), b""))
+    report, commands = follow_suggestions(tmp_path, "dev25")
+    assert report.ok and commands == ["tracefix repair --sim dev25 --salvage"]

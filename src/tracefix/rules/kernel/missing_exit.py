@@ -96,9 +96,11 @@ class MissingExit(SalvagedRule):
         )
 
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
-        # `--salvage` may be meant for another kernel of the folder.
-        is_valid = severity == "warning" and _may_be_generated(kernel)
-        return not is_valid and super().wants_fix(severity, kernel, options)
+        if not super().wants_fix(severity, kernel, options):
+            return False
+        # `--salvage` may be meant for another kernel, so one that runs as it is stays unchanged.
+        may_run = severity == "warning" and _may_be_generated(kernel)
+        return not may_run or any(warp.found != warp.declared for warp in kernel.warps())
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         body = kernel.body
