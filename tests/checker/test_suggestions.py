@@ -92,3 +92,9 @@ def test_salvaging_repairs_a_kernel_whose_only_exit_was_deleted(tmp_path):
     folder(tmp_path, VALID.replace(f"{VALID_WARP[-1]} \n".encode(), b""))
     report, commands = follow_suggestions(tmp_path, "dev25")
     assert report.ok and commands == ["tracefix repair --sim dev25 --salvage"]
+
+
+def test_converting_suggests_the_repair_of_a_missing_kernel(tmp_path):
+    path = folder(tmp_path / "traces", VALID, listing="kernel-1.traceg\nkernel-2.traceg\n")
+    (finding,) = api.convert(path, tmp_path / "converted", to="xz").report.findings
+    assert (finding.fix, finding.folder) == ("tracefix repair", str(path))

@@ -110,9 +110,8 @@ def export_kernels(
     for file in files.values():
         if not folder.has(file.name):
             message = "the list names this file, but it does not exist"
-            results[file.name] = Exported(
-                None, [FileFinding.error(MissingKernel, file.name, message)]
-            )
+            missing = FileFinding.error(MissingKernel, file.name, message)
+            results[file.name] = Exported(None, [suggest.after_export(missing)])
         elif not destination.allows(file.name):
             message = "the name leads outside the output folder, so the kernel is not written"
             results[file.name] = Exported(None, [FileFinding.error(UnsafeName, file.name, message)])
