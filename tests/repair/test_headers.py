@@ -33,7 +33,8 @@ def test_values_are_inferred_from_what_the_kernel_uses(tmp_path, line, shmem, nr
 
 
 @pytest.mark.parametrize(
-    ("version", "sim", "suggested"), [(64, None, 90), (128, "1.3", 86), (90, "1.3", 86), (75, None, 75)]
+    ("version", "sim", "suggested"),
+    [(64, None, 90), (128, "1.3", 86), (90, "1.3", 86), (75, None, 75)],
 )
 def test_the_suggested_version_has_an_opcode_table(tmp_path, version, sim, suggested):
     folder(tmp_path, kernel(nregs=21860, binary_version=version))
