@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.cases import AMPERE, ASYNC_COPY, PACK, around
+from tests.support.cases import AMPERE, ASYNC_COPY, PACK, around, row
 from tests.support.suggestions import follow_suggestions
-from tests.support.traces import VALID, folder, kernel, snapshot
+from tests.support.traces import VALID, VALID_WARP, folder, kernel, one_warp, snapshot
 from tracefix import api
 
 SIMS = [None, "1.2", "1.3", "dev25", "2.0"]
@@ -65,3 +65,36 @@ def test_dropping_is_not_suggested_where_it_would_empty_one_of_the_lists(tmp_pat
     before = snapshot(path)
     report, commands = follow_suggestions(path, None)
     assert (report.ok, commands, snapshot(path)) == (False, [], before)
+
+
+def test_a_note_that_the_settings_make_an_error_has_its_fix(tmp_path):
+    (folder(tmp_path, VALID) / "tracefix.yaml").write_text("severity: {odd-warp: error}")
+    report, commands = follow_suggestions(tmp_path, "dev25")
+    assert report.ok and commands == ["tracefix repair --sim dev25 --pad-odd-warps"]
+
+
+def test_padding_adds_no_warning_about_the_tracers_count(tmp_path):
+    for name, text in row("5,5").items():
+        (folder(tmp_path, VALID) / name).write_text(text)
+    assert api.repair(tmp_path, pad_odd_warps=True).written
+    assert api.check(tmp_path, sim="dev25", strict=True).ok
+
+
+def test_salvaging_spares_a_generated_kernel_that_the_release_runs(tmp_path):
+    generated = one_warp(VALID_WARP[:-1])
+    folder(tmp_path, generated, kernel([[VALID_WARP]] * 2, number=2)[:-50], kernel(number=3))
+    report, commands = follow_suggestions(tmp_path, "dev25")
+    assert report.ok and commands == ["tracefix repair --sim dev25 --salvage"]
+    assert (tmp_path / "kernel-1.traceg").read_bytes() == generated
+
+
+def test_salvaging_repairs_a_kernel_whose_only_exit_was_deleted(tmp_path):
+    folder(tmp_path, VALID.replace(f"{VALID_WARP[-1]} \n".encode(), b""))
+    report, commands = follow_suggestions(tmp_path, "dev25")
+    assert report.ok and commands == ["tracefix repair --sim dev25 --salvage"]
+
+
+def test_converting_suggests_the_repair_of_a_missing_kernel(tmp_path):
+    path = folder(tmp_path / "traces", VALID, listing="kernel-1.traceg\nkernel-2.traceg\n")
+    (finding,) = api.convert(path, tmp_path / "converted", to="xz").report.findings
+    assert (finding.fix, finding.folder) == ("tracefix repair", str(path))
