@@ -12,6 +12,7 @@
 
 #include "layout.h"
 #include "pc_table.h"
+#include "scanner.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
@@ -99,6 +100,15 @@ PyObject *py_from_pc_table(const PcTable *table);
 /* The module's functions `merge_pc_tables` and `irregular_pcs` (py_pc_table.c). */
 PyObject *py_merge_pc_tables(PyObject *module, PyObject *args);
 PyObject *py_irregular_pcs(PyObject *module, PyObject *args);
+/* Add the type `Decoder` (py_decoder.c) to the module. */
+bool py_add_decoder(PyObject *module);
+
+/* Fill in `config` from the arguments of `Scanner` (py_scanner.c). */
+bool py_to_scanner_config(PyObject *args, ScannerConfig *config);
+
+/* End a scan, and return the result of `Scanner.finish` (py_scanner.c). Set `finished`, or raise
+   RuntimeError if it is set already. */
+PyObject *py_finish_scan(Scanner *s, bool *finished, bool more_blocks);
 
 /* The module's function `find_words` (py_words.c). */
 PyObject *py_find_words(PyObject *module, PyObject *args);
