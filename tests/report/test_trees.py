@@ -13,7 +13,7 @@ def tree(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder(tmp_path / "hw_run/ada/traces", kernel(binary_version=89))
     folder(tmp_path / "hw_run/bfs/traces", VALID)
-    folder(tmp_path / "hw_run/my mlp/traces", FAULTY, VALID, FAULTY)
+    folder(tmp_path / "hw_run/my#mlp/traces", FAULTY, VALID, FAULTY)
     folder(tmp_path / "hw_run/old-mlp/traces", FAULTY)
     return "hw_run"
 
@@ -22,7 +22,7 @@ TABLE = [
     "verdict  runs on            main fault        folder",
     "failed   none               unsupported-arch  hw_run/ada/traces",
     "ok       1.2 1.3 dev25 2.0  -                 hw_run/bfs/traces",
-    "failed   dev25 2.0          post-exit         'hw_run/my mlp/traces'",
+    "failed   dev25 2.0          post-exit         'hw_run/my#mlp/traces'",
     "failed   dev25 2.0          post-exit         hw_run/old-mlp/traces",
     "4 folders, 3 failed",
 ]
@@ -35,7 +35,7 @@ def test_the_report_ends_with_a_table(cli, tree):
 def test_the_concise_report_has_a_line_for_each_rule_and_folder(cli, tree):
     assert cli("check", tree, "--format", "concise", status=1).stdout.splitlines() == [
         "error: unsupported-arch, 1 time: hw_run/ada/traces/kernel-1.traceg:7",
-        "error: post-exit, 3 times in 3 files: 'hw_run/my mlp/traces/kernel-1.traceg':25",
+        "error: post-exit, 3 times in 3 files: 'hw_run/my#mlp/traces/kernel-1.traceg':25",
         *TABLE,
     ]
 
@@ -62,7 +62,7 @@ def test_a_repair_names_every_folder_that_it_changed(cli, tmp_path):
 )
 def test_exclude_matches_a_name_or_a_path(tree, pattern):
     report = api.check(tree, exclude=pattern)
-    assert [verdict.folder.split("/")[1] for verdict in report.folders] == ["ada", "bfs", "my mlp"]
+    assert [verdict.folder.split("/")[1] for verdict in report.folders] == ["ada", "bfs", "my#mlp"]
     (notice,) = report.notices
     assert "--exclude" in notice and "old-mlp" in notice
 

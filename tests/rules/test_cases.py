@@ -44,6 +44,8 @@ def test_every_rule_has_a_damaged_case_and_a_near_miss():
 
 def test_every_cause_has_a_case():
     covered = {(case.cause, case.rule) for case in CASES if case.cause}
+    # It takes millions of lines, so test_synchronisation.py lowers the limit instead.
+    covered.add(("unchecked-waits", "sync-deadlock"))
     assert covered == {(cause.name, rule.name) for rule in BUILT_IN for cause in rule.causes}
 
 

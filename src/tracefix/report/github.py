@@ -54,7 +54,9 @@ def render_job_summary(report: Report) -> Iterator[str]:
     """Yield Markdown with a table of the folders, and one of the errors and warnings by rule."""
     yield f"## tracefix: {'ok' if report.ok else 'failed'} ({total(report)})"
     failed_first = sorted(report.folders, key=lambda verdict: verdict.ok)
-    rows = [(verdict.folder, *table_row(verdict)) for verdict in failed_first]
+    rows: list[tuple[str, ...]] = [
+        (verdict.folder, *table_row(verdict)) for verdict in failed_first
+    ]
     yield from _table(("folder", *TABLE_HEADINGS), rows[:_MAX_SUMMARY_FOLDERS])
     if len(rows) > _MAX_SUMMARY_FOLDERS:
         yield f"The log lists the other {len(rows) - _MAX_SUMMARY_FOLDERS:,} folders."
