@@ -22,7 +22,9 @@ _UNOPENED = r"Unable to open file: *(\S[^\n]{0,4096})"
 _READING = r"(?:Processing kernel|kernel command :) ([^\n]{1,4096})"
 _TRACED = rf"(?m)(?:Writing results to|Processing file) (.{{1,4096}}{names.SUFFIX_PATTERN}) *$"
 # The lines that have a kernel's name, a path or an option's description, and so any word at all.
-_NAMING = r"^-(?!.*Assertion `)|kernel[ _]name|bind to kernel|Processing |kernel command|^doing"
+_NAMING = (
+    r"^(?!.*Assertion `)(-|doing|.*?(kernel[ _]name|bind to kernel|Processing |kernel command))"
+)
 _CRASH = (
     r"Assertion .*failed|terminate called|what\(\):|FATAL|fatal *:|ERROR( file| \*\*|:)"
     r"|Segmentation fault|Floating point exception|Bus error|Illegal instruction|\bAborted\b"
@@ -170,10 +172,15 @@ class Log:
 
     def _last_line_like(self, pattern: str) -> str | None:
         is_error, is_naming = re.compile(pattern).search, re.compile(_NAMING).search
-        lines = (line.strip()[-2 * _MAX_QUOTED :] for line in self.text.splitlines())
-        errors = [line for line in lines if is_error(line) and not is_naming(line)]
-        own = [line for line in errors if not re.search(_FROM_SHELL, line)]
-        return (own or errors)[-1][-_MAX_QUOTED:] if errors else None
+        from_shell = None
+        for line in map(str.strip, reversed(self.text.splitlines())):
+            end = line[-2 * _MAX_QUOTED :]
+            if not is_error(end) or is_naming(line):
+                continue
+            if not re.search(_FROM_SHELL, end):
+                return end[-_MAX_QUOTED:]
+            from_shell = from_shell or end[-_MAX_QUOTED:]
+        return from_shell
 
     def says(self, message: str) -> bool:
         """Return whether the log has a message, even if it is wrapped over several lines."""
