@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cases import around
-from tests.support.traces import folder, kernel, rules_of, snapshot, without_marks
+from tests.support.traces import folder, kernel, raw_kernel, rules_of, snapshot, without_marks
 from tracefix import api
 
 UNSET = {"shmem": 1117701216, "nregs": 0, "binary_version": 0}
@@ -32,6 +32,18 @@ def test_values_are_inferred_from_what_the_kernel_uses(tmp_path, line, shmem, nr
     assert "occupancy" in result.changes[0].accuracy
 
 
+@pytest.mark.parametrize(
+    ("version", "sim", "suggested"),
+    [(64, None, 90), (128, "1.3", 86), (90, "1.3", 86), (75, None, 75)],
+)
+def test_the_suggested_version_has_an_opcode_table(tmp_path, version, sim, suggested):
+    folder(tmp_path, kernel(nregs=21860, binary_version=version))
+    (finding,) = api.check(tmp_path, sim=sim).findings
+    assert finding.fix.endswith(f"--infer-header {suggested}")
+    assert f"replace {suggested} with its SM" in finding.message
+    assert api.repair(tmp_path, sim=sim, infer_header=suggested).ok
+
+
 def test_inferring_leaves_a_valid_header_alone(tmp_path):
     assert api.repair(folder(tmp_path, kernel(nregs=2)), infer_header=90).written == []
 
@@ -45,9 +57,23 @@ def test_the_other_values_stay_unset_when_one_is_corrected(tmp_path, flags):
     assert values_of(tmp_path) == [0, 7, 86]
 
 
+def test_a_version_may_be_any_integer_type(tmp_path):
+    numpy = pytest.importorskip("numpy")
+    api.repair(folder(tmp_path, kernel(binary_version=89)), relabel=numpy.int64(86))
+    assert values_of(tmp_path)[-1] == 86
+
+
 def test_a_plain_repair_changes_no_header(tmp_path):
     before = snapshot(folder(tmp_path, kernel(**UNSET)))
     assert not api.repair(tmp_path).ok and snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("flags", [{}, {"infer_header": 86}])
+def test_a_dry_run_on_a_raw_kernel_reports_what_a_real_run_leaves(tmp_path, flags):
+    folder(tmp_path, raw_kernel(**UNSET), suffix=".trace")
+    predicted = rules_of(api.repair(tmp_path, dry_run=True, **flags).report)
+    assert predicted == rules_of(api.repair(tmp_path, **flags).report)
+    assert predicted == ([] if flags else ["implausible-header"])
 
 
 def test_known_values_change_no_other_byte(tmp_path):

@@ -216,26 +216,6 @@ class Bench:
             )
             shutil.rmtree(folder)
 
-    def diagnose(self):
-        folder = self.make(inputs.long_run, "run", LOG_BYTES)
-        log, command = folder / "app.o1", (*TRACEFIX, "diagnose", "--jobs", 1)
-        grep = self.run("grep", "-c", "EXIT", log, status=(1,))
-        complete = self.run(*command, log, "--require-complete")
-        row(
-            f"`diagnose`, a complete run's log of {LOG_BYTES // 10**6} MB",
-            complete,
-            "grep",
-            grep.cpu,
-        )
-        os.truncate(log, LOG_BYTES * 99 // 100)
-        (folder / "app.e1").write_text("accel-sim.out: l2cache.cc:1: Assertion `mf' failed.\n")
-        failed = self.run(*command, log, "--require-complete", status=(1,))
-        row("`diagnose`, the same ending in an assertion", failed, "grep", grep.cpu)
-        os.truncate(log, LOG_BYTES // 10)
-        small = self.run(*command, log)
-        row("`diagnose`, the same", failed, f"a tenth of it ({small.megabytes:.0f} MB)", small.cpu)
-        shutil.rmtree(folder)
-
     def reader(self):
         for source in sorted((FIXTURES / "blocks").glob("*.xz"), reverse=True):
             label = source.name.partition(".")[0]
@@ -258,6 +238,26 @@ class Bench:
         folder = self.make(inputs.faulty, "read", self.arguments.kernel[0], 1, lines)
         batches = self.run(*DECODE, "batches", kernel)
         row(f"`batches()`, one warp of {lines:,} lines", batches, "`check`", self.check(folder).cpu)
+        shutil.rmtree(folder)
+
+    def diagnose(self):
+        folder = self.make(inputs.long_run, "run", LOG_BYTES)
+        log, command = folder / "app.o1", (*TRACEFIX, "diagnose", "--jobs", 1)
+        grep = self.run("grep", "-c", "EXIT", log, status=(1,))
+        complete = self.run(*command, log, "--require-complete")
+        row(
+            f"`diagnose`, a complete run's log of {LOG_BYTES // 10**6} MB",
+            complete,
+            "grep",
+            grep.cpu,
+        )
+        os.truncate(log, LOG_BYTES * 99 // 100)
+        (folder / "app.e1").write_text("accel-sim.out: l2cache.cc:1: Assertion `mf' failed.\n")
+        failed = self.run(*command, log, "--require-complete", status=(1,))
+        row("`diagnose`, the same ending in an assertion", failed, "grep", grep.cpu)
+        os.truncate(log, LOG_BYTES // 10)
+        small = self.run(*command, log)
+        row("`diagnose`, the same", failed, f"a tenth of it ({small.megabytes:.0f} MB)", small.cpu)
         shutil.rmtree(folder)
 
     def startup(self):

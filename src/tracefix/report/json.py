@@ -6,13 +6,16 @@ from dataclasses import asdict
 from typing import Any
 
 from tracefix.findings import SEVERITIES, Finding, Report
+from tracefix.report.speed import Speed
 from tracefix.results import (
     Cleaned,
     Diagnosis,
+    Estimate,
     KernelStats,
     RecordedCommand,
     Result,
     RuleText,
+    Smoke,
     Stats,
     Undone,
 )
@@ -69,7 +72,9 @@ _KERNEL_FIELDS = (
     "thread_instructions",
     "lane_use",
     "mix",
+    "polling",
 )
+_SMOKE_FIELDS = ("cause", "kernel", "block", "line", "failure", "instruction", "explanation")
 _FOLDER_FIELDS = ("folder", "ok", "kernels", "sim", "settings", "runs_on", "blocked_by")
 
 
@@ -116,19 +121,19 @@ def render(report: Report) -> Iterator[str]:
 
 def render_result(result: Result) -> Iterator[str]:
     """Return the lines of the document for `repair`, `process`, `select` or `convert`."""
+    values = {"ok": result.ok, "dry_run": result.dry_run, "summary": result.report.summary}
     return _document(
-        {"ok": result.ok, "dry_run": result.dry_run, "summary": result.report.summary},
+        values | ({"sample": asdict(result.sample)} if result.sample else {}),
         changes=(_fields(change, _CHANGE_FIELDS) for change in result.changes),
         written=result.written,
         **_report_arrays(result.report),
     )
 
 
-def render_stats(stats: Stats, rows: list[KernelStats], rate: float | None) -> Iterator[str]:
+def render_stats(stats: Stats, rows: list[KernelStats], speed: Speed | None) -> Iterator[str]:
     """Return the lines of the document for `stats`.
 
-    `rows` are the kernels to list, and `rate` is the simulator's speed in thread instructions per
-    second. Without a rate, each `seconds` is null.
+    `rows` are the kernels to list. Without `speed`, each `seconds` is null.
     """
     totals = {
         key: sum(getattr(kernel, key) for kernel in stats.kernels)
@@ -139,15 +144,21 @@ def render_stats(stats: Stats, rows: list[KernelStats], rate: float | None) -> I
         _fields(row, _KERNEL_FIELDS)
         | {
             "share": row.thread_instructions / (total or 1),
-            "seconds": row.thread_instructions / rate if rate else None,
+            "seconds": speed.seconds([row]) if speed else None,
         }
         for row in rows
     )
-    summary = {"kernels": len(stats.kernels), **totals, "seconds": total / rate if rate else None}
+    seconds = speed.seconds(stats.kernels) if speed else None
+    summary = {"kernels": len(stats.kernels), **totals, "seconds": seconds}
     values = {"summary": summary, "repeat": asdict(stats.repeat) if stats.repeat else None}
     return _document(
         values, kernels=kernels, notices=stats.notices, findings=_findings(stats.findings)
     )
+
+
+def render_estimate(estimate: Estimate) -> list[str]:
+    """Return the lines of the document for `estimate`."""
+    return json.dumps({"schema": SCHEMA, **asdict(estimate)}, indent=1).splitlines()
 
 
 def render_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
@@ -159,6 +170,23 @@ def render_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
             for run in diagnosis.runs
         )
     return _document(_fields(diagnosis, _DIAGNOSIS_FIELDS), **lists)
+
+
+def render_smoke(smoke: Smoke) -> Iterator[str]:
+    """Return the lines of the document for `smoke`. Its top has the first part's failure."""
+    first = _fields(smoke.parts[0], _SMOKE_FIELDS)
+    if not smoke.ok and smoke.parts[0].status == "passed":
+        first["cause"] = "unknown"  # The sample leaves something out, as a notice says.
+    parts = (
+        _fields(part, ("kind", "status", "file", *_SMOKE_FIELDS, "reproducer"))
+        for part in smoke.parts
+    )
+    return _document(
+        _fields(smoke, ("ok", "status", "kernels")) | first,
+        parts=parts,
+        notices=smoke.notices,
+        findings=_findings(finding for part in smoke.parts for finding in part.findings),
+    )
 
 
 def render_rules(rules: list[RuleText]) -> Iterator[str]:
