@@ -135,7 +135,7 @@ def unwritable(folder: Folder, name: str, destination: Destination) -> FileFindi
     """Return the error of a listed kernel that is missing, or whose name must not be written."""
     if not folder.has(name):
         message = "the list names this file, but it does not exist"
-        return FileFinding.error(MissingKernel, name, message)
+        return suggest.after_export(FileFinding.error(MissingKernel, name, message))
     if not destination.allows(name):
         message = "the name leads outside the output folder, so the kernel is not written"
         return FileFinding.error(UnsafeName, name, message)

@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -38,7 +37,6 @@ _INDEXING, _BITWISE, _IPOLY = "-gpgpu_memory_partition_indexing", 1, 2
 _INDEXING_SCHEMES = (0, _BITWISE, _IPOLY, 4, 5)
 _IPOLY_SIZES = (16, 32, 64)
 _SCHEDULERS = "-gpgpu_num_sched_per_core"
-_STREAM = re.compile(rb"(?m)^-cuda stream id *= *(-?\d{1,20})")
 _UNKNOWN_OPTION = "ERROR: Unknown Option"
 
 
@@ -305,8 +303,7 @@ def _concurrency_problems(gpu: GpuConfig, listing: KernelList, folder: Folder) -
 def _stream_of(name: str, folder: Folder) -> int | None:
     """Return a kernel's CUDA stream, or None if its header has none or cannot be read."""
     file = read_kernel_start(folder.path_of(name)) if folder.has(name) else None
-    match = _STREAM.search(file.header.text) if file else None
-    return int(match[1]) if match else None
+    return file.header.stream if file else None
 
 
 def _latency_problems(base: str, unit: Unit, gpu: GpuConfig) -> Iterator[Problem]:
