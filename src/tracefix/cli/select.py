@@ -67,6 +67,7 @@ def select(**arguments: Any) -> None:
     """Copy some kernels into a smaller folder that still simulates.
 
     A kernel is kept if it passes every filter. All memcpys before the last such kernel are kept.
+    In a tree, the filters apply to each folder, and the output has the same layout.
     """
     from tracefix.commands.select import select
 

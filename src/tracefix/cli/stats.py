@@ -106,5 +106,7 @@ def stats(
     else:
         from tracefix.report.text.stats import render
 
-        terminal.emit(render(result, rows, speed, by_name, terminal.width(default=80)), styled=True)
+        summary = [] if by_name or top else summarise_launches(result.kernels, True, None)
+        width = terminal.width(default=80)
+        terminal.emit(render(result, rows, speed, by_name, width, summary), styled=True)
     sys.exit(1 if result.findings else 0)

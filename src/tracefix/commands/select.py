@@ -1,7 +1,6 @@
 """`select`: write a smaller folder that still simulates."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Unpack
 
 from tracefix.checker.skipped import report_skipped_folder
@@ -10,12 +9,11 @@ from tracefix.config.settings import SettingsFinder
 from tracefix.errors import TracefixError
 from tracefix.export.filters import Filters
 from tracefix.export.minimize import Minimizer
-from tracefix.export.selection import Selection
+from tracefix.export.tree_selection import require_one_list, select_in_tree
 from tracefix.parallel.runner import Runner
 from tracefix.results import Result
 from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace.files import PathLike
-from tracefix.trace.folder import Folder
 
 
 def select(
@@ -34,8 +32,8 @@ def select(
     """Write the launches that pass every filter into another folder, with the memcpys before them.
 
     Args:
-        path: One trace folder, kernel list or kernel file. See `check`.
-        output: The folder to write into, which must be new or empty.
+        path: A trace folder, kernel list, kernel file, or tree of folders. See `check`.
+        output: The folder to write into, which must be new or empty. It gets the layout of a tree.
         kernels: The numbers of the kernels to keep, as in "1-20,31".
         name: Regular expressions. A kernel is kept if one matches its name or is its kind.
         exclude: Regular expressions for the kernels to leave out.
@@ -49,7 +47,8 @@ def select(
     reject_unknown(options, CheckOptions)
     filters = Filters(kernels, as_strings(name), as_strings(exclude), unique, blocks, sample)
     plan = OutputPlan("select", path, output, resume_key=filters.resume_key(reproduce))
-    folder = _only_folder(plan)
+    if not (folders := plan.folders()):
+        raise TracefixError(f"{plan.root} has no traces that can be read: run tracefix check")
     if blocks is not None and blocks < 1:
         raise TracefixError("--blocks must be 1 or more")
     if sample and (unique or blocks):
@@ -61,19 +60,11 @@ def select(
             raise TracefixError(
                 "--reproduce chooses the kernel and its blocks itself, so it takes no other filter"
             )
+        folder, *others = folders
+        if others:
+            raise TracefixError(f"--reproduce takes one folder: name one, such as {folder.path}")
+        require_one_list(folder)
         job = Minimizer(reproduce, folder, options).write
         return plan.run([folder], job, report_skipped_folder)
-    settings = SettingsFinder(options).for_folder(folder)
-    with Runner([folder.absolute], **run_options(options)) as runner:
-        selection = Selection(folder, filters, settings, runner)
-        return plan.run([folder], partial(selection.write, root=plan.root), report_skipped_folder)
-
-
-def _only_folder(plan: OutputPlan) -> Folder:
-    if not (folders := plan.folders()):
-        raise TracefixError(f"{plan.root} has no traces that can be read: run tracefix check")
-    folder, *others = folders
-    if others or len(folder.lists) > 1:
-        example = others[0].path if others else folder.path / folder.lists[0].name
-        raise TracefixError(f"select takes one folder with one list: name one, such as {example}")
-    return folder
+    with Runner([folder.absolute for folder in folders], **run_options(options)) as runner:
+        return select_in_tree(plan, filters, SettingsFinder(options), runner)

@@ -16,6 +16,8 @@ from tracefix.trace.reader import kernel_file_in, open_kernel_file
 from tracefix.trace.weights import Evidence
 
 _RANGE = re.compile(r"(?P<low>\d{1,18})(?: *(?P<dash>-) *(?P<high>\d{1,18})?)?")
+# For each flag and value that matches no launch of a folder, the message that says so.
+Unmatched = dict[str, str]
 
 
 class ListedLaunch(NamedTuple):
@@ -57,26 +59,31 @@ class Filters:
 
 def choose_launches(
     folder: Folder, filters: Filters, settings: Settings, needs_headers: bool
-) -> dict[int, ListedLaunch]:
-    """Return the launches with the wanted numbers and names, by their position in the list."""
+) -> tuple[dict[int, ListedLaunch], Unmatched]:
+    """Return the launches with the wanted numbers and names, by their position in the list.
+
+    The second item has the ranges and patterns that match none here.
+    """
+    unmatched: Unmatched = {}
     launches = {
         position: ListedLaunch(file, stands_for=(position,))
         for position, file in enumerate(listed_launches(folder))
     }
     if filters.kernels is not None:
-        launches = _in_ranges(launches, filters.kernels)
+        launches = _in_ranges(launches, filters.kernels, unmatched)
     if filters.names or filters.excluded or needs_headers:
         launches = {position: _with_header(folder, launch) for position, launch in launches.items()}
     present = {launch.name for launch in launches.values()}
-    wanted = _matching(filters.names, present, settings, "--name") if filters.names else present
-    wanted = wanted - _matching(filters.excluded, present, settings, "--exclude")
+    wanted = _matching(filters.names, present, settings, "--name", unmatched)
+    excluded = _matching(filters.excluded, present, settings, "--exclude", unmatched)
+    wanted = (wanted if filters.names else present) - excluded
     launches = {position: launch for position, launch in launches.items() if launch.name in wanted}
-    if not launches:
-        raise TracefixError("--exclude leaves no kernel")
-    return launches
+    return launches, unmatched
 
 
-def _in_ranges(launches: dict[int, ListedLaunch], ranges: str) -> dict[int, ListedLaunch]:
+def _in_ranges(
+    launches: dict[int, ListedLaunch], ranges: str, unmatched: Unmatched
+) -> dict[int, ListedLaunch]:
     numbers = {
         position: names.launch_number(launch.file, position)
         for position, launch in launches.items()
@@ -94,7 +101,7 @@ def _in_ranges(launches: dict[int, ListedLaunch], ranges: str) -> dict[int, List
             high = int(match["high"] or highest)
         within = [position for position, number in numbers.items() if low <= number <= high]
         if not within:
-            raise TracefixError(
+            unmatched[f"--kernels {part}"] = (
                 f"--kernels: the list has no kernel {part}; "
                 f"its numbers run from {lowest} to {highest}"
             )
@@ -113,9 +120,13 @@ def _with_header(folder: Folder, launch: ListedLaunch) -> ListedLaunch:
 
 
 def _matching(
-    patterns: tuple[str, ...], present: set[str], settings: Settings, flag: str
+    patterns: tuple[str, ...],
+    present: set[str],
+    settings: Settings,
+    flag: str,
+    unmatched: Unmatched,
 ) -> set[str]:
-    """Return the kernel names that match any pattern, and raise for a pattern that matches none."""
+    """Return the kernel names that match any pattern, and note the patterns that match none."""
     matched: set[str] = set()
     for pattern in patterns:
         try:
@@ -133,7 +144,7 @@ def _matching(
             or pattern.lower() == guess_kind(name, settings.kinds)
         }
         if not found:
-            raise TracefixError(
+            unmatched[f"{flag} '{pattern}'"] = (
                 f"{flag}: '{pattern}' matches no kernel; tracefix stats --by-name lists them"
             )
         matched |= found

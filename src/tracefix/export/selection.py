@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import count
+from typing import NamedTuple
 
 from tracefix.config.settings import Settings
 from tracefix.export.filters import Filters, ListedLaunch, choose_launches, first_of_each_shape
@@ -25,6 +26,30 @@ from tracefix.trace.kernel_list import KernelList, kernel_entry
 from tracefix.trace.weights import WEIGHTS, Weight, weights_to_bytes
 
 
+class Totals(NamedTuple):
+    """The sums from which a `Sample` is worked out, for one folder or for several."""
+
+    launches: int = 0
+    launches_kept: int = 0
+    # The thread instructions of those launches. They are 0 if they could not be counted.
+    instructions: int = 0
+    instructions_kept: int = 0
+    # The same, with the weights of the source and with those of the selection.
+    actual: float = 0
+    weighted: float = 0
+    uncounted_folders: int = 0
+
+
+def summarise(folders: list[Totals]) -> Sample:
+    """Return how much was kept of some folders together."""
+    total = Totals(*map(sum, zip(*folders, strict=True)))
+    sample = Sample(total.launches, total.launches_kept)
+    if not total.uncounted_folders:
+        sample.work_kept = total.instructions_kept / (total.instructions or 1)
+        sample.instruction_error = (total.weighted - total.actual) / (total.actual or 1)
+    return sample
+
+
 class Selection:
     """The launches of one folder that pass the filters."""
 
@@ -36,10 +61,18 @@ class Selection:
         self._source = SourceWeights(folder)
         self._has_weights = filters.scales or bool(self._source.rows)
         # The launches that the selection stands for, and those of them that it keeps.
-        self._covered = self._kept = choose_launches(folder, filters, settings, self._has_weights)
+        self._covered, self.unmatched = choose_launches(
+            folder, filters, settings, self._has_weights
+        )
+        self._kept = self._covered
+        self.is_empty = not self._covered
+        # Known once the selection has been written, if the filters scale.
+        self.totals = Totals()
         # The thread instructions of the covered kernels. It is empty if they were not counted.
         self._instructions: dict[str, int] = {}
         self._explanation = ""
+        if self.is_empty:
+            return
         if filters.sample:
             sampled = sample_launches(folder, self._covered, self._source, runner)
             self._kept, self._instructions, self._explanation = sampled
@@ -63,35 +96,36 @@ class Selection:
             position: launch for position, launch in self._kept.items() if launch.file in new_names
         }
         template = f"kept {{count}} of {len(listed_launches(folder)):,} launches"
+        if destination.prefix:
+            template += f" in {destination.prefix.removesuffix('/')}"
         change = Change("select", names.MAIN_LIST, template, len(kept))
         sources = lists_as_read(folder)
         if self._has_weights:
             weights = selection_weights(kept, results, self._source)
             destination.write(WEIGHTS, weights_to_bytes(weights), ["weights"], sources)
             if self._filters.scales:
-                destination.result.sample = self._summarise(kept, weights, results)
-            change.accuracy = self._accuracy(destination.result.sample)
+                self.totals = self._add_up(kept, weights, results)
+            change.accuracy = self._accuracy()
         destination.record_changes([change])
         listing = _selected_list(folder, kept.keys(), new_names)
         destination.write(names.MAIN_LIST, listing.to_bytes(), ["selected"], sources)
         report_export(folder, results, destination, self._settings, root)
 
-    def _summarise(
+    def _add_up(
         self, kept: dict[int, ListedLaunch], weights: list[Weight], results: dict[str, Exported]
-    ) -> Sample:
-        sample = Sample(len(self._covered), len(kept))
+    ) -> Totals:
         if not self._instructions:
-            return sample
+            return Totals(len(self._covered), len(kept), uncounted_folders=1)
         counts = {at: self._instructions[launch.file] for at, launch in self._covered.items()}
         written = [results[launch.file].thread_instructions or 0 for launch in kept.values()]
         actual = sum(self._source.weight(at) * counted for at, counted in counts.items())
         weighted = sum(row.weight * counted for row, counted in zip(weights, written, strict=True))
-        sample.work_kept = sum(written) / (sum(counts.values()) or 1)
-        sample.instruction_error = (weighted - actual) / (actual or 1)
-        return sample
+        return Totals(len(counts), len(kept), sum(counts.values()), sum(written), actual, weighted)
 
-    def _accuracy(self, sample: Sample | None) -> str:
-        sentences = [self._explanation, describe_accuracy(sample, self._filters) if sample else ""]
+    def _accuracy(self) -> str:
+        sentences = [self._explanation]
+        if self._filters.scales:
+            sentences.append(describe_accuracy(summarise([self.totals]), self._filters))
         if not self._source.is_whole_run:
             sentences.append(
                 f"The source is itself a selection. Its {WEIGHTS} is multiplied in, and its error "

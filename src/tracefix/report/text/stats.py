@@ -9,6 +9,7 @@ from click import style
 from tracefix.display import plural, printable, shell_word
 from tracefix.report.speed import Speed
 from tracefix.report.text.findings import no_excerpt, render_findings
+from tracefix.report.text.kernel_names import shortened_names
 from tracefix.report.text.layout import field, notice_lines, truncate
 from tracefix.results import KernelStats, Stats
 
@@ -20,7 +21,7 @@ _BAR_WIDTH = 10
 _NUMBERS_WIDTH = 24
 # The last character of a bar, by the number of eighths that it fills.
 _EIGHTHS = " ▏▎▍▌▋▊▉"
-# A longer table gets a hint on how to shorten it.
+# A longer table gets a summary, and a hint on how to shorten it.
 _MANY_ROWS = 60
 # A folder with this many gets a hint on sampling.
 _MANY_LAUNCHES_PER_KERNEL = 10
@@ -30,7 +31,12 @@ _TIME_UNITS = ((86400 * 365, "years"), (86400, "days"), (3600, "h"), (60, "min")
 
 
 def render(
-    stats: Stats, rows: list[KernelStats], speed: Speed | None, by_name: bool, width: int
+    stats: Stats,
+    rows: list[KernelStats],
+    speed: Speed | None,
+    by_name: bool,
+    width: int,
+    summary: list[KernelStats],
 ) -> Iterator[str]:
     """Yield the table, the totals, and any errors that make the counts incomplete.
 
@@ -40,7 +46,12 @@ def render(
         speed: The simulator's speed, for estimates of time.
         by_name: Whether each row is the sum of all launches of one kernel.
         width: The number of columns available.
+        summary: The sums by kernel name, which come before a long table. It may be empty.
     """
+    if summary and len(rows) > _MANY_ROWS:
+        yield from _table(stats, summary, speed, True, width)
+        yield ""
+        yield style("Each launch, in order:", bold=True)
     if rows:
         yield from _table(stats, rows, speed, by_name, width)
     yield ""
@@ -63,6 +74,7 @@ def _table(
     label_width = max(map(len, [label_title, *labels]))
     other_columns = label_width + _KIND_WIDTH + _NUMBERS_WIDTH + _BAR_WIDTH
     name_width = max(min(width, _MAX_TABLE_WIDTH) - other_columns, _MIN_NAME_WIDTH)
+    names = shortened_names(rows, name_width)
     indent = " " * (label_width + 1)
     shows_files = not by_name and _ids_may_repeat(stats.kernels)
 
@@ -75,7 +87,7 @@ def _table(
         kind = truncate(printable(row.kind or "?"), _KIND_WIDTH)
         cells = [
             label.rjust(label_width),
-            _shorten_name(printable(row.short_name), name_width).ljust(name_width),
+            names[row.name].ljust(name_width),
             style(kind.ljust(_KIND_WIDTH), fg="cyan"),
             f"{_format_count(row.warp_instructions):>6}",
             f"{_format_count(row.thread_instructions):>6}",
@@ -154,25 +166,6 @@ def _mix_shares(kernels: list[KernelStats]) -> list[str]:
     return [
         f"{name} {count / total:.0%}" for name, count in mix.most_common() if count * 200 >= total
     ]
-
-
-def _shorten_name(name: str, width: int) -> str:
-    """Return a kernel's name in at most `width` characters.
-
-    The namespaces are removed first and then the middle, because the ends tell kernels apart.
-    """
-    if len(name) <= width:
-        return name
-    qualified_function, bracket, template_arguments = name.partition("<")
-    function = qualified_function.rpartition("::")[2]
-    name = function + bracket + template_arguments
-    if len(name) <= width:
-        return name
-    if bracket:
-        ending = f"<{truncate(template_arguments.removesuffix('>'), width * 2 // 3 - 2)}>"
-    else:
-        ending = name[-(width // 3) :]
-    return truncate(function, width - len(ending)) + ending
 
 
 def _format_dimensions(dimensions: tuple[int, int, int]) -> str:
