@@ -57,4 +57,5 @@ def test_an_unusable_folder_fails_but_does_not_stop_the_others(tree, tmp_path):
     (tree / "b/traces/kernelslist_ctx_0x1.g").write_text("kernel-1.traceg\n")
     result = api.select(tree, tmp_path / "out", kernels="1")
     assert [verdict.ok for verdict in result.report.folders] == [True, False, False]
+    assert result.report.findings[-1].rule == "not-grouped"
     assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["a"]

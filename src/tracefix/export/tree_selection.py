@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tracefix.checker import suggest
 from tracefix.checker.file_finding import FileFinding
 from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.settings import SettingsFinder
@@ -12,6 +13,7 @@ from tracefix.findings import Report
 from tracefix.parallel.runner import Runner
 from tracefix.results import Result
 from tracefix.rules.compat.unsupported_format import UnsupportedFormat
+from tracefix.rules.lists.not_grouped import NotGrouped
 from tracefix.storage.output import Destination
 from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace import names
@@ -47,16 +49,22 @@ def select_in_tree(
         selections[folder.path].write(folder, destination, plan.root)
 
     def report_skipped(folder: Folder, plan: OutputPlan, report: Report) -> None:
-        error = None
-        if failure := failures.get(folder.path):
-            message = f"nothing was selected from this folder: {failure}"
-            error = FileFinding.error(UnsupportedFormat, names.MAIN_LIST, message)
-        report_skipped_folder(folder, plan, report, error)
+        failure = failures.get(folder.path)
+        report_skipped_folder(folder, plan, report, _error(folder, failure) if failure else None)
 
     result = plan.run([each for each in folders if each.path in selections], write, report_skipped)
     if filters.scales:
         result.sample = summarise([each.totals for each in selections.values()])
     return result
+
+
+def _error(folder: Folder, failure: TracefixError) -> FileFinding:
+    """Return the error of a folder from which nothing could be selected."""
+    if all(map(names.is_raw, folder.kernel_files)) and folder.kernel_files:
+        message = "nothing was selected from this folder, because its kernels are raw"
+        return suggest.after_export(FileFinding.error(NotGrouped, folder.kernel_files[0], message))
+    message = f"nothing was selected from this folder: {failure}"
+    return FileFinding.error(UnsupportedFormat, names.MAIN_LIST, message)
 
 
 def _require_matches(selections: list[Selection]) -> None:
