@@ -173,7 +173,8 @@ def test_replay_markers_are_not_counted_as_instructions(shared):
     assert b"REPLAY_START" in decoded(path)
     lines = [line for line in decoded(path).splitlines() if line[:1].isalnum() and b"=" not in line]
     instructions = sum(b"REPLAY_" not in line for line in lines)
-    assert api.stats(marked).kernels[0].warp_instructions == instructions
+    counts = api.stats(marked).kernels[0]
+    assert counts.warp_instructions == sum(counts.mix.values()) == instructions
 
 
 @pytest.mark.parametrize("form", ["raw", "grouped"])

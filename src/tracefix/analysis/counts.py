@@ -17,6 +17,7 @@ from tracefix.config.settings import Settings, SettingsFinder
 from tracefix.findings import Report
 from tracefix.parallel.runner import Runner
 from tracefix.results import KernelStats, Repeat, Stats
+from tracefix.rules._shared import is_replay_marker
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import names_with
 from tracefix.simulators.opcodes import INSTRUCTION_CLASSES, instruction_class
@@ -70,8 +71,10 @@ def _count_folder(
 
 
 @lru_cache(maxsize=1 << 15)
-def _class_of(shape_key: bytes) -> str:
-    return instruction_class(decode_shape(shape_key).base)
+def _class_of(shape_key: bytes) -> str | None:
+    """Return the class of a line, or None if it is not an instruction."""
+    base = decode_shape(shape_key).base
+    return None if is_replay_marker(base) else instruction_class(base)
 
 
 def count_kernel(kernel: Kernel) -> KernelStats:
@@ -79,7 +82,8 @@ def count_kernel(kernel: Kernel) -> KernelStats:
     header, body = kernel.header, kernel.body
     mix = dict.fromkeys(INSTRUCTION_CLASSES, 0)
     for key, use in body.shapes.items():
-        mix[_class_of(key)] += line_count_of(use)
+        if name := _class_of(key):
+            mix[name] += line_count_of(use)
     return KernelStats(
         file=kernel.name,
         id=header.id or names.number(kernel.name) or 0,
