@@ -61,6 +61,16 @@ def test_part_of_a_cluster_is_not_selected(text, tmp_path):
     assert (tmp_path / "part" / KERNEL).read_bytes() == text
 
 
+@pytest.mark.parametrize("size", [1, 2])
+def test_a_wrong_block_id_does_not_change_the_size_of_the_clusters(size, tmp_path):
+    valid = clustered(ring(size), (6, 1, 1), (size, 1, 1))
+    path = folder(tmp_path / "in", valid.replace(b"block = %d,0,0" % size, b"block = 3,0,0"))
+    assert api.select(path, output=tmp_path / "out", blocks=1).ok
+    assert blocks_in(tmp_path / "out") == size
+    assert api.repair(path, sim="2.0", salvage=True).ok
+    assert blocks_in(path) == 6 and not rules_found(path) - {"modified-kernel"}
+
+
 def test_a_reproducer_is_the_cluster_with_the_fault(tmp_path):
     front, _, back = SQUARES.rpartition(b" MOV ")
     source = folder(tmp_path / "all", front + b" UNHEARD " + back)

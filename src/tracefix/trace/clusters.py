@@ -97,7 +97,9 @@ def cluster_size(kernel: Kernel) -> ClusterSize:
     """Return the size of a kernel's clusters. The file is read only as far as that takes."""
     if not kernel.header.tracer.has_clusters:
         return ClusterSize((1, 1, 1), True)
-    grid, dims, ranks, blocks = kernel.header.grid, [1, 1, 1], 1, 0
+    grid, ranks, blocks = kernel.header.grid, 1, 0
+    # The sizes that the `cluster cta` lines show, and those that the block ids also imply.
+    seen, dims = [1, 1, 1], [1, 1, 1]
     unsettled = {axis for axis in range(3) if grid[axis] > 1}
     first_label = None
     for block in blocks_of(kernel):
@@ -108,11 +110,14 @@ def cluster_size(kernel: Kernel) -> ClusterSize:
         first_label, ranks, blocks = first_label or label, max(ranks, block.rank + 1), blocks + 1
         for axis in tuple(unsettled):
             cluster, inner = label[axis], label[3 + axis]
-            dims[axis] = max(dims[axis], inner + 1, _stride(block_id[axis], cluster, inner))
-            if cluster or dims[axis] >= grid[axis]:
+            seen[axis] = max(seen[axis], inner + 1)
+            dims[axis] = max(seen[axis], _stride(block_id[axis], cluster, inner))
+            if cluster or seen[axis] >= grid[axis]:
                 unsettled.remove(axis)
         if not unsettled:
             break
+    if dims != seen and kernel.body.filled_blocks >= kernel.header.blocks:
+        dims = seen  # No thread block is absent, so a block id is wrong. It is only a label.
     x, y, z = dims if ranks <= math.prod(dims) else (ranks, 1, 1)
     if x * y * z > _MAX_CLUSTER_BLOCKS:
         return ClusterSize((1, 1, 1), False)
