@@ -15,6 +15,8 @@ from tracefix.trace.header import Header
 CHANGES = "tracefix changes"
 # The keys whose values are still uninitialised, although they may now look plausible.
 UNSET = "tracefix unset"
+# How many needed waits the kernel lacks. It is written only where the lines would mislead.
+DROPPED_WAITS = "tracefix dropped waits"
 _SEPARATOR = "; "
 _MAX_ITEM_LENGTH = 200
 _LAST_KEY_LINE = re.compile(rb"(?ms).*^-[^\n]*\n")

@@ -21,6 +21,7 @@ from tracefix.simulators.symptoms import Cause, harmless, may_fail
 from tracefix.trace.containers import open_stream
 from tracefix.trace.containers.stream import complete_lines
 from tracefix.trace.header import Header
+from tracefix.trace.header_notes import DROPPED_WAITS, read_note, with_note
 from tracefix.trace.holes import Hole, find_holes
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.mbarriers import ARRIVALS, MbarrierUses, mbarrier_uses, offset_of, rank_of
@@ -29,9 +30,7 @@ from tracefix.trace.summaries import Place
 OUTSIDE_REGION, INSIDE_REGION = "deleted-wait", "no-trywait"
 REGROUP_TEXT = "Groups the kernel again, if its raw file is there. Nothing else has the waits."
 
-# A header key that simulators ignore. It is written only where the lines would mislead.
-_KEY = "dropped waits"
-_KEY_LINE = re.compile(rb"(?m)^-%b = (\d{1,20})\r?$" % _KEY.encode())
+_COUNT = re.compile("[0-9]{1,20}")
 _RAW_WAIT = re.compile(rb"TRYWAIT \d (?:[A-Z]\w* )*\d+ [012] (0x[0-9a-f]{1,16})")
 # With the core columns, the post-processor takes a PC's leading decimal digits for the number of
 # destinations. Only a 3 that a letter follows leads it to the opcode of a wait.
@@ -62,23 +61,22 @@ def lost_waits(kernel: Kernel) -> list[Problem]:
 
 
 def header_with_count(header: Header, waits: int) -> bytes:
-    """Return the header's text with a key that says how many needed waits the kernel lacks."""
-    text = header.text
-    after_last_key = text.index(b"\n", text.rfind(b"\n-") + 1) + 1
-    return b"%b-%b = %d\n%b" % (text[:after_last_key], _KEY.encode(), waits, text[after_last_key:])
+    """Return the header's text with a note that says how many needed waits the kernel lacks."""
+    return with_note(header.text, DROPPED_WAITS, [str(waits)])
 
 
 def recorded_count(header: Header) -> int | None:
     """Return the number that `header_with_count` wrote, if the header has one."""
-    match = _KEY_LINE.search(header.text)
-    return int(match[1]) if match else None
+    counts = filter(_COUNT.fullmatch, read_note(header, DROPPED_WAITS))
+    return next(map(int, counts), None)
 
 
 def _find(kernel: Kernel) -> Iterator[Problem]:
     if (waits := recorded_count(kernel.header)) is not None:
         if waits:
             message = f"an earlier repair found that {_DELETED} a needed wait. {_REMEDY}"
-            yield Problem(message, Place(kernel.header.line_of(_KEY)), waits, cause=OUTSIDE_REGION)
+            place = Place(kernel.header.line_of(DROPPED_WAITS))
+            yield Problem(message, place, waits, cause=OUTSIDE_REGION)
         return
     arrivals = [use for _, use in kernel.shapes(lambda shape: shape.opcode.startswith(ARRIVALS))]
     if not arrivals or kernel.body.ends_in_block:
