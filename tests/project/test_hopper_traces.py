@@ -135,7 +135,10 @@ def test_every_needed_wait_that_was_deleted_is_counted(shared, name, waits):
 def test_the_raw_files_restore_deleted_waits(shared, shared_copy, tmp_path, name):
     raw, folder = shared(f"v6-{name}/raw"), shared_copy(f"v6-{name}/grouped")
     shutil.copytree(raw, folder, dirs_exist_ok=True)
-    assert api.repair(folder).ok and api.check(folder, sim="2.0").ok
+    repaired = api.repair(folder)
+    assert repaired.ok and api.check(folder, sim="2.0").ok
+    restored = [change.count for change in repaired.changes if "restored" in change.what]
+    assert sum(restored) == (23 if name == "lanes" else 12)
     assert api.process(raw, output=tmp_path / "processed", to="tracez").ok
     assert listed_kernels(folder) == listed_kernels(tmp_path / "processed")
     for kernel in listed_kernels(folder):

@@ -13,6 +13,8 @@ from tracefix.repair.workspace import Revision, Workspace
 from tracefix.results import Change
 from tracefix.rules._shared import has_syntax_errors
 from tracefix.rules.compat._lost_waits import header_with_count, lost_waits
+from tracefix.rules.compat.dropped_wait import DroppedWait
+from tracefix.rules.compat.missing_trywait import MissingTrywait
 from tracefix.rules.kernel.stale_kernel import StaleKernel
 from tracefix.rules.lists.not_grouped import NotGrouped
 from tracefix.rules.policy import Policy
@@ -108,7 +110,7 @@ class RawGrouper:
             return None
         container = self._context.container or container
         name = names.grouped_name(self._file.name, container)
-        changes = _changes(name, totals)
+        changes = [*_changes(name, totals), *_restored_waits(name, fallback)]
         if replaces_stale:
             changes.append(Change(StaleKernel.name, name, _REPLACED, accuracy=_EDITS_DROPPED))
         if self._context.staging is None:
@@ -216,6 +218,13 @@ def _changes(name: str, totals: RawTotals) -> list[Change]:
         template = "dropped the waits on {count} mbarrier{s} that nothing in the kernel arrives at"
         changes.append(Change(NotGrouped.name, name, template, len(totals.orphans)))
     return changes
+
+
+def _restored_waits(name: str, replaced: Revision) -> Iterator[Change]:
+    for finding in replaced.findings:
+        if finding.is_error and finding.rule in (DroppedWait.name, MissingTrywait.name):
+            template = "restored {count} needed wait{s} from the raw file"
+            yield Change(finding.rule, name, template, finding.times)
 
 
 def _is_complete(raw: RawKernel) -> bool:
