@@ -35,6 +35,16 @@ def separate(*blocks):
             "which gets 1 of its 1 arrival and 16 of its 64 bytes",
         ),
         (
+            [[wait(), init()]],
+            "warp 0 waits forever for the mbarrier at 0x400, which no warp initialises first",
+        ),
+        (
+            [[init(2), arrive(form="OPTOUT.A1T0")], [arrive(), wait(0), arrive(), wait(1)]],
+            "warp 1 waits forever for phase 2 of the mbarrier at 0x400, which gets 1 of its 2 "
+            "arrivals. The kernel uses mbarrier.arrive_drop (OPTOUT), which release 2.0 takes for "
+            "a plain arrival, so later phases wait for the threads that have left",
+        ),
+        (
             [[bar(3, 96)], [bar(3, 96)]],
             "warp 0 waits forever at barrier 3, which needs 96 threads and gets 64",
         ),

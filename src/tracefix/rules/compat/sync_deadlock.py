@@ -14,6 +14,7 @@ from tracefix.simulators.synchronisation.kernel import has_tma_loads, needs_chec
 from tracefix.trace import limits
 from tracefix.trace.events import EVERY_THREAD, WARP_SIZE
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.summaries import Shape
 
 _EXPLANATIONS: dict[Reason, str] = {
     "register": "Release 2.0 misreads a barrier whose id or thread count is in a register",
@@ -34,6 +35,10 @@ _SKIPPED_LOADS = (
     "The kernel has no TMA load, as when it is traced with SKIP_TMA_MEM=1. "
     "Trace it again without that setting"
 )
+_IGNORED_DROP = (
+    "The kernel uses mbarrier.arrive_drop (OPTOUT), which release 2.0 takes for a plain arrival, "
+    "so later phases wait for the threads that have left"
+)
 _UNPROVEN = "Every schedule that was tried stalls, but another might not"
 
 
@@ -46,8 +51,9 @@ class SyncDeadlock(BuiltInRule):
     operations to be checked.
 
     A trace from a GPU can have this fault if the tracer ran with `SKIP_TMA_MEM=1` or
-    `ALLOW_REG_VAL_TRACING=0`, if a barrier's id or thread count is in a register, or if lines or
-    thread blocks were removed later. The count is the number of clusters that stall.
+    `ALLOW_REG_VAL_TRACING=0`, if a barrier's id or thread count is in a register, if the program
+    uses `mbarrier.arrive_drop`, or if lines or thread blocks were removed later. The count is the
+    number of clusters that stall.
     """
 
     name = "sync-deadlock"
@@ -106,7 +112,7 @@ def _wait(fault: Fault) -> str:
     event, progress = fault.event, fault.progress
     waits = "waits forever" if fault.is_certain else "may wait forever"
     if progress is None:
-        return f"{waits} for the mbarrier at {event.target:#x}, which is never initialised"
+        return f"{waits} for the mbarrier at {event.target:#x}, which no warp initialises first"
     if event.kind == "barrier-wait":
         if event.amount == EVERY_THREAD:
             needed = f"the block's {plural(progress.needed_arrivals, 'unfinished warp')}"
@@ -129,5 +135,14 @@ def _explanation(fault: Fault, kernel: Kernel) -> str:
     if not fault.is_certain:
         return _UNPROVEN
     progress = fault.progress
-    gets_no_bytes = progress and progress.expected_bytes and not progress.completed_bytes
+    if progress is None:
+        return ""
+    lacks_later_arrivals = progress.phase > 1 and progress.arrivals < progress.needed_arrivals
+    if lacks_later_arrivals and kernel.shapes(_is_arrive_drop):
+        return _IGNORED_DROP
+    gets_no_bytes = progress.expected_bytes and not progress.completed_bytes
     return _SKIPPED_LOADS if gets_no_bytes and not has_tma_loads(kernel) else ""
+
+
+def _is_arrive_drop(shape: Shape) -> bool:
+    return shape.active and shape.base == "SYNCS" and "OPTOUT" in shape.opcode
