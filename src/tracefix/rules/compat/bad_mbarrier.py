@@ -8,6 +8,7 @@ from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, Symptom, fails, harmless
+from tracefix.simulators.synchronisation.faults import Fault
 from tracefix.simulators.synchronisation.kernel import needs_checking
 from tracefix.trace.kernel import Kernel
 
@@ -56,21 +57,22 @@ class BadMbarrier(BuiltInRule):
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         for fault, place, clusters in synchronisation_of(kernel).faults:
-            warp, mbarrier = f"warp {place.warp}", f"the mbarrier at {fault.event.target:#x}"
-            if fault.kind == "initialised-twice":
-                message, cause = (
-                    f"{warp} initialises {mbarrier} again",
-                    "mbarrier-initialised-twice",
-                )
-                if fault.reason == "same-rank":
-                    message += ", after another thread block with the same cluster id did so"
-            elif fault.kind != "used-uninitialised":
-                continue
-            elif fault.is_certain:
-                message = f"{warp} uses {mbarrier}, which no warp of its cluster initialises first"
-                cause = "mbarrier-not-initialised"
-            else:
-                message = f"{warp} may use {mbarrier} before it is initialised"
-                cause = "mbarrier-initialised-late"
-            severity: Severity | None = None if fault.is_certain else "warning"
-            yield Problem(message, place, clusters, severity=severity, cause=cause)
+            if fault.kind != "stall":
+                predicate, cause = _misuse(fault)
+                severity: Severity | None = None if fault.is_certain else "warning"
+                message = f"warp {place.warp} {predicate}"
+                yield Problem(message, place, clusters, severity=severity, cause=cause)
+
+
+def _misuse(fault: Fault) -> tuple[str, str]:
+    """Return what the warp does, as the predicate of a sentence, and the name of the cause."""
+    mbarrier = f"the mbarrier at {fault.event.target:#x}"
+    if fault.kind == "initialised-twice":
+        predicate = f"initialises {mbarrier} again"
+        if fault.reason == "same-rank":
+            predicate += ", after another thread block with the same cluster id did so"
+        return predicate, "mbarrier-initialised-twice"
+    if fault.is_certain:
+        predicate = f"uses {mbarrier}, which no warp of its cluster initialises first"
+        return predicate, "mbarrier-not-initialised"
+    return f"may use {mbarrier} before it is initialised", "mbarrier-initialised-late"

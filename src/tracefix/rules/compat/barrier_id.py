@@ -4,6 +4,7 @@ from tracefix.findings import Severity
 from tracefix.rules._shared import fix_lines
 from tracefix.rules.base import REPAIR, Dialect, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
+from tracefix.simulators.barriers import BARRIER_IDS, barrier_id_of, has_id_in_register
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, fails, harmless
 from tracefix.trace.edit import Action, Edit
@@ -12,7 +13,6 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Shape, Warp
 from tracefix.trace.tracers import VERSION_WITH_VALUES, tracer_of
 
-_BARRIERS = 16
 # The scanner keeps a barrier's register value only up to this number.
 _SATURATED = 255
 # If one register holds both, the thread count is in its upper half.
@@ -49,13 +49,11 @@ class BarrierId(BuiltInRule):
     def check_shape(self, shape: Shape, dialect: Dialect) -> Iterable[Problem]:
         if shape.base != "BAR" or not shape.active:
             return
-        first, second = shape.immediates
-        is_in_register = shape.has_values and shape.destinations and second == 0
-        barrier = shape.barrier_value if is_in_register else first
-        if 0 <= barrier < _BARRIERS:
+        barrier = barrier_id_of(shape)
+        if barrier in BARRIER_IDS:
             return
         message, fix = f"{shape.opcode} has the barrier id {barrier}", None
-        if is_in_register and barrier == _SATURATED:
+        if has_id_in_register(shape) and barrier == _SATURATED:
             message = f"{shape.opcode} has a barrier id of {barrier} or more"
             if shape.sources:
                 message = f"{shape.opcode} has its barrier id and thread count in one register"
@@ -92,7 +90,7 @@ def _in_immediate_form(line: Instruction) -> Edit | None:
         return None
     # A line without active lanes is rewritten too, so that all lines at its PC stay alike.
     barrier, count = _id_and_count(line) if line.mask else (0, 0)
-    if not 0 <= barrier < _BARRIERS:
+    if barrier not in BARRIER_IDS:
         return None
     front, opcode, _ = line.with_registers([], []).partition(b" %b " % line.opcode.encode())
     return Edit.replacing(

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from tracefix.simulators.barriers import BARRIER_IDS, barrier_id_of
 from tracefix.simulators.synchronisation.faults import Fault, find_fault
 from tracefix.trace.clusters import cluster_size
 from tracefix.trace.events import (
@@ -20,7 +21,6 @@ from tracefix.trace.events import (
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Place, Shape, decode_shape
 
-_BARRIERS = 16
 _MBARRIER_OPCODES = ("SYNCS", "ARRIVES", "STAS")
 _MAX_REMEMBERED_CLUSTERS = 4096
 
@@ -114,9 +114,7 @@ def _stops_the_release(shape: Shape) -> bool:
     """Return whether the release stops as it reads such a line, which other rules report."""
     if shape.base != "BAR":
         return shape.base == "SYNCS" and not shape.has_values
-    first, second = shape.immediates
-    is_in_register = shape.has_values and shape.destinations and not second
-    return not 0 <= (shape.barrier_value if is_in_register else first) < _BARRIERS
+    return barrier_id_of(shape) not in BARRIER_IDS
 
 
 def _is_one_plain_barrier(shapes: list[Shape]) -> bool:
