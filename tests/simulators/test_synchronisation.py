@@ -68,6 +68,10 @@ def test_the_warp_that_holds_up_the_others_is_named(tmp_path):
     assert text.decode().split("\n")[finding.line - 1] == wait(0, other)
 
 
+def test_a_warp_that_arrives_and_then_waits_counts_twice(tmp_path):
+    assert not findings_of(tmp_path, hopper([[bar(1, 64, "ARV"), bar(1, 64), bar(0)], [bar(0)]]))
+
+
 def test_a_poll_takes_the_parity_of_its_own_lane(tmp_path):
     """As cuBLAS's last wait, which only the lanes that failed repeat. Lane 0's value is then 0."""
     by_lane_2 = wait([0, 0, 1]).replace("00000001", "00000004", 1)
