@@ -6,12 +6,14 @@ from tracefix.commands.check import check
 from tracefix.commands.clean import clean
 from tracefix.commands.convert import convert
 from tracefix.commands.diagnose import diagnose
+from tracefix.commands.estimate import estimate
 from tracefix.commands.open_kernel import open_kernel
 from tracefix.commands.process import process
 from tracefix.commands.repair import repair
 from tracefix.commands.rules import rules
 from tracefix.commands.select import select
 from tracefix.commands.show import show
+from tracefix.commands.smoke import smoke
 from tracefix.commands.stats import stats
 from tracefix.commands.undo import history, undo
 from tracefix.errors import TracefixError
@@ -20,12 +22,17 @@ from tracefix.results import (
     Change,
     Cleaned,
     Diagnosis,
+    Estimate,
     KernelStats,
+    Metric,
     RecordedCommand,
     Repeat,
     Result,
     RuleText,
+    Sample,
     ShownLine,
+    Smoke,
+    SmokePart,
     Stats,
     Undone,
     WarpView,
@@ -45,10 +52,12 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "history",
     "clean",
     "diagnose",
+    "smoke",
     "process",
     "stats",
     "show",
     "select",
+    "estimate",
     "convert",
     "rules",
     # What they return
@@ -61,10 +70,15 @@ __all__ = [  # noqa: RUF022 (grouped by use)
     "RecordedCommand",
     "Cleaned",
     "Diagnosis",
+    "Smoke",
+    "SmokePart",
     "TracefixError",
     "Stats",
     "KernelStats",
     "Repeat",
+    "Sample",
+    "Estimate",
+    "Metric",
     "WarpView",
     "ShownLine",
     "RuleText",

@@ -45,6 +45,25 @@ class Change:
 
 
 @dataclass
+class Sample:
+    """How much of a run `select` kept with `sample`, `unique` or `blocks`.
+
+    The last two attributes are None if some kernels are missing or damaged.
+
+    Attributes:
+        launches: The number of launches that it was chosen from, after the other filters.
+        launches_kept: The number of launches that were written.
+        work_kept: The fraction of the thread instructions that was written, from 0 to 1.
+        instruction_error: The relative error of the weighted thread instructions, such as -0.01.
+    """
+
+    launches: int
+    launches_kept: int
+    work_kept: float | None = None
+    instruction_error: float | None = None
+
+
+@dataclass
 class Result:
     """The result of `repair`, `process`, `select` or `convert`.
 
@@ -55,6 +74,7 @@ class Result:
             a dry run, those that would have been written.
         dry_run: Whether this was a dry run, which writes nothing.
         undoable: The folders in which `undo` would restore the original files.
+        sample: How much was kept, if `select` was given `sample`, `unique` or `blocks`.
     """
 
     report: Report = field(default_factory=Report)
@@ -62,6 +82,7 @@ class Result:
     written: list[str] = field(default_factory=list)
     dry_run: bool = False
     undoable: list[str] = field(default_factory=list)
+    sample: Sample | None = None
 
     @property
     def ok(self) -> bool:
@@ -148,6 +169,8 @@ class KernelStats:
         thread_instructions: The number of active lanes, summed over all instruction lines.
         mix: The number of warp instructions in each class, such as "memory" or "tensor".
         launches: The number of launches that these counts cover.
+        polling: The number of warp instructions in loops that poll an mbarrier. `mix` counts them
+            as "control".
     """
 
     file: str
@@ -162,6 +185,7 @@ class KernelStats:
     thread_instructions: int
     mix: dict[str, int]
     launches: int = 1
+    polling: int = 0
 
     @property
     def lane_use(self) -> float:
@@ -191,8 +215,8 @@ class Stats:
     Attributes:
         folder: The path that was given.
         kernels: The counts of each launch, in the order of the kernel list.
-        repeat: The longest repeating sequence of launches. It is None if there is none, or if the
-            path has several kernel lists.
+        repeat: The longest repeating sequence of launches. It is None if there is none, if its
+            repetitions differ in work, or if the path has several kernel lists.
         findings: The errors because of which some counts are incomplete or missing.
         notices: Sentences that name the parts of a tree of folders that were skipped.
     """
@@ -202,6 +226,38 @@ class Stats:
     repeat: Repeat | None
     findings: list[Finding]
     notices: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Metric:
+    """One figure of an `Estimate`.
+
+    Attributes:
+        estimate: The value for the whole run. It is None if the sample cannot give it.
+        reliable: Whether there is evidence that the value is within 10% of a full simulation's.
+        reason: Why it is or is not reliable, as a sentence.
+    """
+
+    estimate: float | None
+    reliable: bool
+    reason: str
+
+
+@dataclass
+class Estimate:
+    """The result of `estimate`.
+
+    Attributes:
+        folder: The path of the sample.
+        launches: The number of launches that the sample stands for.
+        launches_simulated: The number of launches in the sample.
+        metrics: The figures by their names in the log, such as "gpu_sim_cycle".
+    """
+
+    folder: str
+    launches: int
+    launches_simulated: int
+    metrics: dict[str, Metric]
 
 
 @dataclass
@@ -299,6 +355,66 @@ def distinct_findings(runs: list[Diagnosis]) -> list[Finding]:
             (os.path.realpath(finding.path), finding.rule, finding.message), finding
         )
     return list(distinct.values())
+
+
+@dataclass
+class SmokePart:
+    """What the simulator did with one part of the sample that `smoke` takes.
+
+    Attributes:
+        kind: "trivial" for the kernel that tests the command; "block", "cluster" or "file" for so
+            much of a kernel; "list" for lines of a kernel list; or "occupancy" for empty thread
+            blocks that fill the GPU as a kernel's would.
+        status: "passed", "failed" or "not tested".
+        file: The kernel or kernel list that the part was taken from.
+        kernel: The file of the kernel that the part tests, if it tests one.
+        block: The id of the thread block in that kernel.
+        line: The line of `file` that is at fault, if it is known.
+        cause: "trace", "config", "simulator", "environment", "limit" or "unknown"; or "none".
+        failure: What the simulator said, or else how it ended. It is None if the part passed.
+        explanation: What went wrong and what to do about it, as sentences.
+        instruction: The line without which the part no longer fails, if shrinking found one.
+        reproducer: The folder in which `keep` saved the part.
+        findings: The errors in the original that explain the failure.
+    """
+
+    kind: str
+    status: str
+    file: str | None = None
+    kernel: str | None = None
+    block: tuple[int, int, int] | None = None
+    line: int | None = None
+    cause: str = "none"
+    failure: str | None = None
+    explanation: str = ""
+    instruction: str | None = None
+    reproducer: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass
+class Smoke:
+    """The result of `smoke`.
+
+    Attributes:
+        folder: The path of the traces.
+        kernels: The number of kernel files that were sampled.
+        status: "failed" if a simulation would fail, "passed" if every part passed, and otherwise
+            "not tested": the simulator did not start, or some of the sample was not run to its end.
+        parts: The parts of the sample: first those that failed, then those that were not tested.
+        notices: Sentences on what the sample leaves out.
+    """
+
+    folder: str
+    kernels: int
+    status: str
+    parts: list[SmokePart]
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        """Whether every part passed."""
+        return self.status == "passed"
 
 
 @dataclass

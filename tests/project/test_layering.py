@@ -28,8 +28,10 @@ MAY_IMPORT = {
     "parallel": DATA | {"trace"},
     "storage": DATA | {"trace"},
     "checker": UP_TO_CHECKER,
-    **dict.fromkeys(WORKFLOWS, UP_TO_CHECKER),
-    "commands": UP_TO_CHECKER | WORKFLOWS,
+    "sampling": UP_TO_CHECKER,
+    **dict.fromkeys(WORKFLOWS, UP_TO_CHECKER | {"sampling"}),
+    "smoke": UP_TO_CHECKER | WORKFLOWS,
+    "commands": UP_TO_CHECKER | WORKFLOWS | {"sampling", "smoke"},
     "report": DATA | {"trace"},
 }
 MAY_IMPORT_ANYTHING = {"cli", "api", "__main__"}
