@@ -1,6 +1,7 @@
 """Large inputs, tiled from the blocks of real kernels."""
 
 import lzma
+import math
 import os
 import random
 import re
@@ -76,21 +77,54 @@ def tiled(folder, source, size):
     return folder
 
 
-def many_files(folder, source, files):
-    """The kernels of a real folder, again and again under new names."""
-    originals = folder.with_name(f"{folder.name}-originals")
-    originals.mkdir()
-    for path in sorted(source.glob("kernel-*.traceg*")):
-        data = path.read_bytes()
-        (originals / path.name).write_bytes(lzma.decompress(data) if path.suffix == ".xz" else data)
-    names = [f"kernel-{number}.traceg" for number in range(1, files + 1)]
+def copies(kernels, size):
+    """The number of files that repeat all of these kernels to at least that size."""
+    return len(kernels) * math.ceil(size / sum(path.stat().st_size for path in kernels))
+
+
+def repeated(folder, kernels, files, copy=os.link):
+    """Whole kernels, again and again under new names."""
+    names = [f"kernel-{number}{kernels[0].suffix}" for number in range(1, files + 1)]
     listed(folder, *names)
-    for name, original in zip(names, cycle(sorted(originals.iterdir()))):
-        os.link(original, folder / name)
+    for name, original in zip(names, cycle(kernels)):
+        copy(original, folder / name)
     return folder
 
 
-def raw_tiles(source, size):
+def long_list(folder, memcpys):
+    lines = (
+        f"MemcpyHtoD,0x{0x7F0000000000 + 4096 * number:016x},4096" for number in range(memcpys)
+    )
+    listed(folder, *lines, "kernel-1.traceg")
+    (folder / "kernel-1.traceg").write_text(SMALL_KERNEL)
+    return folder
+
+
+def one_warp_blocks(folder, lines, size):
+    """A kernel in which each block is one warp, with that many different lines."""
+    forms = cycle(
+        [
+            "1 R{0} IMAD 3 R{1} R2 R3 0",
+            "1 R{0} LDG.E 1 R{1} 4 1 0x7f0000{2:06x} 4",
+            "1 R{0} FFMA 3 R{1} R4 R5 0",
+            "0 ISETP.GE.AND 2 R{0} R{1} 0",
+        ]
+    )
+    text = "".join(
+        f"{16 * pc:04x} ffffffff {form.format(6 + pc % 9, 6 + pc % 7, 128 * pc)} \n"
+        for pc, form in zip(range(lines - 1), forms, strict=False)
+    )
+    warp = f"\nwarp = 0\ninsts = {lines}\n{text}{16 * (lines - 1):04x} ffffffff 0 EXIT 0 0 \n"
+    blocks = max(size // len(warp), 1)
+    header = SMALL_KERNEL.partition("\n#BEGIN_TB")[0].encode()
+    with listed(folder, "kernel-1.traceg").open("w") as file:
+        file.write(with_grid(header, blocks).decode())
+        for number in range(blocks):
+            file.write(f"\n#BEGIN_TB\n\nthread block = {number},0,0\n{warp}\n#END_TB\n")
+    return folder
+
+
+def raw_tiles(source, size, resident_blocks):
     """As a GPU writes it: thousands of warps take turns, and a block enters as others leave."""
     header, blocks = read_kernel(source)
     warps = [
@@ -100,7 +134,7 @@ def raw_tiles(source, size):
     for lines in (lines for block in warps for lines in block):
         lines[-1] = lines[-1].rstrip(b"\n") + b"\n"
         lines[:] = [copy for line in lines for copy in [line] * (1 + (b" LDGSTS" in line))]
-    wave = list(islice(cycle(warps), max(RESIDENT_WARPS // len(warps[0]), 1)))
+    wave = list(islice(cycle(warps), resident_blocks or max(RESIDENT_WARPS // len(warps[0]), 1)))
     while len(wave) > 1 and sum(len(lines) for block in wave for lines in block) > 2_000_000:
         del wave[len(wave) // 2 :]
     # One shuffled wave is the pattern of all: its block numbers get the wave's number in front.
@@ -119,9 +153,9 @@ def _warps_of(block):
     return [b"warp = " + text for text in block.split(b"\nwarp = ")[1:]]
 
 
-def raw(folder, source, size):
+def raw(folder, source, size, resident_blocks=None):
     with listed(folder, "kernel-1.trace", list_name="kernelslist").open("wb") as file:
-        file.writelines(raw_tiles(source, size))
+        file.writelines(raw_tiles(source, size, resident_blocks))
     return folder
 
 

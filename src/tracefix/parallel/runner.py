@@ -1,12 +1,12 @@
 """Running tasks in this process, in a pool of processes, or on any executor."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from tracefix.errors import TracefixError
+from tracefix.parallel.cores import available_cores
 from tracefix.parallel.progress import ProgressCounter, reporting_to
 from tracefix.parallel.task import Answer, Task
 from tracefix.trace import limits
@@ -89,7 +89,7 @@ class Runner:
         """
         if jobs is not None and jobs < 1:
             raise TracefixError("--jobs must be 1 or more")
-        self.cores = jobs or _available_cores()
+        self.cores = jobs or available_cores()
         self.jobs = min(self.cores, max_jobs or self.cores)
         self.is_remote = scheduler is not None
         self._folders = list(folders)
@@ -133,13 +133,6 @@ class Runner:
                     self._pool = self._cleanup.enter_context(ProcessPool())
                 return self._pool.run(tasks, processes, progress)
         return _run_in_this_process(tasks, progress)
-
-
-def _available_cores() -> int:
-    """Return the number of cores that this process may use, which a batch system may limit."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _run_in_this_process(
