@@ -17,7 +17,7 @@ def tiled(bench):
     for source in bench.arguments.kernel:
         label = source.name.partition(".")[0]
         folder = bench.make(inputs.tiled, "kernel", source, bench.size)
-        grep, check = bench.grep(folder), bench.check(folder, status=(0,))
+        grep, check = bench.grep(folder), bench.check(folder)
         row(f"`check`, {bench.arguments.gb:g} GB of {label}", check, "grep", grep.cpu)
         if source == bench.arguments.kernel[0]:
             speed_up_row("the same on two cores", check, bench.check(folder, jobs=2))

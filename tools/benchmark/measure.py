@@ -93,6 +93,7 @@ class Bench:
 
     def require_damage_found(self, kernel):
         """Put one wrong byte deep into a kernel's text, and require a new error for it."""
+        self.check(kernel, "--select", "bad-instruction", runs=1, status=(0,))
         if kernel.stat().st_nlink > 1:
             text = kernel.read_bytes()
             kernel.unlink()
