@@ -66,7 +66,7 @@ class Bench:
         )
 
     def grep(self, folder):
-        return self.run("grep", "-rc", "EXIT", folder)
+        return self.run("grep", "-rc", "EXIT", folder, status=(0, 1))
 
     def check(self, folder, *flags, jobs=1, **keywords):
         return self.run(
