@@ -35,6 +35,16 @@ def separate(*blocks):
             "which gets 1 of its 1 arrival and 16 of its 64 bytes",
         ),
         (
+            [[wait(), init()]],
+            "warp 0 waits forever for the mbarrier at 0x400, which no warp initialises first",
+        ),
+        (
+            [[init(2), arrive(form="OPTOUT.A1T0")], [arrive(), wait(0), arrive(), wait(1)]],
+            "warp 1 waits forever for phase 2 of the mbarrier at 0x400, which gets 1 of its 2 "
+            "arrivals. The kernel uses mbarrier.arrive_drop (OPTOUT), which release 2.0 takes for "
+            "a plain arrival, so later phases wait for the threads that have left",
+        ),
+        (
             [[bar(3, 96)], [bar(3, 96)]],
             "warp 0 waits forever at barrier 3, which needs 96 threads and gets 64",
         ),
@@ -56,6 +66,10 @@ def test_the_warp_that_holds_up_the_others_is_named(tmp_path):
     (finding,) = findings_of(tmp_path, text)
     assert "the mbarrier at 0x1000400, which gets 1 of its 2 arrivals" in finding.message
     assert text.decode().split("\n")[finding.line - 1] == wait(0, other)
+
+
+def test_a_warp_that_arrives_and_then_waits_counts_twice(tmp_path):
+    assert not findings_of(tmp_path, hopper([[bar(1, 64, "ARV"), bar(1, 64), bar(0)], [bar(0)]]))
 
 
 def test_a_poll_takes_the_parity_of_its_own_lane(tmp_path):
