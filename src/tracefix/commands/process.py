@@ -1,15 +1,18 @@
 """`process`: group raw traces, as upstream's `post-traces-processing` does."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Unpack
 
 from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import RunOptions, container_named, reject_unknown
 from tracefix.errors import TracefixError
+from tracefix.findings import Report
 from tracefix.parallel.memory import DEFAULT_MEMORY
 from tracefix.parallel.runner import Runner
 from tracefix.repair.context import GroupingLimits
-from tracefix.repair.process import FolderProcessor, ProcessOptions
+from tracefix.repair.follow.workflow import follow_tracer
+from tracefix.repair.process import FolderProcessor, ProcessOptions, folders_to_process
 from tracefix.results import Result
 from tracefix.storage.groupings import recorded_groupings
 from tracefix.storage.output import Destination
@@ -29,6 +32,9 @@ def process(
     memory: int | str = DEFAULT_MEMORY,
     tmp: PathLike | None = None,
     check_space: bool = True,
+    follow: bool = False,
+    pid: int | None = None,
+    on_report: Callable[[Report], None] | None = None,
     **options: Unpack[RunOptions],
 ) -> Result:
     """Group raw kernels, and list those that are complete.
@@ -44,19 +50,24 @@ def process(
         memory: The memory for grouping, across all jobs, in bytes or as in "2G".
         tmp: The folder in which grouping spills what exceeds `memory`.
         check_space: Refuse to start if the disk clearly has no room.
+        follow: Group each kernel as soon as the tracer has finished it, until `pid` ends or
+            SIGINT arrives. `path` is then a folder or a tree, which need not exist yet.
+        pid: With `follow`, the id of the traced program's process.
+        on_report: With `follow`, called at once with the first error or warning of each kind,
+            and with notices, as a report that has nothing else.
         options: See `RunOptions`.
     """
     reject_unknown(options, RunOptions)
     limits = GroupingLimits.from_arguments(memory, tmp, check_space)
-    plan = OutputPlan("process", path, output)
-    folders = [folder for folder in plan.folders() if folder.kernel_files or folder.raw_lists]
-    if not folders and plan.is_one_folder:
-        raise TracefixError(
-            f"{plan.root}: there are no raw traces here (kernel-N.trace, kernelslist)"
-        )
     process_options = ProcessOptions(
         container_named(to) if to else None, salvage, delete_raw, limits
     )
+    if follow:
+        return follow_tracer(path, output, pid, process_options, on_report, options)
+    if pid is not None:
+        raise TracefixError("--pid says when --follow ends, so it needs --follow")
+    plan = OutputPlan("process", path, output)
+    folders = folders_to_process(plan)
     # An output tree has one journal for all its folders, so that is read only once.
     read_groupings = cache(recorded_groupings)
     paths = [folder.absolute for folder in folders]

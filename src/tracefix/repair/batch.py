@@ -1,6 +1,6 @@
 """Handing a folder's kernels to the workers, and committing what comes back."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from tracefix.checker.file_finding import errors
@@ -55,10 +55,20 @@ class BatchRepair:
         self._on_commit = on_commit
         self._results: dict[str, KernelResult] = {}
 
-    def run(self, kernels: list[KernelInputs], max_sorters: int) -> dict[str, KernelResult]:
-        """Return each kernel's result by its listed name, with at most that many sorts at once."""
+    def run(
+        self,
+        kernels: list[KernelInputs],
+        max_sorters: int,
+        known: Mapping[str, KernelResult] | None = None,
+    ) -> dict[str, KernelResult]:
+        """Return each kernel's result by its listed name, with at most that many sorts at once.
+
+        `known` has results that are committed and recorded already, but for their notices.
+        """
         for inputs in kernels:
-            if not self._destination.allows(inputs.name):
+            if known and inputs.name in known:
+                self._accept(inputs, known[inputs.name])
+            elif not self._destination.allows(inputs.name):
                 self._results[inputs.name] = self._only_check(inputs)
 
         is_limited = self._runner.jobs > max_sorters and not self._runner.is_remote
@@ -71,7 +81,10 @@ class BatchRepair:
         )
 
         for inputs in kernels:
-            self._record(inputs, self._results[inputs.name])
+            result = self._results[inputs.name]
+            if not (known and inputs.name in known):
+                self._record(inputs, result)
+            self._destination.add_notices(result.notices)
         return {inputs.name: self._results[inputs.name] for inputs in kernels}
 
     def _unfinished(self, kernels: list[KernelInputs]) -> list[KernelInputs]:
@@ -98,9 +111,12 @@ class BatchRepair:
             )
             for inputs, result in zip(task.tag, results, strict=True):
                 if result is not None:
-                    self._results[inputs.name] = result
-                    if self._on_commit:
-                        self._on_commit(inputs, result)
+                    self._accept(inputs, result)
+
+    def _accept(self, inputs: KernelInputs, result: KernelResult) -> None:
+        self._results[inputs.name] = result
+        if self._on_commit:
+            self._on_commit(inputs, result)
 
     def _only_check(self, inputs: KernelInputs) -> KernelResult:
         findings = check_file(inputs.main, self._context.rule_config).findings
@@ -116,4 +132,3 @@ class BatchRepair:
         if result.name and (result.staged or would_write):
             self._destination.record_write(result.name)
         self._destination.record_changes(result.changes)
-        self._destination.add_notices(result.notices)

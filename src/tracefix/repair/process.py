@@ -1,6 +1,6 @@
 """The workflow of `process` for one folder: group its raw kernels, and list the complete ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from tracefix.checker.repair_policy import is_salvageable
 from tracefix.checker.verdicts import add_verdict, notice_of_errors
 from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.display import plural
+from tracefix.errors import TracefixError
 from tracefix.parallel.runner import Runner
 from tracefix.repair.batch import BatchRepair, inputs_for, wanted_kernels
 from tracefix.repair.context import GroupingLimits, KernelInputs, KernelResult, RepairContext
@@ -30,6 +31,7 @@ from tracefix.rules.lists.several_runs import describe_other_runs
 from tracefix.rules.policy import Policy
 from tracefix.storage.lock import refuse_if_being_written
 from tracefix.storage.output import Destination
+from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace import names
 from tracefix.trace.containers import ContainerName
 from tracefix.trace.folder import Folder
@@ -54,6 +56,16 @@ class _Plan(NamedTuple):
     kernels: list[KernelInputs]
 
 
+def folders_to_process(plan: OutputPlan) -> list[Folder]:
+    """Return the folders that have kernels or a raw list. Raise if the only one has neither."""
+    folders = [folder for folder in plan.folders() if folder.kernel_files or folder.raw_lists]
+    if not folders and plan.is_one_folder:
+        raise TracefixError(
+            f"{plan.root}: there are no raw traces here (kernel-N.trace, kernelslist)"
+        )
+    return folders
+
+
 class FolderProcessor:
     """Groups one folder into its destination."""
 
@@ -69,8 +81,23 @@ class FolderProcessor:
         self._target = Folder(destination.path) if destination.is_copy else folder
         self._origins, self._groupings_in_output = Origins(folder), groupings_in_output
 
-    def run(self, options: ProcessOptions, runner: Runner) -> None:
-        """Group the folder, and add what was done to the destination's result."""
+    def group_only(
+        self, wanted: list[str], options: ProcessOptions, runner: Runner
+    ) -> dict[str, KernelResult]:
+        """Group some kernels of a folder that is still being traced, and write no list."""
+        self._find_later_runs([], self._kernels(wanted), runner)
+        return self._group(self._kernels(wanted), options, runner, {})
+
+    def run(
+        self,
+        options: ProcessOptions,
+        runner: Runner,
+        done: Mapping[str, KernelResult] | None = None,
+    ) -> list[KernelResult]:
+        """Group the folder, add that to the destination's result, and return the listed kernels.
+
+        `done` has results of `group_only`, by stem, whose files have not changed since.
+        """
         if self._destination.is_copy:
             refuse_if_being_written(self._folder.absolute)
         plan = self._plan()
@@ -78,18 +105,16 @@ class FolderProcessor:
         lists = [
             list_plan.before for list_plan in plan.lists if list_plan.before.kernels
         ] or self._folder.lists
-        self._folder.retraced = later_runs(
-            self._folder, lists, plan.kernels, BUILT_IN_ONLY.rule_config, runner
-        )
+        self._find_later_runs(lists, plan.kernels, runner)
         if self._folder.retraced:
             plan = self._plan()
 
-        results = self._group(plan.kernels, options, runner)
+        results = self._group(plan.kernels, options, runner, done or {})
         of_graphs = emptied_by_graphs(self._folder)
         left_off = {
             name: why
             for name in plan.wanted
-            if (why := _why_left_off(name, results.get(name), of_graphs))
+            if (why := why_left_off(name, results.get(name), of_graphs))
         }
         # An output that keeps the earlier run's list keeps that run's statistics too.
         if len(left_off) < len(plan.wanted) or not self._folder.retraced:
@@ -101,14 +126,25 @@ class FolderProcessor:
         self._add_verdict(plan.wanted, left_off)
         listed = [result for name, result in results.items() if name not in left_off]
         self._destination.add_notices(self._notices(plan.wanted, listed))
+        return listed
 
     def _plan(self) -> _Plan:
         lists = plan_lists(self._folder, self._target)
         wanted = wanted_kernels(self._folder, (list_plan.complete for list_plan in lists))
-        kernels = with_later_runs(
-            filter(None, map(self._inputs_for, wanted)), self._folder.retraced
-        )
-        return _Plan(lists, wanted, kernels)
+        return _Plan(lists, wanted, self._kernels(wanted))
+
+    def _kernels(self, wanted: Iterable[str]) -> list[KernelInputs]:
+        return with_later_runs(filter(None, map(self._inputs_for, wanted)), self._folder.retraced)
+
+    def _find_later_runs(
+        self, lists: list[KernelList], kernels: list[KernelInputs], runner: Runner
+    ) -> None:
+        """Add to `Folder.retraced`, where `--follow` keeps what the kernels it replaced showed."""
+        folder = self._folder
+        found = later_runs(folder, lists, kernels, BUILT_IN_ONLY.rule_config, runner)
+        for context, run in found.items():
+            if run.has_kernels or context not in folder.retraced:
+                folder.retraced[context] = run
 
     def _inputs_for(self, name: str) -> KernelInputs | None:
         inputs = inputs_for(self._folder, self._origins, name, self._destination.is_copy)
@@ -119,14 +155,25 @@ class FolderProcessor:
         return inputs
 
     def _group(
-        self, kernels: list[KernelInputs], options: ProcessOptions, runner: Runner
+        self,
+        kernels: list[KernelInputs],
+        options: ProcessOptions,
+        runner: Runner,
+        done: Mapping[str, KernelResult],
     ) -> dict[str, KernelResult]:
         destination, memory = self._destination, options.limits.memory
+        # A kernel that was accepted may yet be stale, once others have shown a later run.
+        known = {
+            inputs.name: done[stem]
+            for inputs in kernels
+            if (stem := names.stem(inputs.name)) in done
+            and names.context(stem) not in self._folder.retraced
+        }
         context = RepairContext(
             rule_config=BUILT_IN_ONLY.rule_config,
             options=RepairOptions(salvage=options.salvage),
             staging=destination.staging,
-            memory=memory.share(runner, len(kernels)),
+            memory=memory.share(runner, len(kernels) - len(known)),
             tmp=options.limits.tmp,
             container=options.container,
             salvage_only=True,
@@ -137,12 +184,12 @@ class FolderProcessor:
                 kernels, context, frees_raw=options.delete_raw and not destination.is_copy
             )
         if not (options.delete_raw and any(inputs.raw for inputs in kernels)):
-            return BatchRepair(context, runner, destination).run(kernels, memory.max_sorters)
+            return BatchRepair(context, runner, destination).run(kernels, memory.max_sorters, known)
 
         destination.require_writable()
         deletion = RawDeletion(self._folder, self._root, kernels)
         batch = BatchRepair(context, runner, destination, on_commit=deletion.delete_if_redundant)
-        results = batch.run(kernels, memory.max_sorters)
+        results = batch.run(kernels, memory.max_sorters, known)
         destination.record_changes(deletion.changes)
         destination.add_notices(deletion.notices())
         return results
@@ -187,7 +234,7 @@ class FolderProcessor:
         checked = FolderFindings(
             folder if findings else self._target,
             BUILT_IN_ONLY,
-            list(map(_with_suggestion, findings)),
+            list(map(with_suggestion, findings)),
             kernels=len(wanted) - len(left_off),
         )
         add_verdict(self._destination.result.report, checked, self._root)
@@ -228,7 +275,7 @@ class FolderProcessor:
                 yield f"{written.path}: {runs}"
 
 
-def _why_left_off(
+def why_left_off(
     name: str, result: KernelResult | None, of_graphs: dict[str, Problem]
 ) -> list[FileFinding]:
     """Return the errors that keep a kernel off the list, if any."""
@@ -246,6 +293,6 @@ def _why_left_off(
     ]
 
 
-def _with_suggestion(finding: FileFinding) -> FileFinding:
+def with_suggestion(finding: FileFinding) -> FileFinding:
     """Return a finding with `process --salvage` as its fix, if that would keep anything."""
     return suggest.after_process(finding) if is_salvageable(finding) else finding._replace(fix=None)

@@ -11,6 +11,11 @@ from tracefix.storage.paths import is_below, is_inside
 from tracefix.storage.staging import fingerprint, is_unchanged
 from tracefix.trace.folder import Folder
 
+WHY_KEPT = (
+    "A raw file is kept if it is truncated, "
+    "or holds more than its grouped kernel, such as the TOOL_TRACE_CORE columns"
+)
+
 
 class RawDeletion:
     """Deletes the redundant raw files of one folder, but none that a link leads to."""
@@ -42,7 +47,4 @@ class RawDeletion:
     def notices(self) -> Iterator[str]:
         """Yield a notice if any raw file was kept."""
         if self._kept:
-            yield (
-                f"kept {plural(self._kept, 'raw file')}. A raw file is kept if it is truncated, "
-                "or holds more than its grouped kernel, such as the TOOL_TRACE_CORE columns"
-            )
+            yield f"kept {plural(self._kept, 'raw file')}. {WHY_KEPT}"

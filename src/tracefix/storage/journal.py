@@ -83,7 +83,7 @@ class Journal:
         self.started: datetime | None = None
         self.snapshot: Snapshot | None = None
         self.records: list[Record] = []
-        # The heading and the records as they were read, with any fields that we do not know.
+        # The heading and the records as they are stored, with any fields that we do not know.
         self._lines: list[bytes] = []
         self._is_open = False
         # The highest number at the start of any backup's name.
@@ -142,17 +142,28 @@ class Journal:
             return
         if not self.records:
             self.snapshot = Snapshot.of_folder(self.folder)
-        self.run, self.started = run, datetime.now(UTC)
+        self.run = run
+        self._write_heading(staging)
+        self._is_open = True
+
+    def renew_snapshot(self, staging: str) -> None:
+        """Describe the folder as it is now, if the journal has been started."""
+        if self._is_open:
+            self.snapshot = Snapshot.of_folder(self.folder)
+            self._write_heading(staging)
+
+    def _write_heading(self, staging: str) -> None:
+        self.started = datetime.now(UTC)
         heading = {
             "format": FORMAT,
-            "command": run.command,
-            "key": run.key,
-            "run": run.id,
+            "command": self.run.command,
+            "key": self.run.key,
+            "run": self.run.id,
             "started": self.started.isoformat(timespec="microseconds"),
             "snapshot": self.snapshot and self.snapshot._asdict(),
         }
-        self._replace_file([json.dumps(heading).encode(), *self._lines[1:]], staging)
-        self._is_open = True
+        self._lines[:1] = [json.dumps(heading).encode()]
+        self._replace_file(self._lines, staging)
 
     def _replace_file(self, lines: list[bytes], staging: str) -> None:
         """Replace the journal's file with these lines, atomically and durably.
@@ -176,9 +187,11 @@ class Journal:
         assert self._is_open
         numbered = enumerate(files, max(len(self.records), self._last_backup_number) + 1)
         lines = [record_fields(file, self.folder, number) for number, file in numbered]
+        encoded = [json.dumps(fields).encode() for fields in lines]
         with open(self.file, "ab") as journal:
-            journal.write("".join(f"{json.dumps(fields)}\n" for fields in lines).encode())
+            journal.write(b"".join(line + b"\n" for line in encoded))
         sync(self.file)
+        self._lines += encoded
         return list(map(self._add_record, lines))
 
     def roll_back_half_steps(self) -> None:

@@ -76,7 +76,15 @@ def _lock(fd: int, folder: str) -> None:
 
 
 def refuse_if_being_written(folder: str) -> None:
-    """Raise if a process has one of the folder's kernels open for writing.
+    """Raise if a process has one of the folder's kernels open for writing."""
+    for path, pid in kernels_being_written(folder):
+        raise TracefixError(
+            f"{path} is still being written by process {pid}. Wait for it to finish"
+        )
+
+
+def kernels_being_written(folder: str) -> Iterator[tuple[str, str]]:
+    """Yield the path of each kernel that is open for writing, with the id of that process.
 
     Only this user's processes on this machine can be seen. Any other writer is noticed when a file
     changes while it is being read.
@@ -92,9 +100,7 @@ def refuse_if_being_written(folder: str) -> None:
                 and os.lstat(link).st_mode & stat.S_IWUSR
                 and os.path.exists(path)
             ):
-                raise TracefixError(
-                    f"{path} is still being written by process {pid}. Wait for it to finish"
-                )
+                yield path, pid
 
 
 def _open_files() -> Iterator[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -92,7 +92,7 @@ class OutputPlan:
             job(folder, Destination(folder.path, result, None, refusal=refusal))
         else:
             written_before = len(result.written)
-            with Transaction(place, Run(self.command, self.run_id), self.backup) as transaction:
+            with self._begin(place, Run(self.command, self.run_id), self.backup) as transaction:
                 refusal = transaction.refusal
                 job(_rescan(folder), Destination(folder.path, result, transaction, refusal=refusal))
             if len(result.written) > written_before and transaction.is_undoable:
@@ -100,32 +100,41 @@ class OutputPlan:
 
     def _run_into(self, output: str, folders: list[Folder], job: FolderJob, result: Result) -> None:
         with nullcontext() if self.dry_run else self._transaction(output, folders) as transaction:
-            is_new = transaction is not None and not transaction.has_run_before()
+            is_new = transaction is not None and self._is_new_output(transaction)
             for folder in folders:
                 below = os.path.relpath(folder.path, self.root)
                 path, prefix = Path(output, below), "" if below == "." else f"{below}/"
                 is_copy = os.path.realpath(path) != os.path.realpath(folder.path)
                 if is_copy and is_new:
-                    _refuse_other_traces(path)
+                    self._claim(path)
                 job(_rescan(folder), Destination(path, result, transaction, prefix, is_copy))
 
-    def _transaction(self, output: str, folders: list[Folder]) -> Transaction:
+    def _transaction(
+        self, output: str, folders: list[Folder]
+    ) -> AbstractContextManager[Transaction]:
         must_be_fresh = self.resume_key is not None
         sources = [folder.target for folder in folders] if must_be_fresh else [self.root]
         key = f"({list(map(os.path.realpath, sources))!r}, {self.resume_key})"
         run = Run(self.command, self.run_id, digest_of_chunks([key.encode()]))
-        return Transaction(output, run, fresh=must_be_fresh)
+        return self._begin(output, run, fresh=must_be_fresh)
+
+    def _begin(
+        self, folder: str, run: Run, backup: bool = True, fresh: bool = False
+    ) -> AbstractContextManager[Transaction]:
+        return Transaction(folder, run, backup, fresh)
+
+    def _is_new_output(self, transaction: Transaction) -> bool:
+        return not transaction.has_run_before()
+
+    def _claim(self, path: Path) -> None:
+        """Raise if an output has traces. They have the same names, so they would pass for ours."""
+        existing = Folder(path)
+        if existing.kernel_files or existing.grouped_lists or existing.raw_lists:
+            raise TracefixError(
+                f"{path} is not empty, and holds other traces: name another folder for the output"
+            )
 
 
 def _rescan(folder: Folder) -> Folder:
     """Return the folder listed again, now that the lock keeps other writers out."""
     return Folder(folder.path, folder.named_file)
-
-
-def _refuse_other_traces(path: Path) -> None:
-    """Raise if an output has traces. They have the same names, so they would pass for ours."""
-    existing = Folder(path)
-    if existing.kernel_files or existing.grouped_lists or existing.raw_lists:
-        raise TracefixError(
-            f"{path} is not empty, and holds other traces: name another folder for the output"
-        )

@@ -7,8 +7,9 @@ has no locks at all. Creating a file exclusively works across nodes on all of th
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 from tracefix.errors import TracefixError
@@ -51,8 +52,7 @@ def owning(folder: str) -> Iterator[None]:
 
 def _create(path: str, folder: str) -> None:
     """Create the owner file with this process's identity. Raise FileExistsError if it exists."""
-    status = _process_status(os.getpid())
-    owner = _Owner(os.uname().nodename, os.getpid(), status and status.start_time)
+    owner = _identify(os.getpid())
     try:
         with open(path, "xb") as file:
             file.write(json.dumps(owner._asdict()).encode() + b"\n")
@@ -113,6 +113,16 @@ def _process_status(pid: int) -> _ProcessStatus | None:
     # proc(5): the state is field 3 and the start time field 22. Field 2 may contain anything.
     fields = line.rpartition(b")")[2].decode().split()
     return _ProcessStatus(fields[0] == "Z", fields[19])
+
+
+def _identify(pid: int) -> _Owner:
+    status = _process_status(pid)
+    return _Owner(os.uname().nodename, pid, status and status.start_time)
+
+
+def watch_process(pid: int) -> Callable[[], bool]:
+    """Return a test of whether the process that now has this id is still running."""
+    return partial(_is_running, _identify(pid))
 
 
 def _is_running(owner: _Owner) -> bool:

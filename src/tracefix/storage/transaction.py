@@ -78,7 +78,7 @@ class Transaction:
         if not os.access(self.folder, os.W_OK | os.X_OK):
             raise PermissionError(errno.EACCES, "it is read-only")
         self._cleanup.enter_context(locked(self.folder))
-        refuse_if_being_written(self.folder)
+        self._refuse_other_writers()
         self._refuse_unless_empty()
         last = Journal.latest(self.folder)
         staging = os.path.abspath(backup_path(self.folder, TEMP_FILES))
@@ -87,6 +87,12 @@ class Transaction:
         make_shared_folder(staging, self.folder)
         self._journal = self._journal_to_use(last, staging)
         self.staging = staging
+
+    def _refuse_other_writers(self) -> None:
+        refuse_if_being_written(self.folder)
+
+    def _was_traced_again(self, journal: Journal) -> bool:
+        return sign_of_retracing(journal) is not None
 
     def _journal_to_use(self, last: Journal | None, staging: str) -> Journal:
         """Return the journal of this command's interrupted run, or else a new one.
@@ -98,7 +104,7 @@ class Transaction:
                 return last
             # If the folder was traced again, the old backups must not be restored, now or by the
             # undo of this command.
-            if self._run.key or not sign_of_retracing(last):
+            if self._run.key or not self._was_traced_again(last):
                 last.roll_back_half_steps()
                 if self._is_from_same_command(last):
                     last.open(self._run, staging)

@@ -61,13 +61,18 @@ def why_no_kernels(folder: Folder) -> str:
     if traced := sum(row.lines != 0 for row in folder.rows.values()):
         return f"the {plural(traced, 'kernel file')} that the tracer wrote cannot be found either"
     if folder.rows:
-        return (
-            f"the tracer saw {plural(len(folder.rows), 'kernel')} and traced none. "
-            "Check its kernel range (DYNAMIC_KERNEL_RANGE, or DYNAMIC_KERNEL_LIMIT_START and _END)"
-            ". The 2.0 tracer also traces nothing with NVBIT_INSTRUMENTATION_ENABLED=0, until the "
-            "program turns it on"
-        )
+        return why_none_traced(folder)
     return (
         "there are no kernel files here either. "
         "Is this the right folder, and did the program launch a kernel under the tracer?"
+    )
+
+
+def why_none_traced(folder: Folder) -> str:
+    """Return what to check if the tracer saw launches and traced none, as a clause."""
+    return (
+        f"the tracer saw {plural(len(folder.rows), 'kernel')} and traced none. "
+        "Check its kernel range (DYNAMIC_KERNEL_RANGE, or DYNAMIC_KERNEL_LIMIT_START and _END)"
+        ". The 2.0 tracer also traces nothing with NVBIT_INSTRUMENTATION_ENABLED=0, until the "
+        "program turns it on"
     )

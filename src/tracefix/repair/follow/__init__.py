@@ -1,0 +1,1 @@
+"""`process --follow`: grouping and checking kernels while the tracer is still running."""
