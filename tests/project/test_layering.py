@@ -30,7 +30,8 @@ MAY_IMPORT = {
     "checker": UP_TO_CHECKER,
     "sampling": UP_TO_CHECKER,
     **dict.fromkeys(WORKFLOWS, UP_TO_CHECKER | {"sampling"}),
-    "commands": UP_TO_CHECKER | WORKFLOWS | {"sampling"},
+    "smoke": UP_TO_CHECKER | WORKFLOWS,
+    "commands": UP_TO_CHECKER | WORKFLOWS | {"sampling", "smoke"},
     "report": DATA | {"trace"},
 }
 MAY_IMPORT_ANYTHING = {"cli", "api", "__main__"}

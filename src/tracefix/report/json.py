@@ -15,6 +15,7 @@ from tracefix.results import (
     RecordedCommand,
     Result,
     RuleText,
+    Smoke,
     Stats,
     Undone,
 )
@@ -73,6 +74,7 @@ _KERNEL_FIELDS = (
     "mix",
     "polling",
 )
+_SMOKE_FIELDS = ("cause", "kernel", "block", "line", "failure", "instruction", "explanation")
 _FOLDER_FIELDS = ("folder", "ok", "kernels", "sim", "settings", "runs_on", "blocked_by")
 
 
@@ -168,6 +170,23 @@ def render_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
             for run in diagnosis.runs
         )
     return _document(_fields(diagnosis, _DIAGNOSIS_FIELDS), **lists)
+
+
+def render_smoke(smoke: Smoke) -> Iterator[str]:
+    """Return the lines of the document for `smoke`. Its top has the first part's failure."""
+    first = _fields(smoke.parts[0], _SMOKE_FIELDS)
+    if not smoke.ok and smoke.parts[0].status == "passed":
+        first["cause"] = "unknown"  # The sample leaves something out, as a notice says.
+    parts = (
+        _fields(part, ("kind", "status", "file", *_SMOKE_FIELDS, "reproducer"))
+        for part in smoke.parts
+    )
+    return _document(
+        _fields(smoke, ("ok", "status", "kernels")) | first,
+        parts=parts,
+        notices=smoke.notices,
+        findings=_findings(finding for part in smoke.parts for finding in part.findings),
+    )
 
 
 def render_rules(rules: list[RuleText]) -> Iterator[str]:
