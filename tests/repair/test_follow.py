@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.tracer import Tracer, raw_files, start, wait_until
-from tests.support.traces import rules_of, snapshot
+from tests.support.traces import listed_kernels, rules_of, snapshot
 from tests.support.tracing_runs import OTHER_PROCESS, post_process, trace
 from tracefix import api
 from tracefix.errors import TracefixError
@@ -237,6 +237,13 @@ def test_ctrl_c_writes_no_list_while_a_kernel_is_being_traced(cli, tmp_path):
     assert api.process(tmp_path).ok
     api.undo(tmp_path)
     assert snapshot(tmp_path) == before
+
+
+def test_ctrl_c_between_launches_lists_the_kernels_so_far(cli, tmp_path):
+    interrupt_once_there_is(trace(tmp_path) / "kernel-1.traceg")
+    output = cli("process", tmp_path, "--follow", "--pid", os.getpid(), status=0).stdout
+    assert "is still running. If it traces more kernels" in output
+    assert len(listed_kernels(tmp_path)) == 3
 
 
 def test_the_lock_is_held_between_kernels(tmp_path):

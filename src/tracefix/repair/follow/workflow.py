@@ -13,6 +13,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import NoReturn
 
 from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import RunOptions
@@ -112,7 +113,7 @@ class _Follower:
             self._run_round(ending)
         if ending.is_interrupted:
             self._require_quiet(ending)
-        result = self._finish()
+        result = self._finish(ending)
         if ending.is_program_running:
             result.report.notices.append(
                 f"process {ending.pid} is still running. "
@@ -146,15 +147,19 @@ class _Follower:
         return True
 
     def _require_quiet(self, ending: Ending) -> None:
-        """Raise KeyboardInterrupt if the tracer goes on. A list would then only seem complete."""
+        """Give the tracer a moment to end, and give up if it goes on."""
         deadline = time.monotonic() + GRACE_SECONDS
         while not self._is_quiet(needs_complete_rows=ending.is_program_running):
             if time.monotonic() >= deadline:
-                self._reports.notice(
-                    "unfinished", "the tracer is still running, so no kernel list was written"
-                )
-                raise KeyboardInterrupt
+                self._give_up()
             time.sleep(POLL_SECONDS)
+
+    def _give_up(self) -> NoReturn:
+        """End as an interrupted command, because a list written now would only seem complete."""
+        self._reports.notice(
+            "unfinished", "the tracer is still running, so the kernel list is not written"
+        )
+        raise KeyboardInterrupt
 
     def _run_round(self, ending: Ending) -> None:
         """Group the kernels that are newly finished, and pause."""
@@ -173,8 +178,7 @@ class _Follower:
 
     def _group(self, folder: Folder, raw_files: list[RawFile]) -> None:
         def group_finished(folder: Folder, destination: Destination) -> None:
-            if self._options.delete_raw and not destination.is_copy:
-                _refuse_before_post_processor(folder)
+            self._refuse_before_post_processor(folder, destination)
             wanted = [raw.listed_name for raw in raw_files]
             processor = self._processor(folder, destination)
             results = processor.group_only(wanted, self._options, self._runner)
@@ -188,7 +192,7 @@ class _Follower:
         try:
             self._plan.run([folder], group_finished, lambda *_: None)
         except (TracefixError, FileNotFoundError):
-            # Another tracing run may have begun. Nothing of a changed file has been committed.
+            # Another tracing run may have begun. The next round tries again, and raises if not.
             if not any(raw.has_changed for raw in raw_files):
                 raise
 
@@ -212,10 +216,15 @@ class _Follower:
         in_output = self._read_groupings(os.fspath(output)) if output else {}
         return FolderProcessor(folder, destination, self._path, in_output)
 
-    def _finish(self) -> Result:
+    def _finish(self, ending: Ending) -> Result:
         """Run a plain `process`, and add what the rounds have done to its result."""
 
         def finish_folder(folder: Folder, destination: Destination) -> None:
+            # After Ctrl-C, a program that still runs may have launched another kernel by now.
+            if ending.is_program_running:
+                if has_unfinished_launch(folder):
+                    self._give_up()
+                self._refuse_before_post_processor(folder, destination)
             refuse_if_being_written(folder.absolute)
             done = self._watches[folder.path].results_that_hold()
             listed = self._processor(folder, destination).run(self._options, self._runner, done)
@@ -232,14 +241,15 @@ class _Follower:
         result.written = list(dict.fromkeys([*self._so_far.written, *result.written]))
         return result
 
-
-def _refuse_before_post_processor(folder: Folder) -> None:
-    """Raise if the script that `run_hw_trace.py` writes will post-process the folder afterwards."""
-    script = os.path.join(os.path.dirname(folder.absolute), "run.sh")
-    with suppress(OSError):
-        if _POST_PROCESSOR.search(read_small(script, limits.MIB)):
-            raise TracefixError(
-                f"--delete-raw: {script} runs post-traces-processing after the tracer, which would "
-                "overwrite the grouped kernel of each deleted raw file. "
-                "Use -o DIR, or take that command out of the script"
-            )
+    def _refuse_before_post_processor(self, folder: Folder, destination: Destination) -> None:
+        """Raise if the script that `run_hw_trace.py` writes would destroy the only copies."""
+        if not self._options.delete_raw or destination.is_copy:
+            return
+        script = os.path.join(os.path.dirname(folder.absolute), "run.sh")
+        with suppress(OSError):
+            if _POST_PROCESSOR.search(read_small(script, limits.MIB)):
+                raise TracefixError(
+                    f"--delete-raw: {script} runs post-traces-processing after the tracer, which "
+                    "would overwrite the grouped kernel of each deleted raw file. "
+                    "Use -o DIR, or take that command out of the script"
+                )
