@@ -39,6 +39,15 @@ def test_process_takes_the_memcpys_from_the_grouped_list_if_the_raw_one_is_gone(
     assert (tmp_path / "out/kernelslist.g").read_text() == f"{PAGE_MEMCPY}kernel-1.traceg\n"
 
 
+@pytest.mark.parametrize("name", ["v6-range", "v6-two-contexts"])
+def test_an_output_keeps_its_lists_once_the_raw_files_are_deleted(shared_copy, tmp_path, name):
+    source, output = shared_copy(f"{name}/raw"), tmp_path / "out"
+    api.process(source, output=output, delete_raw=True)
+    first = snapshot(output)
+    api.process(source, output=output, delete_raw=True)
+    assert snapshot(output) == first
+
+
 def test_process_tells_of_raw_kernels_that_the_raw_list_leaves_out(tmp_path):
     folder(tmp_path, raw_kernel(), raw_kernel(), suffix=".trace", listing="kernel-1.trace\n")
     assert "1 raw kernel, starting with kernel-2.trace" in api.process(tmp_path).report.notices[0]

@@ -23,7 +23,7 @@ def plan_lists(folder: Folder, target: Folder) -> list[ListPlan]:
     """Return a plan for each context. `target` is the folder to write, which may be `folder`."""
     existing = {listing.name: listing for listing in target.grouped_lists if not listing.fault}
     plans = []
-    for context, name in _list_names(folder).items():
+    for context, name in _list_names(folder, target).items():
         before = replace(existing.get(name, KernelList(name, exists=False)), context=context)
         # If the raw list is gone, the source's grouped list may still have the memcpys.
         known = before if before.kernels else folder.lists_by_context.get(context, before)
@@ -33,11 +33,14 @@ def plan_lists(folder: Folder, target: Folder) -> list[ListPlan]:
     return plans
 
 
-def _list_names(folder: Folder) -> dict[str, str]:
+def _list_names(folder: Folder, target: Folder) -> dict[str, str]:
     """Return the name of the grouped list for each CUDA context that the user asked for."""
     if folder.is_single_kernel:
         return {}
-    found = {context: listing.name for context, listing in folder.lists_by_context.items()}
+    # `--delete-raw` may have left a context's kernels only in the output, and it keeps its name.
+    moved = {name for name in target.kernel_files if names.context(name) in folder.raw_lists}
+    whole = folder.with_files(folder.path, folder.files | moved, folder.grouped_lists)
+    found = {context: listing.name for context, listing in whole.lists_by_context.items()}
     for context, raw_list in folder.raw_lists.items():
         if raw_list.kernels:
             found.setdefault(context, f"{raw_list.name}.g")
