@@ -17,9 +17,8 @@ _EXAMPLE = """
     # Group the raw traces in a folder, using at most 2 GB of memory.
     tracefix process traces --memory 2G
 
-    # Group and check each kernel while the traced program runs, and free its raw file.
-    LD_PRELOAD=tracer_tool.so ./app &
-    tracefix process traces --follow --pid $! --delete-raw
+    # Group each kernel while process 4242 is traced, and delete its raw file.
+    tracefix process traces --follow --pid 4242 --delete-raw
 """
 
 
