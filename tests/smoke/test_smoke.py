@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shlex
 import signal
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from tests.support.traces import (
     snapshot,
 )
 from tracefix import api
+from tracefix.errors import TracefixError
 
 RARE_LINE = "0010 ffffffff 1 R2 DADD 2 R4 R6 0"
 RARE_WARP = [VALID_WARP[0], RARE_LINE, *VALID_WARP[1:]]
@@ -278,6 +280,7 @@ def test_relative_paths_work_and_the_users_files_are_safe(traces, stand_in, tmp_
         (["--", "./absent"], "./absent: no such program"),
         (["--", "traces/kernelslist.g"], "not an executable file"),
         (["--", "true", "-trace", "traces/kernelslist.g"], "leave -trace out"),
+        (["--", "true", "{}", "-trace", "traces/kernelslist.g"], "leave -trace out"),
         (["--time-limit", "nan", "--", "true"], "more than 0"),
         (["--keep", "traces", "--", "true"], "new or empty"),
     ],
@@ -296,3 +299,12 @@ def test_a_settings_file_cannot_supply_the_command(cli, traces):
 def test_a_folder_without_a_list_is_refused(cli, traces):
     (traces / "kernelslist.g").unlink()
     assert "nothing to simulate" in cli("smoke", traces, "--", "true", status=2).stderr
+
+
+def test_a_command_may_be_one_string_or_path(traces, stand_in):
+    command = shlex.join(stand_in("exit_3=R2 DADD", "crash=; $HOME"))
+    assert "status 3" in api.smoke(traces, f"{command} -trace {{}}").parts[0].failure
+    with pytest.raises(TracefixError, match="No closing quotation"):
+        api.smoke(traces, "sim 'a")
+    with pytest.raises(TracefixError, match="'my sim': no such program"):
+        api.smoke(traces, Path("my sim"))

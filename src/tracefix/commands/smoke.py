@@ -17,7 +17,7 @@ from tracefix.trace.files import PathLike
 
 def smoke(
     path: PathLike | None,
-    command: Sequence[PathLike],
+    command: Sequence[PathLike] | PathLike,
     *,
     time_limit: float = 300,
     keep: PathLike | None = None,
@@ -28,7 +28,7 @@ def smoke(
     Args:
         path: One trace folder, kernel list or kernel file. See `check`.
         command: The simulator and its arguments. It gets `-trace LIST` appended, or LIST in place
-            of `{}`. No shell runs it.
+            of `{}`. One string is split as a shell would split it, but no shell runs it.
         time_limit: The seconds after which each run of the simulator is ended.
         keep: A new or empty folder, in which to save a reproducer of each failure.
         options: See `CheckOptions`. The rules only explain a failure, and never decide on one.
@@ -39,9 +39,8 @@ def smoke(
     folder, *others = find_folders(path)
     if others:
         raise TracefixError(f"smoke takes one trace folder: name one, such as {folder.path}")
-    SettingsFinder(options).for_folder(
-        folder
-    )  # A fault in the settings is reported before any run.
+    # A fault in the settings is reported before any run.
+    SettingsFinder(options).for_folder(folder)
     if keep is not None:
         require_empty(Path(keep))
     return run_smoke_test(

@@ -7,8 +7,10 @@ working directory, such as the interconnect's, and each run gets copies of those
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from tracefix.config.options import as_strings
@@ -28,20 +30,20 @@ _MAX_COPIED_BYTES = 16 * limits.MIB
 class SimulatorCommand:
     """A command that simulates a kernel list, as it was given in the current directory."""
 
-    def __init__(self, words: Sequence[PathLike]) -> None:
-        if isinstance(words, str | os.PathLike):
-            raise TypeError("the command must be a sequence of arguments, since no shell runs it")
+    def __init__(self, command: Sequence[PathLike] | PathLike) -> None:
+        words = _split(command) if isinstance(command, str) else as_strings(command)
         if not words:
             raise TracefixError(
                 "give the simulator's command after --, as in: tracefix smoke traces -- "
                 "accel-sim.out -config gpgpusim.config -config trace.config"
             )
-        program, *arguments = as_strings(words)
-        if not any(LIST_PLACEHOLDER in argument for argument in arguments):
-            if _TRACE_OPTION in arguments:
+        program, *arguments = words
+        for option, value in pairwise([*arguments, ""]):
+            if option == _TRACE_OPTION and LIST_PLACEHOLDER not in value:
                 raise TracefixError(
                     f"leave {_TRACE_OPTION} out of the command, since smoke adds it for its sample"
                 )
+        if not any(LIST_PLACEHOLDER in argument for argument in arguments):
             arguments += [_TRACE_OPTION, LIST_PLACEHOLDER]
         self._directory = Path.cwd()
         self._program = os.path.join(self._directory, _find_program(program))
@@ -94,6 +96,13 @@ class SimulatorCommand:
             listed = os.path.relpath(listed, directory)  # The simulator gives it to a shell.
         arguments = (word.replace(LIST_PLACEHOLDER, listed) for word in self._arguments)
         return [self._program, *arguments], directory
+
+
+def _split(command: str) -> Sequence[str]:
+    try:
+        return shlex.split(command)
+    except ValueError as error:
+        raise TracefixError(f"the simulator's command cannot be split: {error}") from error
 
 
 def _find_program(program: str) -> str:
