@@ -49,9 +49,15 @@ def leave_child():
     if child := os.fork():
         with open(os.environ["STAND_IN_CHILDREN"], "a") as file:
             print(child, file=file)
-    else:
-        hang()
-        os._exit(0)
+        return child
+    hang()
+    os._exit(0)
+
+
+def leave_group():
+    """Start a child in a process group of its own, as `timeout` does."""
+    child = leave_child()
+    os.setpgid(child, child)
 
 
 def exit_quietly():

@@ -231,8 +231,9 @@ def test_a_flood_is_not_kept_and_does_not_hide_the_result(tmp_path, stand_in):
     assert (tmp_path / "kept/simulator.log").stat().st_size < 10 << 20
 
 
-def test_children_are_ended_and_not_waited_for(traces, stand_in, children):
-    assert api.smoke(traces, stand_in("leave_child=START"), time_limit=30).ok
+@pytest.mark.parametrize("action", ["leave_child", "leave_group"])
+def test_children_are_ended_and_not_waited_for(traces, stand_in, children, action):
+    assert api.smoke(traces, stand_in(f"{action}=START"), time_limit=30).ok
     assert len(children()) == 4
     assert eventually(lambda: all(map(has_ended, children())))
 
@@ -308,3 +309,10 @@ def test_a_command_may_be_one_string_or_path(traces, stand_in):
         api.smoke(traces, "sim 'a")
     with pytest.raises(TracefixError, match="'my sim': no such program"):
         api.smoke(traces, Path("my sim"))
+
+
+@pytest.mark.parametrize("text", [b"#!/bin/sh\r\ntrue\r\n", b"true\n"])
+def test_a_script_that_cannot_start_is_explained(cli, traces, tmp_path, text):
+    (tmp_path / "sim").write_bytes(text)
+    (tmp_path / "sim").chmod(0o755)
+    assert "#! line" in cli("smoke", traces, "--", tmp_path / "sim", status=2).stderr

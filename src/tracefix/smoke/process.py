@@ -1,5 +1,6 @@
-"""Running a program in a process group of its own, under a time limit, and reading its output."""
+"""Running a program in a session of its own, under a time limit, and reading its output."""
 
+import errno
 import os
 import selectors
 import signal
@@ -7,6 +8,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from glob import glob
 from pathlib import Path
 from threading import Event
 from typing import Self
@@ -16,12 +18,12 @@ from tracefix.errors import TracefixError
 from tracefix.trace import limits
 
 _POLL_SECONDS = 0.05
-# No pipe holds more, so whatever follows comes from a child that has left the process group.
+# No pipe holds more, so whatever follows comes from a child that has left the session.
 _MAX_PIPE_BYTES = limits.MIB
 
 
 class LimitedProcess:
-    """A running program. Leaving the `with` block ends it and its whole process group."""
+    """A running program. Leaving the `with` block ends it and all that it started."""
 
     def __init__(self, arguments: list[str], directory: Path, seconds: float, stop: Event) -> None:
         """Start the program. Setting `stop`, in any thread, has the effect of the time limit."""
@@ -39,8 +41,12 @@ class LimitedProcess:
                 start_new_session=True,
             )
         except OSError as error:
+            reason = error.strerror
+            if error.errno in (errno.ENOENT, errno.ENOEXEC):
+                # The program itself was found earlier.
+                reason = f"{reason}. If it is a script, check its #! line and its line endings"
             raise TracefixError(
-                f"cannot run the simulator: {shell_word(arguments[0])}: {error.strerror}"
+                f"cannot run the simulator: {shell_word(arguments[0])}: {reason}"
             ) from error
         assert self._process.stdout is not None
         self._pipe = self._process.stdout
@@ -50,7 +56,7 @@ class LimitedProcess:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._end_group()
+        self._end_session()
         self._pipe.close()
 
     def output(self) -> Iterator[bytes]:
@@ -69,7 +75,7 @@ class LimitedProcess:
                     yield (chunk := self._read())
                     is_open = bool(chunk)
             self.status = self._process.returncode
-            self._end_group()
+            self._end_session()
             if selector.select(0):
                 yield self._read()
 
@@ -79,10 +85,28 @@ class LimitedProcess:
     def _is_time_up(self) -> bool:
         return self._stop.is_set() or time.monotonic() > self._deadline
 
-    def _end_group(self) -> None:
+    def _end_session(self) -> None:
         if not self._is_ended:
             self._is_ended = True
-            # macOS refuses the signal if only zombies are left.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            session = self._process.pid
+            _kill_group(session)
+            # `timeout`, and a shell with job control, start process groups of their own.
+            for group in _groups_in(session):
+                _kill_group(group)
             self._process.wait()
+
+
+def _kill_group(group: int) -> None:
+    # macOS refuses the signal if only zombies are left.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+
+
+def _groups_in(session: int) -> set[int]:
+    """Return the process groups of a session, or none on a system without /proc."""
+    groups = set()
+    for name in glob("[0-9]*", root_dir="/proc"):
+        with suppress(ProcessLookupError, PermissionError):
+            if os.getsid(int(name)) == session:
+                groups.add(os.getpgid(int(name)))
+    return groups
