@@ -273,6 +273,23 @@ def test_relative_paths_work_and_the_users_files_are_safe(traces, stand_in, tmp_
     assert snapshot(tmp_path) == before
 
 
+def test_an_argument_that_names_an_output_does_not_replace_it(
+    traces, stand_in, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for name in ("old run.log", "cfg/gpgpusim.config", "cfg/trace.config", "bin/settings"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("a week's work")
+    (tmp_path / "bin/run.sh").write_text(
+        'cat "$(dirname "$0")"/settings "$2" "$(dirname "$2")"/trace.config\n'
+        'echo new > "$1"\nshift 2\nexec "$@"\n'
+    )
+    before = snapshot(tmp_path)
+    command = ["sh", "-e", "bin/run.sh", "old run.log", "./cfg/gpgpusim.config", *stand_in()]
+    assert api.smoke(traces, command).ok
+    assert snapshot(tmp_path) == before
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [

@@ -1,8 +1,9 @@
 """The user's simulator command, and making it work in a scratch folder.
 
-The simulator writes files into its working directory, so it must not run in the user's. Arguments
-that name files are therefore made absolute. Configuration files name further files relative to the
-working directory, such as the interconnect's, and each run gets copies of those.
+The simulator writes files into its working directory, so it must not run in the user's. Each run
+gets copies of the files that the command names by a relative path, since any of them may be an
+output, and of those that these name in turn, such as the interconnect's. Arguments that name what
+cannot be copied, such as a folder or a script, are made absolute.
 """
 
 import os
@@ -23,6 +24,7 @@ LIST_PLACEHOLDER = "{}"
 _TRACE_OPTION = "-trace"
 # The simulator may open these by a default name, which no file mentions.
 _COMPANION_SUFFIXES = (".config", ".icnt", ".xml")
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl")
 _WORD = re.compile(rb"[^\s\"'=;\0]+")
 _MAX_COPIED_BYTES = 16 * limits.MIB
 
@@ -47,34 +49,39 @@ class SimulatorCommand:
             arguments += [_TRACE_OPTION, LIST_PLACEHOLDER]
         self._directory = Path.cwd()
         self._program = os.path.join(self._directory, _find_program(program))
-        self._arguments = list(map(self._absolute, arguments))
+        self._arguments = list(map(self._for_scratch, arguments))
         self._inputs = self._relative_inputs()
 
-    def _absolute(self, argument: str) -> str:
-        """Return an argument with any existing path in it made absolute, also after `--flag=`."""
-        flag, equals, value = argument.partition("=")
-        prefix, path = (flag + equals, value) if flag.startswith("-") else ("", argument)
-        is_path = not path.isdigit() and os.path.exists(path)
-        return prefix + os.path.join(self._directory, path) if is_path else argument
+    def _for_scratch(self, argument: str) -> str:
+        """Return an argument with any path in it made absolute, unless a copy will serve."""
+        path = _path_in(argument)
+        if path.isdigit() or not os.path.exists(path) or _is_copied(path):
+            return argument
+        return argument.removesuffix(path) + os.path.join(self._directory, path)
 
     def _relative_inputs(self) -> set[Path]:
-        """Return the files that the command's files mention by a relative path, at any depth."""
+        """Return the files that the command names by a relative path, at any depth."""
         words = [self._program, *self._arguments]
-        named = [*words, *(word.partition("=")[2] for word in words)]
+        paths = list(map(_path_in, words))
+        copied = {self._located(path) for path in paths if _is_copied(path)}
         # An argument may itself be a script, as after `sh -c`.
-        unread = [*map(os.fsencode, words), *map(_small_text, named)]
-        found: set[Path] = set()
+        unread = [*map(os.fsencode, words), *map(_small_text, paths)]
+        found = set(copied)
         while unread:
             new = set(self._mentioned_in(unread.pop())) - found
             found |= new
             unread += map(_small_text, new)
-        beside = self._directory.iterdir()
+        folders = {self._directory, *(path.parent for path in copied)}
+        beside = (path for folder in folders for path in folder.glob("*"))
         return found | {path for path in beside if path.suffix in _COMPANION_SUFFIXES}
+
+    def _located(self, path: str) -> Path:
+        return Path(os.path.normpath(self._directory / path))
 
     def _mentioned_in(self, text: bytes) -> Iterator[Path]:
         for word in map(os.fsdecode, set(_WORD.findall(text))):
             if not os.path.isabs(word) and os.path.isfile(word):
-                yield Path(os.path.normpath(self._directory / word))
+                yield self._located(word)
 
     def prepare(self, scratch: Path, kernel_list: Path) -> tuple[list[str], Path]:
         """Fill a new scratch folder, and return the arguments and the directory of a run.
@@ -103,6 +110,24 @@ def _split(command: str) -> Sequence[str]:
         return shlex.split(command)
     except ValueError as error:
         raise TracefixError(f"the simulator's command cannot be split: {error}") from error
+
+
+def _path_in(argument: str) -> str:
+    """Return the part of an argument that may be a path: all of it, or what follows `--flag=`."""
+    return argument.partition("=")[2] if argument.startswith("-") else argument
+
+
+def _is_copied(path: str) -> bool:
+    """Return whether a run can use a copy of a file, under the same relative path."""
+    if os.path.isabs(path) or not os.path.isfile(path):
+        return False
+    # A script may look for other files beside itself.
+    is_script = path.endswith(_SCRIPT_SUFFIXES) or _small_text(path).startswith(b"#!")
+    is_program = os.access(path, os.X_OK) and not _small_text(path)
+    # The scratch folder lacks the folder that a path such as `a/../b` passes through.
+    is_direct = os.path.normpath(path) == os.fspath(Path(path))
+    is_small = os.path.getsize(path) <= _MAX_COPIED_BYTES
+    return is_direct and is_small and not (is_script or is_program)
 
 
 def _find_program(program: str) -> str:
