@@ -127,3 +127,13 @@ def test_a_truncated_compressed_log_is_refused(tmp_path):
     (tmp_path / "log.gz").write_bytes(gzip.compress(TWO_KERNELS.encode())[:-20])
     with pytest.raises(TracefixError, match=r"log\.gz: the compressed log is truncated"):
         read_runs(tmp_path / "log.gz")
+
+
+@pytest.mark.parametrize(
+    "between", ["", "launching kernel command : t/kernel-{0}.traceg\nDestroy streams for kernel {0}\n"]
+)
+def test_a_fork_need_not_number_its_launches(between):
+    kernel = f"Processing kernel t/kernel-{{0}}.traceg\n{between}gpu_sim_insn = {{0}}0\n"
+    (run,) = read(kernel.format(1) + kernel.format(2) + "Processing kernel t/kernel-3.traceg\n")
+    assert states(run) == ["finished", "finished", "waiting"]
+    assert [launch.counters.get("gpu_sim_insn") for launch in run.launches] == [10, 20, None]

@@ -67,6 +67,8 @@ class LaunchTracker:
         # The kernels that have just ended. The statistics that follow are theirs.
         self._ended: list[Launch] = []
         self._has_statistics = False
+        # Whether the log says what becomes of a kernel that has been read.
+        self._reports_launches = False
 
     def read(self, line: re.Match[bytes]) -> None:
         """Note that the simulator has opened a kernel's file."""
@@ -89,14 +91,19 @@ class LaunchTracker:
 
     def launch(self, line: re.Match[bytes]) -> None:
         """Note that a kernel has started."""
-        name, uid, stream = line[1], int(line[2]), line[3]
+        self._reports_launches = True
+        # Before 2022 the line had neither the name nor the number, and no kernel was read ahead.
+        name, stream = line[1], line[3]
+        uid = int(line[2]) if line[2] else next(reversed(self._waiting), len(self.launches) + 1)
         if uid not in self._waiting:
             # The log lacks its start, so the numbering of the kernels that were read was wrong.
             if not self._waiting:
                 self._add(None)
             self._waiting[uid] = self._waiting.pop(next(iter(self._waiting)))
         launch = self._waiting.pop(uid)
-        launch.uid, launch.name, launch.state = uid, sys.intern(as_text(name)), "running"
+        launch.uid, launch.state = uid, "running"
+        if name is not None:
+            launch.name = sys.intern(as_text(name))
         if stream:
             launch.stream = int(stream)
         # A stream runs one kernel at a time, even if the log does not show where that ends.
@@ -109,6 +116,7 @@ class LaunchTracker:
 
     def destroy(self, line: re.Match[bytes]) -> None:
         """Note that the simulator has deleted a kernel, which it may never have launched."""
+        self._reports_launches = True
         uid = int(line[1])
         if self._has_statistics:
             self._ended, self._has_statistics = [], False
@@ -121,6 +129,9 @@ class LaunchTracker:
         """Note a counter's value."""
         name = sys.intern(as_text(line[1]))
         value = int(line[2]) if line[2].isdigit() else float(line[2])
+        if not self._reports_launches and len(self._waiting) == 1:
+            # The statistics are all that shows that the kernel ran.
+            self._running, self._waiting, self._ended = self._waiting, {}, []
         if not self._ended and len(self._running) == 1:
             self._finish(next(iter(self._running)))  # A fork may print nothing else about its end.
         self._has_statistics = True

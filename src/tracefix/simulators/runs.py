@@ -149,7 +149,8 @@ _LAUNCH_LINES = (
     _line(b"Header info loaded", b"", LaunchTracker.load),
     _line(
         PROGRESS_WORDS[1],
-        rb"name: (\S{0,65536}+[^\n]{0,4096}?) uid: (\d{1,9})(?: cuda_stream_id: (\d{1,20}))?",
+        rb"(?:name: (\S{0,65536}+[^\n]{0,4096}?) uid: (\d{1,9})(?: cuda_stream_id: (\d{1,20}))?"
+        rb"|command : )",
         LaunchTracker.launch,
     ),
     _line(b"Destroy streams for kernel ", rb"(\d{1,9})", LaunchTracker.destroy),
