@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from tests.support.simulator_logs import FINISHED, LIMIT, banner, launch, statistics
+from tests.support.simulator_logs import FINISHED, LIMIT, banner, launch, options, statistics
 from tracefix.errors import TracefixError
 from tracefix.simulators.runs import read_runs, runs_in
 from tracefix.trace import _scanner
@@ -137,3 +137,9 @@ def test_a_fork_need_not_number_its_launches(between):
     (run,) = read(kernel.format(1) + kernel.format(2) + "Processing kernel t/kernel-3.traceg\n")
     assert states(run) == ["finished", "finished", "waiting"]
     assert [launch.counters.get("gpu_sim_insn") for launch in run.launches] == [10, 20, None]
+
+
+def test_colour_codes_change_nothing():
+    text = TWO_KERNELS.replace(banner(), banner() + options()) + FINISHED
+    coloured = "".join(f"\x1b[1;32m{line}\x1b[0m\n" for line in text.splitlines())
+    assert read(coloured) == read(text)

@@ -16,7 +16,9 @@ MAX_PREAMBLE_BYTES = 128 << 10
 
 _LAST_OF_GPU = "-gpgpu_mem_address_mask"
 _PLACE = "in the log"
-_OPTION = re.compile(rb"(?m)^(-[A-Za-z][\w:.]{0,200}) ([^\r\n\x1b]*)[^\n]*\n")
+_OPTION = re.compile(
+    rb"(?m)^(?:\x1b\[[0-9;]{0,20}m){0,4}(-[A-Za-z][\w:.]{0,200}) ([^\r\n\x1b]*)[^\n]*\n"
+)
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 
 

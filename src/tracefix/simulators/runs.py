@@ -127,7 +127,8 @@ def _counter_line(name: str) -> _Line:
     names = re.escape(name).replace(r"\*", r"[^\s=]{0,200}")
     # A number at the very end of a log may be truncated.
     number = r"(-?(?:\d{1,20}(?:\.\d{1,20})?(?:e[-+]?\d{1,3})?|nan|inf))(?=[\s%\x1b])"
-    pattern = re.compile(rf"(?<![\w\]])({names}) {{0,80}}= {{0,80}}{number}".encode())
+    start = r"(?:(?<![\w\]])|(?<=[\d\[]m))"  # The start of a word, or the end of a colour code.
+    pattern = re.compile(rf"{start}({names}) {{0,80}}= {{0,80}}{number}".encode())
     return _Line(name.partition("*")[0].encode(), pattern, LaunchTracker.count)
 
 
