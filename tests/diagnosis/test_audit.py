@@ -54,7 +54,7 @@ def test_an_instruction_count_that_differs(traces, count, cli):
     log = banner() + simulated(traces, [COUNT, count, COUNT]) + FINISHED
     diagnosis = diagnose(log)
     assert (*outcome(diagnosis), diagnosis.kernel) == ("unknown", False, 3, 3, "kernel-2.traceg")
-    assert f"has 160 thread instructions, but {count} were simulated" in diagnosis.explanation
+    assert f"but {count} thread instructions were simulated where" in diagnosis.explanation
     cli("diagnose", "-", input=log, status=0)
     cli("diagnose", "-", "--require-complete", input=log, status=1)
 
@@ -72,6 +72,15 @@ def test_dropped_kernels(traces):
     assert (*outcome(diagnosis), diagnosis.kernel) == ("config", False, 2, 3, "kernel-3.traceg")
     assert "-gpgpu_concurrent_kernel_sm" in diagnosis.explanation
     assert [finding.rule for finding in diagnosis.findings] == ["bad-config"]
+
+
+@pytest.mark.parametrize(("window", "cause"), [(0, "config"), (8, "unknown")])
+def test_an_option_that_is_off_is_not_blamed_for_dropped_kernels(traces, window, cause):
+    log = banner("1.3") + options(concurrent_kernel_sm=0, max_concurrent_kernel=window)
+    log += read_ahead(traces) + "".join(statistics(uid, 0) for uid in (1, 2, 3))
+    diagnosis = diagnose(log + FINISHED)
+    assert outcome(diagnosis) == (cause, False, 0, 3)
+    assert "-gpgpu_concurrent_kernel_sm" not in diagnosis.explanation
 
 
 @pytest.mark.parametrize(("total", "complete"), [(3 * COUNT, True), (2 * COUNT, False)])

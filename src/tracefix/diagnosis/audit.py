@@ -38,8 +38,8 @@ class _Comparison(NamedTuple):
     def __str__(self) -> str:
         assert self.expected is not None
         return (
-            f"{self.file or 'the run'} has {self.expected.traced:,} thread instructions, "
-            f"but {self.simulated:,} were simulated"
+            f"{self.simulated:,} thread instructions were simulated where "
+            f"{self.file or 'the run'} has {self.expected.traced:,}"
         )
 
 
@@ -166,14 +166,26 @@ class Audit:
             for finding in self._checked.findings
             if finding.has(Policy.CONFIGURATION_FAULT) and _may_be_silent(finding)
         ]
-        why = (
-            f"The simulator dropped {_some_of(dropped)} without a message. It does that to kernels "
-            f"that wait for their stream under {CONCURRENT_KERNELS} 1: set the option to 0."
-        )
-        summary = f"kernels dropped by {CONCURRENT_KERNELS}"
+        fact = f"The simulator dropped {_some_of(dropped)} without a message."
+        if self._has_concurrent_kernels():
+            cause: DiagnosisCause = "config"
+            summary = f"kernels dropped by {CONCURRENT_KERNELS}"
+            why = (
+                f"It does that to kernels that wait for their stream under {CONCURRENT_KERNELS} 1: "
+                "set the option to 0."
+            )
+        elif found := errors(self._checked.findings, Policy.CONFIGURATION_FAULT):
+            cause, summary, why = "config", found[0].rule, "Change what the finding names."
+        else:
+            return None
         return self._result(
-            "config", summary, False, self._progress(), why, kernel=dropped[0], findings=found
+            cause, summary, False, self._progress(), fact, why, kernel=dropped[0], findings=found
         )
+
+    def _has_concurrent_kernels(self) -> bool:
+        """Return whether the option for that was on, or else whether the log behaves so."""
+        value = self._run.options.get(CONCURRENT_KERNELS)
+        return value != "0" if value else bool(self._finished)
 
     def _stopped_early(self) -> Diagnosis | None:
         if self._run.ending != "limit" or len(self._finished) == self._listed_count:
