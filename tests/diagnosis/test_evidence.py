@@ -165,3 +165,23 @@ def test_deleted_waits_are_never_cleared(tmp_path):
         diagnosis = diagnose(log)
         assert diagnosis.cause == "unknown"
         assert "tracefix process" in diagnosis.explanation
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "python: error while loading shared libraries: libffi.so.7\n",
+        "tee: plot.csv: No space left on device\n",
+        "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-01-01 DUE TO TIME LIMIT ***\n",
+        "sh: 1: Syntax error: end of file unexpected\n",
+    ],
+)
+@pytest.mark.parametrize("start", ["", banner()])
+def test_another_message_does_not_explain_the_simulators_assertion(start, other):
+    assertion = "accel-sim.out: shader.cc:9: void f(): Assertion `unheard_of' failed.\n"
+    assert diagnose(start + assertion + other).cause == "unknown"
+
+
+def test_a_banner_that_is_broken_up_is_not_taken_for_ptx_mode():
+    log = banner().replace("Accel-Sim [build", "Accel-Sim\n[build") + "Segmentation fault\n"
+    assert diagnose(log).trace_fault is None

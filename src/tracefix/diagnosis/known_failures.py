@@ -26,11 +26,14 @@ def _in_any_log(_log: Log) -> bool:
 
 
 def _in_ptx_mode(log: Log) -> bool:
-    return log.says(".ptx") and not log.kernel_path
+    # Accel-Sim's own list of options mentions ".ptx" too.
+    return log.says(".ptx") and not (log.has_simulator_output or log.kernel_path)
 
 
 def _before_any_kernel(log: Log) -> bool:
-    return log.program == "simulator" and not log.kernel_path
+    # A job's stderr, or the end of its stdout, names no file even if kernels have run.
+    has_run = log.kernel_path or log.launch or log.run.reports
+    return log.program == "simulator" and not has_run and _has_not_failed_by_itself(log)
 
 
 def _under_the_tracer(log: Log) -> bool:
@@ -46,9 +49,15 @@ def _has_no_other_message(log: Log) -> bool:
     return log.program is not None and _simulator_is_silent(log)
 
 
+def _has_not_failed_by_itself(log: Log) -> bool:
+    """Return whether the log has no failure of the simulator, not even an unknown assertion."""
+    is_asserted = log.program == "simulator" and log.says("Assertion `")
+    return _has_no_other_message(log) and not is_asserted
+
+
 def _one_of_ours_was_killed(log: Log) -> bool:
     commands = re.findall(_KILLED, log.text)
-    return _has_no_other_message(log) and any(_is_ours(command, log) for command in commands)
+    return _has_not_failed_by_itself(log) and any(_is_ours(command, log) for command in commands)
 
 
 def _is_ours(command: str, log: Log) -> bool:
@@ -260,7 +269,7 @@ _FROM_OUTSIDE = (
             "exceeded hard wallclock time",
         ),
         "The job was ended at its time limit. Give it more time, or less work.",
-        _has_no_other_message,
+        _has_not_failed_by_itself,
         may_follow_a_hang=True,
     ),
     KnownFailure(
@@ -276,7 +285,7 @@ _FROM_OUTSIDE = (
             "TERM_MEMLIMIT",
         ),
         f"The process ran out of memory. {_USE_LESS_MEMORY}",
-        _has_no_other_message,
+        _has_not_failed_by_itself,
         (TruncatedKernel, NotGrouped),
     ),
     KnownFailure(
@@ -284,7 +293,7 @@ _FROM_OUTSIDE = (
         "environment",
         ("CANCELLED AT", "TERM_OWNER", "TERM_ADMIN", "TERM_PREEMPT"),
         "The scheduler cancelled the job, on request or because it lost its node. Run it again.",
-        _has_no_other_message,
+        _has_not_failed_by_itself,
         may_follow_a_hang=True,
     ),
     KnownFailure(
@@ -301,7 +310,7 @@ _FROM_OUTSIDE = (
         "environment",
         ("No space left on device", "Disk quota exceeded"),
         "The disk or the quota is full, so output was lost. Free some space, and run it again.",
-        _has_no_other_message,
+        _has_not_failed_by_itself,
         _LEFT_BY_TRACER,
     ),
 )

@@ -100,7 +100,8 @@ class Log:
     def has_simulator_output(self) -> bool:
         """Whether Accel-Sim's front end has certainly started."""
         run = self.run
-        return bool(run.build is not None or run.launches or KERNEL_LIST in run.options)
+        is_parsed = run.build is not None or run.launches or KERNEL_LIST in run.options
+        return bool(is_parsed) or self.says("Accel-Sim [build")
 
     @property
     def has_tracer_output(self) -> bool:
