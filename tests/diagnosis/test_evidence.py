@@ -185,3 +185,7 @@ def test_another_message_does_not_explain_the_simulators_assertion(start, other)
 def test_a_banner_that_is_broken_up_is_not_taken_for_ptx_mode():
     log = banner().replace("Accel-Sim [build", "Accel-Sim\n[build") + "Segmentation fault\n"
     assert diagnose(log).trace_fault is None
+
+
+def test_an_assertion_is_quoted_without_the_unfinished_line_before_it():
+    assert diagnose(banner() + "-trace   ./tra" + LANES_LEFT).failure == LANES_LEFT.strip()

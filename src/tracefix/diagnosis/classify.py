@@ -199,7 +199,8 @@ class Diagnoser:
         fact = "nothing that was found is known to give this message."
         if not line:
             fact = (
-                "the log stops without a message, as after a crash or while a run is still going."
+                "the log stops without a message, as after a crash or while a run is still going. "
+                "If the simulator's stderr went to another file, give that too."
             )
         state = self._state_of_trace()
         if self._has_stopped_at_start_up and not message:

@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from typing import BinaryIO, Literal
+from typing import Literal
 
-from tracefix.simulators.log_files import log_chunks
 from tracefix.simulators.logged_options import KERNEL_LIST
 from tracefix.simulators.logged_release import release_of_commit
 from tracefix.simulators.runs import Run, runs_in
@@ -48,6 +47,12 @@ def _without_spaces(text: str) -> str:
     """Return text with plain quotes and no white space, so that line wrapping does not matter."""
     flat = "".join(text.split())
     return flat.replace("`", "'").replace("\u2018", "'").replace("\u2019", "'")
+
+
+def _quoted(line: str) -> str:
+    """Return the end of a line, without the buffered stdout that an assertion may have cut short."""
+    start = line.rfind("accel-sim.out: ") if "Assertion `" in line else 0
+    return line[max(start, 0) :].strip()[-_MAX_QUOTED:]
 
 
 class Log:
@@ -179,7 +184,7 @@ class Log:
             if not is_error(end) or is_naming(line):
                 continue
             if not re.search(_FROM_SHELL, end):
-                return end[-_MAX_QUOTED:]
+                return _quoted(end)
             from_shell = from_shell or end[-_MAX_QUOTED:]
         return from_shell
 
@@ -192,14 +197,9 @@ class Log:
         """Return the line that has a message, or the message itself if it is wrapped."""
         wanted = _without_spaces(message)
         lines = (line for line in self.text.splitlines() if wanted in _without_spaces(line))
-        return next(lines, message).strip()[-_MAX_QUOTED:]
+        return _quoted(next(lines, message))
 
 
 def read_log(chunks: Iterable[bytes]) -> Log:
     """Read the last run in a log of any size."""
     return Log(runs_in(chunks)[-1])
-
-
-def read_log_file(file: BinaryIO) -> Log:
-    """Read the last run from a file that is open for reading bytes."""
-    return read_log(log_chunks(file))
