@@ -189,3 +189,9 @@ def test_a_banner_that_is_broken_up_is_not_taken_for_ptx_mode():
 
 def test_an_assertion_is_quoted_without_the_unfinished_line_before_it():
     assert diagnose(banner() + "-trace   ./tra" + LANES_LEFT).failure == LANES_LEFT.strip()
+
+
+def test_a_malformed_opcode_explains_an_undefined_instruction(tmp_path):
+    path = folder(tmp_path / "t", one_warp(["0000 ffffffff 1 R1 2 FADD R2 R3 0", *VALID_WARP]))
+    said = """accel-sim.out: a.cc:209: Assertion `0 && "undefined instruction"' failed.\n"""
+    assert blamed(diagnose(run(path, 1, said, "1.3"))) == ("trace", ["bad-instruction"])

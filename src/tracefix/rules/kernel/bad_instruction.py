@@ -84,6 +84,7 @@ class BadInstruction(BuiltInRule):
                 messages.TOO_MANY_SOURCES,
                 messages.TOO_MANY_DESTINATIONS,
                 messages.SEGFAULT,
+                messages.UNDEFINED_INSTRUCTION[1],
                 otherwise=WRONG_RESULTS,
             ),
         ),
