@@ -64,6 +64,10 @@ def exit_quietly():
     sys.exit(0)
 
 
+def complain():
+    print("this fork has no FP64 units", flush=True)
+
+
 def exit_3():
     sys.exit(3)
 

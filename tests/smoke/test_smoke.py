@@ -333,3 +333,15 @@ def test_a_script_that_cannot_start_is_explained(cli, traces, tmp_path, text):
     (tmp_path / "sim").write_bytes(text)
     (tmp_path / "sim").chmod(0o755)
     assert "#! line" in cli("smoke", traces, "--", tmp_path / "sim", status=2).stderr
+
+
+@pytest.mark.parametrize("ending", ["exit_3", "crash"])
+def test_a_message_that_does_not_look_like_an_error_is_quoted(traces, stand_in, ending):
+    part = api.smoke(traces, stand_in("complain=DADD", f"{ending}=DADD")).parts[0]
+    assert 'Its last line was "this fork has no FP64 units".' in part.explanation
+
+
+def test_a_run_without_instruction_counts_is_not_tested(traces, stand_in):
+    result = api.smoke(traces, ["sh", "-c", '"$@" | grep -v sim_insn', "sh", *stand_in()])
+    assert result.status == "not tested"
+    assert "printed no gpu_sim_insn" in result.parts[0].failure

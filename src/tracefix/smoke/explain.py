@@ -19,6 +19,9 @@ from tracefix.trace.files import as_text
 from tracefix.trace.folder import Folder
 
 _MAX_QUOTED = 300
+_CHECK_COMMAND = (
+    "Check that the command starts Accel-Sim, and does not filter its output or send it to a file."
+)
 _NOT_THE_TRACES = (
     "The kernel is tracefix's own and only exits, so the fault is in the command, the "
     "configuration or the simulator, and not in the traces."
@@ -34,6 +37,16 @@ def quote(outcome: Outcome) -> str | None:
     if log.says(undefined := messages.UNDEFINED_INSTRUCTION[0]):
         return log.line_with(undefined)
     return log.last_error
+
+
+def _last_words(outcome: Outcome) -> str:
+    """Return a sentence with the end of a log that has no line which looks like an error."""
+    log = outcome.log
+    if log is None or log.has_ended or quote(outcome) not in (None, outcome.signal_name):
+        return ""
+    text = log.text.strip().removesuffix(outcome.signal_name or "").strip()
+    line = text.rpartition("\n")[2].replace(f"{outcome.part.folder}/", "")[-_MAX_QUOTED:]
+    return f'Its last line was "{line}".' if line else "It printed nothing."
 
 
 def signature(outcome: Outcome) -> str:
@@ -66,19 +79,23 @@ class Explainer:
         assert outcome.log is not None
         if part.kind == "trivial":
             result.cause, why = self._blame_command(outcome.log, part)
-            result.explanation = f"{fact} {_NOT_THE_TRACES} {why}".strip()
+            sentences = fact, _last_words(outcome), _NOT_THE_TRACES, why
+            result.explanation = " ".join(filter(None, sentences))
             return result
         diagnosis = self._diagnose(outcome.log, part, kernel)
         result.cause, why = diagnosis.cause, diagnosis.explanation
         result.findings = diagnosis.findings
         if diagnosis.cause in ("none", "unknown"):
-            result.cause, why = "unknown", "No rule is known to explain that."
+            result.cause = "unknown"
+            why = f"No rule is known to explain that. {_last_words(outcome)}".strip()
             if result.findings:
                 why += " The findings may be related."
         result.explanation = f"{fact} {why}" if quote(outcome) else why
         return result
 
     def _advice_on_untested(self, outcome: Outcome) -> str:
+        if outcome.part.kind == "trivial" and not outcome.is_limited:
+            return _CHECK_COMMAND
         if not outcome.is_limited:
             return f"Run `tracefix check {shell_word(self._folder.target)}` to see what is wrong."
         return "Raise the limit to test this part. If it never ends, the simulator hangs on it."
@@ -90,9 +107,7 @@ class Explainer:
     def _blame_command(self, log: Log, part: Part) -> tuple[str, str]:
         """Return the cause of a failure of the trivial kernel, and what is known about it."""
         if log.run.build is None and not log.run.launches:
-            last_line = log.text.strip().rpartition("\n")[2][-_MAX_QUOTED:]
-            said = f'Its last line was "{last_line}".' if last_line else "It printed nothing."
-            return "environment", f"{said} Check that the command starts Accel-Sim."
+            return "environment", _CHECK_COMMAND
         diagnosis = self._diagnose_sample(log, part)
         if diagnosis.cause in ("none", "unknown", "trace"):
             # Before it opens a kernel, the simulator has read nothing but its options.

@@ -37,6 +37,8 @@ class Outcome(NamedTuple):
     unsimulated: str | None = None
     # Whether the time limit or a `-gpgpu_max_*` option ended the run.
     is_limited: bool = False
+    # The description of the signal that ended the run, which is also the log's last line.
+    signal_name: str | None = None
 
 
 class Simulator:
@@ -62,11 +64,13 @@ class Simulator:
         if process.status is None:
             problem = f"did not end within the time limit of {self.time_limit:g} s"
             return Outcome(part, "not tested", problem, is_limited=True)
-        if process.status < 0:
+        signal_name = signal.strsignal(-process.status) if process.status < 0 else None
+        if signal_name:
             # A shell would add this line, and the diagnosis goes by it.
             with open(part.log_path, "ab") as file:
-                file.write(f"\n{signal.strsignal(-process.status)}\n".encode())
-        return _audit(part, Log(read_runs(part.log_path)[-1]), process.status)
+                file.write(f"\n{signal_name}\n".encode())
+        outcome = _audit(part, Log(read_runs(part.log_path)[-1]), process.status)
+        return outcome._replace(signal_name=signal_name)
 
 
 def _write_log(chunks: Iterable[bytes], path: Path) -> None:
@@ -105,6 +109,9 @@ def _audit(part: Part, log: Log, exit_status: int) -> Outcome:
     expected = _expected_count(part)
     if expected is None:
         problem = "ran, but tracefix cannot read the kernel to compare the instruction counts"
+        return failed._replace(status="not tested", problem=problem)
+    if run.counters.keys().isdisjoint((INSTRUCTIONS, TOTAL_INSTRUCTIONS)):
+        problem = f"ran, but printed no {INSTRUCTIONS} to compare with the trace"
         return failed._replace(status="not tested", problem=problem)
     count = run.counters.get(TOTAL_INSTRUCTIONS)
     if count is None:
