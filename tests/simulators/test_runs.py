@@ -130,7 +130,8 @@ def test_a_truncated_compressed_log_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "between", ["", "launching kernel command : t/kernel-{0}.traceg\nDestroy streams for kernel {0}\n"]
+    "between",
+    ["", "launching kernel command : t/kernel-{0}.traceg\nDestroy streams for kernel {0}\n"],
 )
 def test_a_fork_need_not_number_its_launches(between):
     kernel = f"Processing kernel t/kernel-{{0}}.traceg\n{between}gpu_sim_insn = {{0}}0\n"
