@@ -345,3 +345,7 @@ def test_a_run_without_instruction_counts_is_not_tested(traces, stand_in):
     result = api.smoke(traces, ["sh", "-c", '"$@" | grep -v sim_insn', "sh", *stand_in()])
     assert result.status == "not tested"
     assert "printed no gpu_sim_insn" in result.parts[0].failure
+
+
+def test_kernels_in_the_middle_of_a_flood_are_counted(traces, stand_in):
+    assert api.smoke(traces, stand_in("flood=empty_kernel")).ok

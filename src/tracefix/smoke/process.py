@@ -59,6 +59,11 @@ class LimitedProcess:
         self._end_session()
         self._pipe.close()
 
+    @property
+    def signal_name(self) -> str | None:
+        """The description of the signal that ended the program before its time was up, if any."""
+        return signal.strsignal(-self.status) if self.status and self.status < 0 else None
+
     def output(self) -> Iterator[bytes]:
         """Yield stdout and stderr as they come, until the program ends or its time is up.
 

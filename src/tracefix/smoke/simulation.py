@@ -3,7 +3,7 @@
 import os
 import shutil
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from threading import Event
 from typing import Literal, NamedTuple
@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from tracefix.display import plural
 from tracefix.simulators.instruction_counts import ExpectedCount, expected_count
 from tracefix.simulators.logs import Log
-from tracefix.simulators.runs import INSTRUCTIONS, TOTAL_INSTRUCTIONS, read_runs
+from tracefix.simulators.runs import INSTRUCTIONS, TOTAL_INSTRUCTIONS, runs_in
 from tracefix.smoke.command import SimulatorCommand
 from tracefix.smoke.parts import Part
 from tracefix.smoke.process import LimitedProcess
@@ -59,22 +59,23 @@ class Simulator:
         scratch = part.folder.with_suffix(".run")
         arguments, directory = self._command.prepare(scratch, part.folder / names.MAIN_LIST)
         with LimitedProcess(arguments, directory, self.time_limit, self._stop) as process:
-            _write_log(process.output(), part.log_path)
+            run = runs_in(_saving(_as_in_a_shell(process), part.log_path))[-1]
         shutil.rmtree(scratch, ignore_errors=True)
         if process.status is None:
             problem = f"did not end within the time limit of {self.time_limit:g} s"
             return Outcome(part, "not tested", problem, is_limited=True)
-        signal_name = signal.strsignal(-process.status) if process.status < 0 else None
-        if signal_name:
-            # A shell would add this line, and the diagnosis goes by it.
-            with open(part.log_path, "ab") as file:
-                file.write(f"\n{signal_name}\n".encode())
-        outcome = _audit(part, Log(read_runs(part.log_path)[-1]), process.status)
-        return outcome._replace(signal_name=signal_name)
+        return _audit(part, Log(run), process.status)._replace(signal_name=process.signal_name)
 
 
-def _write_log(chunks: Iterable[bytes], path: Path) -> None:
-    """Write a log without its middle, if it is long, so that a flood cannot fill the disk."""
+def _as_in_a_shell(process: LimitedProcess) -> Iterator[bytes]:
+    """Yield the output, and then the name of a fatal signal, which the diagnosis goes by."""
+    yield from process.output()
+    if process.signal_name:
+        yield f"\n{process.signal_name}\n".encode()
+
+
+def _saving(chunks: Iterable[bytes], path: Path) -> Iterator[bytes]:
+    """Yield all of a log, and save it without its middle, so that a flood cannot fill the disk."""
     tail = bytearray()
     with open(path, "wb") as file:
         for chunk in chunks:
@@ -83,6 +84,7 @@ def _write_log(chunks: Iterable[bytes], path: Path) -> None:
             else:
                 tail += chunk
                 del tail[:-_KEPT_LOG_BYTES]
+            yield chunk
         file.write(tail)
 
 
