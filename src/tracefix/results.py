@@ -347,8 +347,8 @@ class Diagnosis:
     runs: "list[Diagnosis]" = field(default_factory=list)
 
 
-def distinct_findings(runs: list[Diagnosis]) -> list[Finding]:
-    """Return the findings of some runs, and only once if the runs share a trace by links."""
+def distinct_findings(runs: "list[Diagnosis] | list[SmokePart]") -> list[Finding]:
+    """Return the findings of some runs, and only once if the runs share a trace, even by links."""
     distinct: dict[tuple[str, str, str], Finding] = {}
     for finding in (finding for run in runs for finding in run.findings):
         distinct.setdefault(

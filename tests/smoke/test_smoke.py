@@ -349,3 +349,11 @@ def test_a_run_without_instruction_counts_is_not_tested(traces, stand_in):
 
 def test_kernels_in_the_middle_of_a_flood_are_counted(traces, stand_in):
     assert api.smoke(traces, stand_in("flood=empty_kernel")).ok
+
+
+def test_a_finding_that_several_parts_share_is_reported_once(run, tmp_path, stand_in):
+    warps = [[VALID_WARP, POST_EXIT_WARP], [RARE_WARP, VALID_WARP]]
+    path = folder(tmp_path / "t", kernel(warps))
+    result = run(path, stand_in("active-after-exit=vecAdd"), status=1)
+    assert [part["status"] for part in result["parts"]].count("failed") == 2
+    assert [finding["rule"] for finding in result["findings"]] == ["post-exit"]

@@ -18,6 +18,7 @@ from tracefix.results import (
     Smoke,
     Stats,
     Undone,
+    distinct_findings,
 )
 
 SCHEMA = 1
@@ -185,7 +186,7 @@ def render_smoke(smoke: Smoke) -> Iterator[str]:
         _fields(smoke, ("ok", "status", "kernels")) | first,
         parts=parts,
         notices=smoke.notices,
-        findings=_findings(finding for part in smoke.parts for finding in part.findings),
+        findings=_findings(distinct_findings(smoke.parts)),
     )
 
 

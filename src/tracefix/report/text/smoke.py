@@ -8,7 +8,7 @@ from click import style
 from tracefix.display import plural, printable
 from tracefix.report.text.findings import ReadExcerpt, render_findings
 from tracefix.report.text.layout import MAX_LISTED, SEE_JSON, field, list_field, notice_lines
-from tracefix.results import Smoke, SmokePart
+from tracefix.results import Smoke, SmokePart, distinct_findings
 
 _COLOURS = {"passed": "green", "failed": "red", "not tested": "yellow"}
 _LIMITS = (
@@ -45,7 +45,7 @@ def _entry(group: list[SmokePart], read_excerpt: ReadExcerpt, width: int) -> Ite
     yield from list_field("also", map(_name, others[:MAX_LISTED]), width)
     if len(others) > MAX_LISTED:
         yield from field("", f"and {len(others) - MAX_LISTED:,} more {SEE_JSON}", width)
-    if findings := [finding for part in group for finding in part.findings]:
+    if findings := distinct_findings(group):
         yield ""
         yield from render_findings(findings, read_excerpt, width, end_with_gap=False)
 
