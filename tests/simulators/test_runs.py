@@ -144,3 +144,4 @@ def test_colour_codes_change_nothing():
     text = TWO_KERNELS.replace(banner(), banner() + options()) + FINISHED
     coloured = "".join(f"\x1b[1;32m{line}\x1b[0m\n" for line in text.splitlines())
     assert read(coloured) == read(text)
+    assert read("\x1b[31mLast 10 line of runs/app.o7\x1b[0m\n")[0].job_file == "runs/app.o7"

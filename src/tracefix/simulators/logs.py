@@ -50,7 +50,7 @@ def _without_spaces(text: str) -> str:
 
 
 def _quoted(line: str) -> str:
-    """Return the end of a line, without the buffered stdout that an assertion may have cut short."""
+    """Return the end of a line, without any unfinished stdout before an assertion."""
     start = line.rfind("accel-sim.out: ") if "Assertion `" in line else 0
     return line[max(start, 0) :].strip()[-_MAX_QUOTED:]
 

@@ -134,7 +134,7 @@ def _counter_line(name: str) -> _Line:
 
 _BANNER = _line(b"Accel-Sim [build", rb" ?([^\]\n]{0,200})")
 # The job monitor prints the end of each failed job's output, last line first, then its stderr.
-_EXCERPT = re.compile(rb" lines? of\s{1,80}(\S{1,4096})")
+_EXCERPT = re.compile(rb" lines? of\s{1,80}([^\s\x1b]{1,4096})")
 _EXCERPT_TITLE = re.compile(rb"Last \d{1,9}\Z")
 _READING = _line(PROGRESS_WORDS[0], rb"([^\r\n\x1b]{1,4096})", LaunchTracker.read)
 _LIMIT = _line(b"break due to reaching the maximum", b"", LaunchTracker.stop)
