@@ -195,3 +195,11 @@ def test_a_malformed_opcode_explains_an_undefined_instruction(tmp_path):
     path = folder(tmp_path / "t", one_warp(["0000 ffffffff 1 R1 2 FADD R2 R3 0", *VALID_WARP]))
     said = """accel-sim.out: a.cc:209: Assertion `0 && "undefined instruction"' failed.\n"""
     assert blamed(diagnose(run(path, 1, said, "1.3"))) == ("trace", ["bad-instruction"])
+
+
+def test_a_path_that_the_simulator_was_not_given_is_not_blamed(tmp_path):
+    path = folder(tmp_path / "run (2)" / "traces", VALID)
+    finished = run("./traces", 1, statistics(1, 160) + FINISHED, "1.3")
+    assert diagnose(finished, path).complete
+    failed = run("./traces", 1, "unsupported binary version: 70\n", "1.3")
+    assert blamed(diagnose(failed, path)) == ("unknown", [])

@@ -14,6 +14,7 @@ from tracefix.config.settings import BUILT_IN_ONLY, Settings
 from tracefix.diagnosis.jobs import GPU_CONFIG
 from tracefix.diagnosis.locate import Candidates
 from tracefix.diagnosis.trace_checks import Checked, Request, TraceChecks
+from tracefix.display import shell_word
 from tracefix.errors import TracefixError
 from tracefix.results import Diagnosis, DiagnosisCause
 from tracefix.rules.policy import Policy
@@ -94,7 +95,12 @@ class Evidence:
     def checked(self, release: str | None) -> Checked:
         """Return what a check for a release finds, which is nothing if there are no traces."""
         requests = self.requests([release])
-        return self._checks.checked(requests[0]) if requests else Checked([], {})
+        checked = self._checks.checked(requests[0]) if requests else Checked([], {})
+        # The run may have reached its traces by another path than ours, such as `./traces`.
+        if (logged := self.log.kernel_path) and shell_word(logged) == logged:
+            kept = [each for each in checked.findings if not each.has(Policy.NEEDS_UNSAFE_PATH)]
+            return checked._replace(findings=kept)
+        return checked
 
     @property
     def likely_release(self) -> str:

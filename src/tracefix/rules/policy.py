@@ -72,3 +72,5 @@ class Policy(Flag):
     SIMULATOR_FAULT = auto()
     # A release either stops at the fault or is not affected, so a finished run is correct.
     HARMLESS_IF_FINISHED = auto()
+    # It cannot have affected a run that was given a path without shell characters.
+    NEEDS_UNSAFE_PATH = auto()

@@ -3,6 +3,7 @@ from collections.abc import Iterable
 
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, fails, harmless
@@ -36,6 +37,7 @@ class UnsafeName(BuiltInRule):
             ),
         ),
     )
+    policy = Policy.HARMLESS_IF_FINISHED | Policy.NEEDS_UNSAFE_PATH
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         for entry in listing.kernels:
