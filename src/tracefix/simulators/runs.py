@@ -127,13 +127,14 @@ def _counter_line(name: str) -> _Line:
     names = re.escape(name).replace(r"\*", r"[^\s=]{0,200}")
     # A number at the very end of a log may be truncated.
     number = r"(-?(?:\d{1,20}(?:\.\d{1,20})?(?:e[-+]?\d{1,3})?|nan|inf))(?=[\s%\x1b])"
-    pattern = re.compile(rf"(?<![\w\]])({names}) {{0,80}}= {{0,80}}{number}".encode())
+    start = r"(?:(?<![\w\]])|(?<=[\d\[]m))"  # The start of a word, or the end of a colour code.
+    pattern = re.compile(rf"{start}({names}) {{0,80}}= {{0,80}}{number}".encode())
     return _Line(name.partition("*")[0].encode(), pattern, LaunchTracker.count)
 
 
 _BANNER = _line(b"Accel-Sim [build", rb" ?([^\]\n]{0,200})")
 # The job monitor prints the end of each failed job's output, last line first, then its stderr.
-_EXCERPT = re.compile(rb" lines? of\s{1,80}(\S{1,4096})")
+_EXCERPT = re.compile(rb" lines? of\s{1,80}([^\s\x1b]{1,4096})")
 _EXCERPT_TITLE = re.compile(rb"Last \d{1,9}\Z")
 _READING = _line(PROGRESS_WORDS[0], rb"([^\r\n\x1b]{1,4096})", LaunchTracker.read)
 _LIMIT = _line(b"break due to reaching the maximum", b"", LaunchTracker.stop)
@@ -149,7 +150,8 @@ _LAUNCH_LINES = (
     _line(b"Header info loaded", b"", LaunchTracker.load),
     _line(
         PROGRESS_WORDS[1],
-        rb"name: (\S{0,65536}+[^\n]{0,4096}?) uid: (\d{1,9})(?: cuda_stream_id: (\d{1,20}))?",
+        rb"(?:name: (\S{0,65536}+[^\n]{0,4096}?) uid: (\d{1,9})(?: cuda_stream_id: (\d{1,20}))?"
+        rb"|command : )",
         LaunchTracker.launch,
     ),
     _line(b"Destroy streams for kernel ", rb"(\d{1,9})", LaunchTracker.destroy),
