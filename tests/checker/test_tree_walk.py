@@ -70,7 +70,8 @@ def test_a_parent_that_cannot_be_searched(mode, command, as_user):
     folder(as_user.top / "good", VALID)
     folder(as_user.top / "closed/traces", VALID).parent.chmod(mode)
     status, output = as_user(command, ".")
-    assert (status, "Permission denied" in output, "good: ok" in output) == (1, True, True)
+    assert (status, "Permission denied" in output) == (1, True)
+    assert [row.split()[0] for row in output.splitlines() if row.endswith(" good")] == ["ok"]
 
 
 def test_the_benchmark_data_is_not_searched(tree, tmp_path):

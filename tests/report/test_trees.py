@@ -73,3 +73,8 @@ def test_exclude_applies_to_a_path_that_was_given(tree):
 
 def test_excluding_everything_is_not_ok(cli, tree):
     assert "leaves no trace folder" in cli("check", tree, "--exclude", "traces", status=2).stderr
+
+
+def test_a_notice_in_a_tree_names_its_folder(tree):
+    notices = api.repair(tree, substitute="FNEW=FADD", dry_run=True).report.notices
+    assert notices[1].startswith("hw_run/bfs/traces: --substitute FNEW=FADD changed no line")

@@ -160,7 +160,9 @@ def test_shape_facts(line, field, value):
 def test_the_stub_lists_the_fields_of_each_tuple():
     stub = Path(summaries.__file__).with_name("_scanner.pyi").read_text()
     records = re.findall(r"(\w+_FIELDS): .*\n_\w+: TypeAlias = tuple\[\n((?:    .*\n)+)", stub)
-    exported = {name for name in dir(_scanner) if re.fullmatch("(?!SHAPE_|EVENT_F).*_FIELDS", name)}
+    # The others cross as packed bytes or as columns.
+    of_tuples = "(?!SHAPE_|EVENT_F|COLUMN_).*_FIELDS"
+    exported = {name for name in dir(_scanner) if re.fullmatch(of_tuples, name)}
     assert {name for name, _ in records} == exported
     for name, lines in records:
         assert tuple(re.findall(r"# (\w+)", lines)) == getattr(_scanner, name)

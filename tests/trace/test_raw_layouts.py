@@ -191,7 +191,7 @@ def test_a_line_with_no_place_is_reported_and_left_out_only_by_salvage(raw, ids,
     result = api.process(folder)
     assert [(f.rule, f.line) for f in result.report.findings] == [(rule, text.count(b"\n") + 1)]
     assert not (folder / "kernel-1.traceg").exists()
-    assert grouped(folder, salvage=True) == traces.kernel(BLOCKS, **HOPPER)
+    assert traces.without_marks(grouped(folder, salvage=True)) == traces.kernel(BLOCKS, **HOPPER)
 
 
 @pytest.mark.parametrize("layout", ["1.2", "6"])

@@ -120,7 +120,7 @@ class FolderRepair:
             return
         for old, new in self.options.substitute:
             if substitution_action(old, new).what not in templates:
-                yield f"--substitute {old}={new} changed no line in {folder.target}"
+                yield f"--substitute {old}={new} changed no line"
 
 
 def _what_is_left(

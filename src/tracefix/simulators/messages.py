@@ -18,6 +18,7 @@ UNSUPPORTED_VERSION = "unsupported binary version"
 UNSUPPORTED_ADDRESS_MODE = "Unsupported address mode"
 CORRUPT_XZ = "Compressed data is corrupt"
 BLOCK_TOO_LARGE = "Shader kernel CTA (block) size is too large"
+SHARED_MEMORY_OVER_CACHE = "total_shmem <= shmem_opt_list.back()"
 TOO_FEW_RESOURCES = "Kernel requires more resources than shader has"
 UNDEFINED_INSTRUCTION = ("ERROR:  undefined instruction", assertion('0 && "undefined instruction"'))
 LANE_NOT_ACTIVE = assertion("m_active_threads.test(lane)")

@@ -64,7 +64,8 @@ class Destination:
 
     def add_notices(self, notices: Iterable[str]) -> None:
         """Add notices to the result's report."""
-        self.result.report.notices += notices
+        prefix = f"{self.path}: " if self.is_in_tree else ""
+        self.result.report.notices += (prefix + notice for notice in notices)
 
     def commit(self, files: Iterable[Staged]) -> None:
         """Put staged files in place, through the transaction."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from tracefix.errors import TracefixError
@@ -82,19 +82,20 @@ class OutputPlan:
 
     def _run_in_place(self, folder: Folder, job: FolderJob, result: Result) -> None:
         place = str(folder.path)
+        destination = partial(Destination, folder.path, result, is_in_tree=not self.is_one_folder)
         if self.dry_run:
-            job(folder, Destination(folder.path, result, None))
+            job(folder, destination(None))
         elif not is_below(place, self.root):
             refusal = (
                 f"{place} is a link out of {self.root}, and tracefix does not write through it. "
                 "Name that folder itself, or use -o DIR"
             )
-            job(folder, Destination(folder.path, result, None, refusal=refusal))
+            job(folder, destination(None, refusal=refusal))
         else:
             written_before = len(result.written)
             with self._begin(place, Run(self.command, self.run_id), self.backup) as transaction:
                 refusal = transaction.refusal
-                job(_rescan(folder), Destination(folder.path, result, transaction, refusal=refusal))
+                job(_rescan(folder), destination(transaction, refusal=refusal))
             if len(result.written) > written_before and transaction.is_undoable:
                 result.undoable.append(place)
 
@@ -107,7 +108,10 @@ class OutputPlan:
                 is_copy = os.path.realpath(path) != os.path.realpath(folder.path)
                 if is_copy and is_new:
                     self._claim(path)
-                job(_rescan(folder), Destination(path, result, transaction, prefix, is_copy))
+                destination = Destination(
+                    path, result, transaction, prefix, is_copy, is_in_tree=not self.is_one_folder
+                )
+                job(_rescan(folder), destination)
 
     def _transaction(
         self, output: str, folders: list[Folder]

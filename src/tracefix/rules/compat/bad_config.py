@@ -92,7 +92,7 @@ class BadConfig(BuiltInRule):
         ),
         Cause(
             "shared-memory-option",
-            fails(ALL_RELEASES, "total_shmem <= shmem_opt_list.back()"),
+            fails(ALL_RELEASES, messages.SHARED_MEMORY_OVER_CACHE),
         ),
         Cause(
             "no-l1-cache",

@@ -65,7 +65,10 @@ class ImplausibleHeader(BuiltInRule):
         Cause(
             "unset-resources",
             may_fail(
-                ALL_RELEASES, messages.TOO_FEW_RESOURCES, otherwise="runs with the wrong occupancy"
+                ALL_RELEASES,
+                messages.TOO_FEW_RESOURCES,
+                messages.SHARED_MEMORY_OVER_CACHE,
+                otherwise="runs with the wrong occupancy",
             ),
         ),
     )
