@@ -32,6 +32,8 @@ class Destination:
     refusal: str = ""
     # Given the name and content of each small file that is written, or would be in a dry run.
     on_write: Callable[[str, bytes], None] | None = None
+    # Whether the command writes in other folders too, so that a notice has to name this one.
+    is_in_tree: bool = False
 
     @property
     def staging(self) -> str | None:
