@@ -1,8 +1,10 @@
 """`select --sample`: which launches it keeps, and what it says about them."""
 
+import io
+
 import pytest
 
-from tests.support.launches import launch, rows_of, training, weights_of
+from tests.support.launches import launch, log_of, rows_of, training, weights_of
 from tests.support.traces import folder, snapshot
 from tracefix import api
 
@@ -18,6 +20,23 @@ def test_repeated_steps_keep_a_cold_and_a_warm_launch_of_each_kernel(cli_json, t
     expected = {"launches": 60, "launches_kept": 6, "work_kept": 0.1, "instruction_error": 0}
     assert found["sample"] == expected
     assert api.check(tmp_path / "out", sim="1.3", strict=True).ok
+
+
+@pytest.mark.parametrize("steps", [3, 4, 5, 10])
+def test_repeated_steps_keep_at_most_40_percent(tmp_path, steps):
+    result = api.select(training(tmp_path / "in", steps), tmp_path / "out", sample=True)
+    weights = weights_of(tmp_path / "out")
+    assert len(weights) <= 0.4 * 3 * steps and sum(weights.values()) == 3 * steps
+    # Below five steps, there is no room for both a cold and a warm launch of each kernel.
+    assert ("repeats too few times" in result.changes[-1].accuracy) == (steps < 5)
+    log = io.BytesIO(log_of(tmp_path / "out").encode())
+    assert api.estimate(log, tmp_path / "out").metrics["gpu_sim_cycle"].reliable == (steps >= 5)
+
+
+def test_more_is_kept_if_the_instructions_would_be_miscounted(tmp_path):
+    result, weights = sample_of(tmp_path, *(launch(adds=100 + 5 * n) for n in range(3)))
+    assert len(weights) > 1 and abs(result.sample.instruction_error) <= 0.01
+    assert "drift" in result.changes[-1].accuracy
 
 
 def test_launches_on_new_data_are_all_cold(tmp_path):

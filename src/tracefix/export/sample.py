@@ -26,8 +26,8 @@ _BLOCKS_LIMITS = (
     "Its weights never scale cycles, IPC or cache misses."
 )
 _DOUBT = (
-    "Its cycles may not be marked reliable for every size of L2 cache, because some launches have "
-    "no close match, or have TMA or scattered accesses."
+    "Its cycles may not be marked reliable, because some launches have no close match, or have "
+    "TMA or scattered accesses."
 )
 
 
@@ -63,14 +63,12 @@ def sample_launches(
         for position, positions in members.items()
     }
     instructions = {name: profile.work.thread_instructions for name, profile in profiles.items()}
-    explanation = _explain(len(launches), len(run.groups), len(kept))
     mismatch = sum(
         run.shares[position] * (each.work_mismatch + max(each.cache_mismatch))
         for kept_position, each in evidence.items()
         for position in members[kept_position]
     )
-    if mismatch > MAX_RISK:
-        explanation += " " + _DOUBT
+    explanation = _explain(len(launches), len(run.groups), len(kept), mismatch > MAX_RISK)
     return Sampled(kept, instructions, explanation)
 
 
@@ -82,18 +80,20 @@ def _memcpys(folder: Folder) -> Iterator[Memcpy]:
             yield Memcpy(position, *entry.memcpy)
 
 
-def _explain(launches: int, groups: int, kept: int) -> str:
+def _explain(launches: int, groups: int, kept: int, is_doubtful: bool) -> str:
     text = (
         f"The launches form {plural(groups, 'group')} with the same kernel, the same sizes, "
         f"and work within {TOLERANCE:.0%}."
     )
     if groups > BUDGET * launches:
-        text += " So many are kept because they differ too much to stand for each other."
+        text += " So many are kept because they differ too much, or repeat too few times."
     elif kept > BUDGET * launches:
-        text += " The run repeats too few times for a smaller sample to cover cold and warm caches."
+        text += " So many are kept because their instruction counts drift within those groups."
+    elif is_doubtful and kept == int(BUDGET * launches):
+        text += f" The run repeats too few times for {BUDGET:.0%} of it to match all launches."
     if kept == launches:
         text += " Leaving any out would save little."
-    return text
+    return f"{text} {_DOUBT}" if is_doubtful else text
 
 
 def describe_accuracy(sample: Sample, filters: Filters) -> str:

@@ -12,10 +12,9 @@ from tracefix.sampling.matching import Alike, Match, Matching, Run
 # The search ends when the mean distance and the error in instructions are both below these.
 _GOOD_DISTANCE = 0.01
 _GOOD_INSTRUCTION_ERROR = 0.005
-# The share of launches that a sample may keep, unless that leaves it worse than the next two.
+# The share of launches that a sample may keep, unless that leaves more than the next error.
 BUDGET = 0.4
-_USABLE_DISTANCE = 0.05
-_USABLE_INSTRUCTION_ERROR = 0.01
+_MAX_INSTRUCTION_ERROR = 0.01
 # A sample with more than this share of the run saves too little to be worth any error.
 _MAX_SHARE = 0.75
 # Added launches must lower the distance by at least this much for their share of the run. Once the
@@ -39,7 +38,7 @@ def choose_sample(run: Run) -> Matching:
         budget = len(run.profiles)
     search.improve(budget, _MIN_GAIN, until=_is_good)
     search.improve(budget, _BARGAIN, until=lambda _: False)
-    search.improve(len(run.profiles), _MIN_GAIN, until=_is_usable)
+    search.improve(len(run.profiles), _MIN_GAIN, until=_counts_instructions)
     if search.share_of(search.best.kept) > _MAX_SHARE:
         return run.match(frozenset(run.profiles))
     return search.best
@@ -50,9 +49,8 @@ def _is_good(matching: Matching) -> bool:
     return is_counted_well and matching.distance <= _GOOD_DISTANCE
 
 
-def _is_usable(matching: Matching) -> bool:
-    is_counted_well = abs(matching.instruction_error) <= _USABLE_INSTRUCTION_ERROR
-    return is_counted_well and matching.distance <= _USABLE_DISTANCE
+def _counts_instructions(matching: Matching) -> bool:
+    return abs(matching.instruction_error) <= _MAX_INSTRUCTION_ERROR
 
 
 class _Search:
