@@ -123,6 +123,11 @@ def test_caches_that_the_model_does_not_cover_are_not_reliable(sample, flush, wa
     assert metrics[CYCLES].reliable == metrics[L2_MISSES].reliable == is_reliable
 
 
+def test_a_cold_instruction_cache_leaves_only_instructions_and_l1_reliable(sample):
+    metrics = metrics_of(sample, log_of(sample, options="-gpgpu_perfect_inst_const_cache 0 # \n"))
+    assert reliable(metrics) == {name for name in metrics if "insn" in name or "L1D" in name}
+
+
 def test_cycles_are_not_reliable_with_scattered_accesses(tmp_path):
     generator = random.Random(1)
     gathers = (

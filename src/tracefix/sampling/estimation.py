@@ -86,22 +86,30 @@ def _total(name: str, launches: list[Simulated], caches: Caches) -> _Figure:
         return _Figure(value, 0, "Every weight is 1, so this is the log's own total.")
     if name == INSTRUCTIONS:
         return _Figure(value, abs(error), f"The sample's error in instructions is {error:+z.2%}.")
-    if not caches.flushes_l1 and name != L1_ACCESSES:
-        reason = (
-            "With -gpgpu_flush_l1_cache 0, the L1 caches depend on launches that were left out."
-        )
-        return _Figure(value, math.inf, reason)
-
-    if not (sizes := _nearest_sizes(caches.l2_bytes)) and name in (CYCLES, L2_MISSES):
-        reason = "The sample was not chosen for an L2 cache below 0.5 MiB or above 128 MiB."
-        return _Figure(value, math.inf, reason)
+    if unmodelled := _unmodelled_cache(name, caches):
+        return _Figure(value, math.inf, unmodelled)
 
     pairs = list(zip(launches, evidence, strict=True))
-    mismatch, cause = max(_mismatch(name, pairs, size) for size in sizes or [0])
+    sizes = _nearest_sizes(caches.l2_bytes) or [0]
+    mismatch, cause = max(_mismatch(name, pairs, size) for size in sizes)
     risk = abs(error) + (mismatch / value if value else math.inf if mismatch else 0)
     share = f"{_percent(risk)} of it" if risk < 1 else "more than all of it"
     reason = f"The sample's known differences in {cause} amount to {share}."
     return _Figure(value, risk, reason)
+
+
+def _unmodelled_cache(name: str, caches: Caches) -> str | None:
+    """Return why a total depends on a cache that the sample was not chosen for, if it does."""
+    if not caches.flushes_l1 and name != L1_ACCESSES:
+        return "With -gpgpu_flush_l1_cache 0, the L1 caches depend on launches that were left out."
+    if not caches.has_perfect_instruction_cache and name in (CYCLES, L2_ACCESSES, L2_MISSES):
+        return (
+            "With -gpgpu_perfect_inst_const_cache 0, the instruction caches depend on launches "
+            "that were left out."
+        )
+    if not _nearest_sizes(caches.l2_bytes) and name in (CYCLES, L2_MISSES):
+        return "The sample was not chosen for an L2 cache below 0.5 MiB or above 128 MiB."
+    return None
 
 
 def _nearest_sizes(l2_bytes: int | None) -> list[int]:

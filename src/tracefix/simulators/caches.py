@@ -16,6 +16,8 @@ class Caches(NamedTuple):
     l2_bytes: int | None
     # Whether the L1 caches are emptied after each kernel, as in all of upstream's configurations.
     flushes_l1: bool
+    # Whether instruction fetches always hit, as in upstream's configurations since Pascal.
+    has_perfect_instruction_cache: bool
 
 
 def caches_of(options: Mapping[str, str]) -> Caches:
@@ -27,4 +29,8 @@ def caches_of(options: Mapping[str, str]) -> Caches:
     l2_bytes = None
     if geometry and all(count.isdecimal() for count in slices):
         l2_bytes = math.prod(map(int, [*geometry.groups(), *slices]))
-    return Caches(l2_bytes, flushes_l1=options.get("-gpgpu_flush_l1_cache") != "0")
+    return Caches(
+        l2_bytes,
+        flushes_l1=options.get("-gpgpu_flush_l1_cache") != "0",
+        has_perfect_instruction_cache=options.get("-gpgpu_perfect_inst_const_cache") != "0",
+    )
