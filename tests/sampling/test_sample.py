@@ -4,9 +4,11 @@ import io
 
 import pytest
 
-from tests.support.launches import launch, log_of, rows_of, training, weights_of
-from tests.support.traces import folder, snapshot
+from tests.support.launches import BASE, EXIT, launch, load, log_of, rows_of, training, weights_of
+from tests.support.traces import folder, one_warp, snapshot
 from tracefix import api
+
+FADD = "0030 ffffffff 1 R3 FADD 2 R2 R1 0"
 
 
 def sample_of(tmp_path, *kernels):
@@ -54,6 +56,21 @@ def test_a_launch_is_kept_only_to_warm_the_cache(tmp_path):
 def test_launches_of_one_shape_with_other_work_are_kept_apart(tmp_path, other):
     kernels = [launch(data=n, **(other if n % 4 == 3 else {})) for n in range(20)]
     assert sample_of(tmp_path, *kernels)[1] == {1: 15, 4: 5}
+
+
+@pytest.mark.parametrize(
+    ("usual", "slower"),
+    [
+        (load(BASE, 32), load(BASE, 128)),
+        (load(BASE, 1, "ATOMG.E.ADD"), load(BASE, 0, "ATOMG.E.ADD")),
+        (FADD, FADD.replace("FADD", "MUFU.RCP")),
+        (FADD, FADD.replace("FADD", "DADD")),
+    ],
+)
+def test_equal_counts_that_take_longer_are_kept_apart(tmp_path, usual, slower):
+    kernels = [one_warp([slower if n < 5 else usual] * 10 + [EXIT]) for n in range(20)]
+    _, weights = sample_of(tmp_path, *kernels)
+    assert sum(weight for number, weight in weights.items() if number <= 5) == 5
 
 
 def test_slowly_growing_launches_are_counted_within_one_percent(tmp_path):

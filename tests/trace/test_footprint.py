@@ -38,10 +38,45 @@ def test_shared_and_local_memory_are_not_in_the_ranges(footprint_of):
     assert (found.size, found.bank_passes, found.sector_accesses) == (0, 32 + 1, 4)
 
 
+@pytest.mark.parametrize(
+    ("opcode", "stride", "accesses", "passes"),
+    [
+        ("LDG.E", 0, 1, 1),
+        ("LDG.E", 32, 32, 8),
+        ("LDG.E", 128, 32, 32),
+        ("ATOMG.E.ADD", 4, 4, 1),
+        ("ATOMG.E.ADD", 0, 32, 1),
+    ],
+)
+def test_conflicts_in_the_l1_cache_and_between_atomics(
+    footprint_of, opcode, stride, accesses, passes
+):
+    found = footprint_of(one_warp([load(BASE, stride, opcode), EXIT]))
+    assert (found.sector_accesses, found.bank_passes) == (accesses, passes)
+
+
 def test_a_tma_transfer_is_marked_as_unknown(footprint_of):
     transfer = f"0010 00000001 0 UTMALDG.2D 0 4 0x00000400 0 64 0 4 {BASE:#x} 2 32"
     found = footprint_of(one_warp([transfer, EXIT], layout="6"))
     assert list(ranges(found.loads)) == [(BASE, BASE + 32)] and found.unknown_share == 1
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_any_text_gives_sorted_ranges(footprint_of, layout):
+    generator = random.Random(layout)
+    opcodes = "LDG.E.128", "LD.E", "ST.E.U8", "LDS", "LDL", "RED.E.ADD", "LDGSTS.E"
+    addresses = 0, BASE, SHARED, (1 << 62) - 4, (1 << 64) - 4
+    lines = [
+        load(generator.choice(addresses), generator.choice([0, -8, 1 << 30]), opcode)
+        for opcode in opcodes * 20
+    ]
+    text = bytearray(one_warp(lines, layout=layout))
+    for at in generator.sample(range(text.index(b"insts"), len(text)), 100):
+        text[at] = generator.choice(b"09f -\r\n\0\xff")
+    found = footprint_of(bytes(text[:-30]))
+    for packed in (found.loads, found.stores):
+        bounds = [bound for each in ranges(packed) for bound in each]
+        assert bounds and bounds == sorted(set(bounds))
 
 
 @pytest.mark.parametrize("lines", [3, 300, 5000])

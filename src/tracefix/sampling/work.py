@@ -9,7 +9,7 @@ from tracefix.checker.files import FileCheck, check_files
 from tracefix.config.settings import COUNTING
 from tracefix.errors import TracefixError
 from tracefix.parallel.runner import Runner
-from tracefix.simulators.instruction_mix import instruction_mix
+from tracefix.simulators.instruction_mix import mix_by_speed
 from tracefix.trace.containers.stream import CorruptContainerError
 from tracefix.trace.folder import Folder
 from tracefix.trace.footprint import SECTOR_BYTES, Footprint, read_footprint
@@ -57,7 +57,7 @@ def profile_kernel(kernel: Kernel) -> Profile | None:
     work = Work(
         shape=(sys.intern(header.name), header.grid, header.block, header.shmem),
         thread_instructions=kernel.body.thread_instructions,
-        mix=tuple(instruction_mix(kernel).values()),
+        mix=mix_by_speed(kernel),
         longest_warp=footprint.longest_warp,
         bank_passes=footprint.bank_passes,
         sector_accesses=footprint.sector_accesses,

@@ -1,10 +1,14 @@
 """A kernel's instruction mix, and the part of it that only waits."""
 
+from collections import Counter
 from functools import lru_cache
 
 from tracefix.simulators.opcodes import INSTRUCTION_CLASSES, instruction_class
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import decode_shape, line_count_of
+
+# The floating-point opcodes that go to slower units than the rest: special functions and FP64.
+_SLOW_FLOAT = ("MUFU",), ("DADD", "DMUL", "DFMA", "DSET", "DSETP", "DMNMX")
 
 
 @lru_cache(maxsize=1 << 15)
@@ -18,6 +22,17 @@ def instruction_mix(kernel: Kernel) -> dict[str, int]:
     for key, use in kernel.body.shapes.items():
         mix[_class_of(key)] += line_count_of(use)
     return mix
+
+
+def mix_by_speed(kernel: Kernel) -> tuple[int, ...]:
+    """Return the counts of `instruction_mix`, with the slow floating-point opcodes apart."""
+    mix = instruction_mix(kernel)
+    by_base: Counter[str] = Counter()
+    for key, use in kernel.body.shapes.items():
+        by_base[decode_shape(key).base] += line_count_of(use)
+    slow = [sum(by_base[base] for base in bases) for bases in _SLOW_FLOAT]
+    mix["float"] -= sum(slow)
+    return *mix.values(), *slow
 
 
 def polling_instructions(kernel: Kernel) -> int:

@@ -19,9 +19,10 @@ class Footprint(NamedTuple):
     # sectors. Stores are exact.
     loads: bytes
     stores: bytes
-    # The sectors that each instruction touches, summed over all instructions.
+    # The sectors that each instruction touches, summed over all instructions. An atomic touches a
+    # sector again for each lane that has to wait for another.
     sector_accesses: int
-    # The passes that each shared memory access needs because of bank conflicts, summed.
+    # The passes that each shared or global access needs because of bank conflicts, summed.
     bank_passes: int
     # The bytes within the ranges that were never touched. Only scattered accesses leave any.
     gap_bytes: int

@@ -10,7 +10,10 @@
 #define MAX_PENDING_RANGES (1 << 17)
 /* No GPU has addresses this high, and below it no sum overflows. */
 #define ADDRESS_LIMIT (1ull << 62)
+/* Shared memory has banks of one word. The L1 cache has banks of one sector, as since Volta. */
 #define SHARED_BANKS 32
+#define SHARED_WORD_BYTES 4
+#define L1_BANKS 4
 
 static int compare_numbers(const void *left, const void *right) {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
@@ -90,12 +93,22 @@ static int distinct_units(const Line *line, unsigned unit, uint64_t units[32]) {
     return count;
 }
 
-/* Return the most words that a shared memory access needs from one bank. */
-static unsigned bank_passes(const Line *line) {
-    uint64_t words[32];
-    unsigned in_bank[SHARED_BANKS] = {0}, most = 0;
-    for (int i = 0, count = distinct_units(line, 4, words); i < count; i++)
-        if (++in_bank[words[i] % SHARED_BANKS] > most) most++;
+/* Return the most of `count` distinct units that are in one bank. There are at most 32 banks. */
+static unsigned bank_passes(const uint64_t *units, int count, unsigned banks) {
+    unsigned in_bank[32] = {0}, most = 0;
+    for (int i = 0; i < count; i++)
+        if (++in_bank[units[i] % banks] > most) most++;
+    return most;
+}
+
+/* Return the requests that an atomic sends to one sector. Lanes with the same address take turns,
+   so it is the most lanes that any address has. */
+static unsigned atomic_requests(const Line *line, uint64_t sector) {
+    unsigned at_byte[SECTOR_BYTES] = {0}, most = 0;
+    for (int lane = 0, lanes = lane_count(line->mask); lane < lanes; lane++) {
+        uint64_t address = line->addresses[lane];
+        if (address / SECTOR_BYTES == sector && ++at_byte[address % SECTOR_BYTES] > most) most++;
+    }
     return most;
 }
 
@@ -111,17 +124,23 @@ static bool add_accesses(Footprint *footprint, const LineLayout *layout, const L
     }
     if (space == SPACE_SHARED || base_is(line, "LDS") || base_is(line, "STS") ||
         base_is(line, "ATOMS")) {
-        footprint->bank_passes += bank_passes(line);
+        uint64_t words[32];
+        int count = distinct_units(line, SHARED_WORD_BYTES, words);
+        footprint->bank_passes += bank_passes(words, count, SHARED_BANKS);
         return true;
     }
     bool is_store = base_is(line, "STG") || base_is(line, "ST");
-    bool is_load = !is_store && (is_generic || base_is(line, "LDG") || line->role == ROLE_LDGSTS ||
-                                 base_is(line, "ATOMG") || base_is(line, "RED") ||
-                                 base_is(line, "REDG"));
+    bool is_atomic = base_is(line, "ATOM") || base_is(line, "ATOMG") || base_is(line, "RED") ||
+                     base_is(line, "REDG");
+    bool is_load =
+        is_atomic || base_is(line, "LD") || base_is(line, "LDG") || line->role == ROLE_LDGSTS;
     if (!is_load && !is_store) return true;
 
     uint64_t sectors[32];
-    footprint->sector_accesses += distinct_units(line, SECTOR_BYTES, sectors);
+    int count = distinct_units(line, SECTOR_BYTES, sectors);
+    footprint->bank_passes += bank_passes(sectors, count, L1_BANKS);
+    for (int i = 0; i < count; i++)
+        footprint->sector_accesses += is_atomic ? atomic_requests(line, sectors[i]) : 1;
     for (int lane = 0; lane < lanes; lane++) {
         uint64_t start = line->addresses[lane] % ADDRESS_LIMIT, end = start + width;
         if (is_load) {

@@ -19,9 +19,10 @@ typedef struct {
 typedef struct {
     /* Arrays of Range. Loads are rounded out to sectors, and stores are exact. */
     Array loads, stores;
-    /* The sectors that each instruction touches, summed over all instructions. */
+    /* The sectors that each instruction touches, summed over all instructions. An atomic touches a
+       sector again for each lane that has to wait for another. */
     uint64_t sector_accesses;
-    /* The passes that each shared memory access needs because of bank conflicts, summed. */
+    /* The passes that each shared or global access needs because of bank conflicts, summed. */
     uint64_t bank_passes;
     /* The untouched bytes within the ranges, which are there only to bound their number. */
     uint64_t gap_bytes;
