@@ -4,6 +4,7 @@ import csv
 import io
 import random
 import re
+from functools import partial
 
 import pytest
 
@@ -88,6 +89,9 @@ def test_every_format_has_the_figures_and_finds_the_sample(cli, cli_json, sample
         (lambda log: log.replace("name: c", "name: d"), "is another kernel"),
         (lambda log: log.replace("insn = 704", "insn = 352", 1), "ran 352 thread instructions"),
         (lambda log: log[: log.rindex("Processing")] + FINISHED, "it has 5 launches"),
+        (lambda log: log.replace("cycle = 100", "cycle = nan"), "gpu_sim_cycle for launch 4"),
+        (lambda log: log.replace("cycle = 300", "cycle = -300"), "gpu_sim_cycle for launch 1"),
+        (lambda log: log.replace("gpu_sim_insn", "insn"), "no valid gpu_sim_insn"),
         (with_two_streams, "concurrently"),
         (lambda log: log * 2, "2 runs"),
         (lambda log: "\0\xff", "names no kernel"),
@@ -98,6 +102,28 @@ def test_a_log_that_is_incomplete_or_from_another_sample_is_refused(cli, sample,
     assert said in result.stderr and not result.stdout
 
 
+def without(words, log):
+    return re.sub(f"(?m)^({words}).*\n", "", log)
+
+
+def with_only_statistics(log):
+    names = r"kernel_name = \1 \nkernel_launch_uid = \2 "
+    return without("Destroy", re.sub(r"launching kernel name: (\w+) uid: (\d+)", names, log))
+
+
+@pytest.mark.parametrize("edit", [with_only_statistics, partial(without, "Processing|Destroy")])
+def test_a_filtered_log_gives_the_same_figures_and_is_still_compared(sample, edit):
+    assert metrics_of(sample, edit(log_of(sample))) == metrics_of(sample)
+    with pytest.raises(api.TracefixError, match="is another kernel"):
+        metrics_of(sample, edit(log_of(sample).replace("name: c", "name: d")))
+
+
+def test_running_totals_are_enough(tmp_path):
+    api.select(FIXTURES / "sampling/steps", out := tmp_path / "out", sample=True)
+    log = (FIXTURES / "sampling/sample.log").read_text()
+    assert metrics_of(out, without("gpu_sim_", log)) == metrics_of(out, log)
+
+
 def test_the_full_run_is_not_mistaken_for_its_sample(sample, tmp_path):
     with pytest.raises(api.TracefixError, match="it has 60 launches"):
         metrics_of(sample, log_of(tmp_path / "in"))
@@ -105,8 +131,9 @@ def test_the_full_run_is_not_mistaken_for_its_sample(sample, tmp_path):
         metrics_of(tmp_path / "in")
 
 
-def test_a_counter_that_the_log_lacks_is_not_estimated(sample):
-    metrics = metrics_of(sample, log_of(sample).replace("L1D_total_cache_misses = 4\n", ""))
+@pytest.mark.parametrize("line", ["", "L1D_total_cache_misses = inf\n"])
+def test_a_counter_that_the_log_lacks_is_not_estimated(sample, line):
+    metrics = metrics_of(sample, log_of(sample).replace("L1D_total_cache_misses = 12\n", line))
     missing = {name for name, metric in metrics.items() if metric.estimate is None}
     assert missing == {"L1D_total_cache_misses", "L1D_total_cache_miss_rate"}
 

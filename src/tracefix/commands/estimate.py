@@ -8,7 +8,7 @@ from tracefix.errors import TracefixError
 from tracefix.parallel.runner import Runner
 from tracefix.results import Estimate
 from tracefix.sampling.estimation import estimate_metrics
-from tracefix.sampling.joining import CACHE_COUNTERS, join
+from tracefix.sampling.joining import COUNTERS, join
 from tracefix.simulators.caches import caches_of
 from tracefix.simulators.runs import Run, read_runs
 from tracefix.trace.discover import find_folders
@@ -28,7 +28,7 @@ def estimate(
         options: See `RunOptions`.
     """
     reject_unknown(options, RunOptions)
-    run = _only_run(read_runs(log, CACHE_COUNTERS))
+    run = _only_run(read_runs(log, COUNTERS))
     folder, *others = find_folders(_logged_folder(run, log) if path is None else path)
     if others:
         raise TracefixError(f"estimate takes one sample: name one, such as {folder.path}")

@@ -14,6 +14,7 @@ from tracefix.trace.files import as_text
 INSTRUCTIONS = "gpu_sim_insn"
 CYCLES = "gpu_sim_cycle"
 TOTAL_INSTRUCTIONS = "gpu_tot_sim_insn"
+TOTAL_CYCLES = "gpu_tot_sim_cycle"
 
 # waiting   Its header was read, and the log ends before its launch.
 # dropped   The simulator discarded it without launching it.
@@ -67,6 +68,7 @@ class LaunchTracker:
         # The kernels that have just ended. The statistics that follow are theirs.
         self._ended: list[Launch] = []
         self._has_statistics = False
+        self._reported_name: str | None = None
 
     def read(self, line: re.Match[bytes]) -> None:
         """Note that the simulator has opened a kernel's file."""
@@ -116,6 +118,16 @@ class LaunchTracker:
             self._waiting.pop(uid).state = "dropped"
         elif uid in self._running:
             self._finish(uid)
+
+    def name_report(self, line: re.Match[bytes]) -> None:
+        """Note the kernel's name at the top of its statistics."""
+        self._reported_name = sys.intern(as_text(line[1]).strip())
+
+    def start_report(self, line: re.Match[bytes]) -> None:
+        """Note whose statistics follow, which matters if the log was filtered down to those."""
+        if launch := self._waiting.pop(int(line[1]), None):
+            launch.name, launch.state = self._reported_name, "finished"
+            self._ended = [launch]
 
     def count(self, line: re.Match[bytes]) -> None:
         """Note a counter's value."""

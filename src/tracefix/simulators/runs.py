@@ -18,6 +18,7 @@ from tracefix.errors import TracefixError
 from tracefix.simulators.launches import (
     CYCLES,
     INSTRUCTIONS,
+    TOTAL_CYCLES,
     TOTAL_INSTRUCTIONS,
     Launch,
     LaunchTracker,
@@ -32,6 +33,7 @@ from tracefix.trace.files import as_text
 __all__ = [
     "CYCLES",
     "INSTRUCTIONS",
+    "TOTAL_CYCLES",
     "TOTAL_INSTRUCTIONS",
     "Ending",
     "Launch",
@@ -153,6 +155,8 @@ _LAUNCH_LINES = (
         LaunchTracker.launch,
     ),
     _line(b"Destroy streams for kernel ", rb"(\d{1,9})", LaunchTracker.destroy),
+    _line(b"kernel_name = ", rb"([^\r\n\x1b]{1,65536})", LaunchTracker.name_report),
+    _line(b"kernel_launch_uid = ", rb"(\d{1,9})(?=\s)", LaunchTracker.start_report),
     _LIMIT,
     _EXIT,
 )
