@@ -150,9 +150,18 @@ def test_caches_that_the_model_does_not_cover_are_not_reliable(sample, flush, wa
     assert metrics[CYCLES].reliable == metrics[L2_MISSES].reliable == is_reliable
 
 
-def test_a_cold_instruction_cache_leaves_only_instructions_and_l1_reliable(sample):
-    metrics = metrics_of(sample, log_of(sample, options="-gpgpu_perfect_inst_const_cache 0 # \n"))
-    assert reliable(metrics) == {name for name in metrics if "insn" in name or "L1D" in name}
+@pytest.mark.parametrize(
+    ("option", "unaffected"),
+    [
+        ("-gpgpu_perfect_inst_const_cache 0", "insn|L1D"),
+        ("-gpgpu_concurrent_kernel_sm 1", "insn|L1D.*accesses"),
+        ("-gpgpu_flush_l2_cache 1", "insn|L1D|accesses"),
+        ("-gpgpu_concurrent_kernel_sm 0", "."),
+    ],
+)
+def test_options_that_the_model_does_not_cover_cost_their_marks(sample, option, unaffected):
+    metrics = metrics_of(sample, log_of(sample, options=f"{option} # \n"))
+    assert reliable(metrics) == {name for name in metrics if re.search(unaffected, name)}
 
 
 def test_cycles_are_not_reliable_with_scattered_accesses(tmp_path):

@@ -9,7 +9,6 @@ from tracefix.parallel.runner import Runner
 from tracefix.results import Estimate
 from tracefix.sampling.estimation import estimate_metrics
 from tracefix.sampling.joining import COUNTERS, join
-from tracefix.simulators.caches import caches_of
 from tracefix.simulators.runs import Run, read_runs
 from tracefix.trace.discover import find_folders
 from tracefix.trace.files import PathLike
@@ -38,7 +37,7 @@ def estimate(
         folder=str(folder.path),
         launches=sum(launch.row.launches for launch in launches),
         launches_simulated=len(launches),
-        metrics=estimate_metrics(launches, caches_of(run.options)),
+        metrics=estimate_metrics(launches, run.options),
     )
 
 

@@ -5,11 +5,12 @@ could cause, if none of them cancelled another.
 """
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from tracefix.results import Metric
 from tracefix.sampling.joining import L1_ACCESSES, L1_MISSES, L2_ACCESSES, L2_MISSES, Simulated
-from tracefix.simulators.caches import Caches
+from tracefix.simulators.caches import l2_bytes
 from tracefix.simulators.runs import CYCLES, INSTRUCTIONS
 from tracefix.trace.weights import CACHE_SIZES, Evidence
 
@@ -31,6 +32,43 @@ METRICS: dict[str, tuple[str, str] | None] = {
 }
 
 
+class _Unmodelled(NamedTuple):
+    """A value of an option with which launches affect each other in a way that is not modelled."""
+
+    option: str
+    value: str
+    affects: tuple[str, ...]
+    effect: str
+
+
+_UNMODELLED = (
+    _Unmodelled(
+        "-gpgpu_concurrent_kernel_sm",
+        "1",
+        (CYCLES, L1_MISSES, L2_ACCESSES, L2_MISSES),
+        "launches that were left out may overlap others",
+    ),
+    _Unmodelled(
+        "-gpgpu_flush_l1_cache",
+        "0",
+        (CYCLES, L1_MISSES, L2_ACCESSES, L2_MISSES),
+        "the L1 caches depend on launches that were left out",
+    ),
+    _Unmodelled(
+        "-gpgpu_perfect_inst_const_cache",
+        "0",
+        (CYCLES, L2_ACCESSES, L2_MISSES),
+        "the instruction caches depend on launches that were left out",
+    ),
+    _Unmodelled(
+        "-gpgpu_flush_l2_cache",
+        "1",
+        (CYCLES, L2_MISSES),
+        "the L2 cache keeps less than the sample was chosen for",
+    ),
+)
+
+
 class _Figure(NamedTuple):
     # None if it is not given.
     value: float | None
@@ -39,11 +77,11 @@ class _Figure(NamedTuple):
     reason: str
 
 
-def estimate_metrics(launches: list[Simulated], caches: Caches) -> dict[str, Metric]:
-    """Return the whole run's figures, by their names in the log."""
+def estimate_metrics(launches: list[Simulated], options: Mapping[str, str]) -> dict[str, Metric]:
+    """Return the whole run's figures, by their names in the log. `options` are the simulator's."""
     figures: dict[str, _Figure] = {}
     for name, parts in METRICS.items():
-        figure = _ratio(*parts, figures) if parts else _total(name, launches, caches)
+        figure = _ratio(*parts, figures) if parts else _total(name, launches, options)
         would_mislead = name in (L1_MISSES, L2_MISSES) and figure.risk > _MAX_RISK_SHOWN
         figures[name] = figure._replace(value=None) if would_mislead else figure
     return {
@@ -67,7 +105,7 @@ def _ratio(numerator: str, denominator: str, figures: dict[str, _Figure]) -> _Fi
     return _Figure(above.value / below.value, risk, reason + ".")
 
 
-def _total(name: str, launches: list[Simulated], caches: Caches) -> _Figure:
+def _total(name: str, launches: list[Simulated], options: Mapping[str, str]) -> _Figure:
     if name not in launches[0].counts:
         return _Figure(None, math.inf, "The log does not have this total after every kernel.")
     value = round(sum(launch.row.weight * launch.counts[name] for launch in launches))
@@ -86,39 +124,28 @@ def _total(name: str, launches: list[Simulated], caches: Caches) -> _Figure:
         return _Figure(value, 0, "Every weight is 1, so this is the log's own total.")
     if name == INSTRUCTIONS:
         return _Figure(value, abs(error), f"The sample's error in instructions is {error:+z.2%}.")
-    if unmodelled := _unmodelled_cache(name, caches):
-        return _Figure(value, math.inf, unmodelled)
+    for option, setting, affects, effect in _UNMODELLED:
+        if name in affects and options.get(option) == setting:
+            return _Figure(value, math.inf, f"With {option} {setting}, {effect}.")
+    if not (sizes := _nearest_sizes(l2_bytes(options))) and name in (CYCLES, L2_MISSES):
+        reason = "The sample was not chosen for an L2 cache below 0.5 MiB or above 128 MiB."
+        return _Figure(value, math.inf, reason)
 
     pairs = list(zip(launches, evidence, strict=True))
-    sizes = _nearest_sizes(caches.l2_bytes) or [0]
-    mismatch, cause = max(_mismatch(name, pairs, size) for size in sizes)
+    mismatch, cause = max(_mismatch(name, pairs, size) for size in sizes or [0])
     risk = abs(error) + (mismatch / value if value else math.inf if mismatch else 0)
     share = f"{_percent(risk)} of it" if risk < 1 else "more than all of it"
     reason = f"The sample's known differences in {cause} amount to {share}."
     return _Figure(value, risk, reason)
 
 
-def _unmodelled_cache(name: str, caches: Caches) -> str | None:
-    """Return why a total depends on a cache that the sample was not chosen for, if it does."""
-    if not caches.flushes_l1 and name != L1_ACCESSES:
-        return "With -gpgpu_flush_l1_cache 0, the L1 caches depend on launches that were left out."
-    if not caches.has_perfect_instruction_cache and name in (CYCLES, L2_ACCESSES, L2_MISSES):
-        return (
-            "With -gpgpu_perfect_inst_const_cache 0, the instruction caches depend on launches "
-            "that were left out."
-        )
-    if not _nearest_sizes(caches.l2_bytes) and name in (CYCLES, L2_MISSES):
-        return "The sample was not chosen for an L2 cache below 0.5 MiB or above 128 MiB."
-    return None
-
-
-def _nearest_sizes(l2_bytes: int | None) -> list[int]:
+def _nearest_sizes(cache_bytes: int | None) -> list[int]:
     """Return the indexes of the CACHE_SIZES around a size, or of all if it is unknown."""
-    if l2_bytes is None:
+    if cache_bytes is None:
         return list(range(len(CACHE_SIZES)))
-    if not CACHE_SIZES[0] <= l2_bytes <= CACHE_SIZES[-1]:
+    if not CACHE_SIZES[0] <= cache_bytes <= CACHE_SIZES[-1]:
         return []
-    return [index for index, size in enumerate(CACHE_SIZES) if size / 2 < l2_bytes < size * 2]
+    return [index for index, size in enumerate(CACHE_SIZES) if size / 2 < cache_bytes < size * 2]
 
 
 def _mismatch(
