@@ -34,6 +34,13 @@ def test_one_step_is_suggested_only_if_the_steps_do_equal_work(cli, steps, tmp_p
     assert "--kernels" not in output and "--sample" in output
 
 
+def test_one_step_is_not_suggested_if_all_steps_are_the_same_files(cli, tmp_path):
+    kernels = (one_warp(VALID_WARP, name=name) for name in "ab")
+    traces = folder(tmp_path / "in", *kernels, listing="kernel-1.traceg\nkernel-2.traceg\n" * 3)
+    output = cli("stats", traces, status=0).stdout
+    assert "--kernels" not in output and "--sample" in output
+
+
 def test_polling_is_shown_apart_from_control(cli, tmp_path):
     poll = [
         "0100 ffffffff 0 SYNCS.PHASECHK.TRANS64.TRYWAIT 1 R3 4 1 0x7f0010000000 0",

@@ -131,7 +131,9 @@ def _totals(stats: Stats, speed: Speed | None, width: int) -> Iterator[str]:
 
 def _ways_to_shorten(stats: Stats, kernels: int, width: int) -> Iterator[str]:
     select = f"tracefix select {shell_word(stats.folder)}"
-    if repeat := stats.repeat:
+    repeat = stats.repeat
+    # --kernels keeps every launch of a file, so it cannot pick one step if the list reuses files.
+    if repeat and len({kernel.file for kernel in stats.kernels}) == len(stats.kernels):
         advice = (
             f"a sequence of {plural(repeat.launches, 'launch')} occurs {repeat.times:,} times with "
             "equal work. To keep only one, which runs on a cold cache:"
