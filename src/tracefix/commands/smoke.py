@@ -17,7 +17,7 @@ from tracefix.trace.files import PathLike
 
 def smoke(
     path: PathLike | None,
-    command: Sequence[PathLike],
+    command: Sequence[PathLike] | PathLike,
     *,
     time_limit: float = 300,
     keep: PathLike | None = None,
@@ -28,7 +28,7 @@ def smoke(
     Args:
         path: One trace folder, kernel list or kernel file. See `check`.
         command: The simulator and its arguments. It gets `-trace LIST` appended, or LIST in place
-            of `{}`. No shell runs it.
+            of `{}`. No shell runs it, so one string is a program without arguments.
         time_limit: The seconds after which each run of the simulator is ended.
         keep: A new or empty folder, in which to save a reproducer of each failure.
         options: See `CheckOptions`. The rules only explain a failure, and never decide on one.

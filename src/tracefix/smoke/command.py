@@ -28,9 +28,7 @@ _MAX_COPIED_BYTES = 16 * limits.MIB
 class SimulatorCommand:
     """A command that simulates a kernel list, as it was given in the current directory."""
 
-    def __init__(self, words: Sequence[PathLike]) -> None:
-        if isinstance(words, str | os.PathLike):
-            raise TypeError("the command must be a sequence of arguments, since no shell runs it")
+    def __init__(self, words: Sequence[PathLike] | PathLike) -> None:
         if not words:
             raise TracefixError(
                 "give the simulator's command after --, as in: tracefix smoke traces -- "
