@@ -41,8 +41,9 @@ def test_more_is_kept_if_the_instructions_would_be_miscounted(tmp_path):
     assert "drift" in result.changes[-1].accuracy
 
 
-def test_launches_on_new_data_are_all_cold(tmp_path):
-    assert sample_of(tmp_path, *(launch(data=data) for data in range(20)))[1] == {1: 20}
+@pytest.mark.parametrize(("launches", "weights"), [(4, {1: 4}), (20, {1: 1, 2: 19})])
+def test_of_equally_cold_launches_the_first_stands_only_for_a_few(tmp_path, launches, weights):
+    assert sample_of(tmp_path, *(launch(data=data) for data in range(launches)))[1] == weights
 
 
 def test_a_launch_is_kept_only_to_warm_the_cache(tmp_path):
@@ -55,7 +56,7 @@ def test_a_launch_is_kept_only_to_warm_the_cache(tmp_path):
 @pytest.mark.parametrize("other", [{"adds": 40}, {"stride": 128}])
 def test_launches_of_one_shape_with_other_work_are_kept_apart(tmp_path, other):
     kernels = [launch(data=n, **(other if n % 4 == 3 else {})) for n in range(20)]
-    assert sample_of(tmp_path, *kernels)[1] == {1: 15, 4: 5}
+    assert sample_of(tmp_path, *kernels)[1] == {1: 1, 2: 14, 4: 1, 8: 4}
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ _MAX_SHARE = 0.75
 # sample is good, they must be a bargain.
 _MIN_GAIN = 0.01
 _BARGAIN = 1.0
+# A group of this size is worth a second launch even if the model sees no need for one.
+_LARGE_GROUP = 5
 # Each round serves one more group for every so many kept launches, so that the rounds are few.
 _KEPT_PER_GROUP_SERVED = 32
 # These bound the search's time on a run whose launches are all a little different.
@@ -39,6 +41,7 @@ def choose_sample(run: Run) -> Matching:
     search.improve(budget, _MIN_GAIN, until=_is_good)
     search.improve(budget, _BARGAIN, until=lambda _: False)
     search.improve(len(run.profiles), _MIN_GAIN, until=_counts_instructions)
+    search.add_second_launches(budget)
     if search.share_of(search.best.kept) > _MAX_SHARE:
         return run.match(frozenset(run.profiles))
     return search.best
@@ -91,6 +94,23 @@ class _Search:
                 self.best = max(helpful, key=self._gain)
             else:
                 given_up.update(launches.positions[0] for launches in worst)
+
+    def add_second_launches(self, max_launches: int) -> None:
+        """Keep a kernel's first launch from standing for a large group, if that does no harm.
+
+        It is also cold in what the model does not follow, such as its code and local memory.
+        """
+        kept = self.best.kept
+        large = [group for group in self._run.groups if len(group) >= _LARGE_GROUP]
+        large.sort(key=self.share_of, reverse=True)
+        seconds = [group[1] for group in large if kept.isdisjoint(group[1:])]
+        trial = self._run.match(kept.union(seconds[: max(max_launches - len(kept), 0)]))
+        useful = {match.kept for group in trial.matches for match in group}
+        trial = self._run.match(kept | useful)
+        if _is_good(trial) or (
+            _counts_instructions(trial) and trial.distance <= self.best.distance
+        ):
+            self.best = trial
 
     def _worst_matched(self, given_up: set[int], min_gain: float) -> list[Alike]:
         """Return the launches that add most to the error in each group, the worst first."""
