@@ -1,5 +1,6 @@
 """Fixtures and settings for all tests."""
 
+import compileall
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+import tracefix
 from tests.support.faults import NOBODY, crashed_run, in_child
 from tests.support.traces import FIXTURES, MEMCPY, SHARED_TRACES, VALID_WARP, folder, kernel
 from tracefix.cli.main import main
@@ -31,6 +33,12 @@ settings.register_profile(
     "explore", settings.get_profile("seeded"), derandomize=False, print_blob=True
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Compile the package once. Many tests start it, and Python may not cache its bytecode."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(Path(tracefix.__file__).parent, quiet=2)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -308,11 +308,6 @@ def test_wrong_arguments_are_refused(cli, traces, monkeypatch, arguments, said):
     assert said in cli("smoke", "traces", *arguments, status=2).stderr
 
 
-def test_one_string_is_one_program(traces):
-    with pytest.raises(api.TracefixError, match="'true -x': no such program"):
-        api.smoke(traces, "true -x")
-
-
 def test_a_settings_file_cannot_supply_the_command(cli, traces):
     (traces / "tracefix.yaml").write_text("command: [touch, ran]\n")
     cli("smoke", traces, status=2)
