@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from typing import BinaryIO, Literal
+from typing import Literal
 
-from tracefix.simulators.log_files import log_chunks
 from tracefix.simulators.logged_options import KERNEL_LIST
 from tracefix.simulators.logged_release import release_of_commit
 from tracefix.simulators.runs import Run, runs_in
@@ -48,6 +47,12 @@ def _without_spaces(text: str) -> str:
     """Return text with plain quotes and no white space, so that line wrapping does not matter."""
     flat = "".join(text.split())
     return flat.replace("`", "'").replace("\u2018", "'").replace("\u2019", "'")
+
+
+def _quoted(line: str) -> str:
+    """Return the end of a line, without any unfinished stdout before an assertion."""
+    start = line.rfind("accel-sim.out: ") if "Assertion `" in line else 0
+    return line[max(start, 0) :].strip()[-_MAX_QUOTED:]
 
 
 class Log:
@@ -100,7 +105,8 @@ class Log:
     def has_simulator_output(self) -> bool:
         """Whether Accel-Sim's front end has certainly started."""
         run = self.run
-        return bool(run.build is not None or run.launches or KERNEL_LIST in run.options)
+        is_parsed = run.build is not None or run.launches or KERNEL_LIST in run.options
+        return bool(is_parsed) or self.says("Accel-Sim [build")
 
     @property
     def has_tracer_output(self) -> bool:
@@ -178,7 +184,7 @@ class Log:
             if not is_error(end) or is_naming(line):
                 continue
             if not re.search(_FROM_SHELL, end):
-                return end[-_MAX_QUOTED:]
+                return _quoted(end)
             from_shell = from_shell or end[-_MAX_QUOTED:]
         return from_shell
 
@@ -191,14 +197,9 @@ class Log:
         """Return the line that has a message, or the message itself if it is wrapped."""
         wanted = _without_spaces(message)
         lines = (line for line in self.text.splitlines() if wanted in _without_spaces(line))
-        return next(lines, message).strip()[-_MAX_QUOTED:]
+        return _quoted(next(lines, message))
 
 
 def read_log(chunks: Iterable[bytes]) -> Log:
     """Read the last run in a log of any size."""
     return Log(runs_in(chunks)[-1])
-
-
-def read_log_file(file: BinaryIO) -> Log:
-    """Read the last run from a file that is open for reading bytes."""
-    return read_log(log_chunks(file))
