@@ -21,7 +21,10 @@ from tracefix import api
 NODE = traces.ROOT / "tests/support/cluster_node.py"
 TIMEOUT = 120
 
-needs_dask = pytest.mark.skipif(not find_spec("distributed"), reason="Dask is not installed")
+
+def needs_dask(test):
+    skip = pytest.mark.skipif(not find_spec("distributed"), reason="Dask is not installed")
+    return pytest.mark.slow(skip(test))
 
 
 class Cluster:

@@ -211,6 +211,7 @@ class Trial:
             assert now == self.before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "links"),
     [*((name, "links") for name in CASES), *((name, "no-links") for name in REPLACING)],
@@ -230,6 +231,7 @@ def test_fault_at_each_step(name, links, tmp_path, monkeypatch):
     print(f"fault points: {len(points)}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "links"), [("repair", "links"), ("repair", "no-links"), ("convert-in-place", "links")]
 )

@@ -38,6 +38,13 @@ def test_an_exit_in_an_open_region_ends_the_warp(lines, is_complete, lineinfo, t
         assert "post-exit" not in {finding.rule for finding in api.check(grouped).findings}
 
 
+@pytest.mark.parametrize("last_lines", [[SOME_EXIT], [SOME_EXIT, BRANCH]])
+def test_removing_the_markers_writes_the_exit_that_was_left_out(tmp_path, last_lines):
+    lines = [MOV, START, *last_lines]
+    assert api.repair(folder(tmp_path, one_warp(lines, layout="6")), sim="1.3").ok
+    assert " ffff0300 0 EXIT " in (tmp_path / "kernel-1.traceg").read_text()
+
+
 def test_a_marker_has_no_lanes(tmp_path):
     lines = ["0000 000000ff 1 R1 MOV 0 0", START, "0010 000000ff 0 EXIT 0 0"]
     assert errors(folder(tmp_path, one_warp(lines, threads=8, **HOPPER))) == set()

@@ -2,6 +2,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from tracefix.findings import Severity
+from tracefix.rules._salvage import added_exit
 from tracefix.rules._shared import fix_lines, is_replay_marker, release_names, substitute_in_body
 from tracefix.rules.base import REPAIR, Dialect, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
@@ -34,6 +35,7 @@ _TRACE_AGAIN = "trace again with the 2.0 tracer"
 _REMOVED_MARKERS = Action(
     "removed {count} replay marker{s}", "a spin loop runs as many times as it was recorded"
 )
+_RESTORED_EXIT = Action("wrote {count} EXIT{s} that the tracer left out of an open replay region")
 _REMOVED_REGISTERS = Action("removed the UR and predicate operands of {count} line{s}")
 _REMOVED_LINEINFO = Action("removed the lineinfo column from {count} line{s}")
 
@@ -164,8 +166,12 @@ class UnsupportedFormat(BuiltInRule):
 
     def fix_warp(self, warp: Warp, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
         if self.target.all_read("special-registers"):
-            return ()
-        return fix_lines(warp, kernel, _for_older_release)
+            return
+        yield from fix_lines(warp, kernel, _for_older_release)
+        # Without the markers, nothing would show that the other lanes exit there too.
+        for left_out in warp.exits[-1:]:
+            if left_out.offset == left_out.end and not warp.damaged:
+                yield added_exit(kernel, warp, left_out.mask)._replace(action=_RESTORED_EXIT)
 
     def _must_remove_lineinfo(self, kernel: Kernel) -> bool:
         if not kernel.layout.lineinfo:
