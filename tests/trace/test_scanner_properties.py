@@ -41,8 +41,9 @@ def scanned(path, size, scanner_path, every=True):
         line = kernel.header.text.count(b"\n") + 1
         scanner = scan.Scan(kernel.header, kernel.layout, line, start, every)
         warps = list(scanner.warps(text.chunks(start)))
-        last_warps, kernel._body = scanner.finish()
-        return kernel, warps + last_warps
+        result = scanner.finish()
+        kernel._body = result.body
+        return kernel, warps + result.last_warps
 
 
 def assert_same_warps(warps, expected):

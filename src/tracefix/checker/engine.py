@@ -1,8 +1,9 @@
 """Applying a set of rules to one kernel or one list."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
+from itertools import chain
 
 from tracefix.checker import suggest
 from tracefix.checker.file_finding import FileFinding, errors
@@ -22,8 +23,10 @@ from tracefix.rules.kernel.unreadable_file import UnreadableFile
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import is_plugin, names_with
 from tracefix.simulators.releases import Release
+from tracefix.trace._scanner import WarpBatch
 from tracefix.trace.containers.stream import OnChunk
 from tracefix.trace.folder import Folder
+from tracefix.trace.interning import interned
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.raw import RawKernel
@@ -87,7 +90,10 @@ class Engine:
         """Read a kernel to its end, and return its findings, the most severe first."""
         counts = ProblemCounts()
         if isinstance(file, Kernel):
-            self.check_warps(file, file.warps(bool(self._usual_warp_hooks), on_chunk), counts)
+            if self.can_split:
+                self.check_batches(file, file.unusual_warps(on_chunk), counts)
+            else:
+                self.check_warps(file, file.warps(bool(self._usual_warp_hooks), on_chunk), counts)
         elif isinstance(file, RawKernel):
             file.scan(on_chunk)
         return self.finalize(file, counts)
@@ -98,6 +104,20 @@ class Engine:
             hooks = self._unusual_warp_hooks if warp.unusual else self._usual_warp_hooks
             for rule, problem in run_hooks(hooks, warp, kernel):
                 counts.add(rule, problem)
+
+    def check_batches(
+        self, kernel: Kernel, batches: Iterator[WarpBatch], counts: ProblemCounts
+    ) -> None:
+        """Do as `check_warps` does for unusual warps, but judge each signature only once.
+
+        It needs `can_split`, since only our own rules promise to use nothing but the summary.
+        """
+        first_batch = next(batches, None)
+        if first_batch is None:
+            return
+        for warp, alike in interned(chain([first_batch], batches)):
+            for rule, problem in run_hooks(self._unusual_warp_hooks, warp, kernel):
+                counts.add(rule, problem._replace(times=problem.times * alike))
 
     def finalize(self, file: TraceFile, counts: ProblemCounts) -> list[FileFinding]:
         """Return the findings of a kernel that has been read, given the problems of its warps."""

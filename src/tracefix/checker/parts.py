@@ -122,7 +122,7 @@ def check_part(
             line, offset = (header.body_line, len(header.text)) if start == 0 else (0, 0)
             part = text.part(start, stop)
             scan = Scan(header, kernel.layout, line, offset, every_warp=False)
-            engine.check_warps(kernel, scan.warps(skip(text.until_error(part), offset)), counts)
+            engine.check_batches(kernel, scan.batches(skip(text.until_error(part), offset)), counts)
             result = scan.finish(more_blocks=part.is_followed)
             engine.check_warps(kernel, result.last_warps, counts)
     except OSError:

@@ -14,7 +14,9 @@ from tracefix.checker.file_finding import FileFinding
 from tracefix.checker.plugins import blaming, guarded_hook
 from tracefix.findings import Severity
 from tracefix.repair.edits import Edits, RuleEdit
+from tracefix.repair.mask_batches import MaskBatcher
 from tracefix.rules.base import RepairOptions, Rule, overrides
+from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import is_plugin
 from tracefix.trace import markers
@@ -86,12 +88,19 @@ class Planner:
 
     def _warp_edits(self, rules: list[Rule], kernel: Kernel) -> Edits:
         fixes = [(rule.name, guarded_hook(rule, "fix_warp", Edit)) for rule in rules]
-        for warp in kernel.warps(every=rules[0].every_warp):
+
+        def edits_of(warp: Warp) -> Edits:
             for name, fix in fixes:
                 edits = _with_new_count(warp, partial(fix, warp, kernel, self._options))
                 if first := next(edits, None):
                     yield from (RuleEdit(name, edit) for edit in chain([first], edits))
                     break
+
+        # Only the first rule is sure to get each warp for which it has edits.
+        rule = rules[0]
+        if isinstance(rule, BuiltInRule) and not rule.every_warp and not is_plugin(rule):
+            return MaskBatcher(rule, kernel, self._options).edits(edits_of)
+        return chain.from_iterable(map(edits_of, kernel.warps(every=rule.every_warp)))
 
 
 def _shares_warp_pass(rule: Rule) -> bool:

@@ -2,16 +2,25 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from tracefix.rules._shared import fix_lines
 from tracefix.rules.base import Problem, RepairOptions, Rule, RuleKind
 from tracefix.rules.policy import Policy
 from tracefix.simulators.symptoms import Cause
-from tracefix.trace.edit import Edit
+from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp
+
+
+class ExitMasks(NamedTuple):
+    """A fix that gives some EXITs of a warp other masks."""
+
+    # Pairs of an index in `Warp.exits` and the new mask, in order. There is at least one.
+    masks: list[tuple[int, int]]
+    # It is counted once for each pair.
+    action: Action
 
 
 class BuiltInRule(Rule):
@@ -19,6 +28,8 @@ class BuiltInRule(Rule):
 
     Unlike a plug-in's, its `check_warp` may be given part of a large file, where lines and offsets
     count from the part's start. With `every_warp = False` it must therefore use only the summary.
+    It is then called only for the first of the warps that differ in nothing but their ids, lines
+    and offsets, so those may decide where a problem is, but not whether there is one.
     """
 
     # A few faulty lines or file names, for `tracefix rules` and the manual.
@@ -37,6 +48,13 @@ class BuiltInRule(Rule):
     def check_config(self) -> Iterable[Problem]:
         """Yield the problems of the GPU configuration that do not depend on any trace."""
         return ()
+
+    def new_exit_masks(self, warp: Warp, options: RepairOptions) -> ExitMasks | None:
+        """Return what `fix_warp` does, if it only changes the masks of some of `warp.exits`.
+
+        The answer is used, without calling `fix_warp`, for all warps with the same signature.
+        """
+        return None
 
     def revise(self, problem: Problem, kernel: Kernel) -> Problem:
         """Return a problem from `check_warp` as it stands once the whole kernel is known."""

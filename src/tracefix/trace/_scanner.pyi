@@ -170,8 +170,23 @@ _ParsedLine: TypeAlias = tuple[
 ]
 
 _ScanResult: TypeAlias = tuple[
-    list[_Warp], _BodyTotals, dict[str, _Anomaly], dict[bytes, bytes], bytes | None
+    WarpBatch, _BodyTotals, dict[str, _Anomaly], dict[bytes, bytes], bytes | None
 ]
+
+@final
+class WarpBatch:
+    """Warps in file order, each of which becomes a Python object only when it is asked for."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> _Warp: ...
+    def signatures(self) -> list[bytes]:
+        """Return a key for each warp. Warps with equal keys differ only in where they are."""
+
+    def exit_lines(self, index: int, /) -> tuple[tuple[int, int], ...] | None:
+        """Return the `offset` and `end` of each of a warp's `exits`.
+
+        The result is None unless those are exactly its EXIT lines that have an active lane.
+        """
 
 @final
 class Scanner:
@@ -191,7 +206,7 @@ class Scanner:
         path: int,
         /,
     ) -> Scanner: ...
-    def feed(self, data: bytes | memoryview, /) -> list[_Warp]:
+    def feed(self, data: bytes | memoryview, /) -> WarpBatch:
         """Scan more text, and return the warps that ended: the unusual ones, or every one."""
 
     def finish(self, more_blocks: bool, /) -> _ScanResult:

@@ -98,8 +98,8 @@ def decode_batches(kernel: Kernel, on_doubt: Callable[[], None]) -> Iterator[Bat
         if rows >= BATCH_ROWS or addresses >= BATCH_ADDRESSES:
             yield _take_batch(decoder)
             rows = 0
-    last_warps, kernel.body = scan.decode_result(decoder.finish())
-    if last_warps:  # Only a truncated text ends inside a warp.
+    last_batch, kernel.body = scan.decode_result(decoder.finish())
+    if last_batch:  # Only a truncated text ends inside a warp.
         on_doubt()
     if rows:
         yield _take_batch(decoder)

@@ -5,9 +5,11 @@ from functools import cached_property, lru_cache
 from itertools import compress
 from typing import NamedTuple
 
+from tracefix.trace._scanner import WarpBatch
 from tracefix.trace.containers.stream import OnChunk, complete_lines
 from tracefix.trace.header import Layout
 from tracefix.trace.instruction import Instruction
+from tracefix.trace.interning import each_warp
 from tracefix.trace.scan import Scan
 from tracefix.trace.summaries import Body, Shape, ShapeUse, Warp, decode_shape, decode_use
 from tracefix.trace.trace_file import TraceFile
@@ -31,7 +33,7 @@ class Kernel(TraceFile):
 
     _body: Body | None = None
     # The unusual warps of an earlier scan, if they were few. A repair then need not scan again.
-    _unusual_warps: list[Warp] | None = None
+    _unusual_warps: list[WarpBatch] | None = None
 
     @cached_property
     def layout(self) -> Layout:
@@ -43,7 +45,7 @@ class Kernel(TraceFile):
     def body(self) -> Body:
         """The totals of a complete scan. The kernel is scanned now if it has not been."""
         if self._body is None:
-            for _ in self.warps(every=False):
+            for _ in self.unusual_warps():
                 pass
         assert self._body is not None
         return self._body
@@ -60,25 +62,29 @@ class Kernel(TraceFile):
         Without `every`, only the warps that are `unusual` are yielded. `on_chunk` is called with
         the position in the file as the scan goes on.
         """
-        if every:
-            yield from self._scan(True, on_chunk)
-        elif self._unusual_warps is not None:
-            yield from self._unusual_warps
-        else:
-            seen: list[Warp] = []
-            for warp in self._scan(False, on_chunk):
-                if len(seen) <= _MAX_REMEMBERED_WARPS:
-                    seen.append(warp)
-                yield warp
-            if len(seen) <= _MAX_REMEMBERED_WARPS:
-                self._unusual_warps = seen
+        return each_warp(self._scan(True, on_chunk) if every else self.unusual_warps(on_chunk))
 
-    def _scan(self, every_warp: bool, on_chunk: OnChunk | None) -> Iterator[Warp]:
+    def unusual_warps(self, on_chunk: OnChunk | None = None) -> Iterator[WarpBatch]:
+        """Yield the same warps as `warps(every=False)`, in batches that are not yet decoded."""
+        if self._unusual_warps is not None:
+            yield from self._unusual_warps
+            return
+        batches, warps = [], 0
+        for batch in self._scan(False, on_chunk):
+            warps += len(batch)
+            if warps <= _MAX_REMEMBERED_WARPS:
+                batches.append(batch)
+            yield batch
+        if warps <= _MAX_REMEMBERED_WARPS:
+            self._unusual_warps = batches
+
+    def _scan(self, every_warp: bool, on_chunk: OnChunk | None) -> Iterator[WarpBatch]:
         header = self.header
         scan = Scan(header, self.layout, header.body_line, len(header.text), every_warp)
-        yield from scan.warps(self._body_chunks(on_chunk))
+        yield from scan.batches(self._body_chunks(on_chunk))
         result = scan.finish()
-        yield from result.last_warps
+        if result.last_batch:
+            yield result.last_batch
         self.body = result.body
 
     def body_lines(self) -> Iterator[bytes]:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from tracefix.trace import _scanner
 from tracefix.trace.header import Header, Layout
-from tracefix.trace.summaries import Body, Warp, decode_body, decode_warp
+from tracefix.trace.interning import each_warp
+from tracefix.trace.summaries import Body, Warp, decode_body
 
 # The values of `ScanPath` in layout.h. It falls back to the portable path where it must.
 PARSE_EVERY_LINE, PORTABLE, VECTOR = range(3)
@@ -16,8 +17,13 @@ class ScanResult(NamedTuple):
     """What the end of a scan gives."""
 
     # The warps that ended with the text.
-    last_warps: list[Warp]
+    last_batch: _scanner.WarpBatch
     body: Body
+
+    @property
+    def last_warps(self) -> list[Warp]:
+        """The summaries of `last_batch`."""
+        return list(each_warp([self.last_batch]))
 
 
 class Scan:
@@ -32,10 +38,13 @@ class Scan:
             layout, header.grid, header.threads, line, offset, every_warp, SCANNER_PATH
         )
 
+    def batches(self, chunks: Iterable[bytes | memoryview]) -> Iterator[_scanner.WarpBatch]:
+        """Feed the chunks, and yield the warps that end in each, if there are any."""
+        return filter(None, map(self._scanner.feed, chunks))
+
     def warps(self, chunks: Iterable[bytes | memoryview]) -> Iterator[Warp]:
         """Feed the chunks, and yield each warp as it ends."""
-        for chunk in chunks:
-            yield from map(decode_warp, self._scanner.feed(chunk))
+        return each_warp(self.batches(chunks))
 
     def to_end(self, chunks: Iterable[bytes | memoryview]) -> Iterator[Warp]:
         """Yield the warps of a text that runs to the end of the kernel, without its totals."""
@@ -49,6 +58,5 @@ class Scan:
 
 def decode_result(result: "_scanner._ScanResult") -> ScanResult:
     """Return the result for a tuple from the scanner."""
-    last_warps, totals, anomalies, shapes, pcs = result
-    body = decode_body(totals, anomalies, shapes, pcs)
-    return ScanResult(list(map(decode_warp, last_warps)), body)
+    last_batch, totals, anomalies, shapes, pcs = result
+    return ScanResult(last_batch, decode_body(totals, anomalies, shapes, pcs))

@@ -6,7 +6,7 @@ from tracefix.display import plural
 from tracefix.rules._salvage import added_exit
 from tracefix.rules._shared import SALVAGE, ends_at_barrier, lane_names
 from tracefix.rules.base import REPAIR, Problem, RepairOptions
-from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.built_in import BuiltInRule, ExitMasks
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.opcodes import STORES
@@ -116,6 +116,18 @@ class PostExit(BuiltInRule):
             return _drop_after_exit(warp, kernel, exits.completing)
         return _narrow_masks(warp, kernel) if options.salvage or not _needs_new_exit(warp) else ()
 
+    def new_exit_masks(self, warp: Warp, options: RepairOptions) -> ExitMasks | None:
+        if warp.damaged or warp.surplus or options.drop_after_exit:
+            return None
+        if not _read_exits(warp).is_fatal or _needs_new_exit(warp) or _idle_lines(warp):
+            return None
+        masks = [
+            (index, mask)
+            for index, mask in enumerate(_narrowed_masks(warp))
+            if mask != warp.exits[index].mask
+        ]
+        return ExitMasks(masks, _NARROWED) if masks else None
+
 
 class _Exits(NamedTuple):
     """A warp's EXITs as releases up to 1.3 see them."""
@@ -158,21 +170,35 @@ def _needs_new_exit(warp: Warp) -> bool:
     return warp.exits[-1].after != 0
 
 
+def _idle_lines(warp: Warp) -> int:
+    """Return the number of lines after the last EXIT, if every lane has an EXIT."""
+    return warp.found - warp.exits[-1].ordinal if warp.exited & warp.lanes == warp.lanes else 0
+
+
+def _narrowed_masks(warp: Warp) -> list[int]:
+    """Return, for each of the warp's `exits`, the lanes that end there."""
+    masks = []
+    exiting_later = warp.exits[-1].after
+    for exit_line in reversed(warp.exits):
+        masks.append(exit_line.mask & ~exiting_later)
+        exiting_later |= exit_line.mask
+    return masks[::-1]
+
+
 def _narrow_masks(warp: Warp, kernel: Kernel) -> Iterator[Edit]:
     """Yield the edits that leave each lane only its last EXIT, or a new one at the warp's end."""
     first, last = warp.exits[0], warp.exits[-1]
     masks: dict[int | None, int] = {}
-    exiting_later = last.after
-    for exit_line in reversed(warp.exits):
-        masks[exit_line.line] = exit_line.mask & ~exiting_later
-        exiting_later |= exit_line.mask
+    for exit_line, mask in zip(warp.exits, _narrowed_masks(warp), strict=True):
+        # An EXIT that the tracer left out has the number of the last line, which may be an EXIT.
+        masks.setdefault(exit_line.line, mask)
     for line in kernel.instructions_in(warp, LineSpan(first.line, first.offset, last.end), b"EXIT"):
         mask = masks.get(line.place.line, 0)
         if line.base == "EXIT" and line.mask != mask:
             yield Edit.replacing(line, line.with_mask(mask), _NARROWED)
     if last.after:
         yield added_exit(kernel, warp, last.after)
-    elif warp.exited & warp.lanes == warp.lanes and (idle := warp.found - last.ordinal):
+    elif idle := _idle_lines(warp):
         yield Edit(last.end, warp.end, b"", _DROPPED_IDLE, idle, removed=idle)
 
 

@@ -247,6 +247,7 @@ typedef struct { EXIT_FIELDS(DECLARE_FIELD) } Exit;
 typedef struct {
     Exit *items;
     size_t count;
+    bool is_inexact; /* An EXIT line with active lanes is left out, or an item has no line. */
 } ExitList;
 
 /* The cluster's id (3 values), the block's id within it (3) and its rank. None unless present. */

@@ -9,14 +9,6 @@ typedef struct {
     Scanner scanner;
 } ScannerObject;
 
-static PyObject *py_from_OptionalId(const OptionalId *id) {
-    return *id == NO_ID ? Py_NewRef(Py_None) : py_from_uint64_t(id);
-}
-
-static PyObject *py_from_Cluster(const Cluster *cluster) {
-    return cluster->present ? py_int_tuple(cluster->values, CLUSTER_COLUMNS) : Py_NewRef(Py_None);
-}
-
 static PyObject *py_from_BlockSpan(const BlockSpan *span) {
     if (span->lowest == NO_ID) return Py_NewRef(Py_None);
     return py_int_tuple((uint64_t[]){span->lowest, span->highest}, 2);
@@ -26,15 +18,6 @@ static PyObject *py_from_Token(const Token *token) {
     return PyBytes_FromStringAndSize((const char *)token->bytes, (Py_ssize_t)token->length);
 }
 
-DEFINE_CONVERTER(Exit, EXIT_FIELDS)
-
-static PyObject *py_from_ExitList(const ExitList *exits) {
-    PyObject *items[MAX_EXITS];
-    for (size_t i = 0; i < exits->count; i++) items[i] = py_from_Exit(&exits->items[i]);
-    return exits->count ? py_tuple(items, exits->count) : PyTuple_New(0);
-}
-
-DEFINE_CONVERTER(Warp, WARP_FIELDS)
 DEFINE_CONVERTER(Place, PLACE_FIELDS)
 DEFINE_CONVERTER(Anomaly, ANOMALY_FIELDS)
 
@@ -43,17 +26,6 @@ static PyObject *py_from_OptionalPlace(const OptionalPlace *place) {
 }
 
 DEFINE_CONVERTER(BodyTotals, BODY_TOTALS_FIELDS)
-
-/* Return a list of the warps that were reported since the last call, or raise MemoryError. */
-static PyObject *take_warps(Scanner *s) {
-    if (s->out_of_memory) return PyErr_NoMemory();
-    size_t count;
-    const Warp *warps = scanner_take_warps(s, &count);
-    PyObject *list = PyList_New(0);
-    for (size_t i = 0; list && i < count; i++)
-        if (!py_append(list, py_from_Warp(&warps[i]))) Py_CLEAR(list);
-    return list;
-}
 
 #define ANOMALY_NAME(constant, name) [constant] = name,
 static const char *const ANOMALY_NAMES[] = {ANOMALIES(ANOMALY_NAME)};
@@ -124,14 +96,14 @@ static PyObject *feed(ScannerObject *self, PyObject *data) {
     scanner_feed(s, view.buf, (size_t)view.len);
     Py_END_ALLOW_THREADS
     PyBuffer_Release(&view);
-    return take_warps(s);
+    return py_take_warps(s);
 }
 
 PyObject *py_finish_scan(Scanner *s, bool *finished, bool more_blocks) {
     if (*finished) return py_runtime_error("finish() was called twice");
     *finished = true;
     scanner_finish(s, more_blocks);
-    PyObject *warps = take_warps(s);
+    PyObject *warps = py_take_warps(s);
     if (!warps) return NULL;
     PyObject *items[] = {warps, py_from_BodyTotals(&s->totals), build_anomalies(s),
                          build_shapes(s), py_from_pc_table(&s->pcs)};
@@ -151,6 +123,7 @@ bool py_add_scanner(PyObject *module) {
         {"finish", finish_method, METH_O, NULL},
         {0},
     };
-    return py_add_type(module, "tracefix.trace._scanner.Scanner", sizeof(ScannerObject),
+    return py_add_warp_batch(module) &&
+           py_add_type(module, "tracefix.trace._scanner.Scanner", sizeof(ScannerObject),
                        scanner_new, scanner_dealloc, methods);
 }

@@ -56,6 +56,10 @@ static inline PyObject *py_from_BlockId(const BlockId *id) {
     return (*id)[0] == NO_ID ? Py_NewRef(Py_None) : py_int_tuple(*id, 3);
 }
 
+static inline PyObject *py_from_OptionalId(const OptionalId *id) {
+    return *id == NO_ID ? Py_NewRef(Py_None) : py_from_uint64_t(id);
+}
+
 /* Append to a list. Takes over the reference to `item`, and fails if it is NULL. */
 bool py_append(PyObject *list, PyObject *item);
 
@@ -93,6 +97,13 @@ bool py_add_events(PyObject *module);
 /* Add the types `Scanner` (py_scanner.c) and `Grouper` (py_grouper.c) to the module. */
 bool py_add_scanner(PyObject *module);
 bool py_add_grouper(PyObject *module);
+
+/* Add the type `WarpBatch` to the module (py_warps.c). */
+bool py_add_warp_batch(PyObject *module);
+
+/* Return a `WarpBatch` of the warps that were reported since the last call, or raise MemoryError
+   if the scanner has run out of memory (py_warps.c). */
+PyObject *py_take_warps(Scanner *s);
 
 /* The module's function `footprint` (py_footprint.c). */
 PyObject *py_footprint(PyObject *module, PyObject *args);

@@ -68,6 +68,7 @@ static void compact_exits(Scanner *s) {
         if (mask & ~(covered & later[i])) s->exits[kept++] = s->exits[i];
         covered |= mask;
     }
+    s->warp.exits.is_inexact |= kept < count;
     s->warp.exits.count = kept;
 }
 
@@ -124,6 +125,7 @@ void end_warp(Scanner *s) {
         /* Within a region the tracer writes each instruction once, so the other lanes' EXIT is
            missing. Without any EXIT, the warp was still waiting when the trace ended. */
         record_exit(s, s->warp.lanes & ~exited, s->warp.last_line, s->warp.end, s->warp.end);
+        s->warp.exits.is_inexact = true;
         exited |= s->warp.lanes;
     }
     s->totals.warps++;
