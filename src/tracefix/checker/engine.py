@@ -1,7 +1,7 @@
 """Applying a set of rules to one kernel or one list."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from itertools import chain
 
@@ -33,6 +33,8 @@ from tracefix.trace.raw import RawKernel
 from tracefix.trace.reader import KernelFile
 from tracefix.trace.summaries import Warp
 from tracefix.trace.trace_file import TraceFile
+
+_MAX_REMEMBERED_LAUNCHES = 256
 
 
 @lru_cache(maxsize=8)
@@ -74,6 +76,7 @@ class Engine:
         # A part of a file gives only its unusual warps, and counts lines from its own start.
         self.can_split = not any(rule.every_warp or is_plugin(rule) for rule in warp_rules)
         self._shape_checks, self._kernel_checks = ShapeChecks(rules), KernelChecks(rules)
+        self._shape_findings: dict[Hashable, tuple[FileFinding, ...]] = {}
         self._list_hooks = hooks_of(rules, "check_list")
         self._raw_hooks = hooks_of(self.rules_including_disabled, "check_raw")
         self._file_hooks = hooks_of(self.rules_including_disabled, "check_file")
@@ -125,7 +128,35 @@ class Engine:
             return self._findings_of_raw_or_unreadable(file, counts)
         if counts:
             counts = counts.revised(partial(self._revise, file))
-        counts.add_all(self._kernel_checks.run(file))
+        key = file.cache_key()
+        counts.add_all(self._kernel_checks.run(file, key))
+        if counts or key is None:
+            return self._findings_of_kernel(file, counts)
+        return self._findings_of_shapes(file, key)
+
+    def _findings_of_shapes(self, kernel: Kernel, cache_key: Hashable) -> list[FileFinding]:
+        """Return the findings of a kernel that has no problems but those of its shapes.
+
+        Launches with the same shapes, in the same numbers and first places, share their findings.
+        """
+        key = cache_key, *kernel.body.shapes.values()
+        if (known := self._shape_findings.get(key)) is not None:
+            return [finding._replace(file=kernel.name) for finding in known]
+        findings = self._findings_of_kernel(kernel, ProblemCounts())
+        if not any(self._depends_on_file(finding) for finding in findings):
+            if len(self._shape_findings) > _MAX_REMEMBERED_LAUNCHES:
+                self._shape_findings.clear()
+            self._shape_findings[key] = tuple(findings)
+        return findings
+
+    def _depends_on_file(self, finding: FileFinding) -> bool:
+        """Return whether a shape's finding could be another in a file with the same shapes."""
+        rule = self._all[finding.rule]
+        # A plug-in may name a file of its own, and a salvage depends on the kernel's clusters.
+        return is_plugin(rule) or isinstance(rule, SalvagedRule)
+
+    def _findings_of_kernel(self, file: Kernel, counts: ProblemCounts) -> list[FileFinding]:
+        """Return a kernel's findings, given all its problems but those of its shapes."""
         counts.add_all(self._shape_checks.run(file))
         if not counts:
             return []

@@ -83,7 +83,8 @@ def check_batch(
     files: list[KernelFile], rule_config: RuleConfig, describe: Describe | None
 ) -> list[FileResult]:
     """Check several files, as one task."""
-    return [check_file(file, rule_config, describe) for file in files]
+    engines = [engine_for(rule_config)]
+    return [check_file_with_each(file, engines, describe)[0] for file in files]
 
 
 def _result(file: TraceFile, findings: list[FileFinding], describe: Describe | None) -> FileResult:
@@ -94,11 +95,10 @@ def _result(file: TraceFile, findings: list[FileFinding], describe: Describe | N
 def _store(results: dict[int, FileResult], indexes: list[int], batch: list[FileResult]) -> None:
     for index, result in zip(indexes, batch, strict=True):
         # A kernel's name may have thousands of characters, and each batch brings its own copy.
-        findings = [
-            finding._replace(kernel_name=finding.kernel_name and sys.intern(finding.kernel_name))
-            for finding in result.findings
-        ]
-        results[index] = FileResult(findings, result.description)
+        for position, finding in enumerate(result.findings):
+            if (name := finding.kernel_name) and (shared := sys.intern(name)) is not name:
+                result.findings[position] = finding._replace(kernel_name=shared)
+        results[index] = result
 
 
 def _batch_tasks(

@@ -84,9 +84,8 @@ class KernelChecks:
         self._built_in = [rule for rule in rules if isinstance(rule, BuiltInRule)]
         self._hooks_by_key: dict[Hashable, list[Hook]] = {}
 
-    def run(self, kernel: Kernel) -> Iterable[tuple[str, Problem]]:
-        """Return the problems of a kernel as a whole."""
-        key = kernel.cache_key()
+    def run(self, kernel: Kernel, key: Hashable | None) -> Iterable[tuple[str, Problem]]:
+        """Return the problems of a kernel as a whole. `key` is its `cache_key`."""
         if (hooks := self._hooks_by_key.get(key)) is not None:
             return run_hooks(hooks, kernel)
         problems = list(run_hooks(self._hooks, kernel))

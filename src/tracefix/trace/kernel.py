@@ -1,7 +1,7 @@
 """A grouped kernel, read warp by warp through the scanner."""
 
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 
@@ -11,7 +11,15 @@ from tracefix.trace.header import Layout
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.interning import each_warp
 from tracefix.trace.scan import Scan
-from tracefix.trace.summaries import Body, Shape, ShapeUse, Warp, decode_shape, decode_use
+from tracefix.trace.summaries import (
+    Body,
+    Shape,
+    ShapeUse,
+    Warp,
+    decode_shape,
+    decode_use,
+    thread_count_of,
+)
 from tracefix.trace.trace_file import TraceFile
 
 _MAX_REMEMBERED_WARPS = 10_000
@@ -35,7 +43,7 @@ class Kernel(TraceFile):
     # The unusual warps of an earlier scan, if they were few. A repair then need not scan again.
     _unusual_warps: list[WarpBatch] | None = None
 
-    @cached_property
+    @property
     def layout(self) -> Layout:
         """The layout of the instruction lines."""
         assert self.header.layout is not None
@@ -104,9 +112,15 @@ class Kernel(TraceFile):
 
     def uses_of(self, base: str) -> list[ShapeUse]:
         """Return the counts of the shapes with this base opcode. It is faster than `shapes`."""
+        return list(map(decode_use, self._packed_uses_of(base)))
+
+    def thread_instructions_of(self, base: str) -> int:
+        """Return the sum of the active lanes of all lines with this base opcode."""
+        return sum(map(thread_count_of, self._packed_uses_of(base)))
+
+    def _packed_uses_of(self, base: str) -> Iterator[bytes]:
         packed = self.body.shapes
-        is_wanted = map(base.__eq__, map(_base_of, packed))
-        return list(map(decode_use, compress(packed.values(), is_wanted)))
+        return map(packed.__getitem__, _keys_with_base(base, tuple(packed)))
 
     def base_opcodes(self) -> frozenset[str]:
         """Return the kernel's opcodes, without their modifiers."""
@@ -177,6 +191,12 @@ class Kernel(TraceFile):
                     yield Instruction(text, place, offset + start, self.layout)
                 line += text.count(b"\n")
             line += piece.count(b"\n", done)
+
+
+# The launches of one kernel usually have the same shapes.
+@lru_cache(maxsize=128)
+def _keys_with_base(base: str, shape_keys: tuple[bytes, ...]) -> tuple[bytes, ...]:
+    return tuple(compress(shape_keys, map(base.__eq__, map(_base_of, shape_keys))))
 
 
 @lru_cache(maxsize=1 << 15)

@@ -165,7 +165,7 @@ def _second_entry(kernel: Kernel) -> Place | None:
 
 
 def _has_surplus_exits(kernel: Kernel) -> bool:
-    exits = sum(use.threads for use in kernel.uses_of("EXIT"))
+    exits = kernel.thread_instructions_of("EXIT")
     return exits > kernel.body.blocks * kernel.header.threads
 
 
