@@ -123,7 +123,7 @@ def _crash_tails(findings: list[FileFinding], folder: Folder) -> set[str]:
 def _stems_by_list(folder: Folder) -> Iterator[list[str]]:
     """Yield the kernels that each list has, or will have once `repair` has written it."""
     for listing in folder.lists:
-        entries = listing.entries if listing.kernels else folder.launches_after(listing)
+        entries = listing.kernels or folder.launches_after(listing)
         yield [names.stem(entry.name) for entry in entries if entry.kind == "kernel"]
 
 

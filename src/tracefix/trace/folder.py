@@ -102,9 +102,10 @@ class Folder(Directory):
 
         A line still looks valid if it ends inside a memcpy's size or a kernel's suffix.
         """
-        last = listing.entries[-1]
+        # A line without a newline is never part of a run of memcpys.
+        last = listing.notable_entries[-1]
         if last.kind == "copy":
-            return bool(kernel_files_after(self, listing.entries, listing.context))
+            return bool(kernel_files_after(self, listing.kernels, listing.context))
         if last.kind != "kernel":
             return False
         if names.is_raw(last.text) and listing.name.endswith(".g"):
@@ -184,13 +185,23 @@ class Folder(Directory):
     def launches_after(self, listing: KernelList) -> list[Entry]:
         """Return the kernels and memcpys that the tracer recorded after the end of this list."""
         if other := self.fallback_list(listing):
-            return other.entries
+            return list(other.entries)
         launches, _ = self.launches(listing.context)
+        return launches_not_reached(listing, launches)
+
+    def _kernels_after(self, listing: KernelList) -> list[Entry]:
+        """Return the kernels of `launches_after`, without going through the memcpys."""
+        if other := self.fallback_list(listing):
+            return other.kernels
+        context = listing.context
+        raw_list = self.raw_lists.get(context)
+        only_kernels = raw_list.with_entries(raw_list.kernels) if raw_list else None
+        launches, _ = traced_launches(self, context, only_kernels, self.retraced.get(context))
         return launches_not_reached(listing, launches)
 
     def ungrouped_raw_files(self, listing: KernelList) -> list[str]:
         """Return the raw files that would continue this list, had grouping not been interrupted."""
         if listing.kernels and not listing.fragment and listing.context not in self.raw_lists:
             return []
-        later = (entry.name for entry in self.launches_after(listing) if entry.kind == "kernel")
+        later = (entry.name for entry in self._kernels_after(listing))
         return [raw for name in later if not self.has(name) and (raw := self.raw_file(name))]

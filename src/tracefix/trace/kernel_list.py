@@ -8,14 +8,17 @@ Each line is a host-to-device memcpy, with its address and size, or the name of 
 
 import os
 import re
-from collections.abc import Iterable
+from collections import UserList
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, takewhile
 from typing import Literal, NamedTuple
 
 from tracefix.trace import limits, names
 from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.files import BOM, UTF16_BOMS, PathLike, read_small
+from tracefix.trace.memcpy_runs import MemcpyRun, runs_and_lines
 from tracefix.trace.number_text import BLANKS_AND_PLUS, continues_number, may_scale_number
 
 # The simulator splits the line at commas, of which a last one starts no field.
@@ -104,6 +107,44 @@ def parse_entry(text: str, line: int | None = None) -> Entry:
     return Entry(text, "kernel" if is_name else "other", None, line)
 
 
+class Entries(UserList[Entry]):
+    """A list of entries, in which runs of memcpys stay text until it is used by index or changed.
+
+    Counting and iterating need no memory for them.
+    """
+
+    def __init__(self, pieces: Iterable[Entry | MemcpyRun] = ()) -> None:
+        self._pieces = list(pieces)
+
+    @cached_property
+    def data(self) -> list[Entry]:  # type: ignore[override]  # `UserList` keeps its items here.
+        """All the entries."""
+        return [*iter(self)]
+
+    @property
+    def pieces(self) -> Sequence[Entry | MemcpyRun]:
+        """The entries, with any runs that have not been unpacked."""
+        return self.data if "data" in vars(self) else self._pieces
+
+    def __len__(self) -> int:
+        if "data" in vars(self):
+            return len(self.data)
+        return sum(piece.lines if isinstance(piece, MemcpyRun) else 1 for piece in self._pieces)
+
+    def __bool__(self) -> bool:
+        return bool(self.pieces)
+
+    def __iter__(self) -> Iterator[Entry]:
+        for piece in self.pieces:
+            if isinstance(piece, MemcpyRun):
+                yield from (Entry(text, "copy", text, line) for line, text in piece.texts())
+            else:
+                yield piece
+
+    def __copy__(self) -> "Entries":
+        return Entries(self.pieces)
+
+
 @dataclass(frozen=True)
 class KernelList:
     """A kernel list. It is immutable, so its methods return a changed copy."""
@@ -111,7 +152,7 @@ class KernelList:
     # The file's name in its trace folder.
     name: str
     # Its lines in order, including empty ones, but without the `fragment`.
-    entries: list[Entry] = field(default_factory=list)
+    entries: Sequence[Entry] = field(default_factory=list)
     # False for a list that the folder should have and does not.
     exists: bool = True
     # The CUDA context whose kernels belong on this list, such as "ctx_0x55d0", or "".
@@ -131,10 +172,23 @@ class KernelList:
     # The digest of the file that the list was read from.
     digest: str | None = field(default=None, compare=False)
 
+    @property
+    def _pieces(self) -> Sequence[Entry | MemcpyRun]:
+        return self.entries.pieces if isinstance(self.entries, Entries) else self.entries
+
+    @property
+    def notable_entries(self) -> list[Entry]:
+        """The entries, except that valid memcpys with nothing but their numbers may be left out."""
+        return [piece for piece in self._pieces if not isinstance(piece, MemcpyRun)]
+
+    def memcpys(self) -> Iterator[tuple[int | None, int, int]]:
+        """Return the line number, the address and the size of each readable memcpy, in order."""
+        return chain.from_iterable(map(_memcpys_in, self._pieces))
+
     @cached_property
     def kernels(self) -> list[Entry]:
         """The entries that name kernel files."""
-        return [entry for entry in self.entries if entry.kind == "kernel"]
+        return [entry for entry in self.notable_entries if entry.kind == "kernel"]
 
     def with_entries(self, entries: Iterable[Entry]) -> "KernelList":
         """Return the list with these entries in place of its own."""
@@ -161,25 +215,36 @@ class KernelList:
         has_same_last_kernel = kept.kernels[-1:] == self.kernels[-1:]
         return kept if has_same_last_kernel else kept.without_trailing_memcpys()
 
-    @cached_property
-    def _tail_start(self) -> int:
-        """The index of the first entry after the last kernel."""
-        kinds = [entry.kind for entry in reversed(self.entries)]
-        return len(kinds) - kinds.index("kernel") if "kernel" in kinds else 0
+    def _split_after_kernels(self) -> tuple[Entries, Entries]:
+        """Return the entries up to the last kernel, and those after it."""
+        pieces = self._pieces
+        tail = list(takewhile(lambda piece: _kind_of(piece) != "kernel", reversed(pieces)))
+        return Entries(pieces[: len(pieces) - len(tail)]), Entries(reversed(tail))
 
     @property
-    def trailing_memcpys(self) -> list[Entry]:
+    def trailing_memcpys(self) -> Sequence[Entry]:
         """The memcpys after the last kernel."""
-        return [entry for entry in self.entries[self._tail_start :] if entry.kind == "copy"]
+        _, tail = self._split_after_kernels()
+        return Entries(piece for piece in tail.pieces if _kind_of(piece) == "copy")
 
     def without_trailing_memcpys(self) -> "KernelList":
         """Return the list without the memcpys after its last kernel."""
-        tail = (entry for entry in self.entries[self._tail_start :] if entry.kind != "copy")
-        return self.with_entries([*self.entries[: self._tail_start], *tail])
+        head, tail = self._split_after_kernels()
+        return self.with_entries([*head, *(entry for entry in tail if entry.kind != "copy")])
 
     def to_bytes(self) -> bytes:
         """Return the list as the content of a file, with LF line ends."""
         return os.fsencode("".join(entry.text + "\n" for entry in self.entries))
+
+
+def _kind_of(piece: Entry | MemcpyRun) -> str:
+    return "copy" if isinstance(piece, MemcpyRun) else piece.kind
+
+
+def _memcpys_in(piece: Entry | MemcpyRun) -> Iterable[tuple[int | None, int, int]]:
+    if isinstance(piece, MemcpyRun):
+        return piece.memcpys()
+    return [(piece.line, *memcpy)] if (memcpy := piece.memcpy) else ()
 
 
 def read_list(path: PathLike) -> KernelList:
@@ -200,24 +265,32 @@ def parse_list(name: str, data: bytes) -> KernelList:
     data = data.removeprefix(BOM).rstrip(b"\0")
     if fault := _why_not_a_list(data):
         return KernelList(name, fault=fault)
-    lines = data.splitlines()
-    if max(map(len, lines), default=0) > limits.LIST_LINE:
-        return KernelList(
-            name, fault=f"has a line longer than the limit of {limits.LIST_LINE} bytes"
-        )
-    entries = [parse_entry(os.fsdecode(line), number) for number, line in enumerate(lines, 1)]
+    pieces: list[Entry | MemcpyRun] = []
+    for item in runs_and_lines(data):
+        if isinstance(item, MemcpyRun):
+            pieces.append(item)
+            continue
+        number, line = item
+        if len(line) > limits.LIST_LINE:
+            return KernelList(
+                name, fault=f"has a line longer than the limit of {limits.LIST_LINE} bytes"
+            )
+        pieces.append(parse_entry(os.fsdecode(line), number))
     final_newline = not data or data.endswith((b"\r", b"\n"))
     fragment = None
-    if not final_newline and _is_fragment(entries[-1]):
-        fragment = entries.pop()
+    # A run has only complete lines.
+    if not final_newline and isinstance(last := pieces[-1], Entry) and _is_fragment(last):
+        fragment = last
+        pieces.pop()
     elif ends_in_zeros:
-        fragment = Entry("", "other", None, len(entries) + 1)
+        fragment = Entry("", "other", None, len(Entries(pieces)) + 1)
     cr_at = data.find(b"\r")
     cr_line = data.count(b"\n", 0, cr_at) + 1 if cr_at >= 0 else None
+    entries = (piece for piece in pieces if isinstance(piece, Entry))
     first_kernel = next((entry.name for entry in entries if entry.kind == "kernel"), name)
     return KernelList(
         name=name,
-        entries=entries,
+        entries=Entries(pieces),
         context=names.context(first_kernel),
         has_bom=has_bom,
         cr_line=cr_line,

@@ -67,13 +67,15 @@ class StaleKernel(BuiltInRule):
         for entry in others:
             message = f"{_OTHER_RUN}: neither {raw_list.name} nor the statistics file names it"
             yield Problem(message, fix=fix, cause="other-run", file=entry.name)
-        memcpys, raw_memcpys = _memcpys(listing), _memcpys(raw_list)
-        if memcpys and raw_memcpys and not _any_overlap(memcpys, raw_memcpys):
+        first, raw_first = next(listing.memcpys(), None), next(raw_list.memcpys(), None)
+        # Lists of one run nearly always start alike, which spares sorting all their memcpys.
+        if first is None or raw_first is None or first[1:] == raw_first[1:]:
+            return
+        if not _any_overlap(_memcpys(listing), _memcpys(raw_list)):
             message = (
                 f"this list is from another tracing run: none of its memcpys is in {raw_list.name}"
             )
-            first = next(entry for entry in listing.entries if entry.memcpy)
-            yield Problem(message, Place(first.line), fix=fix, cause="other-run")
+            yield Problem(message, Place(first[0]), fix=fix, cause="other-run")
 
 
 def list_of_later_run(listing: KernelList, folder: Folder) -> ListFix | None:
@@ -121,7 +123,7 @@ def _never_launched(listing: KernelList, raw_list: KernelList, folder: Folder) -
 
 def _memcpys(listing: KernelList) -> list[tuple[int, int]]:
     """Return the address and size of each memcpy."""
-    return [memcpy for entry in listing.entries if (memcpy := entry.memcpy)]
+    return [(address, size) for _, address, size in listing.memcpys()]
 
 
 def _any_overlap(first: list[tuple[int, int]], second: list[tuple[int, int]]) -> bool:

@@ -38,7 +38,7 @@ class BadListLine(BuiltInRule):
         raw_list = folder.raw_lists.get(listing.context)
         if raw_list and raw_list.fault and not listing.kernels:
             yield Problem(f"the file {raw_list.fault}", severity="warning", file=raw_list.name)
-        for entry in listing.entries:
+        for entry in listing.notable_entries:
             if entry.kind == "other" and not _is_meant_to_be_skipped(entry):
                 yield _skipped(entry)
             elif entry.kind == "kernel" and _is_miswritten(entry):

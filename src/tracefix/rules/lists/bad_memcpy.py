@@ -40,7 +40,7 @@ class BadMemcpy(BuiltInRule):
                 fix=REPAIR if entry.corrected else None,
                 cause=_cause(entry.text),
             )
-        for entry in listing.entries:
+        for entry in listing.notable_entries:
             if entry.has_ignored_unit:
                 message = f"the simulator ignores what follows a number in '{entry.text[:80]}'"
                 yield Problem(message, Place(entry.line), severity="warning")
@@ -52,7 +52,9 @@ class BadMemcpy(BuiltInRule):
 
 def _malformed(listing: KernelList) -> Iterator[Entry]:
     return (
-        entry for entry in listing.entries if entry.kind == "copy" and entry.corrected != entry.text
+        entry
+        for entry in listing.notable_entries
+        if entry.kind == "copy" and entry.corrected != entry.text
     )
 
 

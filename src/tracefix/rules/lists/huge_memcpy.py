@@ -37,12 +37,11 @@ class HugeMemcpy(BuiltInRule):
     )
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
-        for entry in listing.entries:
-            _, size = entry.memcpy or (0, 0)
+        for line, _, size in listing.memcpys():
             if size > _MAX_COPY_BYTES:
                 yield Problem(
                     f"this memcpy has {size:,} bytes, which is too many for a 32-bit counter",
-                    Place(entry.line),
+                    Place(line),
                     fix=REPAIR if size <= _MAX_SPLIT_BYTES else None,
                     cause="endless-memcpy",
                 )

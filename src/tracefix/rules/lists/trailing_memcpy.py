@@ -42,8 +42,9 @@ class TrailingMemcpy(BuiltInRule):
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         if listing.kernels and not listing.fragment and (memcpys := listing.trailing_memcpys):
             message = "the list ends in a memcpy, with no kernel after it"
+            first = next(iter(memcpys))
             yield Problem(
-                message, Place(memcpys[0].line), len(memcpys), fix=REPAIR, cause="final-memcpy"
+                message, Place(first.line), len(memcpys), fix=REPAIR, cause="final-memcpy"
             )
 
     def fix_list(self, listing: KernelList, folder: Folder) -> ListFix:

@@ -21,7 +21,6 @@ class UnalignedMemcpy(BuiltInRule):
     """
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
-        for entry in listing.entries:
-            address, _ = entry.memcpy or (0, 0)
+        for line, address, _ in listing.memcpys():
             if address % 32:
-                yield Problem("this memcpy is not aligned to 32 bytes", Place(entry.line))
+                yield Problem("this memcpy is not aligned to 32 bytes", Place(line))
