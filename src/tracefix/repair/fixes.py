@@ -1,13 +1,14 @@
 """Applying the rules' fixes to a kernel, pass by pass, and verifying that they do no harm."""
 
+from functools import lru_cache
 from itertools import chain
 
-from tracefix.checker.engine import engine_for
+from tracefix.checker.engine import Engine, engine_for
 from tracefix.checker.file_finding import FileFinding, error_rules, errors
 from tracefix.checker.plugins import PluginFailure
 from tracefix.repair.edits import ChangeCounter, EditedStream, OverlappingEditsError
 from tracefix.repair.marks import MarkedStream, mark_for, missing_marks
-from tracefix.repair.planner import Planner
+from tracefix.repair.planner import FixingRule, Planner, fixing_rules
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.rules._salvage import SalvagedRule
 from tracefix.rules.base import RefusedError
@@ -23,9 +24,7 @@ from tracefix.trace.tracer_stats import TracerStatsRow
 def apply_fixes(start: Revision, workspace: Workspace) -> list[Revision]:
     """Return `start`, and then the kernel after each pass. If a pass fails, return only `start`."""
     context, name = workspace.context, start.file.name
-    rules = workspace.engine.rules_including_disabled
-    if context.salvage_only:
-        rules = [rule for rule in rules if isinstance(rule, SalvagedRule)]
+    rules = _rules_to_apply(workspace.engine, context.salvage_only)
     planner, revisions = Planner(rules, context.options), [start]
     try:
         while later := _next_pass(revisions[-1], planner, workspace):
@@ -39,6 +38,14 @@ def apply_fixes(start: Revision, workspace: Workspace) -> list[Revision]:
         workspace.add_notice(f"{name} was not changed: {error}")
         return [start]
     return revisions
+
+
+@lru_cache(maxsize=8)
+def _rules_to_apply(engine: Engine, salvage_only: bool) -> list[FixingRule]:
+    rules = engine.rules_including_disabled
+    return fixing_rules(
+        rule for rule in rules if isinstance(rule, SalvagedRule) or not salvage_only
+    )
 
 
 def _next_pass(revision: Revision, planner: Planner, workspace: Workspace) -> Revision | None:

@@ -32,6 +32,8 @@ def missing_marks(start: Revision, final: Revision) -> list[str]:
     for change in final.changes[len(start.changes) :]:
         action = Action(change.template, change.accuracy)
         marks.append(mark_for(change.rule, action, bool(change.removed or change.invented)))
+    if not marks:
+        return []
     present = read_note(final.file.header, CHANGES)
     return [mark for mark in dict.fromkeys(marks) if mark and mark not in present]
 

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 from tracefix.checker.file_finding import FileFinding
 from tracefix.checker.plugins import blaming, guarded_hook
@@ -31,13 +32,28 @@ _MAX_HELD_EDITS = 4096
 _UNREPORTED = Action("")
 
 
+class FixingRule(NamedTuple):
+    """A rule that can fix a kernel."""
+
+    rule: Rule
+    # Whether it has the default `wants_fix`, which need not be asked about a kernel it accepts.
+    needs_finding: bool
+
+
+def fixing_rules(rules: Iterable[Rule]) -> list[FixingRule]:
+    """Return those of the rules that can fix a kernel."""
+    return [
+        FixingRule(rule, not overrides(rule, "wants_fix"))
+        for rule in rules
+        if overrides(rule, "fix_kernel") or overrides(rule, "fix_warp")
+    ]
+
+
 class Planner:
     """Proposes the passes for one kernel, and remembers what has been tried."""
 
-    def __init__(self, rules: Iterable[Rule], options: RepairOptions) -> None:
-        self._rules = [
-            rule for rule in rules if overrides(rule, "fix_kernel") or overrides(rule, "fix_warp")
-        ]
+    def __init__(self, rules: list[FixingRule], options: RepairOptions) -> None:
+        self._rules = rules
         self._options = options
         self._tries: Counter[Hashable] = Counter()
 
@@ -67,16 +83,19 @@ class Planner:
         )
         return [
             rule
-            for rule in self._rules
-            if (rule.stands_alone or not is_incomplete)
+            for rule, needs_finding in self._rules
+            if (rule.name in severities or not needs_finding)
+            and (rule.stands_alone or not is_incomplete)
             and self._wants_fix(rule, severities.get(rule.name), kernel)
         ]
 
     def _wants_fix(self, rule: Rule, severity: Severity | None, kernel: Kernel) -> bool:
-        if not is_plugin(rule):
-            return rule.wants_fix(severity, kernel, self._options)
-        with blaming(rule):
+        try:
             return bool(rule.wants_fix(severity, kernel, self._options))
+        except (Exception, SystemExit):
+            # This runs for each rule and file, so it enters the context only after a failure.
+            with blaming(rule):
+                raise
 
     def _take_attempt(self, key: Hashable, max_tries: int) -> bool:
         self._tries[key] += 1

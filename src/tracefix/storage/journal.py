@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from tracefix.errors import TracefixError
-from tracefix.storage.paths import backup_path
+from tracefix.storage.paths import BatchPaths, backup_path
 from tracefix.storage.records import Record, field_of, parse_record, record_fields
 from tracefix.storage.snapshot import Snapshot
 from tracefix.storage.staging import Staged, make_shared_folder, share_like, sync, write_temp_file
@@ -175,7 +175,8 @@ class Journal:
         """Durably record that these files are about to be put in place, and return the records."""
         assert self._is_open
         numbered = enumerate(files, max(len(self.records), self._last_backup_number) + 1)
-        lines = [record_fields(file, self.folder, number) for number, file in numbered]
+        paths = BatchPaths(self.folder)
+        lines = [record_fields(file, paths, number) for number, file in numbered]
         with open(self.file, "ab") as journal:
             journal.write("".join(f"{json.dumps(fields)}\n" for fields in lines).encode())
         sync(self.file)

@@ -3,6 +3,7 @@
 import errno
 import os
 from collections.abc import Iterable
+from functools import cache
 
 from tracefix.errors import TracefixError
 from tracefix.trace.folder import BACKUPS
@@ -34,11 +35,44 @@ def is_inside(folder: str, name: str) -> bool:
     return {"..", ".", BACKUPS}.isdisjoint(relative.split(os.sep))
 
 
-def inside(folder: str, name: str) -> str:
-    """Return the resolved path of a name in the folder. Raise unless it `is_inside`."""
+def require_inside(folder: str, name: str) -> None:
+    """Raise unless a name `is_inside` the folder."""
     if not is_inside(folder, name):
         raise TracefixError(f"{name!r} leads outside {folder}, so it is not written")
+
+
+def inside(folder: str, name: str) -> str:
+    """Return the resolved path of a name in the folder. Raise unless it `is_inside`."""
+    require_inside(folder, name)
     return resolved(os.path.join(folder, name))
+
+
+class BatchPaths:
+    """Resolves the paths of one step on many files, following each parent's links only once.
+
+    A link may change at any time, so each step needs a new one.
+    """
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._realpath = cache(os.path.realpath)
+        self._relpath = cache(os.path.relpath)
+
+    def resolved(self, path: str) -> str:
+        """Do as the function `resolved` does."""
+        parent, base = os.path.split(path)
+        return os.path.join(self._realpath(parent), base)
+
+    def inside(self, name: str) -> str:
+        """Do as the function `inside` does."""
+        require_inside(self._folder, name)
+        return self.resolved(os.path.join(self._folder, name))
+
+    def relative(self, resolved_path: str) -> str:
+        """Return a file's resolved path relative to the folder."""
+        parent, base = os.path.split(resolved_path)
+        relative_parent = self._relpath(parent, self._realpath(self._folder))
+        return base if relative_parent == os.curdir else os.path.join(relative_parent, base)
 
 
 def is_below(path: str | os.PathLike[str], root: str | os.PathLike[str]) -> bool:

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any, NamedTuple, TypeVar
 
-from tracefix.storage.paths import inside, numbered, resolved
+from tracefix.storage.paths import BatchPaths, inside, numbered, require_inside
 from tracefix.storage.staging import InputFile, Staged, make_folder
 from tracefix.trace.digests import digest_if_readable
 
@@ -100,7 +100,7 @@ def parse_record(fields: dict[str, Any], folder: str, originals: str) -> Record:
     name, backup = field_of(fields, "file", str), fields["backup"]
     if backup is not None and not re.fullmatch(r"[0-9]{1,18}-[^/\0]*", backup):
         raise ValueError(f"{backup!r} is not the name of a backup")
-    inside(folder, name)  # This raises if the name leads out of the folder.
+    require_inside(folder, name)
     has_digests = "sources" in fields
     sources: tuple[RecordedSource, ...] = ()
     if has_digests:
@@ -144,15 +144,14 @@ def _path_in(fields: dict[str, Any], key: str) -> str:
     return path
 
 
-def record_fields(file: Staged, folder: str, number: int) -> dict[str, Any]:
+def record_fields(file: Staged, paths: BatchPaths, number: int) -> dict[str, Any]:
     """Return the journal line of a file about to be put in place. `number` names its backup."""
-    target = inside(folder, file.name)
-    sources = {resolved(source.path): source for source in file.sources}
+    target = paths.inside(file.name)
+    sources = {paths.resolved(source.path): source for source in file.sources}
     backup = backup_digest = None
     if os.path.lexists(target):
         backup = numbered(number, file.name)
         backup_digest = sources[target].digest if target in sources else digest_if_readable(target)
-    real_folder = os.path.realpath(folder)
     return {
         "file": file.name,
         "kernel": file.is_kernel,
@@ -160,8 +159,7 @@ def record_fields(file: Staged, folder: str, number: int) -> dict[str, Any]:
         "backup": backup,
         "backup_xxh3_128": backup_digest,
         "sources": [
-            _source_fields(os.path.relpath(path, real_folder), source)
-            for path, source in sources.items()
+            _source_fields(paths.relative(path), source) for path, source in sources.items()
         ],
         "why": file.why,
     }

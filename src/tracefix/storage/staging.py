@@ -69,7 +69,10 @@ def fingerprint(path: str) -> Fingerprint:
 
 def is_unchanged(path: str, read_as: Fingerprint) -> bool:
     """Return whether a file still exists, with the fingerprint that it had when it was read."""
-    return os.path.exists(path) and fingerprint(path) == read_as
+    try:
+        return fingerprint(path) == read_as
+    except OSError:
+        return False
 
 
 @contextmanager
@@ -136,7 +139,7 @@ def stage(name: str, temp_file: str, why: list[str], like: str | None = None) ->
     if like is not None:
         status = os.stat(like)
         _set_access(temp_file, status, stat.S_IMODE(status.st_mode) & 0o777)
-    sync(temp_file)
+    _fsync(temp_file)
     return Staged(name, temp_file, digest, why)
 
 

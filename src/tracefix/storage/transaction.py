@@ -17,7 +17,7 @@ from tracefix.display import shell_word
 from tracefix.errors import TracefixError
 from tracefix.storage.journal import Journal, Run, journal_numbers
 from tracefix.storage.lock import locked, refuse_if_being_written
-from tracefix.storage.paths import TEMP_FILES, backup_path, inside, is_below
+from tracefix.storage.paths import TEMP_FILES, BatchPaths, backup_path, is_below
 from tracefix.storage.retracing import sign_of_retracing
 from tracefix.storage.staging import Staged, is_unchanged, make_folder, make_shared_folder, sync
 from tracefix.trace.digests import digest_of
@@ -160,7 +160,8 @@ class Transaction:
             for source in file.sources:
                 if not is_unchanged(source.path, source.fingerprint):
                     raise file_changed_error(source.path)
-        by_target = {inside(self.folder, file.name): file for file in files}
+        paths = BatchPaths(self.folder)
+        by_target = {paths.inside(file.name): file for file in files}
         new = {
             target: file
             for target, file in by_target.items()
