@@ -23,12 +23,11 @@ class Origins:
 
     def kernel_file(self, name: str) -> KernelFile:
         """Return a kernel file of the folder, with its origin."""
-        file = kernel_file_in(self._folder, name)
-        raw = self._folder.raw_file(name)
+        path, raw = self._folder.path_of(name), self._folder.raw_file(name)
         if raw is None or raw == name:
-            return file._replace(origin=Origin(file.path))
+            return kernel_file_in(self._folder, name, Origin(path))
         recorded = self._groupings.get(names.stem(name))
-        return file._replace(origin=Origin(file.path, self._folder.path_of(raw), recorded))
+        return kernel_file_in(self._folder, name, Origin(path, self._folder.path_of(raw), recorded))
 
     def kernel_file_in_output(
         self, output: Folder, name: str, recorded: RecordedGrouping | None

@@ -230,7 +230,8 @@ def _with_safe_dropping(findings: list[FileFinding], folder: Folder) -> list[Fil
 
 
 def _drops_kernel(finding: FileFinding) -> bool:
-    return any(DROP_BROKEN in flags.split() for flags in (finding.fix or Fix()).flags)
+    fix = finding.fix
+    return fix is not None and any(DROP_BROKEN in flags.split() for flags in fix.flags)
 
 
 def after_repair(finding: FileFinding) -> FileFinding:

@@ -76,5 +76,6 @@ def with_later_runs(
         file = inputs.grouped
         if file and file.origin and (run := runs.get(names.context(file.name))):
             file = file._replace(origin=file.origin._replace(later_run=run))
-        marked.append(inputs._replace(grouped=file))
+            inputs = inputs._replace(grouped=file)
+        marked.append(inputs)
     return marked

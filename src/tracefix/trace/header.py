@@ -200,15 +200,16 @@ def _key_line(key: str) -> re.Pattern[bytes]:
 def read_header(chunks: Iterator[bytes]) -> tuple[Header, bytes]:
     """Return the header, and all the text that was taken from `chunks` to read it."""
     head = next(chunks, b"")
+    end = _header_end(head)
     while len(head) < limits.HEADER + _BODY_SAMPLE_BYTES:
-        end = _header_end(head)
         if end and len(head) >= end + _BODY_SAMPLE_BYTES:
             break
         chunk = next(chunks, None)
         if chunk is None:
             break
         head += chunk
-    return parse_header(head), head
+        end = _header_end(head)
+    return _parse_header(head, end), head
 
 
 def _header_end(head: bytes) -> int:
@@ -225,7 +226,10 @@ def _header_end(head: bytes) -> int:
 
 def parse_header(head: bytes) -> Header:
     """Return the header of a file that starts with `head`, which should reach into the body."""
-    end = _header_end(head)
+    return _parse_header(head, _header_end(head))
+
+
+def _parse_header(head: bytes, end: int) -> Header:
     text = head[:end]
     if id_line := _KERNEL_ID.search(text):
         launch_text = text[: id_line.start(1)] + b"0" + text[id_line.end(1) :]

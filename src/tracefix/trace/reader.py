@@ -1,8 +1,6 @@
 """Opening a kernel file as grouped or raw, whichever it holds."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from tracefix.trace import names
@@ -30,21 +28,24 @@ class KernelFile(NamedTuple):
     origin: Origin | None = None
 
 
-def kernel_file_in(folder: Directory, name: str) -> KernelFile:
+def kernel_file_in(folder: Directory, name: str, origin: Origin | None = None) -> KernelFile:
     """Return a file of a folder, with its size and its statistics row."""
     path = folder.path_of(name)
     try:
         size = os.stat(path).st_size
     except OSError:
         size = 0  # Opening the file will report the error.
-    return KernelFile(name, path, size, folder.rows.get(names.stem(name)))
+    return KernelFile(name, path, size, folder.rows.get(names.stem(name)), origin)
 
 
-@contextmanager
-def open_kernel_file(file: KernelFile) -> Iterator[TraceFile]:
-    """Open a file and read its header. See `read_trace_file`."""
-    with open_stream(file.path) as text:
-        yield read_trace_file(file.name, text, file.row, file.origin)
+def open_kernel_file(file: KernelFile) -> TraceFile:
+    """Open a file for a `with` block, and read its header. See `read_trace_file`."""
+    text = open_stream(file.path)
+    try:
+        return read_trace_file(file.name, text, file.row, file.origin)
+    except BaseException:
+        text.close()
+        raise
 
 
 def read_trace_file(

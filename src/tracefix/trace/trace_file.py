@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, OnChunk
 from tracefix.trace.header import Header, read_header
@@ -59,6 +59,12 @@ class TraceFile:
         self.origin = origin
         self.header, self.head, rest = start or read_start(text)
         self._unread: Iterator[bytes] | None = rest
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.text.close()
 
     @property
     def container_error(self) -> CorruptContainerError | None:

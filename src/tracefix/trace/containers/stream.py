@@ -79,6 +79,10 @@ class ByteStream:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the file."""
         self._idle_cursors.clear()
         if self._file:
             self._file.close()
