@@ -35,3 +35,19 @@ def test_a_fault_in_many_warps_is_judged_once(tmp_path):
     with patch.object(interning, "decode_warp", wraps=interning.decode_warp) as decode:
         (finding,) = api.check(tmp_path, jobs=1).findings
     assert (finding.rule, finding.count, decode.call_count) == (MissingExit.name, 200, 1)
+
+
+def test_launches_share_findings_only_if_their_counts_and_places_agree(tmp_path):
+    idle_exit = "0008 00000000 0 EXIT 0 0"
+    first, *rest = traces.VALID_WARP
+    once, twice = [first, idle_exit, *rest], [first, idle_exit, idle_exit, *rest]
+    later = [first, first, idle_exit, *rest]
+    traces.folder(tmp_path, *map(traces.one_warp, [once, twice, once, later, twice]))
+    findings = api.check(tmp_path, jobs=1).findings
+    assert [(each.file, each.count, each.line - findings[0].line) for each in findings] == [
+        ("kernel-1.traceg", 1, 0),
+        ("kernel-2.traceg", 2, 0),
+        ("kernel-3.traceg", 1, 0),
+        ("kernel-4.traceg", 1, 1),
+        ("kernel-5.traceg", 2, 0),
+    ]

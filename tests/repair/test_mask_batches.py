@@ -39,3 +39,12 @@ def test_alike_warps_are_not_fixed_one_by_one():
         [(_, _, count)], written = repaired(text)
     assert count == 200
     assert written == text.replace(b"0010 ffffffff 0 EXIT", b"0010 fffffffe 0 EXIT")
+
+
+def test_an_exit_that_the_summary_leaves_out_is_still_narrowed():
+    start, last = traces.POST_EXIT_WARP[:2], "0050 00000001 0 EXIT 0 0"
+    # The two have the same signature, since the middle EXIT is no lane's first or last.
+    warps = [[*start, f"0040 00000001 0 {opcode} 0 0", last] for opcode in ("NOP", "EXIT")]
+    text = traces.kernel([warps])
+    expected = text.replace(b"ffffffff 0 EXIT", b"fffffffe 0 EXIT")
+    assert repaired(text)[1] == expected.replace(b"0040 00000001 0 EXIT", b"0040 00000000 0 EXIT")
