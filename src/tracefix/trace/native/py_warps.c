@@ -2,6 +2,7 @@
    for one, so a kernel with the same fault in a million warps costs it little more than one. */
 #include "py_support.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
