@@ -32,6 +32,8 @@ class Destination:
     refusal: str = ""
     # Given the name and content of each small file that is written, or would be in a dry run.
     on_write: Callable[[str, bytes], None] | None = None
+    # Whether the command writes in other folders too, so that a notice has to name this one.
+    is_in_tree: bool = False
 
     @property
     def staging(self) -> str | None:
@@ -64,7 +66,8 @@ class Destination:
 
     def add_notices(self, notices: Iterable[str]) -> None:
         """Add notices to the result's report."""
-        self.result.report.notices += notices
+        prefix = f"{self.path}: " if self.is_in_tree else ""
+        self.result.report.notices += (prefix + notice for notice in notices)
 
     def commit(self, files: Iterable[Staged]) -> None:
         """Put staged files in place, through the transaction."""
