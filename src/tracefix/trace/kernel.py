@@ -11,15 +11,7 @@ from tracefix.trace.header import Layout
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.interning import each_warp
 from tracefix.trace.scan import Scan
-from tracefix.trace.summaries import (
-    Body,
-    Shape,
-    ShapeUse,
-    Warp,
-    decode_shape,
-    decode_use,
-    thread_count_of,
-)
+from tracefix.trace.summaries import Body, Shape, ShapeUse, Warp, decode_shape, decode_use
 from tracefix.trace.trace_file import TraceFile
 
 _MAX_REMEMBERED_WARPS = 10_000
@@ -86,6 +78,11 @@ class Kernel(TraceFile):
         if warps <= _MAX_REMEMBERED_WARPS:
             self._unusual_warps = batches
 
+    @property
+    def has_only_usual_warps(self) -> bool:
+        """Whether a scan in this process has shown that no warp is `unusual`."""
+        return self._unusual_warps == []
+
     def _scan(self, every_warp: bool, on_chunk: OnChunk | None) -> Iterator[WarpBatch]:
         header = self.header
         scan = Scan(header, self.layout, header.body_line, len(header.text), every_warp)
@@ -112,15 +109,9 @@ class Kernel(TraceFile):
 
     def uses_of(self, base: str) -> list[ShapeUse]:
         """Return the counts of the shapes with this base opcode. It is faster than `shapes`."""
-        return list(map(decode_use, self._packed_uses_of(base)))
-
-    def thread_instructions_of(self, base: str) -> int:
-        """Return the sum of the active lanes of all lines with this base opcode."""
-        return sum(map(thread_count_of, self._packed_uses_of(base)))
-
-    def _packed_uses_of(self, base: str) -> Iterator[bytes]:
         packed = self.body.shapes
-        return map(packed.__getitem__, _keys_with_base(base, tuple(packed)))
+        is_wanted = map(base.__eq__, map(_base_of, packed))
+        return list(map(decode_use, compress(packed.values(), is_wanted)))
 
     def base_opcodes(self) -> frozenset[str]:
         """Return the kernel's opcodes, without their modifiers."""
@@ -191,12 +182,6 @@ class Kernel(TraceFile):
                     yield Instruction(text, place, offset + start, self.layout)
                 line += text.count(b"\n")
             line += piece.count(b"\n", done)
-
-
-# The launches of one kernel usually have the same shapes.
-@lru_cache(maxsize=128)
-def _keys_with_base(base: str, shape_keys: tuple[bytes, ...]) -> tuple[bytes, ...]:
-    return tuple(compress(shape_keys, map(base.__eq__, map(_base_of, shape_keys))))
 
 
 @lru_cache(maxsize=1 << 15)

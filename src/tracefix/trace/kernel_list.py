@@ -176,14 +176,18 @@ class KernelList:
     def _pieces(self) -> Sequence[Entry | MemcpyRun]:
         return self.entries.pieces if isinstance(self.entries, Entries) else self.entries
 
-    @property
+    @cached_property
     def notable_entries(self) -> list[Entry]:
         """The entries, except that valid memcpys with nothing but their numbers may be left out."""
         return [piece for piece in self._pieces if not isinstance(piece, MemcpyRun)]
 
+    @cached_property
+    def _memcpy_pieces(self) -> list[Entry | MemcpyRun]:
+        return [piece for piece in self._pieces if _kind_of(piece) == "copy"]
+
     def memcpys(self) -> Iterator[tuple[int | None, int, int]]:
         """Return the line number, the address and the size of each readable memcpy, in order."""
-        return chain.from_iterable(map(_memcpys_in, self._pieces))
+        return chain.from_iterable(map(_memcpys_in, self._memcpy_pieces))
 
     @cached_property
     def kernels(self) -> list[Entry]:

@@ -136,11 +136,6 @@ def line_count_of(packed: bytes) -> int:
     return int.from_bytes(packed[:8], sys.byteorder)
 
 
-def thread_count_of(packed: bytes) -> int:
-    """Return only `ShapeUse.threads` for a value of `Body.shapes`."""
-    return int.from_bytes(packed[8:16], sys.byteorder)
-
-
 def decode_use(packed: bytes) -> ShapeUse:
     """Return the counts and the first place for a value of `Body.shapes`."""
     lines, threads, line, offset, x, y, z, warp = _USE.unpack(packed)

@@ -148,7 +148,7 @@ def _is_row_of_graph(row: TracerStatsRow | None) -> bool:
 def _second_entry(kernel: Kernel) -> Place | None:
     """Return where a second kernel starts in the first warp, which every kernel has."""
     has_row_of_graph = _is_row_of_graph(kernel.row)
-    if not has_row_of_graph and (kernel.agrees_with_row() or not _has_surplus_exits(kernel)):
+    if not has_row_of_graph and (kernel.agrees_with_row() or not _may_run_after_exit(kernel)):
         return None
     warp = next(kernel.warps(), None)
     if warp is None:
@@ -164,8 +164,12 @@ def _second_entry(kernel: Kernel) -> Place | None:
     return None
 
 
-def _has_surplus_exits(kernel: Kernel) -> bool:
-    exits = kernel.thread_instructions_of("EXIT")
+def _may_run_after_exit(kernel: Kernel) -> bool:
+    """Return whether the counts allow that a warp has run a second kernel."""
+    # In a usual warp, no lane runs after its EXIT.
+    if kernel.has_only_usual_warps:
+        return False
+    exits = sum(use.threads for use in kernel.uses_of("EXIT"))
     return exits > kernel.body.blocks * kernel.header.threads
 
 

@@ -31,6 +31,8 @@ class SeveralRuns(BuiltInRule):
 
 def describe_other_runs(listing: KernelList, folder: Folder) -> str | None:
     """Return a sentence on the runs whose kernels are in the folder but not in this list."""
+    if len(folder.stats_files) < 2:
+        return None
     listed = {names.context(entry.name) for entry in listing.kernels}
     runs = [
         context
