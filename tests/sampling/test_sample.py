@@ -1,10 +1,14 @@
 """`select --sample`: which launches it keeps, and what it says about them."""
 
+import io
+
 import pytest
 
-from tests.support.launches import launch, rows_of, training, weights_of
-from tests.support.traces import folder, snapshot
+from tests.support.launches import BASE, EXIT, launch, load, log_of, rows_of, training, weights_of
+from tests.support.traces import folder, one_warp, snapshot
 from tracefix import api
+
+FADD = "0030 ffffffff 1 R3 FADD 2 R2 R1 0"
 
 
 def sample_of(tmp_path, *kernels):
@@ -20,8 +24,26 @@ def test_repeated_steps_keep_a_cold_and_a_warm_launch_of_each_kernel(cli_json, t
     assert api.check(tmp_path / "out", sim="1.3", strict=True).ok
 
 
-def test_launches_on_new_data_are_all_cold(tmp_path):
-    assert sample_of(tmp_path, *(launch(data=data) for data in range(20)))[1] == {1: 20}
+@pytest.mark.parametrize("steps", [3, 4, 5, 10])
+def test_repeated_steps_keep_at_most_40_percent(tmp_path, steps):
+    result = api.select(training(tmp_path / "in", steps), tmp_path / "out", sample=True)
+    weights = weights_of(tmp_path / "out")
+    assert len(weights) <= 0.4 * 3 * steps and sum(weights.values()) == 3 * steps
+    # Below five steps, there is no room for both a cold and a warm launch of each kernel.
+    assert ("repeats too few times" in result.changes[-1].accuracy) == (steps < 5)
+    log = io.BytesIO(log_of(tmp_path / "out").encode())
+    assert api.estimate(log, tmp_path / "out").metrics["gpu_sim_cycle"].reliable == (steps >= 5)
+
+
+def test_more_is_kept_if_the_instructions_would_be_miscounted(tmp_path):
+    result, weights = sample_of(tmp_path, *(launch(adds=100 + 5 * n) for n in range(3)))
+    assert len(weights) > 1 and abs(result.sample.instruction_error) <= 0.01
+    assert "drift" in result.changes[-1].accuracy
+
+
+@pytest.mark.parametrize(("launches", "weights"), [(4, {1: 4}), (20, {1: 1, 2: 19})])
+def test_of_equally_cold_launches_the_first_stands_only_for_a_few(tmp_path, launches, weights):
+    assert sample_of(tmp_path, *(launch(data=data) for data in range(launches)))[1] == weights
 
 
 def test_a_launch_is_kept_only_to_warm_the_cache(tmp_path):
@@ -34,7 +56,22 @@ def test_a_launch_is_kept_only_to_warm_the_cache(tmp_path):
 @pytest.mark.parametrize("other", [{"adds": 40}, {"stride": 128}])
 def test_launches_of_one_shape_with_other_work_are_kept_apart(tmp_path, other):
     kernels = [launch(data=n, **(other if n % 4 == 3 else {})) for n in range(20)]
-    assert sample_of(tmp_path, *kernels)[1] == {1: 15, 4: 5}
+    assert sample_of(tmp_path, *kernels)[1] == {1: 1, 2: 14, 4: 1, 8: 4}
+
+
+@pytest.mark.parametrize(
+    ("usual", "slower"),
+    [
+        (load(BASE, 32), load(BASE, 128)),
+        (load(BASE, 1, "ATOMG.E.ADD"), load(BASE, 0, "ATOMG.E.ADD")),
+        (FADD, FADD.replace("FADD", "MUFU.RCP")),
+        (FADD, FADD.replace("FADD", "DADD")),
+    ],
+)
+def test_equal_counts_that_take_longer_are_kept_apart(tmp_path, usual, slower):
+    kernels = [one_warp([slower if n < 5 else usual] * 10 + [EXIT]) for n in range(20)]
+    _, weights = sample_of(tmp_path, *kernels)
+    assert sum(weight for number, weight in weights.items() if number <= 5) == 5
 
 
 def test_slowly_growing_launches_are_counted_within_one_percent(tmp_path):
