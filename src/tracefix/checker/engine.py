@@ -139,7 +139,7 @@ class Engine:
 
         Launches with the same shapes, in the same numbers and first places, share their findings.
         """
-        key = cache_key, *kernel.body.shapes.values()
+        key = cache_key, b"".join(kernel.body.shapes.values())
         if (known := self._shape_findings.get(key)) is not None:
             return [finding._replace(file=kernel.name) for finding in known]
         findings = self._findings_of_kernel(kernel, ProblemCounts())

@@ -35,6 +35,7 @@ SUFFIX_PATTERN = f"{_any_of(GROUPED_SUFFIXES + RAW_SUFFIXES)}{_any_of(APPENDED_E
 # The kernel list that users give to the simulator.
 MAIN_LIST = "kernelslist.g"
 
+_KERNEL_SUFFIXES = GROUPED_SUFFIXES + RAW_SUFFIXES
 _KERNEL = re.compile(r"kernel-(\d{1,18})(?:-(ctx_0x[0-9a-f]+))?")
 _LIST = re.compile(r"kernelslist(?:_(ctx_0x[0-9a-f]+))?(\.g)?")
 _STATS = re.compile(r"stats\.csv|stats_ctx_0x[0-9a-f]+")
@@ -103,7 +104,7 @@ def is_grouped_list(name: str) -> bool:
 
 def is_raw_list(name: str) -> bool:
     """Return whether this is the name of a kernel list that the tracer writes."""
-    return not name.endswith(".g") and _LIST.fullmatch(name) is not None
+    return "list" in name and not name.endswith(".g") and _LIST.fullmatch(name) is not None
 
 
 def stats_name(cuda_context: str) -> str:
@@ -113,12 +114,12 @@ def stats_name(cuda_context: str) -> str:
 
 def is_stats(name: str) -> bool:
     """Return whether this is the name of a statistics file of the tracer."""
-    return _STATS.fullmatch(name) is not None
+    return name.startswith("stats") and _STATS.fullmatch(name) is not None
 
 
 def is_kernel(name: str) -> bool:
     """Return whether this is the name of a raw or grouped kernel."""
-    return name.startswith("kernel") and (is_raw(name) or is_grouped(name))
+    return name.startswith("kernel") and name.endswith(_KERNEL_SUFFIXES)
 
 
 def is_trace_file(name: str) -> bool:
