@@ -9,12 +9,15 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 from tracefix.checker.file_finding import FileFinding
 from tracefix.checker.plugins import blaming, guarded_hook
 from tracefix.findings import Severity
 from tracefix.repair.edits import Edits, RuleEdit
+from tracefix.repair.mask_batches import MaskBatcher
 from tracefix.rules.base import RepairOptions, Rule, overrides
+from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import is_plugin
 from tracefix.trace import markers
@@ -29,13 +32,28 @@ _MAX_HELD_EDITS = 4096
 _UNREPORTED = Action("")
 
 
+class FixingRule(NamedTuple):
+    """A rule that can fix a kernel."""
+
+    rule: Rule
+    # Whether it has the default `wants_fix`, which need not be asked about a kernel it accepts.
+    needs_finding: bool
+
+
+def fixing_rules(rules: Iterable[Rule]) -> list[FixingRule]:
+    """Return those of the rules that can fix a kernel."""
+    return [
+        FixingRule(rule, not overrides(rule, "wants_fix"))
+        for rule in rules
+        if overrides(rule, "fix_kernel") or overrides(rule, "fix_warp")
+    ]
+
+
 class Planner:
     """Proposes the passes for one kernel, and remembers what has been tried."""
 
-    def __init__(self, rules: Iterable[Rule], options: RepairOptions) -> None:
-        self._rules = [
-            rule for rule in rules if overrides(rule, "fix_kernel") or overrides(rule, "fix_warp")
-        ]
+    def __init__(self, rules: list[FixingRule], options: RepairOptions) -> None:
+        self._rules = rules
         self._options = options
         self._tries: Counter[Hashable] = Counter()
 
@@ -65,16 +83,19 @@ class Planner:
         )
         return [
             rule
-            for rule in self._rules
-            if (rule.stands_alone or not is_incomplete)
+            for rule, needs_finding in self._rules
+            if (rule.name in severities or not needs_finding)
+            and (rule.stands_alone or not is_incomplete)
             and self._wants_fix(rule, severities.get(rule.name), kernel)
         ]
 
     def _wants_fix(self, rule: Rule, severity: Severity | None, kernel: Kernel) -> bool:
-        if not is_plugin(rule):
-            return rule.wants_fix(severity, kernel, self._options)
-        with blaming(rule):
+        try:
             return bool(rule.wants_fix(severity, kernel, self._options))
+        except (Exception, SystemExit):
+            # This runs for each rule and file, so it enters the context only after a failure.
+            with blaming(rule):
+                raise
 
     def _take_attempt(self, key: Hashable, max_tries: int) -> bool:
         self._tries[key] += 1
@@ -86,12 +107,19 @@ class Planner:
 
     def _warp_edits(self, rules: list[Rule], kernel: Kernel) -> Edits:
         fixes = [(rule.name, guarded_hook(rule, "fix_warp", Edit)) for rule in rules]
-        for warp in kernel.warps(every=rules[0].every_warp):
+
+        def edits_of(warp: Warp) -> Edits:
             for name, fix in fixes:
                 edits = _with_new_count(warp, partial(fix, warp, kernel, self._options))
                 if first := next(edits, None):
                     yield from (RuleEdit(name, edit) for edit in chain([first], edits))
                     break
+
+        # Only the first rule is sure to get each warp for which it has edits.
+        rule = rules[0]
+        if isinstance(rule, BuiltInRule) and not rule.every_warp and not is_plugin(rule):
+            return MaskBatcher(rule, kernel, self._options).edits(edits_of)
+        return chain.from_iterable(map(edits_of, kernel.warps(every=rule.every_warp)))
 
 
 def _shares_warp_pass(rule: Rule) -> bool:

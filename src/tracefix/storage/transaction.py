@@ -17,7 +17,7 @@ from tracefix.display import shell_word
 from tracefix.errors import TracefixError
 from tracefix.storage.journal import Journal, Run, journal_numbers
 from tracefix.storage.lock import locked, refuse_if_being_written
-from tracefix.storage.paths import TEMP_FILES, backup_path, inside, is_below
+from tracefix.storage.paths import TEMP_FILES, BatchPaths, backup_path, inside, is_below
 from tracefix.storage.records import REMOVED
 from tracefix.storage.retracing import sign_of_retracing
 from tracefix.storage.staging import (
@@ -172,7 +172,8 @@ class Transaction:
         If the source of any file has changed since it was read, this raises and changes nothing.
         """
         _require_unchanged(source for file in files for source in file.sources)
-        by_target = {inside(self.folder, file.name): file for file in files}
+        paths = BatchPaths(self.folder)
+        by_target = {paths.inside(file.name): file for file in files}
         new = {
             target: file
             for target, file in by_target.items()
