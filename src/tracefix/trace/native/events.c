@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "scanner.h"
+#include "simd.h"
 #include "tokens.h"
 
 static void add_events(EventScanner *s, const Event *events, size_t count) {
@@ -109,9 +110,46 @@ static inline void read_line(EventScanner *s, const uint8_t *start, uint64_t siz
     s->offset += size + 1;
 }
 
+#ifdef HAVE_AVX2
+AVX2 INLINE __m256i bytes_are(__m256i bytes, char c) {
+    return _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(c));
+}
+
+/* Pass over the lines from `start` on that cannot matter, and return the start of the next line.
+
+   Such a line begins with a digit, so it is no marker. And it has none of Y, K, AR, TA and TM, one
+   of which is in each opcode that `line_events` reads: SYNCS, UBLK, BAR, ARRIVES, STAS and UTMALDG.
+   Needs `start` at the beginning of a line. Reads only [start, end), 33 bytes at a time. */
+AVX2 static const uint8_t *skip_plain_lines(EventScanner *s, const uint8_t *start,
+                                            const uint8_t *end) {
+    const uint8_t *line_start = start;
+    uint64_t lines = 0;
+    uint32_t stops = !is_digit(*start);
+    for (const uint8_t *p = start; !stops && end - p > 32; p += 32) {
+        __m256i bytes = load32(p), next = load32(p + 1), is_newline = bytes_are(bytes, '\n');
+        stops = (uint32_t)_mm256_movemask_epi8(
+            bytes_are(bytes, 'Y') | bytes_are(bytes, 'K') |
+            (bytes_are(bytes, 'A') & bytes_are(next, 'R')) |
+            (bytes_are(bytes, 'T') & (bytes_are(next, 'A') | bytes_are(next, 'M'))) |
+            (is_newline & ~within32(next, '0', 9)));
+        /* This keeps the newlines up to and including the first stop, or all if there is none. */
+        uint32_t newlines = (uint32_t)_mm256_movemask_epi8(is_newline) & _blsmsk_u32(stops);
+        lines += _mm_popcnt_u32(newlines);
+        const uint8_t *after_last = p + 63 - __builtin_clzll(2ull * newlines + 1);
+        line_start = newlines ? after_last : line_start;
+    }
+    s->line += lines;
+    s->offset += line_start - start;
+    return line_start;
+}
+#endif
+
 void event_scanner_feed(EventScanner *s, const uint8_t *p, size_t length) {
     const uint8_t *end = p + length;
     while (p < end && !s->out_of_memory && !s->too_many_events) {
+#ifdef HAVE_AVX2
+        if (s->has_vector_path && !s->partial.length) p = skip_plain_lines(s, p, end);
+#endif
         const uint8_t *newline = memchr(p, '\n', end - p), *stop = newline ? newline : end;
         if (newline && !s->partial.length) {
             read_line(s, p, stop - p);
@@ -140,7 +178,8 @@ void event_scanner_drop_blocks(EventScanner *s) {
 }
 
 void event_scanner_start(EventScanner *s, const EventScannerConfig *config) {
-    *s = (EventScanner){.config = *config, .line = config->line, .offset = config->offset};
+    *s = (EventScanner){.config = *config, .line = config->line, .offset = config->offset,
+                        .has_vector_path = vector_path_available()};
 }
 
 void event_scanner_free(EventScanner *s) {

@@ -30,6 +30,7 @@ typedef struct {
 
 typedef struct {
     EventScannerConfig config;
+    bool has_vector_path;
     /* Once either is set, the results are incomplete and the scanner reads no more. */
     bool out_of_memory, too_many_events;
 
@@ -68,7 +69,8 @@ void event_scanner_free(EventScanner *s);
 /* ---- event_line.c ---- */
 
 /* Write the events of the instruction line [start, end), which has no line ending, and return their
-   number. Reads nothing outside the line. `rank` is that of the line's thread block. */
+   number. Reads nothing outside the line. `rank` is that of the line's thread block. A new opcode
+   must also stop `skip_plain_lines` in events.c. */
 size_t line_events(const EventScannerConfig *config, uint32_t rank, const uint8_t *start,
                    const uint8_t *end, Event events[MAX_LINE_EVENTS]);
 

@@ -69,14 +69,23 @@ static inline bool immediates_matter(OpcodeRole role) {
     return role == ROLE_BAR || role == ROLE_DEPBAR;
 }
 
+/* Return whether the line initializes an mbarrier. */
+static inline bool is_mbarrier_init(const Line *line) {
+    return starts_with(line->opcode, line->opcode_length, "SYNCS.EXCH.64");
+}
+
+/* Return false only if `add_value_facts` sets nothing for this line, whatever its values. */
+static inline bool values_matter(const Line *line) {
+    return (line->role == ROLE_BAR && line->key.destinations) || is_mbarrier_init(line);
+}
+
 /* Set the key's facts about one register value. `operand` counts the destinations and then the
    sources, from 0. `count` is 32, or 1 where all lanes share the value, and `lane` is below it. */
 static inline void add_value_facts(Line *line, int operand, int count, int lane, uint64_t value) {
     ShapeKey *key = &line->key;
     if (line->role == ROLE_BAR && key->destinations && operand == 0 && lane == 0)
         key->barrier_value = saturate_u8(value);
-    if (operand == key->destinations + 1 &&
-        starts_with(line->opcode, line->opcode_length, "SYNCS.EXCH.64")) {
+    if (operand == key->destinations + 1 && is_mbarrier_init(line)) {
         /* An mbarrier's state has the thread count in bits 1 to 20, and again in bits 43 to 62. */
         bool is_active = count == 1 ? line->mask != 0 : line->mask >> lane & 1;
         key->unmirrored |= is_active && (value >> 1 & 0xfffff) != (value >> 43 & 0xfffff);

@@ -2,11 +2,14 @@
 
    Warps run the same code, so most lines equal one that was already parsed, and each line is
    usually followed by the same line as last time. A template is such a line with its newline, or
-   its part before the addresses. Whatever does not match exactly goes back to the parser.
+   its part before the addresses or the register values. Whatever does not match exactly goes back
+   to the parser.
 
      0020 ffffffff 1 R3 FADD 2 R2 R1 0 \n                   all of it is the template
      0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f0000001000 4 \n
      |<---------- template ---------->||<-- the rest ----->|
+     0030 ffffffff 0 R2UR 1 R4 0 0 0 Val 1 0000002a \n
+     |<---------- template ------------>||<- rest ->|
 
    A line's body is what follows its id columns, if it has any. */
 #include <stdlib.h>
@@ -16,8 +19,12 @@
 #include "simd.h"
 
 #ifndef TEMPLATE_SLOTS /* The fuzzer takes fewer, so that they collide. */
-#define TEMPLATE_SLOTS 32768
+#define TEMPLATE_SLOTS 262144
 #endif
+/* Instructions are 16 bytes apart, or 8 before Volta, and there is a slot for every 8 bytes. */
+#define MAX_TEMPLATES (TEMPLATE_SLOTS / 2)
+/* The two replay markers have the PC 0, and so get the first slots to themselves. */
+#define MARKER_SLOTS 2
 
 /* An address in list mode: 0x, 16 digits and a space. No other address is longer. */
 #define ADDRESS_BYTES 19
@@ -37,6 +44,9 @@
 #define LOOKAHEAD (TEMPLATE_BYTES + 32)
 _Static_assert(LOOKAHEAD >= TEMPLATE_BYTES + ADDRESS_BYTES + 1, "the first address must fit");
 
+/* What follows the immediates of a line. */
+enum { ENDS_PLAINLY, ENDS_IN_NO_VALUE, ENDS_IN_VALUES };
+
 typedef struct Template {
     _Alignas(64) uint8_t text[TEMPLATE_BYTES];
     struct Template *next; /* What followed it last time. It is never NULL. */
@@ -45,8 +55,10 @@ typedef struct Template {
     uint8_t length;             /* Of `text`. The mask and the opcode lie within it. */
     uint8_t lanes, mode;        /* The number of active lanes, and the MODE_*. */
     uint8_t mask_at, opcode_at; /* Offsets in `text`. */
-    uint8_t no_value;           /* The line ends in `NoVal`. */
+    uint8_t ending;             /* The ENDS_*. */
     uint8_t role, checked_width;
+    bool is_full_line;
+    bool must_parse_rest; /* The shape depends on the immediates or values after the addresses. */
     /* The line's entry in the table of PCs until it has been matched once, and then NO_PC_ENTRY.
        `count_shape` is NULL until then, so that later lines pay nothing for that table. */
     uint16_t pc_entry;
@@ -60,26 +72,44 @@ typedef struct Template {
 
 _Static_assert(offsetof(Template, previous_next) <= 128,
                "all that a count-only line needs must be in the first two cache lines");
-_Static_assert(TEMPLATE_BYTES <= UINT8_MAX && TEMPLATE_SLOTS <= UINT16_MAX,
-               "offsets and slots must fit their fields");
+_Static_assert(TEMPLATE_BYTES <= UINT8_MAX, "offsets must fit their fields");
 
+/* The arrays are left uninitialized, so that the cost in time and pages grows with the kernel. */
 struct TemplateCache {
     Template *last; /* Of the last line that had one. It is NULL while the cache is empty. */
-    size_t count;   /* Each slot takes one template at most, so `all` cannot overflow. */
-    uint16_t slots[TEMPLATE_SLOTS]; /* By PC: an index in `all` plus one, or 0. */
-    Template all[TEMPLATE_SLOTS];   /* Left uninitialized, so that unused pages cost nothing. */
+    size_t count, slot_count; /* How much of `all` and of `slots` is initialized. */
+    uint32_t slots[MARKER_SLOTS + TEMPLATE_SLOTS]; /* An index in `all` plus one, or 0. */
+    Template all[MAX_TEMPLATES];
 };
 
 TemplateCache *template_cache_new(void) {
     TemplateCache *templates = aligned_alloc(_Alignof(TemplateCache), sizeof(TemplateCache));
-    if (templates) memset(templates, 0, offsetof(TemplateCache, all));
+    if (templates) memset(templates, 0, offsetof(TemplateCache, slots));
     return templates;
 }
 
-/* Return the slot for a PC. Instructions are 16 bytes apart, or 8 before Volta. Two PCs may share a
-   slot, and then replace each other. */
-static inline uint16_t *slot_of(TemplateCache *templates, uint64_t pc) {
-    return &templates->slots[(pc >> 4 ^ (pc & 8) << 11) % TEMPLATE_SLOTS];
+/* Return the index of the slot for a line with this body and PC. Two lines may share a slot, and
+   then replace each other. */
+static inline size_t slot_of(const Cursor *body, uint64_t pc) {
+    if (starts_replay_marker(body))
+        return starts_with(body->at, body->end - body->at, REPLAY_MARKER_PREFIX "END");
+    return MARKER_SLOTS + pc / 8 % TEMPLATE_SLOTS;
+}
+
+/* Return the template in a slot, or NULL. */
+static inline Template *template_in(TemplateCache *templates, size_t slot) {
+    if (slot >= templates->slot_count || !templates->slots[slot]) return NULL;
+    return &templates->all[templates->slots[slot] - 1];
+}
+
+/* Put a template in an empty slot, and return it with only `next` set. Return NULL if the cache is
+   full. */
+static Template *new_template(TemplateCache *templates, size_t slot) {
+    if (templates->count == MAX_TEMPLATES) return NULL;
+    while (templates->slot_count <= slot) templates->slots[templates->slot_count++] = 0;
+    Template *t = &templates->all[templates->count++];
+    templates->slots[slot] = (uint32_t)templates->count;
+    return t->next = t;
 }
 
 /* These pick the key's fields by the third column of SHAPE_KEY_FIELDS. */
@@ -103,12 +133,11 @@ static inline bool has_address_flag(const ShapeKey *key) {
    That presumes addresses that pass `skip_addresses` and `are_aligned`, and are in the same memory
    space. `shape` may be NULL. */
 static inline bool is_count_only(const Template *t, const Shape *shape) {
-    if (!shape || needs_history(t->role, t->mask)) return false;
-    /* The template ends before the addresses, and so has no immediates that follow them. */
-    if (t->mode != MODE_NONE && immediates_matter(t->role)) return false;
+    if (!shape || needs_history(t->role, t->mask) || t->must_parse_rest) return false;
     if (t->mode == MODE_STRIDE && has_gap(t->mask)) return false;
     const ShapeKey *key = &shape->key;
-    return !has_address_flag(key) && key->mode == t->mode && key->numbers == t->key.numbers;
+    return !has_address_flag(key) && key->mode == t->mode && key->numbers == t->key.numbers &&
+           key->has_values == (t->ending == ENDS_IN_VALUES);
 }
 
 /* Remember the shape for the template's current mask. Call it after any change to the template's
@@ -136,23 +165,29 @@ static inline void set_successor(Template *last, Template *t) {
 void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Shape *shape,
                             size_t pc_entry) {
     const ShapeKey *key = &line->key;
-    bool is_full_line = key->mode == MODE_NONE;
-    size_t length = (is_full_line ? end : line->addresses_at) - line->body;
-    if (key->mode == MODE_TMA || key->has_values || length + 1 > TEMPLATE_BYTES) return;
-    if (!is_full_line && line->addresses_at == end) return;
+    bool has_addresses = key->mode != MODE_NONE;
+    bool lists_values = key->has_values && (key->destinations || key->sources);
+    bool is_full_line = !has_addresses && !lists_values;
+    const uint8_t *rest = has_addresses ? line->addresses_at : lists_values ? line->values_at : end;
+    size_t length = rest - line->body;
+    if (key->mode == MODE_TMA || length + 1 > TEMPLATE_BYTES) return;
+    if (!is_full_line && rest == end) return;
+    bool has_value_facts = lists_values && values_matter(line);
+    if (has_value_facts && !has_addresses) return;
 
     TemplateCache *templates = s->templates;
-    uint16_t *slot = slot_of(templates, line->pc);
-    bool is_new = !*slot;
-    if (is_new) *slot = (uint16_t)++templates->count;
-    Template *t = &templates->all[*slot - 1];
+    size_t slot = slot_of(&(Cursor){line->body, end}, line->pc);
+    Template *t = template_in(templates, slot);
+    if (!t && !(t = new_template(templates, slot))) return;
+    bool no_value = end - line->tail_at >= 6 && memcmp(end - 6, "NoVal ", 6) == 0;
     *t = (Template){
-        .next = is_new ? t : t->next, .previous_next = t,
+        .next = t->next, .previous_next = t, .is_full_line = is_full_line,
+        .must_parse_rest = has_addresses && (immediates_matter(line->role) || has_value_facts),
         .mask = line->mask, .length = (uint8_t)(length + is_full_line),
         .lanes = (uint8_t)lane_count(line->mask), .mode = key->mode,
         .mask_at = (uint8_t)(line->mask_at - line->body),
         .opcode_at = (uint8_t)(line->opcode - line->body), .opcode_length = line->opcode_length,
-        .no_value = end - line->tail_at >= 6 && memcmp(end - 6, "NoVal ", 6) == 0,
+        .ending = key->has_values ? ENDS_IN_VALUES : no_value ? ENDS_IN_NO_VALUE : ENDS_PLAINLY,
         .role = line->role, .checked_width = (uint8_t)line->checked_width, .pc = line->pc,
         .key = text_facts(key), .pc_entry = (uint16_t)pc_entry,
     };
@@ -168,6 +203,7 @@ void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Sh
 typedef bool EqualFn(const uint8_t *, const uint8_t *, unsigned);
 typedef unsigned CountHexFn(const uint8_t *, bool *);
 typedef const uint8_t *SkipNumbersFn(const uint8_t *, const uint8_t *, int);
+typedef bool AreLaneValuesFn(const uint8_t *);
 
 /* Copy the mask and the address mode of the body at `p` into the template, and return whether the
    body then matches it.
@@ -202,18 +238,43 @@ INLINE Template *find_template(Scanner *s, Template *last, const uint8_t *p, Equ
     if (patch_and_match(last->next, p, equal)) return last->next;
     Template *t = last->previous_next;
     if (!patch_and_match(t, p, equal)) {
-        Cursor c = {p, p + TEMPLATE_BYTES};
+        Cursor body = {p, p + TEMPLATE_BYTES}, c = body;
         uint64_t value;
         if (s->config.layout.lineinfo) take_unsigned(&c, &value);
-        uint16_t slot = take_hex_digits(&c, 1, 16, &value) ? *slot_of(s->templates, value) : 0;
-        if (!slot || !patch_and_match(t = &s->templates->all[slot - 1], p, equal)) return NULL;
+        if (!take_hex_digits(&c, 1, 16, &value)) return NULL;
+        t = template_in(s->templates, slot_of(&body, value));
+        if (!t || !patch_and_match(t, p, equal)) return NULL;
     }
     set_successor(last, t);
     return t;
 }
 
-/* Check the addresses at `p` and the rest of their line, and return the start of the next line.
-   Return NULL unless they are spelled exactly as the tracer spells them and are not all null.
+/* Check the register values at `p`, and return the start of the next line. Return NULL unless they
+   are spelled as the tracer spells them, and end the line. Reads only [p, end): each step first
+   checks that its longest text fits. No value is longer than an address. */
+INLINE const uint8_t *skip_values(const Template *t, const uint8_t *p, const uint8_t *end,
+                                  CountHexFn count_hex, AreLaneValuesFn are_lane_values) {
+    for (int operands = t->key.destinations + t->key.sources; operands > 0; operands--) {
+        if (end - p < 3) return NULL;
+        int count = memcmp(p, "1 ", 2) == 0 ? 1 : memcmp(p, "32 ", 3) == 0 ? 32 : 0;
+        if (!count) return NULL;
+        p += count == 1 ? 2 : 3;
+        if (count == 32 && end - p >= LANE_VALUES_BYTES && are_lane_values(p)) {
+            p += LANE_VALUES_BYTES;
+            continue;
+        }
+        for (bool nonzero = false; count > 0; count--) {
+            unsigned digits = end - p < ADDRESS_BYTES ? 0 : count_hex(p, &nonzero);
+            if (!digits || p[digits] != ' ') return NULL;
+            p += digits + 1;
+        }
+    }
+    return p < end && *p == '\n' ? p + 1 : NULL;
+}
+
+/* Check the addresses at `p` and the rest of their line, and return the start of the next line, or
+   of the values if the template ENDS_IN_VALUES. Return NULL unless they are spelled exactly as the
+   tracer spells them and are not all null.
 
    Needs a template in list, stride or steps mode that matched the text before `p`. In the last two
    modes it reads ADDRESS_BYTES + 1 bytes unchecked, which LOOKAHEAD covers. All other reads are
@@ -236,7 +297,8 @@ INLINE const uint8_t *skip_addresses(const Template *t, const uint8_t *p, const 
     nonzero |= steps && t->lanes > 1 && *p > '0';
     p = nonzero ? skip_numbers(p, end, steps + t->key.numbers) : NULL;
     if (!p || end - p < 7) return NULL;
-    if (t->no_value) return memcmp(p, "NoVal \n", 7) == 0 ? p + 7 : NULL;
+    if (t->ending == ENDS_IN_NO_VALUE) return memcmp(p, "NoVal \n", 7) == 0 ? p + 7 : NULL;
+    if (t->ending == ENDS_IN_VALUES) return memcmp(p, "Val ", 4) == 0 ? p + 4 : NULL;
     return *p == '\n' ? p + 1 : NULL;
 }
 
@@ -276,6 +338,7 @@ static const uint8_t *count_with_lookup(Scanner *s, Template *t, const uint8_t *
     line.key.mode = t->mode;
     line.key.space = space;
     line.key.active = t->mask != 0;
+    line.key.has_values = next && t->ending == ENDS_IN_VALUES;
     line.key.gapped = t->mode == MODE_STRIDE && has_gap(t->mask);
     line.pc = t->pc;
     line.mask = t->mask;
@@ -285,6 +348,7 @@ static const uint8_t *count_with_lookup(Scanner *s, Template *t, const uint8_t *
     line.opcode_length = t->opcode_length;
     line.addresses_at = body + t->length;
     if (!next) {
+        if (t->mode == MODE_NONE) return NULL;
         const uint8_t *newline = memchr(line.addresses_at, '\n', end - line.addresses_at);
         if (!newline || newline - start > MAX_LINE) return NULL;
         if (parse_from_addresses(&s->config.layout, newline, &line)) return NULL;
@@ -297,7 +361,7 @@ static const uint8_t *count_with_lookup(Scanner *s, Template *t, const uint8_t *
         return NULL;
     }
     record_first_match(s, t);
-    if (!shape->key.has_values) set_shape(t, shape);
+    set_shape(t, shape);
     s->line++;
     s->offset += next - start;
     return next;
@@ -329,7 +393,8 @@ static inline void flush_counts(Scanner *s, uint64_t lines, uint64_t bytes, uint
 /* The loop of `fast_path_scan`, with the same contract. It also needs a cache that is not empty.
    The comparison with `limit` is the bounds check for all the unchecked reads: see LOOKAHEAD. */
 INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *end, int columns,
-                                 EqualFn equal, CountHexFn count_hex, SkipNumbersFn skip_numbers) {
+                                 EqualFn equal, CountHexFn count_hex, SkipNumbersFn skip_numbers,
+                                 AreLaneValuesFn are_lane_values) {
     int margin = LOOKAHEAD + MAX_ID_BYTES * columns;
     if (end - p < margin) return p;
     const uint8_t *limit = end - margin;
@@ -357,9 +422,12 @@ INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *en
         const uint8_t *next = body + t->length;
         Shape *count_shape = t->count_shape;
         uint8_t space = SPACE_GLOBAL;
-        if (t->mode != MODE_NONE) {
-            if (immediates_matter(t->role)) next = NULL;
-            else next = skip_addresses(t, next, end, count_hex, skip_numbers);
+        if (!t->is_full_line) {
+            if (t->must_parse_rest) next = NULL;
+            else if (t->mode != MODE_NONE)
+                next = skip_addresses(t, next, end, count_hex, skip_numbers);
+            if (next && t->ending == ENDS_IN_VALUES)
+                next = skip_values(t, next, end, count_hex, are_lane_values);
             if (next && t->checked_width && t->lanes) {
                 uint64_t address;
                 if (!are_aligned(t, body + t->length, &address)) next = NULL;
@@ -401,8 +469,11 @@ INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *en
 AVX2 static const uint8_t *scan_avx2(Scanner *s, const uint8_t *p, const uint8_t *end) {
     /* Compiled twice, so that the loop for the usual layout has no code for id columns. */
     int columns = s->config.layout.id_columns;
-    return columns ? scan_lines(s, p, end, columns, equal_avx2, count_hex_avx2, skip_numbers_avx2)
-                   : scan_lines(s, p, end, 0, equal_avx2, count_hex_avx2, skip_numbers_avx2);
+    if (columns)
+        return scan_lines(s, p, end, columns, equal_avx2, count_hex_avx2, skip_numbers_avx2,
+                          are_lane_values_avx2);
+    return scan_lines(s, p, end, 0, equal_avx2, count_hex_avx2, skip_numbers_avx2,
+                      are_lane_values_avx2);
 }
 
 bool vector_path_available(void) {
@@ -419,5 +490,5 @@ const uint8_t *fast_path_scan(Scanner *s, const uint8_t *p, const uint8_t *end) 
     if (s->config.path == PATH_VECTOR) return scan_avx2(s, p, end);
 #endif
     return scan_lines(s, p, end, s->config.layout.id_columns, equal_portable, count_hex_portable,
-                      skip_numbers_portable);
+                      skip_numbers_portable, are_lane_values_portable);
 }

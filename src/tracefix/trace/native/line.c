@@ -1,4 +1,3 @@
-#define _GNU_SOURCE
 #include "line.h"
 
 #include "facts.h"
@@ -10,10 +9,6 @@ const uint8_t HEX_DIGIT[256] = {
     ['A'] = 11, 12, 13, 14, 15, 16,
     ['a'] = 11, 12, 13, 14, 15, 16,
 };
-
-bool opcode_has(const Line *line, const char *part) {
-    return memmem(line->opcode, line->opcode_length, part, strlen(part)) != NULL;
-}
 
 static bool is_tma(const Line *line) {
     return line->opcode[0] == 'U' &&
@@ -52,10 +47,35 @@ static AnomalyKind take_registers(Cursor *c, Line *line, uint8_t *count) {
     return ANOMALY_NONE;
 }
 
+/* Return whether the 8 bytes at `p` are four digits, each with a space after it. */
+static inline bool has_four_small_numbers(const uint8_t *p) {
+    uint64_t text, zeros, limits, tops;
+    memcpy(&text, p, 8);
+    memcpy(&zeros, "0 0 0 0 ", 8);
+    /* Adding these sets a byte's top bit if it is above 9 for a digit, or above 0 for a space. */
+    memcpy(&limits, "\x76\x7f\x76\x7f\x76\x7f\x76\x7f", 8);
+    memset(&tops, 0x80, 8);
+    text ^= zeros;
+    return !((text | (text + limits)) & tops);
+}
+
+/* Take up to `max` decimal numbers, and return how many there were. A TMA line has thousands of
+   steps, and nearly all are one digit: the size of an element. */
+static uint64_t skip_signed(Cursor *c, uint64_t max) {
+    uint64_t value, taken = 0;
+    for (;; taken++) {
+        const uint8_t *p = c->at;
+        for (; max - taken >= 4 && c->end - p >= 8 && has_four_small_numbers(p); p += 8) taken += 4;
+        c->at = p;
+        skip_blanks(c);
+        if (taken == max || !take_signed(c, &value)) return taken;
+    }
+}
+
 /* Return how many decimal numbers come next, apart from the immediates that end the line. */
 static uint64_t numbers_before_immediates(const LineLayout *layout, Cursor ahead) {
-    uint64_t value, numbers = 0, immediates = layout->values ? 2 : layout->immediates;
-    while (take_signed(&ahead, &value)) numbers++;
+    uint64_t immediates = layout->values ? 2 : layout->immediates;
+    uint64_t numbers = skip_signed(&ahead, UINT64_MAX);
     return numbers > immediates ? numbers - immediates : 0;
 }
 
@@ -77,9 +97,8 @@ static bool take_tma(const LineLayout *layout, Cursor *c, Line *line) {
     if (!take_word(c, "4") || !take_address(c, &base) || !take_unsigned(c, &count)) return false;
     line->tma_address = base;
     uint64_t listed = may_list_fewer || !base ? numbers_before_immediates(layout, *c) : count;
-    for (uint64_t i = 1; i < count && i <= listed; i++)
-        if (!take_signed(c, &value)) return false;
-    return true;
+    uint64_t steps = count > listed ? listed : count ? count - 1 : 0;
+    return skip_signed(c, steps) == steps;
 }
 
 /* As `take_address`, but quicker for the tracer's spelling in list mode: 0x, 16 digits and a space.
@@ -123,6 +142,7 @@ INLINE bool take_value(Cursor *c, uint64_t *value) {
 static bool take_values(Cursor *c, Line *line) {
     ShapeKey *key = &line->key;
     key->has_values = true;
+    line->values_at = c->at;
     for (int operand = 0; operand < key->destinations + key->sources; operand++) {
         int count = take_word(c, "1") ? 1 : take_word(c, "32") ? 32 : 0;
         if (!count) return false;

@@ -10,6 +10,7 @@
 #include "tokens.h"
 
 #define MAX_LINE (16 << 20)
+#define REPLAY_MARKER_PREFIX "0000 ffffffff 0 REPLAY_"
 
 /* The opcodes that get special treatment. facts.c assigns the roles. */
 typedef enum {
@@ -38,6 +39,7 @@ typedef struct {
     OpcodeRole role;
     unsigned checked_width; /* The access width if the opcode `needs_alignment`, or else 0. */
     const uint8_t *body, *mask_at, *opcode, *addresses_at, *tail_at;
+    const uint8_t *values_at; /* What follows `Val`. Set only if the key `has_values`. */
     size_t opcode_length;   /* At most MAX_OPCODE. */
     uint32_t mbarrier;      /* Set only in the TMA form. */
     uint64_t tma_address;   /* Set only in the TMA form: one of its global addresses, or 0. */
@@ -57,7 +59,7 @@ AnomalyKind parse_from_addresses(const LineLayout *layout, const uint8_t *end, L
 
 /* Return whether the body at the cursor is a replay marker, which has no line number column. */
 static inline bool starts_replay_marker(const Cursor *c) {
-    return starts_with(c->at, c->end - c->at, "0000 ffffffff 0 REPLAY_");
+    return starts_with(c->at, c->end - c->at, REPLAY_MARKER_PREFIX);
 }
 
 /* Take a PC or an active mask. One that exceeds 32 bits makes the simulator misread the line. */
@@ -74,11 +76,22 @@ INLINE bool base_is(const Line *line, const char *base) {
            (length == line->opcode_length || line->opcode[length] == '.');
 }
 
-/* Return whether `part` occurs anywhere in the line's opcode. */
-bool opcode_has(const Line *line, const char *part);
+/* Return whether `part` occurs anywhere in the line's opcode. Opcodes are so short that this loop,
+   inlined for a literal, is several times faster than `memmem`. */
+INLINE bool opcode_has(const Line *line, const char *part) {
+    size_t length = strlen(part);
+    for (size_t at = 0; at + length <= line->opcode_length; at++)
+        if (memcmp(line->opcode + at, part, length) == 0) return true;
+    return false;
+}
 
-/* Return the number of active lanes. */
-static inline int lane_count(uint32_t mask) { return __builtin_popcount(mask); }
+/* Return the number of active lanes. Compilers turn this into one instruction where the target has
+   it. Elsewhere it stays inline, and `__builtin_popcount` would be a call. */
+static inline int lane_count(uint32_t mask) {
+    mask -= mask >> 1 & 0x55555555u;
+    mask = (mask & 0x33333333u) + (mask >> 2 & 0x33333333u);
+    return (int)(((mask + (mask >> 4)) & 0x0f0f0f0fu) * 0x01010101u >> 24);
+}
 
 /* Return whether an inactive lane lies between two active ones. Adding the lowest set bit clears
    the lowest run of ones, so any bit that survives is in a second run. */

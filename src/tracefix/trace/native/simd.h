@@ -10,6 +10,8 @@
 
 /* The size of a template's text: three AVX2 vectors. */
 #define TEMPLATE_BYTES 96
+/* The values of a 32-bit register in all lanes: 8 digits and a space for each. */
+#define LANE_VALUES_BYTES (32 * 9)
 /* A longer number is left to the parser. */
 #define MAX_NUMBER_DIGITS 15
 
@@ -60,6 +62,14 @@ INLINE const uint8_t *skip_numbers_portable(const uint8_t *p, const uint8_t *end
     return p;
 }
 
+/* Return whether the LANE_VALUES_BYTES at `p` are 32 times 8 lower-case hex digits and a space. */
+INLINE bool are_lane_values_portable(const uint8_t *p) {
+    uint32_t value;
+    for (int at = 0; at < LANE_VALUES_BYTES; at += 9)
+        if (!read_mask(p + at, &value) || p[at + 8] != ' ') return false;
+    return true;
+}
+
 #if defined(__x86_64__) && defined(__GNUC__)
 #define HAVE_AVX2
 #include <immintrin.h>
@@ -95,6 +105,26 @@ AVX2 INLINE unsigned count_hex_avx2(const uint8_t *p, bool *nonzero) {
     unsigned count = _tzcnt_u32(~hex);
     *nonzero |= _bzhi_u32(~zeros, count) != 0;
     return count;
+}
+
+/* As `within16`, for 32 bytes. */
+AVX2 INLINE __m256i within32(__m256i bytes, char low, char span) {
+    __m256i shifted = _mm256_sub_epi8(bytes, _mm256_set1_epi8(low));
+    return _mm256_cmpeq_epi8(_mm256_min_epu8(shifted, _mm256_set1_epi8(span)), shifted);
+}
+
+/* As `are_lane_values_portable`. Reads exactly LANE_VALUES_BYTES, which is nine vectors. */
+AVX2 INLINE bool are_lane_values_avx2(const uint8_t *p) {
+    const uint64_t every_ninth = 0x0040201008040201u << 8;
+    uint32_t wrong = 0;
+    for (int at = 0; at < LANE_VALUES_BYTES; at += 32) {
+        __m256i bytes = load32(p + at);
+        __m256i is_hex = _mm256_or_si256(within32(bytes, '0', 9), within32(bytes, 'a', 5));
+        uint32_t spaces = (uint32_t)(every_ninth >> at % 9);
+        wrong |= (uint32_t)equal32(bytes, _mm256_set1_epi8(' ')) ^ spaces;
+        wrong |= (uint32_t)_mm256_movemask_epi8(is_hex) ^ ~spaces;
+    }
+    return !wrong;
 }
 
 /* As `skip_numbers_portable`, but it also refuses the text if a further number follows. Reads only
