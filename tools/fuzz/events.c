@@ -36,6 +36,7 @@ static Array scan(const uint8_t *options, const uint8_t *text, size_t size, size
                                  .with_barriers = !(options[1] & 2), .with_places = true};
     EventScanner s;
     event_scanner_start(&s, &config);
+    s.has_vector_path &= piece == size || options[2] & 2;
     for (size_t at = 0; at < size; at += piece) {
         size_t length = size - at < piece ? size - at : piece;
         uint8_t *buffer = copy_of(text + at, length);

@@ -141,6 +141,7 @@ SEEDS = {
     "events": events,
     "file": file,
     "tracez": tracez,
+    "tracez-blocks": kernel,
     "list": kernel_list,
     "statistics": statistics,
     "gpu-config": gpu_config,

@@ -1,9 +1,10 @@
 """The compiled scanner. `native/layout.h` defines the records, and summaries.py names them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, TypeAlias, final
 
 MAX_LINE: int
+MAX_TRACEZ_BLOCK_BYTES: int
 MAX_SHAPES: int
 MAX_BLOCK_THREADS: int
 HAS_VECTOR_PATH: bool
@@ -289,6 +290,39 @@ def find_words(
 
     A word has at least 4 bytes. The longer the shortest one is, the faster the search.
     """
+
+def read_tracez_blocks(
+    index: memoryview,
+    records: memoryview,
+    records_start: int,
+    has_clusters: bool,
+    decompress: Callable[[bytes], bytes],
+    wanted: int,
+    /,
+) -> tuple[bytes, int, int, int]:
+    """Decode the regular thread blocks at the start of `index`, up to about `wanted` bytes.
+
+    `records` is the file from offset `records_start`. `decompress` returns nothing for a corrupt
+    frame. The result is the text, the number of blocks, the size of their entries, and the file
+    offset after their last record.
+    """
+
+def write_tracez_blocks(
+    text: memoryview,
+    records_start: int,
+    frame_lines: int,
+    frame_bytes: int,
+    compress: Callable[[bytes], bytes],
+    /,
+) -> tuple[bytes, bytes, int, int]:
+    """Encode the regular thread blocks at the start of `text`, for the offset `records_start`.
+
+    Each of their warps has fewer than `frame_lines` lines and `frame_bytes` bytes. The result is
+    their records, their entries in the index, their number, and the size of their text.
+    """
+
+def count_newlines(text: bytes, /) -> int:
+    """Return `text.count(b"\\n")`, many times faster."""
 
 def parse_line(layout: _LineLayout, text: bytes, /) -> _ParsedLine | None:
     """Parse a line that has no line ending. Return None if it is not an instruction."""

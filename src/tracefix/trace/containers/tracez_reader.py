@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
-from tracefix.trace import limits, markers
+from tracefix.trace import _scanner, limits, markers
 from tracefix.trace.containers import CONTAINERS, stream
 from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, gather, skip
 from tracefix.trace.containers.tracez_format import (
@@ -23,6 +23,9 @@ from tracefix.trace.header import Header, parse_header
 
 _WINDOW_LOG = limits.DECODER_MEMORY.bit_length() - 1
 _READ_BYTES = 65536
+# How much of the index and of the records the compiled code is shown. A block must fit in both.
+_INDEX_WINDOW = 32768
+_RECORDS_WINDOW = limits.MIB
 # zstd refuses a shorter dictionary.
 _MIN_DICTIONARY_BYTES = 8
 
@@ -71,6 +74,15 @@ class _FileReader:
                 )
         self.position += size
         return self._buffer[at : at + size]
+
+    def peek(self, size: int) -> memoryview:
+        """Return the next `size` bytes, or as many as there are, without moving on."""
+        size = max(min(size, self._end - self.position), 0)
+        at = self.position - self._buffer_start
+        if size and (at < 0 or at + size > len(self._buffer)):
+            self._buffer = os.pread(self._fd, 2 * size, self.position)
+            self._buffer_start, at = self.position, 0
+        return memoryview(self._buffer)[at : at + size]
 
     def unpack(self, form: struct.Struct) -> tuple[int, ...]:
         """Return the next integers, which are laid out as `form`."""
@@ -175,24 +187,51 @@ class TracezStream(ByteStream):
         index = self._index_at(start or self._index_start + COUNT.size)
         records = _FileReader(self._fd, 0, self._index_start, "a warp's record")
         blocks = 0
-        while index.position < (stop or self._size - FOOTER.size):
-            *ids, warps = index.unpack(BLOCK_ENTRY)
-            yield markers.begin_block(ids[:3], self._cluster_ids(ids[3:]))
-            for warp in range(warps):
-                count, frames, records.position = index.unpack(WARP_ENTRY)
-                if frames > limits.TRACEZ_FRAMES:
-                    raise CorruptContainerError(
-                        f"the index gives a warp {frames:,} frames, "
-                        f"which is more than the limit of {limits.TRACEZ_FRAMES:,}"
-                    )
-                lines = struct.unpack(f"<{frames}I", index.take(COUNT.size * frames))
-                yield from self._warp_text(records, warp, _IndexedCounts(count, lines))
+        while (unread := (stop or self._size - FOOTER.size) - index.position) > 0:
+            text, regular_blocks, entries_size, records.position = _scanner.read_tracez_blocks(
+                index.peek(min(unread, _INDEX_WINDOW)),
+                records.peek(_RECORDS_WINDOW),
+                records.position,
+                self._preamble.header.tracer.has_clusters,
+                self._decompress_small_frame,
+                stream.CHUNK,
+            )
+            if regular_blocks:
+                index.position += entries_size
                 self._file_position = records.position
-            yield markers.END_BLOCK
-            blocks += 1
+                yield text
+            else:
+                yield from self._block_text(index, records)
+            blocks += regular_blocks or 1
         declared = self._index_at(self._index_start).unpack(COUNT)[0]
         if (start, stop) == (0, None) and blocks != declared:
             self._warn(f"the index declares {declared:,} thread blocks but has {blocks:,}")
+
+    def _decompress_small_frame(self, frame: bytes) -> bytes:
+        """Return a frame's content, or nothing if it is faulty. `_block_text` then says why."""
+        dictionary = self._preamble.dictionary
+        try:
+            decoder = zstd.ZstdDecompressor(dictionary and dictionary.as_digested_dict)
+            content = decoder.decompress(frame, _scanner.MAX_TRACEZ_BLOCK_BYTES)
+        except zstd.ZstdError:
+            return b""
+        return content if decoder.eof and not decoder.unused_data else b""
+
+    def _block_text(self, index: _FileReader, records: _FileReader) -> Iterator[bytes]:
+        """Yield the text of the next thread block in the index, however large or faulty it is."""
+        *ids, warps = index.unpack(BLOCK_ENTRY)
+        yield markers.begin_block(ids[:3], self._cluster_ids(ids[3:]))
+        for warp in range(warps):
+            count, frames, records.position = index.unpack(WARP_ENTRY)
+            if frames > limits.TRACEZ_FRAMES:
+                raise CorruptContainerError(
+                    f"the index gives a warp {frames:,} frames, "
+                    f"which is more than the limit of {limits.TRACEZ_FRAMES:,}"
+                )
+            lines = struct.unpack(f"<{frames}I", index.take(COUNT.size * frames))
+            yield from self._warp_text(records, warp, _IndexedCounts(count, lines))
+            self._file_position = records.position
+        yield markers.END_BLOCK
 
     def _cluster_ids(self, ids: list[int]) -> list[int] | None:
         """Return the ids for a thread block's `cluster` lines, or None if it has no such lines.
@@ -251,7 +290,7 @@ class TracezStream(ByteStream):
         for _ in range(frames):
             lines = 0
             for piece in self._frame_lines(records):
-                lines += piece.count(b"\n")
+                lines += _scanner.count_newlines(piece)
                 yield piece
             lines_by_frame.append(lines)
         total = sum(lines_by_frame)
@@ -266,7 +305,7 @@ class TracezStream(ByteStream):
         """Return the number of lines in the next frames, without moving `records`."""
         ahead = copy(records)
         pieces = (self._frame_lines(ahead) for _ in range(min(frames, limits.TRACEZ_FRAMES)))
-        return sum(piece.count(b"\n") for piece in chain.from_iterable(pieces))
+        return sum(map(_scanner.count_newlines, chain.from_iterable(pieces)))
 
     def _frame_lines(self, records: _FileReader) -> Iterator[bytes]:
         """Yield the text of the next frame, with the final newline that the format leaves out."""

@@ -4,11 +4,12 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
-from tracefix.trace import limits, markers
+from tracefix.trace import _scanner, limits, markers
 from tracefix.trace.containers.stream import EncodeError, complete_lines
 from tracefix.trace.containers.tracez_format import (
     BLOCK_ENTRY,
@@ -56,11 +57,7 @@ def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
     with SpooledTemporaryFile(4 * limits.MIB, dir=os.path.dirname(file.name)) as index:
         writer = _Writer(file, index, dictionary, header.blocks)
         for piece in complete_lines(chain([body], stream)):
-            for item in markers.split_at_markers(piece):
-                if isinstance(item, bytes):
-                    writer.add_lines(item)
-                else:
-                    writer.add_marker(item)
+            writer.add_text(piece)
         if writer.block_ids is not None:
             raise EncodeError("its last thread block has no #END_TB")
         index_start = file.tell()
@@ -93,9 +90,11 @@ class _Writer:
     ) -> None:
         self._file = file
         self._index = index
-        self._encoder = zstd.ZstdCompressor(
+        encoder = zstd.ZstdCompressor(
             options=_ENCODER_OPTIONS, zstd_dict=dictionary and dictionary.as_digested_dict
         )
+        # zstd records a frame's content size, which the simulator needs, only if given it at once.
+        self._compress = partial(encoder.compress, mode=zstd.ZstdCompressor.FLUSH_FRAME)
         self._grid_blocks = grid_blocks
         self.block_count = 0
         # The open thread block's ids, or None between blocks, and the entries of its ended warps.
@@ -116,7 +115,33 @@ class _Writer:
         """Whether the last thread block has ended. The simulator reads no text after it."""
         return self.block_ids is None and self.block_count == self._grid_blocks
 
-    def add_marker(self, marker: markers.Marker) -> None:
+    def add_text(self, text: bytes) -> None:
+        """Take the next complete lines."""
+        done = 0
+        while done < len(text):
+            if self.block_ids is None:
+                done += self._add_regular_blocks(memoryview(text)[done:])
+            # The next block is large, unusual, or not all in this text.
+            found_at = text.find(markers.END_BLOCK, done)
+            end = found_at + len(markers.END_BLOCK) if found_at >= 0 else len(text)
+            for item in markers.split_at_markers(text[done:end]):
+                if isinstance(item, bytes):
+                    self._add_lines(item)
+                else:
+                    self._add_marker(item)
+            done = end
+
+    def _add_regular_blocks(self, text: memoryview) -> int:
+        """Write the thread blocks that the compiled code takes, and return their size in `text`."""
+        records, entries, blocks, size = _scanner.write_tracez_blocks(
+            text, self._file.tell(), FRAME_LINES, _LARGE_FRAME, self._compress
+        )
+        self._file.write(records)
+        self._index.write(entries)
+        self.block_count += blocks
+        return size
+
+    def _add_marker(self, marker: markers.Marker) -> None:
         """Take the next marker line."""
         key, numbers, _ = marker
         if key == b"#END_TB" and self._is_past_the_grid:
@@ -160,7 +185,7 @@ class _Writer:
         self._declared_counts = (lines, frames)
         self._file.write(PAIR.pack(lines, frames))
 
-    def add_lines(self, lines: bytes) -> None:
+    def _add_lines(self, lines: bytes) -> None:
         """Take the next instruction lines. Empty lines are dropped."""
         lines = lines.strip(b"\n")
         if not lines or self._is_past_the_grid:
@@ -169,7 +194,7 @@ class _Writer:
             raise EncodeError("it has text outside its warps")
         if b"\n\n" in lines:
             lines = re.sub(rb"\n+", b"\n", lines)
-        count = lines.count(b"\n") + 1
+        count = _scanner.count_newlines(lines) + 1
         fits = len(self._frame) + len(lines) < _LARGE_FRAME
         if fits and self._lines_in_frame + count < FRAME_LINES:
             self._add_to_frame(lines, count)
@@ -200,8 +225,7 @@ class _Writer:
             self._in_replay = lines.startswith(b" REPLAY_START ", at)
 
     def _write_frame(self) -> None:
-        # zstd records a frame's content size, which the simulator needs, only if given it at once.
-        frame = self._encoder.compress(self._frame[:-1], zstd.ZstdCompressor.FLUSH_FRAME)
+        frame = self._compress(self._frame[:-1])
         self._file.write(COUNT.pack(len(frame)) + frame)
         self._lines_by_frame.append(self._lines_in_frame)
         self._frame.clear()

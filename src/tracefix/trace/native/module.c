@@ -3,6 +3,7 @@
 
 #include "facts.h"
 #include "scanner.h"
+#include "tracez.h"
 
 DEFINE_CONVERTER(ParsedLine, PARSED_LINE_FIELDS)
 
@@ -51,6 +52,7 @@ static bool add_constants(PyObject *module) {
     PyObject *has_vector_path = vector_path_available() ? Py_True : Py_False;
     return PyModule_AddIntMacro(module, MAX_LINE) == 0 &&
            PyModule_AddIntMacro(module, MAX_SHAPES) == 0 &&
+           PyModule_AddIntMacro(module, MAX_TRACEZ_BLOCK_BYTES) == 0 &&
            PyModule_AddIntMacro(module, MAX_BLOCK_THREADS) == 0 &&
            PyModule_AddObjectRef(module, "HAS_VECTOR_PATH", has_vector_path) == 0;
 }
@@ -58,6 +60,9 @@ static bool add_constants(PyObject *module) {
 PyMODINIT_FUNC PyInit__scanner(void) {
     static PyMethodDef functions[] = {
         {"find_words", py_find_words, METH_VARARGS, NULL},
+        {"read_tracez_blocks", py_read_tracez_blocks, METH_VARARGS, NULL},
+        {"write_tracez_blocks", py_write_tracez_blocks, METH_VARARGS, NULL},
+        {"count_newlines", py_count_newlines, METH_O, NULL},
         {"parse_line", parse_line_function, METH_VARARGS, NULL},
         {"line_shape", line_shape_function, METH_VARARGS, NULL},
         {"footprint", py_footprint, METH_VARARGS, NULL},

@@ -113,6 +113,11 @@ bool py_to_scanner_config(PyObject *args, ScannerConfig *config);
    RuntimeError if it is set already. */
 PyObject *py_finish_scan(Scanner *s, bool *finished, bool more_blocks);
 
+/* The module's functions for a .tracez (py_tracez.c). */
+PyObject *py_read_tracez_blocks(PyObject *module, PyObject *args);
+PyObject *py_write_tracez_blocks(PyObject *module, PyObject *args);
+PyObject *py_count_newlines(PyObject *module, PyObject *data);
+
 /* The module's function `find_words` (py_words.c). */
 PyObject *py_find_words(PyObject *module, PyObject *args);
 

@@ -1,0 +1,71 @@
+/* Reading and writing the regular thread blocks of a .tracez, many at a time.
+
+   containers/tracez_format.py describes the layout. These functions are a fast path: they stop
+   before the first block that is faulty, large or unusual, and Python takes that block and words
+   any error. For the blocks that they take, they give the same bytes as Python would. */
+#ifndef TRACEFIX_TRACEZ_H
+#define TRACEFIX_TRACEZ_H
+
+#include "storage.h"
+#include "tokens.h"
+
+/* A block with more text is left to Python, which streams it. */
+#define MAX_TRACEZ_BLOCK_BYTES (4 << 20)
+
+/* Compresses or decompresses one zstd frame. `run` appends the result to `out`. It appends nothing
+   for a corrupt frame, and returns false only if the whole call must fail. */
+typedef struct {
+    bool (*run)(void *context, Cursor input, Array *out);
+    void *context;
+} FrameCodec;
+
+typedef struct {
+    Cursor index;           /* At a block's entry. It moves past each block that is read. */
+    Cursor records;         /* Some part of the warps' records. */
+    uint64_t records_start; /* The file offset of `records.at`. */
+    bool has_clusters;      /* Write `cluster` lines even if their ids are all zero. */
+    FrameCodec decompress;
+
+    /* The results, which start as zero. The caller frees `text.items`. */
+    Array text;
+    uint64_t blocks;
+    uint64_t records_end; /* The file offset after the last record that was read. */
+} TracezReader;
+
+/* Decode blocks until `text` has `wanted` bytes. Reads only `index` and `records`, and stops before
+   a block that is not entirely in them. Return false if memory ran out or the codec failed. */
+bool tracez_read_blocks(TracezReader *reader, size_t wanted);
+
+typedef struct {
+    Cursor text; /* At the start of a line between blocks. It moves past each block written. */
+    uint64_t records_start; /* The file offset at which `records` will be written. */
+    /* A warp is regular only if it has fewer lines and bytes than these, and so is one frame. */
+    uint64_t frame_lines, frame_bytes;
+    FrameCodec compress;
+
+    /* The results, which start as zero. The caller frees the items of both arrays. */
+    Array records, index;
+    uint64_t blocks;
+} TracezWriter;
+
+/* Encode the complete blocks at the start of `text` whose markers are spelled as upstream spells
+   them. Reads only `text`. Return false if memory ran out or the codec failed. */
+bool tracez_write_blocks(TracezWriter *writer);
+
+/* Return the number of newlines in the text. */
+uint64_t count_newlines(Cursor text);
+
+/* The sizes of the layout's integers, and the numbers of ids in a block's entry. */
+enum { COUNT_BYTES = 4, OFFSET_BYTES = 8, BLOCK_IDS = 10 };
+
+/* The marker lines with a block's ids, in order. All but the first are `cluster` lines. */
+static const struct {
+    const char *key;
+    int first_id, ids;
+} ID_LINES[] = {
+    {"thread block = ", 0, 3}, {"cluster id = ", 3, 3}, {"cluster cta = ", 6, 3},
+    {"cluster rank = ", 9, 1},
+};
+#define ID_LINE_COUNT (sizeof ID_LINES / sizeof *ID_LINES)
+
+#endif

@@ -1,0 +1,87 @@
+"""The compiled code for regular thread blocks gives what the Python code gives, faults included."""
+
+import random
+
+import pytest
+
+from tests.support import traces
+from tests.support.traces import VALID_WARP
+from tracefix.trace import _scanner
+from tracefix.trace.containers import open_stream, write_container
+from tracefix.trace.containers.stream import EncodeError
+
+BLOCKS = [[VALID_WARP, VALID_WARP[1:]], [VALID_WARP[2:], VALID_WARP], [VALID_WARP * 3] * 2]
+LAYOUTS = ["3", "6"]
+
+
+def take_no_blocks(patch):
+    patch.setattr(_scanner, "read_tracez_blocks", lambda *given: (b"", 0, 0, given[2]))
+    patch.setattr(_scanner, "write_tracez_blocks", lambda *_: (b"", b"", 0, 0))
+
+
+def written(path, text, chunk=1 << 20):
+    chunks = [text[at : at + chunk] for at in range(0, len(text), chunk)]
+    try:
+        with path.open("wb") as file:
+            write_container(file, "tracez", chunks)
+    except EncodeError as error:
+        return str(error)
+    return path.read_bytes()
+
+
+def read(path, data):
+    path.write_bytes(data)
+    with open_stream(path) as text:
+        content = b"".join(text.until_error(text.chunks()))
+        return content, str(text.error), text.container_warning
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "kernel-1.tracez"
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_regular_blocks_do_not_reach_the_python_code(path, monkeypatch, layout):
+    monkeypatch.delattr("tracefix.trace.containers.tracez_reader.TracezStream._block_text")
+    monkeypatch.delattr("tracefix.trace.containers.tracez_writer._Writer._add_marker")
+    text = traces.kernel(BLOCKS * 300, layout)
+    assert read(path, written(path, text)) == (text, "None", None)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_any_wrong_byte_is_read_alike(path, monkeypatch, layout):
+    data = written(path, traces.kernel(BLOCKS, layout))
+    damaged = [
+        data[:at] + bytes([data[at] ^ bit]) + data[at + 1 :]
+        for at in range(data.index(b"\0") + 1, len(data))
+        for bit in (1, 0x40)
+    ]
+    fast = [read(path, each) for each in damaged]
+    take_no_blocks(monkeypatch)
+    assert fast == [read(path, each) for each in damaged]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_any_lost_doubled_or_changed_line_is_written_alike(path, monkeypatch, layout):
+    text = traces.kernel(BLOCKS, layout)
+    header, begin, body = text.partition(b"#BEGIN_TB")
+    lines = (begin + body).splitlines(keepends=True)
+    texts = [
+        b"".join([header, *lines[:at], changed, *lines[at + 1 :]])
+        for at, line in enumerate(lines)
+        for changed in (b"", line * 2, b" " + line, b"\n" + line, line[:-1] + b"4294967296\n")
+    ]
+    cases = [(each, random.Random(len(each)).choice([700, 1 << 20])) for each in texts]
+    monkeypatch.setattr("tracefix.trace.containers.tracez_writer._TRAINING_BYTES", 0)
+    monkeypatch.setattr("tracefix.trace.containers.tracez_writer._train_dictionary", lambda _: None)
+    fast = [written(path, *case) for case in cases]
+    take_no_blocks(monkeypatch)
+    assert fast == [written(path, *case) for case in cases]
+    assert {type(result) for result in fast} == {bytes, str}
+
+
+@pytest.mark.parametrize("length", [0, 1, 239, 240, 241, 1000])
+def test_newlines_are_counted(length):
+    assert _scanner.count_newlines(b"\n" * length) == length
+    assert _scanner.count_newlines(b"a\n\x8a" * length) == length
