@@ -17,6 +17,8 @@ def instruction_mix(kernel: Kernel) -> dict[str, int]:
     mix = dict.fromkeys(INSTRUCTION_CLASSES, 0)
     for key, use in kernel.body.shapes.items():
         mix[_class_of(key)] += line_count_of(use)
+    # Replay markers have shapes like any other line, but are not instructions.
+    mix[instruction_class("REPLAY_START")] -= kernel.body.replay_markers
     return mix
 
 
