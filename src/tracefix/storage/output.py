@@ -1,7 +1,7 @@
 """Writing one folder's results: in place, under `-o DIR`, or nowhere in a dry run."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,11 +30,18 @@ class Destination:
     is_copy: bool = False
     # Why nothing may be written here. Empty if writing is allowed.
     refusal: str = ""
+    # Given the name and content of each small file that is written, or would be in a dry run.
+    on_write: Callable[[str, bytes], None] | None = None
 
     @property
     def staging(self) -> str | None:
         """The folder for temporary files, or None if nothing is written."""
         return self.transaction.staging if self.transaction else None
+
+    @property
+    def keeps_backups(self) -> bool:
+        """Whether a file that is replaced or removed stays on disk, for `undo`."""
+        return self.transaction is not None and self.transaction.keeps_journal
 
     def allows(self, name: str) -> bool:
         """Return whether a name from a list stays inside the folder."""
@@ -64,6 +71,11 @@ class Destination:
         if self.transaction and self.staging:
             self.transaction.commit([file._replace(name=self.prefix + file.name) for file in files])
 
+    def remove(self, files: Mapping[str, InputFile], why: list[str]) -> None:
+        """Remove files, by name, that committed files have made redundant."""
+        if self.transaction and self.staging:
+            self.transaction.remove({self.prefix + name: file for name, file in files.items()}, why)
+
     def write(
         self,
         name: str,
@@ -74,6 +86,8 @@ class Destination:
     ) -> None:
         """Write a small file that is made from `sources`, with the mode and owner of `like`."""
         self.record_write(name)
+        if self.on_write:
+            self.on_write(name, data)
         if staging := self.staging:
             path = write_temp_file(staging, lambda file: file.write(data))
             self.commit([stage(name, path, why, like)._replace(sources=tuple(sources))])
