@@ -64,15 +64,15 @@ typedef struct Template {
     uint16_t pc_entry;
 
     struct Template *previous_next; /* What followed it before `next` did, as at a branch. */
-    uint64_t pc;
     Shape *shapes[2]; /* The last shape with no active lane, and with some. Each may be NULL. */
     ShapeKey key;     /* Only the `text_facts`. */
-    size_t opcode_length;
+    uint32_t pc;
+    uint8_t opcode_length;
 } Template;
 
 _Static_assert(offsetof(Template, previous_next) <= 128,
                "all that a count-only line needs must be in the first two cache lines");
-_Static_assert(TEMPLATE_BYTES <= UINT8_MAX, "offsets must fit their fields");
+_Static_assert(TEMPLATE_BYTES <= UINT8_MAX, "offsets and lengths must fit their fields");
 
 /* The arrays are left uninitialized, so that the cost in time and pages grows with the kernel. */
 struct TemplateCache {
@@ -81,6 +81,9 @@ struct TemplateCache {
     uint32_t slots[MARKER_SLOTS + TEMPLATE_SLOTS]; /* An index in `all` plus one, or 0. */
     Template all[MAX_TEMPLATES];
 };
+
+/* glibc maps a larger allocation afresh each time, so each kernel would pay for its page faults. */
+_Static_assert(sizeof(TemplateCache) < 32 << 20, "the next kernel must be able to reuse the memory");
 
 TemplateCache *template_cache_new(void) {
     TemplateCache *templates = aligned_alloc(_Alignof(TemplateCache), sizeof(TemplateCache));
@@ -186,10 +189,11 @@ void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Sh
         .mask = line->mask, .length = (uint8_t)(length + is_full_line),
         .lanes = (uint8_t)lane_count(line->mask), .mode = key->mode,
         .mask_at = (uint8_t)(line->mask_at - line->body),
-        .opcode_at = (uint8_t)(line->opcode - line->body), .opcode_length = line->opcode_length,
+        .opcode_at = (uint8_t)(line->opcode - line->body),
+        .opcode_length = (uint8_t)line->opcode_length,
         .ending = key->has_values ? ENDS_IN_VALUES : no_value ? ENDS_IN_NO_VALUE : ENDS_PLAINLY,
-        .role = line->role, .checked_width = (uint8_t)line->checked_width, .pc = line->pc,
-        .key = text_facts(key), .pc_entry = (uint16_t)pc_entry,
+        .role = line->role, .checked_width = (uint8_t)line->checked_width,
+        .pc = (uint32_t)line->pc, .key = text_facts(key), .pc_entry = (uint16_t)pc_entry,
     };
     memcpy(t->text, line->body, length);
     t->text[length] = '\n';
