@@ -165,3 +165,41 @@ def test_deleted_waits_are_never_cleared(tmp_path):
         diagnosis = diagnose(log)
         assert diagnosis.cause == "unknown"
         assert "tracefix process" in diagnosis.explanation
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "python: error while loading shared libraries: libffi.so.7\n",
+        "tee: plot.csv: No space left on device\n",
+        "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-01-01 DUE TO TIME LIMIT ***\n",
+        "sh: 1: Syntax error: end of file unexpected\n",
+    ],
+)
+@pytest.mark.parametrize("start", ["", banner()])
+def test_another_message_does_not_explain_the_simulators_assertion(start, other):
+    assertion = "accel-sim.out: shader.cc:9: void f(): Assertion `unheard_of' failed.\n"
+    assert diagnose(start + assertion + other).cause == "unknown"
+
+
+def test_a_banner_that_is_broken_up_is_not_taken_for_ptx_mode():
+    log = banner().replace("Accel-Sim [build", "Accel-Sim\n[build") + "Segmentation fault\n"
+    assert diagnose(log).trace_fault is None
+
+
+def test_an_assertion_is_quoted_without_the_unfinished_line_before_it():
+    assert diagnose(banner() + "-trace   ./tra" + LANES_LEFT).failure == LANES_LEFT.strip()
+
+
+def test_a_malformed_opcode_explains_an_undefined_instruction(tmp_path):
+    path = folder(tmp_path / "t", one_warp(["0000 ffffffff 1 R1 2 FADD R2 R3 0", *VALID_WARP]))
+    said = """accel-sim.out: a.cc:209: Assertion `0 && "undefined instruction"' failed.\n"""
+    assert blamed(diagnose(run(path, 1, said, "1.3"))) == ("trace", ["bad-instruction"])
+
+
+def test_a_path_that_the_simulator_was_not_given_is_not_blamed(tmp_path):
+    path = folder(tmp_path / "run (2)" / "traces", VALID)
+    finished = run("./traces", 1, statistics(1, 160) + FINISHED, "1.3")
+    assert diagnose(finished, path).complete
+    failed = run("./traces", 1, "unsupported binary version: 70\n", "1.3")
+    assert blamed(diagnose(failed, path)) == ("unknown", [])

@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shlex
 import signal
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from tests.support.traces import (
     snapshot,
 )
 from tracefix import api
+from tracefix.errors import TracefixError
 
 RARE_LINE = "0010 ffffffff 1 R2 DADD 2 R4 R6 0"
 RARE_WARP = [VALID_WARP[0], RARE_LINE, *VALID_WARP[1:]]
@@ -229,8 +231,9 @@ def test_a_flood_is_not_kept_and_does_not_hide_the_result(tmp_path, stand_in):
     assert (tmp_path / "kept/simulator.log").stat().st_size < 10 << 20
 
 
-def test_children_are_ended_and_not_waited_for(traces, stand_in, children):
-    assert api.smoke(traces, stand_in("leave_child=START"), time_limit=30).ok
+@pytest.mark.parametrize("action", ["leave_child", "leave_group"])
+def test_children_are_ended_and_not_waited_for(traces, stand_in, children, action):
+    assert api.smoke(traces, stand_in(f"{action}=START"), time_limit=30).ok
     assert len(children()) == 4
     assert eventually(lambda: all(map(has_ended, children())))
 
@@ -270,6 +273,23 @@ def test_relative_paths_work_and_the_users_files_are_safe(traces, stand_in, tmp_
     assert snapshot(tmp_path) == before
 
 
+def test_an_argument_that_names_an_output_does_not_replace_it(
+    traces, stand_in, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for name in ("old run.log", "cfg/gpgpusim.config", "cfg/trace.config", "bin/settings"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("a week's work")
+    (tmp_path / "bin/run.sh").write_text(
+        'cat "$(dirname "$0")"/settings "$2" "$(dirname "$2")"/trace.config\n'
+        'echo new > "$1"\nshift 2\nexec "$@"\n'
+    )
+    before = snapshot(tmp_path)
+    command = ["sh", "-e", "bin/run.sh", "old run.log", "./cfg/gpgpusim.config", *stand_in()]
+    assert api.smoke(traces, command).ok
+    assert snapshot(tmp_path) == before
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
@@ -278,6 +298,7 @@ def test_relative_paths_work_and_the_users_files_are_safe(traces, stand_in, tmp_
         (["--", "./absent"], "./absent: no such program"),
         (["--", "traces/kernelslist.g"], "not an executable file"),
         (["--", "true", "-trace", "traces/kernelslist.g"], "leave -trace out"),
+        (["--", "true", "{}", "-trace", "traces/kernelslist.g"], "leave -trace out"),
         (["--time-limit", "nan", "--", "true"], "more than 0"),
         (["--keep", "traces", "--", "true"], "new or empty"),
     ],
@@ -296,3 +317,43 @@ def test_a_settings_file_cannot_supply_the_command(cli, traces):
 def test_a_folder_without_a_list_is_refused(cli, traces):
     (traces / "kernelslist.g").unlink()
     assert "nothing to simulate" in cli("smoke", traces, "--", "true", status=2).stderr
+
+
+def test_a_command_may_be_one_string_or_path(traces, stand_in):
+    command = shlex.join(stand_in("exit_3=R2 DADD", "crash=; $HOME"))
+    assert "status 3" in api.smoke(traces, f"{command} -trace {{}}").parts[0].failure
+    with pytest.raises(TracefixError, match="No closing quotation"):
+        api.smoke(traces, "sim 'a")
+    with pytest.raises(TracefixError, match="'my sim': no such program"):
+        api.smoke(traces, Path("my sim"))
+
+
+@pytest.mark.parametrize("text", [b"#!/bin/sh\r\ntrue\r\n", b"true\n"])
+def test_a_script_that_cannot_start_is_explained(cli, traces, tmp_path, text):
+    (tmp_path / "sim").write_bytes(text)
+    (tmp_path / "sim").chmod(0o755)
+    assert "#! line" in cli("smoke", traces, "--", tmp_path / "sim", status=2).stderr
+
+
+@pytest.mark.parametrize("ending", ["exit_3", "crash"])
+def test_a_message_that_does_not_look_like_an_error_is_quoted(traces, stand_in, ending):
+    part = api.smoke(traces, stand_in("complain=DADD", f"{ending}=DADD")).parts[0]
+    assert 'Its last line was "this fork has no FP64 units".' in part.explanation
+
+
+def test_a_run_without_instruction_counts_is_not_tested(traces, stand_in):
+    result = api.smoke(traces, ["sh", "-c", '"$@" | grep -v sim_insn', "sh", *stand_in()])
+    assert result.status == "not tested"
+    assert "printed no gpu_sim_insn" in result.parts[0].failure
+
+
+def test_kernels_in_the_middle_of_a_flood_are_counted(traces, stand_in):
+    assert api.smoke(traces, stand_in("flood=empty_kernel")).ok
+
+
+def test_a_finding_that_several_parts_share_is_reported_once(run, tmp_path, stand_in):
+    warps = [[VALID_WARP, POST_EXIT_WARP], [RARE_WARP, VALID_WARP]]
+    path = folder(tmp_path / "t", kernel(warps))
+    result = run(path, stand_in("active-after-exit=vecAdd"), status=1)
+    assert [part["status"] for part in result["parts"]].count("failed") == 2
+    assert [finding["rule"] for finding in result["findings"]] == ["post-exit"]
