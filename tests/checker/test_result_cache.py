@@ -4,6 +4,9 @@ from tests.rules.cases import CASES
 from tests.support.traces import folder, kernel
 from tracefix import api
 from tracefix.checker import engine
+from tracefix.trace.containers import open_stream
+from tracefix.trace.kernel import Kernel
+from tracefix.trace.markers import CLUSTER_LINE
 
 
 def test_each_misnamed_kernel_is_told_its_own_name(tmp_path):
@@ -13,6 +16,16 @@ def test_each_misnamed_kernel_is_told_its_own_name(tmp_path):
         "kernel-1.traceg",
         "kernel-2.traceg",
     ]
+
+
+def test_cluster_lines_are_part_of_the_key(tmp_path):
+    with_lines = kernel(layout="6", binary_version=90)
+    without = CLUSTER_LINE.sub(b"", with_lines)
+    keys = []
+    for number, text in enumerate((with_lines, with_lines, without)):
+        with open_stream(folder(tmp_path / str(number), text) / "kernel-1.traceg") as stream:
+            keys.append(Kernel("kernel-1.traceg", stream).cache_key())
+    assert None not in keys and keys[0] == keys[1] != keys[2]
 
 
 def test_cached_results_equal_fresh_ones(tmp_path, monkeypatch):

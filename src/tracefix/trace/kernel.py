@@ -13,6 +13,7 @@ from tracefix.trace.summaries import Body, Shape, ShapeUse, Warp, decode_shape, 
 from tracefix.trace.trace_file import TraceFile
 
 _MAX_REMEMBERED_WARPS = 10_000
+_USUAL_ANOMALIES = {"cluster"}
 
 
 class LineSpan(NamedTuple):
@@ -110,10 +111,10 @@ class Kernel(TraceFile):
         """Return a key that is equal for kernels with the same container, header and shapes.
 
         It leaves out the file's name and every count. The result is None if the kernel is
-        incomplete or has an anomaly.
+        incomplete, or has any anomaly but the `cluster` lines of release 2.0.
         """
         body, text, header = self.body, self.text, self.header
-        if body.anomalies or body.ends_in_block or body.unfinished_warps:
+        if body.anomalies.keys() - _USUAL_ANOMALIES or body.ends_in_block or body.unfinished_warps:
             return None
         if text.error or text.container_warning or text.trailing_bytes:
             return None
@@ -122,7 +123,8 @@ class Kernel(TraceFile):
         if self.row is not None and not self.agrees_with_row():
             return None
         suffix = self.name.rpartition(".")[2]
-        return suffix, text.container, header.launch_text, header.layout, *body.shapes
+        anomalies = tuple(body.anomalies)
+        return suffix, text.container, header.launch_text, header.layout, anomalies, *body.shapes
 
     def agrees_with_row(self) -> bool:
         """Return whether the kernel has all the lines that its statistics row counts."""

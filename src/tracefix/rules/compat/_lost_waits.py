@@ -25,7 +25,7 @@ from tracefix.trace.header_notes import DROPPED_WAITS, read_note, with_note
 from tracefix.trace.holes import Hole, find_holes
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.mbarriers import ARRIVALS, MbarrierUses, mbarrier_uses, offset_of, rank_of
-from tracefix.trace.summaries import Place
+from tracefix.trace.summaries import Place, ShapeUse
 
 OUTSIDE_REGION, INSIDE_REGION = "deleted-wait", "no-trywait"
 REGROUP_TEXT = "Groups the kernel again, if its raw file is there. Nothing else has the waits."
@@ -51,6 +51,11 @@ def cause_of_lost_wait(name: str) -> Cause:
     )
 
 
+def may_have_lost_waits(kernel: Kernel) -> bool:
+    """Return whether a kernel's header and shapes allow for a lost wait."""
+    return kernel.layout.hopper and bool(recorded_count(kernel.header) or _arrivals(kernel))
+
+
 def lost_waits(kernel: Kernel) -> list[Problem]:
     """Return a problem for each place where a scanned kernel lacks a needed wait."""
     if not kernel.layout.hopper:
@@ -71,6 +76,10 @@ def recorded_count(header: Header) -> int | None:
     return next(map(int, counts), None)
 
 
+def _arrivals(kernel: Kernel) -> list[ShapeUse]:
+    return [use for _, use in kernel.shapes(lambda shape: shape.opcode.startswith(ARRIVALS))]
+
+
 def _find(kernel: Kernel) -> Iterator[Problem]:
     if (waits := recorded_count(kernel.header)) is not None:
         if waits:
@@ -78,7 +87,7 @@ def _find(kernel: Kernel) -> Iterator[Problem]:
             place = Place(kernel.header.line_of(DROPPED_WAITS))
             yield Problem(message, place, waits, cause=OUTSIDE_REGION)
         return
-    arrivals = [use for _, use in kernel.shapes(lambda shape: shape.opcode.startswith(ARRIVALS))]
+    arrivals = _arrivals(kernel)
     if not arrivals or kernel.body.ends_in_block:
         return
     if kernel.header.has_core_columns:

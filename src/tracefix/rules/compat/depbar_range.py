@@ -53,7 +53,7 @@ class DepbarRange(BuiltInRule):
             yield Problem(message, fix=REPAIR, cause=cause)
 
     def may_apply(self, kernel: Kernel) -> bool:
-        return kernel.layout.hopper
+        return kernel.layout.hopper and "LDGDEPBAR" in kernel.base_opcodes()
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         if not (self.may_apply(kernel) and _needs_lines(kernel)):
@@ -88,10 +88,8 @@ def _is_out_of_range(shape: Shape) -> bool:
 
 
 def _needs_lines(kernel: Kernel) -> bool:
-    """Return whether some wait may be out of range after an LDGDEPBAR."""
+    """Return whether some wait may be out of range, in a kernel that has an LDGDEPBAR."""
     shapes = [shape for shape, _ in kernel.shapes(lambda shape: "DEPBAR" in shape.opcode)]
-    if not any(shape.base == "LDGDEPBAR" for shape in shapes):
-        return False
     if any(shape.tally and _is_out_of_range(shape) for shape in shapes):
         return True
     # A shape does not have the immediate of a WARPGROUP.DEPBAR.

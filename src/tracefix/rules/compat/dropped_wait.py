@@ -10,6 +10,7 @@ from tracefix.rules.compat._lost_waits import (
     cause_of_lost_wait,
     header_with_count,
     lost_waits,
+    may_have_lost_waits,
     recorded_count,
 )
 from tracefix.rules.policy import Policy
@@ -43,7 +44,7 @@ class DroppedWait(BuiltInRule):
     policy = Policy.FIXED_BY_REGROUPING
 
     def may_apply(self, kernel: Kernel) -> bool:
-        return kernel.layout.hopper
+        return may_have_lost_waits(kernel)
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         return [problem for problem in lost_waits(kernel) if problem.cause != INSIDE_REGION]

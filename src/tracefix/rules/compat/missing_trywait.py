@@ -7,6 +7,7 @@ from tracefix.rules.compat._lost_waits import (
     REGROUP_TEXT,
     cause_of_lost_wait,
     lost_waits,
+    may_have_lost_waits,
 )
 from tracefix.rules.policy import Policy
 from tracefix.trace.kernel import Kernel
@@ -32,7 +33,7 @@ class MissingTrywait(BuiltInRule):
     policy = Policy.FIXED_BY_REGROUPING
 
     def may_apply(self, kernel: Kernel) -> bool:
-        return kernel.layout.hopper
+        return may_have_lost_waits(kernel)
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         return [problem for problem in lost_waits(kernel) if problem.cause == INSIDE_REGION]

@@ -14,7 +14,7 @@ from tracefix.simulators.symptoms import SKIPS_THE_REST, Cause, fails
 from tracefix.simulators.target import Target
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.summaries import Place
+from tracefix.trace.summaries import Place, decode_shape
 
 _MAX_NAMED_OPCODES = 8
 
@@ -63,8 +63,9 @@ class UnsupportedArch(BuiltInRule):
         if unknown := self._unknown(kernel.base_opcodes(), nearest):
             message += f", and the table for {nearest} lacks {_named(unknown)}"
         # `unknown-opcode` reports those opcodes, and its flags are added to this fix.
+        shapes = map(decode_shape, kernel.body.shapes)
         can_relabel = not unknown or all(
-            substitution_flag(shape) for shape, _ in kernel.shapes() if shape.base in unknown
+            substitution_flag(shape) for shape in shapes if shape.base in unknown
         )
         yield Problem(
             message,
