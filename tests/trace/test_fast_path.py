@@ -1,0 +1,57 @@
+"""The fast path gives the parser's result for lines that almost match one that it has learnt."""
+
+import pytest
+
+from tests.support import reference_parser, traces
+from tests.support.instruction_forms import rich_warp
+from tests.support.properties import PATHS
+from tracefix.trace import _scanner, scan
+from tracefix.trace.header import parse_header
+
+HEADER = parse_header(traces.kernel(layout="6", binary_version=90))
+VERSION_6_LINES = [
+    line
+    for line in traces.one_warp(rich_warp("6"), layout="6").splitlines(keepends=True)
+    if any(word in line for word in (b" Val ", b" UTMA", b" REPLAY_")) and line[:1].isdigit()
+]
+# The fast path leaves the end of a buffer to the parser.
+PADDING = b"0200 ffffffff 0 NOP 0 0 0 0 NoVal \n" * 12
+
+
+def results_by_path(monkeypatch, lines):
+    text = b"#BEGIN_TB\nthread block = 0,0,0\nwarp = 0\ninsts = 1\n" + lines + PADDING
+    for path in PATHS:
+        monkeypatch.setattr(scan, "SCANNER_PATH", path)
+        scanner = scan.Scan(HEADER, HEADER.layout, 1, 0, every_warp=True)
+        warps, end = list(scanner.warps([text])), scanner.finish()
+        yield warps + end.last_warps, end.body
+
+
+def with_each_byte_changed(line):
+    for at in range(len(line) - 1):
+        for new in (b"", b" ", b"3", b"g"):
+            yield line[:at] + new + line[at + 1 :]
+
+
+@pytest.mark.parametrize("line", VERSION_6_LINES, ids=lambda line: line[:36].decode())
+def test_any_changed_byte_in_a_version_6_line(monkeypatch, line):
+    for changed in with_each_byte_changed(line):
+        parsed, *others = results_by_path(monkeypatch, line * 3 + changed + line)
+        assert others == [parsed] * len(others), changed
+
+
+def test_any_changed_byte_in_the_steps_of_a_tma_line():
+    (line,) = (line for line in VERSION_6_LINES if b"UTMASTG" in line)
+    for changed in with_each_byte_changed(line):
+        expected = reference_parser.instruction(changed[:-1].decode(), HEADER.layout)
+        assert bool(_scanner.parse_line(HEADER.layout, changed[:-1])) == bool(expected), changed
+
+
+@pytest.mark.parametrize("step", [8, 16])
+def test_more_pcs_than_the_cache_holds(monkeypatch, step):
+    code = b"".join(
+        b"%04x ffffffff 0 OP%d 0 0 0 0 NoVal \n" % (n * step, n % 7) for n in range(140_000)
+    )
+    parsed, *others = results_by_path(monkeypatch, code * 2)
+    assert others == [parsed] * len(others)
+    assert parsed[1].warp_instructions == 280_012
