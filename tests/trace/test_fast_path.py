@@ -47,6 +47,26 @@ def test_any_changed_byte_in_the_steps_of_a_tma_line():
         assert bool(_scanner.parse_line(HEADER.layout, changed[:-1])) == bool(expected), changed
 
 
+@pytest.mark.parametrize("earlier_layout", traces.LAYOUTS)
+def test_the_templates_of_an_earlier_kernel_change_no_result(monkeypatch, earlier_layout):
+    def body_of(text, layout, path):
+        monkeypatch.setattr(scan, "SCANNER_PATH", path)
+        header = parse_header(traces.kernel(layout=layout))
+        scanner = scan.Scan(header, header.layout, 1, 0, every_warp=False)
+        list(scanner.warps([text[text.index(b"#BEGIN_TB") :]]))
+        return scanner.finish().body
+
+    earlier = traces.kernel([[rich_warp(earlier_layout)] * 3], earlier_layout)
+    # The same lines occur once, in another order, or under a header that does not fit them.
+    for warp in (rich_warp(earlier_layout), rich_warp(earlier_layout)[::-1]):
+        text = traces.kernel([[warp]], earlier_layout)
+        for layout in traces.LAYOUTS:
+            expected = body_of(text, layout, PATHS[0])
+            for path in PATHS[1:]:
+                body_of(earlier, earlier_layout, path)
+                assert body_of(text, layout, path) == expected
+
+
 @pytest.mark.parametrize("step", [8, 16])
 def test_more_pcs_than_the_cache_holds(monkeypatch, step):
     code = b"".join(

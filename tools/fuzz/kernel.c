@@ -80,6 +80,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const uint8_t *text = data + OPTION_BYTES;
     size -= OPTION_BYTES;
     size_t piece = 1 + data[2] * 5;
+    /* Start without the templates of earlier inputs, so that a failure can be replayed. Later scans
+       inherit those of the second half of the text, under other options, and then of each other. */
+    free(template_cache_take(&(ScannerConfig){0}));
+    uint8_t other[OPTION_BYTES] = {data[0] ^ (data[2] & 2 ? data[1] : 128), data[1]};
+    Array earlier = {0};
+    put(&earlier, "insts = 1\n", strlen("insts = 1\n"));
+    put(&earlier, text + size / 2, size - size / 2);
+    free(scan(other, earlier.items, earlier.count, PATH_VECTOR, earlier.count).items);
+    free(earlier.items);
+
     Array parsed = scan(data, text, size, PATH_PARSE, size);
     REQUIRE(agree(&parsed, scan(data, text, size, PATH_PORTABLE, data[2] & 1 ? piece : size)));
     REQUIRE(agree(&parsed, scan(data, text, size, PATH_VECTOR, size)));

@@ -190,6 +190,7 @@ class Scanner:
         offset: int,
         every_warp: bool,
         path: int,
+        code_hash: int = 0,
         /,
     ) -> Scanner: ...
     def feed(self, data: bytes | memoryview, /) -> list[_Warp]:

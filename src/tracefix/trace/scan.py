@@ -1,5 +1,6 @@
 """One pass of the compiled scanner over a grouped kernel, or over part of one."""
 
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -28,8 +29,9 @@ class Scan:
     ) -> None:
         """`line` and `offset` are those of the first byte. Without `every_warp`, the scan gives
         only the unusual warps."""
+        code_hash = zlib.crc32(header.name.encode(errors="replace"))
         self._scanner = _scanner.Scanner(
-            layout, header.grid, header.threads, line, offset, every_warp, SCANNER_PATH
+            layout, header.grid, header.threads, line, offset, every_warp, SCANNER_PATH, code_hash
         )
 
     def warps(self, chunks: Iterable[bytes | memoryview]) -> Iterator[Warp]:

@@ -11,7 +11,11 @@
      0030 ffffffff 0 R2UR 1 R4 0 0 0 Val 1 0000002a \n
      |<---------- template ------------>||<- rest ->|
 
-   A line's body is what follows its id columns, if it has any. */
+   A line's body is what follows its id columns, if it has any.
+
+   A folder launches the same kernels again and again, so one scanner hands its templates on to the
+   next. Only what follows from their text and the layout is kept: no result depends on them. */
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "facts.h"
@@ -23,6 +27,8 @@
 #endif
 /* Instructions are 16 bytes apart, or 8 before Volta, and there is a slot for every 8 bytes. */
 #define MAX_TEMPLATES (TEMPLATE_SLOTS / 2)
+/* A larger cache is not handed on, which leaves room for a large kernel and bounds the memory. */
+#define MAX_KEPT_TEMPLATES (MAX_TEMPLATES / 4)
 /* The two replay markers have the PC 0, and so get the first slots to themselves. */
 #define MARKER_SLOTS 2
 
@@ -68,6 +74,8 @@ typedef struct Template {
     ShapeKey key;     /* Only the `text_facts`. */
     uint32_t pc;
     uint8_t opcode_length;
+    /* This scanner has counted a line of it. Otherwise it has no shapes and no `pc_entry`. */
+    bool is_in_use;
 } Template;
 
 _Static_assert(offsetof(Template, previous_next) <= 128,
@@ -76,27 +84,60 @@ _Static_assert(TEMPLATE_BYTES <= UINT8_MAX, "offsets and lengths must fit their 
 
 /* The arrays are left uninitialized, so that the cost in time and pages grows with the kernel. */
 struct TemplateCache {
-    Template *last; /* Of the last line that had one. It is NULL while the cache is empty. */
+    Template *last; /* Of the last line that had one. It is NULL until this scanner has one. */
+    LineLayout layout;        /* In which the templates were parsed. */
+    uint64_t first_slot;      /* Each kernel starts elsewhere, so that few replace each other. */
     size_t count, slot_count; /* How much of `all` and of `slots` is initialized. */
+    size_t in_use_count;
     uint32_t slots[MARKER_SLOTS + TEMPLATE_SLOTS]; /* An index in `all` plus one, or 0. */
     Template all[MAX_TEMPLATES];
+    uint64_t registers_hashes[MAX_TEMPLATES]; /* For `record_pc`, in the order of `all`. */
+    Template *in_use[MAX_TEMPLATES];          /* Each template that `is_in_use`, once. */
 };
 
-/* glibc maps a larger allocation afresh each time, so each kernel would pay for its page faults. */
-_Static_assert(sizeof(TemplateCache) < 32 << 20, "the next kernel must be able to reuse the memory");
+/* glibc maps a larger allocation afresh each time, and then each page costs a fault. */
+_Static_assert(sizeof(TemplateCache) < 32 << 20, "malloc must be able to reuse the memory");
 
-TemplateCache *template_cache_new(void) {
-    TemplateCache *templates = aligned_alloc(_Alignof(TemplateCache), sizeof(TemplateCache));
-    if (templates) memset(templates, 0, offsetof(TemplateCache, slots));
+/* The cache that was released last, or NULL. Whoever exchanges it owns it. */
+static _Atomic(TemplateCache *) spare_cache;
+
+TemplateCache *template_cache_take(const ScannerConfig *config) {
+    TemplateCache *templates = atomic_exchange(&spare_cache, NULL);
+    if (!templates || !is_same_grammar(&templates->layout, &config->layout)) {
+        if (!templates) templates = aligned_alloc(_Alignof(TemplateCache), sizeof(TemplateCache));
+        if (!templates) return NULL;
+        memset(templates, 0, offsetof(TemplateCache, slots));
+        templates->layout = config->layout;
+    }
+    templates->first_slot = config->code_hash;
     return templates;
+}
+
+void template_cache_release(TemplateCache *templates) {
+    if (templates && templates->count <= MAX_KEPT_TEMPLATES) {
+        while (templates->in_use_count) {
+            Template *t = templates->in_use[--templates->in_use_count];
+            t->count_shape = t->shapes[0] = t->shapes[1] = NULL;
+            t->pc_entry = NO_PC_ENTRY;
+            t->is_in_use = false;
+        }
+        templates->last = NULL;
+        templates = atomic_exchange(&spare_cache, templates);
+    }
+    free(templates);
+}
+
+static inline void mark_in_use(TemplateCache *templates, Template *t) {
+    if (!t->is_in_use) templates->in_use[templates->in_use_count++] = t;
+    t->is_in_use = true;
 }
 
 /* Return the index of the slot for a line with this body and PC. Two lines may share a slot, and
    then replace each other. */
-static inline size_t slot_of(const Cursor *body, uint64_t pc) {
+static inline size_t slot_of(const TemplateCache *templates, const Cursor *body, uint64_t pc) {
     if (starts_replay_marker(body))
         return starts_with(body->at, body->end - body->at, REPLAY_MARKER_PREFIX "END");
-    return MARKER_SLOTS + pc / 8 % TEMPLATE_SLOTS;
+    return MARKER_SLOTS + (templates->first_slot + pc / 8) % TEMPLATE_SLOTS;
 }
 
 /* Return the template in a slot, or NULL. */
@@ -105,13 +146,14 @@ static inline Template *template_in(TemplateCache *templates, size_t slot) {
     return &templates->all[templates->slots[slot] - 1];
 }
 
-/* Put a template in an empty slot, and return it with only `next` set. Return NULL if the cache is
-   full. */
+/* Put a template in an empty slot, and return it with only `next` and `is_in_use` set. Return NULL
+   if the cache is full. */
 static Template *new_template(TemplateCache *templates, size_t slot) {
     if (templates->count == MAX_TEMPLATES) return NULL;
     while (templates->slot_count <= slot) templates->slots[templates->slot_count++] = 0;
     Template *t = &templates->all[templates->count++];
     templates->slots[slot] = (uint32_t)templates->count;
+    t->is_in_use = false;
     return t->next = t;
 }
 
@@ -179,12 +221,14 @@ void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Sh
     if (has_value_facts && !has_addresses) return;
 
     TemplateCache *templates = s->templates;
-    size_t slot = slot_of(&(Cursor){line->body, end}, line->pc);
+    size_t slot = slot_of(templates, &(Cursor){line->body, end}, line->pc);
     Template *t = template_in(templates, slot);
     if (!t && !(t = new_template(templates, slot))) return;
     bool no_value = end - line->tail_at >= 6 && memcmp(end - 6, "NoVal ", 6) == 0;
+    mark_in_use(templates, t);
+    templates->registers_hashes[t - templates->all] = line->registers_hash;
     *t = (Template){
-        .next = t->next, .previous_next = t, .is_full_line = is_full_line,
+        .next = t->next, .previous_next = t, .is_in_use = true, .is_full_line = is_full_line,
         .must_parse_rest = has_addresses && (immediates_matter(line->role) || has_value_facts),
         .mask = line->mask, .length = (uint8_t)(length + is_full_line),
         .lanes = (uint8_t)lane_count(line->mask), .mode = key->mode,
@@ -246,7 +290,7 @@ INLINE Template *find_template(Scanner *s, Template *last, const uint8_t *p, Equ
         uint64_t value;
         if (s->config.layout.lineinfo) take_unsigned(&c, &value);
         if (!take_hex_digits(&c, 1, 16, &value)) return NULL;
-        t = template_in(s->templates, slot_of(&body, value));
+        t = template_in(s->templates, slot_of(s->templates, &body, value));
         if (!t || !patch_and_match(t, p, equal)) return NULL;
     }
     set_successor(last, t);
@@ -364,7 +408,14 @@ static const uint8_t *count_with_lookup(Scanner *s, Template *t, const uint8_t *
         s->warp.found--;
         return NULL;
     }
-    record_first_match(s, t);
+    if (t->is_in_use) {
+        record_first_match(s, t);
+    } else {
+        /* An earlier scanner parsed it, so this is its first line in this kernel. */
+        mark_in_use(s->templates, t);
+        line.registers_hash = s->templates->registers_hashes[t - s->templates->all];
+        t->pc_entry = (uint16_t)record_pc(s, &line, shape);
+    }
     set_shape(t, shape);
     s->line++;
     s->offset += next - start;
@@ -394,7 +445,7 @@ static inline void flush_counts(Scanner *s, uint64_t lines, uint64_t bytes, uint
     s->offset += bytes;
 }
 
-/* The loop of `fast_path_scan`, with the same contract. It also needs a cache that is not empty.
+/* The loop of `fast_path_scan`, with the same contract. It also needs the cache's `last` to be set.
    The comparison with `limit` is the bounds check for all the unchecked reads: see LOOKAHEAD. */
 INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *end, int columns,
                                  EqualFn equal, CountHexFn count_hex, SkipNumbersFn skip_numbers,

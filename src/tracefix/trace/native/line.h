@@ -57,6 +57,14 @@ AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uin
    set `error_at`. */
 AnomalyKind parse_from_addresses(const LineLayout *layout, const uint8_t *end, Line *line);
 
+/* Return whether lines parse alike in two layouts. The base addresses affect only `space`. */
+static inline bool is_same_grammar(const LineLayout *a, const LineLayout *b) {
+    return a->id_columns == b->id_columns && a->lineinfo == b->lineinfo &&
+           a->immediates == b->immediates && a->values == b->values && a->hopper == b->hopper;
+}
+_Static_assert(0 LINE_LAYOUT_FIELDS(ADD_FIELD_SIZE) == 5 * sizeof(int) + 2 * sizeof(ull),
+               "is_same_grammar must compare each new field that affects parsing");
+
 /* Return whether the body at the cursor is a replay marker, which has no line number column. */
 static inline bool starts_replay_marker(const Cursor *c) {
     return starts_with(c->at, c->end - c->at, REPLAY_MARKER_PREFIX);

@@ -85,10 +85,10 @@ static PyObject *build_shapes(const Scanner *s) {
 }
 
 bool py_to_scanner_config(PyObject *args, ScannerConfig *config) {
-    ull grid[3], threads, line, offset;
+    ull grid[3], threads, line, offset, code_hash = 0;
     int every_warp, path;
-    if (!PyArg_ParseTuple(args, "O&(KKK)KKKpi", py_to_layout, &config->layout, grid, grid + 1,
-                          grid + 2, &threads, &line, &offset, &every_warp, &path) ||
+    if (!PyArg_ParseTuple(args, "O&(KKK)KKKpi|K", py_to_layout, &config->layout, grid, grid + 1,
+                          grid + 2, &threads, &line, &offset, &every_warp, &path, &code_hash) ||
         !py_set_grid(grid, threads, INT64_MAX, config->grid))
         return false;
     config->threads = threads;
@@ -96,6 +96,7 @@ bool py_to_scanner_config(PyObject *args, ScannerConfig *config) {
     config->offset = offset;
     config->every_warp = every_warp;
     config->path = (ScanPath)path;
+    config->code_hash = code_hash;
     return true;
 }
 

@@ -412,7 +412,7 @@ bool scanner_start(Scanner *s, const ScannerConfig *config) {
                    .shape_index.words = 1, .block_bitmap.words = 1, .totals.span.lowest = NO_ID,
                    .totals.first_odd_warp.line = NO_ID};
     if (config->path == PATH_VECTOR && !vector_path_available()) s->config.path = PATH_PORTABLE;
-    s->templates = template_cache_new();
+    s->templates = template_cache_take(config);
     return s->templates != NULL;
 }
 
@@ -422,7 +422,7 @@ void scanner_free(Scanner *s) {
     free(s->partial.bytes.items);
     free(s->warps_out.items);
     free(s->exits_out.items);
-    free(s->templates);
+    template_cache_release(s->templates);
     pc_table_free(&s->pcs);
     table_clear(&s->shape_index);
     table_clear(&s->block_bitmap);

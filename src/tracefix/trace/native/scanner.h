@@ -24,6 +24,7 @@ typedef struct {
     uint64_t line, offset; /* Of the first byte that will be fed, which is outside any block. */
     bool every_warp;       /* Report the usual warps too. */
     ScanPath path;
+    uint64_t code_hash; /* Equal for the launches of one kernel. It affects only the speed. */
 } ScannerConfig;
 
 typedef struct {
@@ -125,14 +126,19 @@ void end_warp(Scanner *s);
    `hint` is a shape to try before the lookup, or NULL. */
 Shape *count_line(Scanner *s, Line *line, uint64_t length, Shape *hint);
 
-/* Add a line from `parse_line`, which was counted under `shape`, to the table of PCs. Return the
-   index of its entry if that must be told of the line's next occurrence, or else NO_PC_ENTRY. */
+/* Add a line that was counted under `shape` to the table of PCs. Needs its `pc` and
+   `registers_hash`. Return the index of its entry if that must be told of the line's next
+   occurrence, or else NO_PC_ENTRY. */
 size_t record_pc(Scanner *s, const Line *line, const Shape *shape);
 
 /* ---- fast_path.c ---- */
 
-/* Return an empty cache, to be released with `free`, or NULL if memory ran out. */
-TemplateCache *template_cache_new(void);
+/* Return a cache for one scanner, or NULL if memory ran out. It may have the templates of earlier
+   scanners. Any thread may call this and the next function. */
+TemplateCache *template_cache_take(const ScannerConfig *config);
+
+/* Keep a cache for the next scanner, or free it. It may be NULL. */
+void template_cache_release(TemplateCache *templates);
 
 /* Cache a line that `parse_line` accepted and that was counted under `shape`, if its form allows.
    `end` is where the line ended, with no CR after it. The mask must be 8 digits, since the fast
