@@ -62,23 +62,21 @@ static Event barrier_event(const LineLayout *layout, const Line *line, Cursor va
 
 /* Return a cursor at the first group of register values, or at the end if the line has none. */
 static Cursor values_of(const Line *line, const uint8_t *end) {
-    Cursor c = {line->tail_at, end};
-    while (c.at < end && !take_word(&c, "Val")) skip_token(&c);
-    return c;
+    return (Cursor){line->key.has_values ? line->values_at : end, end};
 }
 
 /* Read each lane's value of the second source register. Lanes above `mask` may be left out. */
 static void read_second_source(const Line *line, Cursor c, uint64_t values[32]) {
     for (int operand = 0; operand <= line->key.destinations; operand++) {
-        uint64_t count = 0;
+        uint64_t count = 0, unused;
         take_bounded(&c, 32, &count);
-        while (count--) skip_token(&c);
+        while (count--) take_value(&c, &unused);
     }
     bool is_uniform = take_word(&c, "1");
     if (!is_uniform) skip_token(&c);
     for (int lane = 0; lane < 32 && line->mask >> lane; lane++) {
         if (is_uniform && lane) values[lane] = values[0];
-        else take_hex(&c, UINT64_MAX, &values[lane]);
+        else take_value(&c, &values[lane]);
     }
 }
 
@@ -157,6 +155,11 @@ static Event lane_event(const Line *line, Operation operation, uint64_t address,
     return event;
 }
 
+/* Return whether `count` values are equal, for a `count` of at least 1. */
+static inline bool are_all_equal(const uint64_t *values, int count) {
+    return memcmp(values, values + 1, (count - 1) * sizeof *values) == 0;
+}
+
 /* Write the events of a SYNCS, ARRIVES or STAS. Neighbouring lanes that do the same share one. */
 static size_t mbarrier_events(const Line *line, const uint8_t *end, Event *events) {
     Operation operation = operation_of(line);
@@ -171,6 +174,10 @@ static size_t mbarrier_events(const Line *line, const uint8_t *end, Event *event
 
     size_t count = 0;
     uint32_t lanes = line->mask;
+    /* Usually all lanes wait for the same thing, and then the first gives the only event. */
+    if (operation == DO_WAIT && are_all_equal(values, 32) &&
+        are_all_equal(line->addresses, lane_count(lanes)))
+        lanes &= -lanes;
     for (int active = 0; lanes; active++, lanes &= lanes - 1) {
         uint64_t value = values[__builtin_ctz(lanes)];
         Event event = lane_event(line, operation, line->addresses[active], value);

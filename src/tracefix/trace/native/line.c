@@ -130,15 +130,6 @@ static bool take_addresses(Cursor *c, Line *line) {
     return true;
 }
 
-/* Take one lane's value. A line can have a hundred, and nearly all are 8 lower-case digits. */
-INLINE bool take_value(Cursor *c, uint64_t *value) {
-    uint32_t digits;
-    if (c->end - c->at < 9 || c->at[8] != ' ' || !read_mask(c->at, &digits))
-        return take_hex(c, UINT64_MAX, value);
-    *value = digits;
-    return finish_token(c, c->at + 8);
-}
-
 static bool take_values(Cursor *c, Line *line) {
     ShapeKey *key = &line->key;
     key->has_values = true;

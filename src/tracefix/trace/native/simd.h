@@ -34,6 +34,15 @@ INLINE bool read_mask(const uint8_t *p, uint32_t *mask) {
     return true;
 }
 
+/* Take one lane's value. A line can have a hundred, and nearly all are 8 lower-case digits. */
+INLINE bool take_value(Cursor *c, uint64_t *value) {
+    uint32_t digits;
+    if (c->end - c->at < 9 || c->at[8] != ' ' || !read_mask(c->at, &digits))
+        return take_hex(c, UINT64_MAX, value);
+    *value = digits;
+    return finish_token(c, c->at + 8);
+}
+
 /* Return whether the first `length` bytes agree, for a `length` up to TEMPLATE_BYTES. Both sides
    must have TEMPLATE_BYTES to read, whatever the length. */
 INLINE bool equal_portable(const uint8_t *a, const uint8_t *b, unsigned length) {
