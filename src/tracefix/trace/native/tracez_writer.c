@@ -40,7 +40,8 @@ static bool take_lines(Cursor *c, uint64_t count) {
 
 /* Write a little-endian integer over the bytes at `offset`, which the array must have. */
 static void set_integer(Array *array, size_t offset, int bytes, uint64_t value) {
-    for (int i = 0; i < bytes; i++) ((uint8_t *)array->items)[offset + i] = (uint8_t)(value >> 8 * i);
+    uint8_t *target = (uint8_t *)array->items + offset;
+    for (int i = 0; i < bytes; i++) target[i] = (uint8_t)(value >> 8 * i);
 }
 
 static bool append_integer(Array *array, int bytes, uint64_t value) {
@@ -54,8 +55,9 @@ static bool append_warp(TracezWriter *writer, Cursor content, uint64_t lines) {
     Array *records = &writer->records, *index = &writer->index;
     uint64_t offset = writer->records_start + records->count;
     if (!append_integer(index, COUNT_BYTES, lines) || !append_integer(index, COUNT_BYTES, 1) ||
-        !append_integer(index, OFFSET_BYTES, offset) || !append_integer(index, COUNT_BYTES, lines) ||
-        !append_integer(records, COUNT_BYTES, lines) || !append_integer(records, COUNT_BYTES, 1) ||
+        !append_integer(index, OFFSET_BYTES, offset) || !append_integer(index, COUNT_BYTES, lines))
+        return false;
+    if (!append_integer(records, COUNT_BYTES, lines) || !append_integer(records, COUNT_BYTES, 1) ||
         !append_integer(records, COUNT_BYTES, 0))
         return false;
     size_t frame_start = records->count;
