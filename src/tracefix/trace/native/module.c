@@ -1,6 +1,8 @@
 /* The module `_scanner` and its functions. `_scanner.pyi` has the types and the documentation. */
 #include "py_support.h"
 
+#include <stdlib.h>
+
 #include "facts.h"
 #include "scanner.h"
 #include "tracez.h"
@@ -57,6 +59,13 @@ static bool add_constants(PyObject *module) {
            PyModule_AddObjectRef(module, "HAS_VECTOR_PATH", has_vector_path) == 0;
 }
 
+/* glibc returns freed memory to the system once it exceeds twice the largest block freed so far.
+   Until that is well above a chunk of text, each chunk pays for its page faults again. */
+static void let_malloc_keep_chunks(void) {
+    void *volatile block = malloc(8 << 20);
+    free(block);
+}
+
 PyMODINIT_FUNC PyInit__scanner(void) {
     static PyMethodDef functions[] = {
         {"find_words", py_find_words, METH_VARARGS, NULL},
@@ -73,6 +82,7 @@ PyMODINIT_FUNC PyInit__scanner(void) {
     };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_scanner", .m_size = -1,
                                      .m_methods = functions};
+    let_malloc_keep_chunks();
     PyObject *module = PyModule_Create(&definition);
     if (module && !(py_add_scanner(module) && py_add_grouper(module) && py_add_layouts(module) &&
                     py_add_events(module) && py_add_decoder(module) && add_constants(module)))
