@@ -1,8 +1,11 @@
 /* The module `_scanner` and its functions. `_scanner.pyi` has the types and the documentation. */
 #include "py_support.h"
 
+#include <stdlib.h>
+
 #include "facts.h"
 #include "scanner.h"
+#include "tracez.h"
 
 DEFINE_CONVERTER(ParsedLine, PARSED_LINE_FIELDS)
 
@@ -51,13 +54,24 @@ static bool add_constants(PyObject *module) {
     PyObject *has_vector_path = vector_path_available() ? Py_True : Py_False;
     return PyModule_AddIntMacro(module, MAX_LINE) == 0 &&
            PyModule_AddIntMacro(module, MAX_SHAPES) == 0 &&
+           PyModule_AddIntMacro(module, MAX_TRACEZ_BLOCK_BYTES) == 0 &&
            PyModule_AddIntMacro(module, MAX_BLOCK_THREADS) == 0 &&
            PyModule_AddObjectRef(module, "HAS_VECTOR_PATH", has_vector_path) == 0;
+}
+
+/* glibc returns freed memory to the system once it exceeds twice the largest block freed so far.
+   Until that is well above a chunk of text, each chunk pays for its page faults again. */
+static void let_malloc_keep_chunks(void) {
+    void *volatile block = malloc(8 << 20);
+    free(block);
 }
 
 PyMODINIT_FUNC PyInit__scanner(void) {
     static PyMethodDef functions[] = {
         {"find_words", py_find_words, METH_VARARGS, NULL},
+        {"read_tracez_blocks", py_read_tracez_blocks, METH_VARARGS, NULL},
+        {"write_tracez_blocks", py_write_tracez_blocks, METH_VARARGS, NULL},
+        {"count_newlines", py_count_newlines, METH_O, NULL},
         {"parse_line", parse_line_function, METH_VARARGS, NULL},
         {"line_shape", line_shape_function, METH_VARARGS, NULL},
         {"footprint", py_footprint, METH_VARARGS, NULL},
@@ -68,6 +82,7 @@ PyMODINIT_FUNC PyInit__scanner(void) {
     };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_scanner", .m_size = -1,
                                      .m_methods = functions};
+    let_malloc_keep_chunks();
     PyObject *module = PyModule_Create(&definition);
     if (module && !(py_add_scanner(module) && py_add_grouper(module) && py_add_layouts(module) &&
                     py_add_events(module) && py_add_decoder(module) && add_constants(module)))
