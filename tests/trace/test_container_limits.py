@@ -7,7 +7,7 @@ import pytest
 from tests.support import traces
 from tests.support.cases import with_dictionary
 from tests.support.limited_process import errors
-from tracefix.trace.containers.tracez_format import zstd
+from tests.support.zstd import zstd
 
 
 def test_xz_that_demands_too_much_memory(tmp_path):

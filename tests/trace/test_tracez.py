@@ -9,9 +9,9 @@ import pytest
 from tests.support import traces
 from tests.support.instruction_forms import rich_warp
 from tests.support.traces import POST_EXIT_WARP, VALID_WARP, rules_of
+from tests.support.zstd import zstd
 from tracefix import api
 from tracefix.trace.containers import open_stream, tracez_writer
-from tracefix.trace.containers.tracez_format import zstd
 
 NAME = "kernel-1.tracez"
 FRAME_MAGIC = b"\x28\xb5\x2f\xfd"

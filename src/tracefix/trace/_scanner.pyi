@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import Literal, TypeAlias, final
 
 MAX_LINE: int
-MAX_TRACEZ_BLOCK_BYTES: int
 MAX_SHAPES: int
 MAX_BLOCK_THREADS: int
 HAS_VECTOR_PATH: bool

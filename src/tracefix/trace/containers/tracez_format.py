@@ -16,12 +16,6 @@ The parts follow each other without padding. All integers are unsigned and littl
 """
 
 import struct
-import sys
-
-if sys.version_info >= (3, 14):
-    from compression import zstd as zstd
-else:
-    from backports import zstd as zstd
 
 COUNT = struct.Struct("<I")
 PAIR = struct.Struct("<II")

@@ -8,6 +8,8 @@ from functools import cached_property
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
+import zstandard
+
 from tracefix.trace import _scanner, limits, markers
 from tracefix.trace.containers import CONTAINERS, stream
 from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, gather, skip
@@ -17,12 +19,12 @@ from tracefix.trace.containers.tracez_format import (
     FOOTER,
     PAIR,
     WARP_ENTRY,
-    zstd,
 )
 from tracefix.trace.header import Header, parse_header
 
-_WINDOW_LOG = limits.DECODER_MEMORY.bit_length() - 1
 _READ_BYTES = 65536
+# A frame of any size is decompressed from pieces of this size, each of which gives at most 32 MiB.
+_FRAME_PIECE_BYTES = 1024
 # How much of the index and of the records the compiled code is shown. A block must fit in both.
 _INDEX_WINDOW = 32768
 _RECORDS_WINDOW = limits.MIB
@@ -35,7 +37,7 @@ class _Preamble(NamedTuple):
 
     header_text: bytes
     header: Header
-    dictionary: "zstd.ZstdDict | None"
+    dictionary: zstandard.ZstdCompressionDict | None
     records_start: int
 
 
@@ -126,7 +128,7 @@ class TracezStream(ByteStream):
             raise CorruptContainerError(
                 f"the zstd dictionary has an invalid size of {dictionary_size} bytes"
             )
-        dictionary = zstd.ZstdDict(content, is_raw=True) if content else None
+        dictionary = zstandard.ZstdCompressionDict(content) if content else None
         return _Preamble(header, parse_header(header), dictionary, reader.position)
 
     @cached_property
@@ -207,15 +209,20 @@ class TracezStream(ByteStream):
         if (start, stop) == (0, None) and blocks != declared:
             self._warn(f"the index declares {declared:,} thread blocks but has {blocks:,}")
 
+    def _new_decompressor(self) -> zstandard.ZstdDecompressor:
+        return zstandard.ZstdDecompressor(self._preamble.dictionary, limits.DECODER_MEMORY)
+
+    @cached_property
+    def _shared_decompressor(self) -> zstandard.ZstdDecompressor:
+        """For whole frames. Making a decompressor takes ten times as long as a small frame."""
+        return self._new_decompressor()
+
     def _decompress_small_frame(self, frame: bytes) -> bytes:
         """Return a frame's content, or nothing if it is faulty. `_block_text` then says why."""
-        dictionary = self._preamble.dictionary
         try:
-            decoder = zstd.ZstdDecompressor(dictionary and dictionary.as_digested_dict)
-            content = decoder.decompress(frame, _scanner.MAX_TRACEZ_BLOCK_BYTES)
-        except zstd.ZstdError:
+            return self._shared_decompressor.decompress(frame, allow_extra_data=False)
+        except zstandard.ZstdError:
             return b""
-        return content if decoder.eof and not decoder.unused_data else b""
 
     def _block_text(self, index: _FileReader, records: _FileReader) -> Iterator[bytes]:
         """Yield the text of the next thread block in the index, however large or faulty it is."""
@@ -319,24 +326,18 @@ class TracezStream(ByteStream):
         """Yield the content of the next frame."""
         start = records.position
         unread = records.unpack(COUNT)[0]
-        dictionary = self._preamble.dictionary
         try:
-            decoder = zstd.ZstdDecompressor(
-                dictionary and dictionary.as_digested_dict,
-                {zstd.DecompressionParameter.window_log_max: _WINDOW_LOG},
-            )
-            data = records.take(min(unread, _READ_BYTES))
-            unread -= len(data)
-            if zstd.get_frame_info(data).decompressed_size is None:
-                self._warn(f"the zstd frame at byte {start} does not state its content size")
-            while True:
-                if piece := decoder.decompress(data, stream.CHUNK):
-                    yield piece
-                data = records.take(min(unread, _READ_BYTES)) if decoder.needs_input else b""
+            decoder = self._new_decompressor().decompressobj()
+            is_first = True
+            while unread and not decoder.eof:
+                data = records.take(min(unread, _FRAME_PIECE_BYTES))
                 unread -= len(data)
-                if decoder.eof or (decoder.needs_input and not data):
-                    break
-        except zstd.ZstdError as error:
+                if is_first and zstandard.frame_content_size(data) < 0:
+                    self._warn(f"the zstd frame at byte {start} does not state its content size")
+                is_first = False
+                if piece := decoder.decompress(data):
+                    yield piece
+        except zstandard.ZstdError as error:
             raise CorruptContainerError(
                 f"the zstd frame at byte {start} {_describe_error(error)}"
             ) from None

@@ -4,10 +4,11 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from functools import partial
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
+
+import zstandard
 
 from tracefix.trace import _scanner, limits, markers
 from tracefix.trace.containers.stream import EncodeError, complete_lines
@@ -17,7 +18,6 @@ from tracefix.trace.containers.tracez_format import (
     FOOTER,
     PAIR,
     WARP_ENTRY,
-    zstd,
 )
 from tracefix.trace.header import read_header
 
@@ -30,10 +30,7 @@ _MAX_FRAME_BYTES = 64 * limits.MIB
 _TRAINING_BYTES = limits.MIB
 _SAMPLE_BYTES = 2048
 # The level is upstream's. Upstream writes no checksums, but its reader verifies any that it finds.
-_ENCODER_OPTIONS: dict[int, int] = {
-    zstd.CompressionParameter.compression_level: 3,
-    zstd.CompressionParameter.checksum_flag: 1,
-}
+_LEVEL = 3
 # For each marker with ids, where those start in a BLOCK_ENTRY.
 _FIRST_ID = {b"thread block": 0, b"cluster id": 3, b"cluster cta": 6, b"cluster rank": 9}
 _IDS_PER_BLOCK = 10
@@ -50,7 +47,7 @@ def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
         head += chunk
     body = head[len(header.text) :]
     dictionary = _train_dictionary(body) if len(head) >= _TRAINING_BYTES else None
-    content = dictionary.dict_content if dictionary else b""
+    content = dictionary.as_bytes() if dictionary else b""
     # The empty lines after the header are stored, so that the same text is read back.
     file.write(header.as_start_of_kernel({}) + b"\0")
     file.write(PAIR.pack(len(content), FRAME_LINES) + content)
@@ -67,14 +64,14 @@ def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
     file.write(FOOTER.pack(index_start))
 
 
-def _train_dictionary(body: bytes) -> "zstd.ZstdDict | None":
+def _train_dictionary(body: bytes) -> zstandard.ZstdCompressionDict | None:
     """Return a zstd dictionary for the start of a kernel's body, or None if training fails."""
     samples = [
         body[at : at + _SAMPLE_BYTES] for at in range(0, _TRAINING_BYTES // 2, _SAMPLE_BYTES)
     ]
     try:
-        return zstd.train_dict(samples, limits.TRACEZ_DICTIONARY // 2)
-    except zstd.ZstdError:
+        return zstandard.train_dictionary(limits.TRACEZ_DICTIONARY // 2, [*samples])
+    except zstandard.ZstdError:
         return None
 
 
@@ -85,16 +82,13 @@ class _Writer:
         self,
         file: BinaryIO,
         index: SpooledTemporaryFile[bytes],
-        dictionary: "zstd.ZstdDict | None",
+        dictionary: zstandard.ZstdCompressionDict | None,
         grid_blocks: int,
     ) -> None:
         self._file = file
         self._index = index
-        encoder = zstd.ZstdCompressor(
-            options=_ENCODER_OPTIONS, zstd_dict=dictionary and dictionary.as_digested_dict
-        )
         # zstd records a frame's content size, which the simulator needs, only if given it at once.
-        self._compress = partial(encoder.compress, mode=zstd.ZstdCompressor.FLUSH_FRAME)
+        self._compress = zstandard.ZstdCompressor(_LEVEL, dictionary, write_checksum=True).compress
         self._grid_blocks = grid_blocks
         self.block_count = 0
         # The open thread block's ids, or None between blocks, and the entries of its ended warps.

@@ -3,7 +3,6 @@
 
 #include "facts.h"
 #include "scanner.h"
-#include "tracez.h"
 
 DEFINE_CONVERTER(ParsedLine, PARSED_LINE_FIELDS)
 
@@ -52,7 +51,6 @@ static bool add_constants(PyObject *module) {
     PyObject *has_vector_path = vector_path_available() ? Py_True : Py_False;
     return PyModule_AddIntMacro(module, MAX_LINE) == 0 &&
            PyModule_AddIntMacro(module, MAX_SHAPES) == 0 &&
-           PyModule_AddIntMacro(module, MAX_TRACEZ_BLOCK_BYTES) == 0 &&
            PyModule_AddIntMacro(module, MAX_BLOCK_THREADS) == 0 &&
            PyModule_AddObjectRef(module, "HAS_VECTOR_PATH", has_vector_path) == 0;
 }
