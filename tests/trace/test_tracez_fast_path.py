@@ -15,7 +15,8 @@ LAYOUTS = ["3", "6"]
 
 
 def take_no_blocks(patch):
-    patch.setattr(_scanner, "read_tracez_blocks", lambda *given: (b"", 0, 0, given[2]))
+    patch.setattr(_scanner, "read_tracez_warps", lambda *given: (b"", 0, 0, *given[2:5]))
+    patch.setattr("tracefix.trace.containers.tracez_reader._SMALL_FRAME_BYTES", 0)
     patch.setattr(_scanner, "write_tracez_blocks", lambda *_: (b"", b"", 0, 0))
 
 
@@ -43,7 +44,7 @@ def path(tmp_path):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_regular_blocks_do_not_reach_the_python_code(path, monkeypatch, layout):
-    monkeypatch.delattr("tracefix.trace.containers.tracez_reader.TracezStream._block_text")
+    monkeypatch.delattr("tracefix.trace.containers.tracez_reader.TracezStream._indexed_warp_text")
     monkeypatch.delattr("tracefix.trace.containers.tracez_writer._Writer._add_marker")
     text = traces.kernel(BLOCKS * 300, layout)
     assert read(path, written(path, text)) == (text, "None", None)

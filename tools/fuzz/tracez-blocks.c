@@ -38,7 +38,7 @@ static TracezReader read_blocks(const TracezWriter *writer, size_t lost, bool of
     uint8_t *records = copy_of(writer->records.items, records_size);
     TracezReader reader = {{index, index + index_size}, {records, records + records_size},
                            RECORDS_START, false, {load}};
-    REQUIRE(tracez_read_blocks(&reader, SIZE_MAX));
+    REQUIRE(tracez_read_warps(&reader, SIZE_MAX));
     free(index);
     free(records);
     return reader;

@@ -290,20 +290,22 @@ def find_words(
     A word has at least 4 bytes. The longer the shortest one is, the faster the search.
     """
 
-def read_tracez_blocks(
+def read_tracez_warps(
     index: memoryview,
     records: memoryview,
     records_start: int,
+    warp: int,
+    warps: int,
     has_clusters: bool,
     decompress: Callable[[bytes], bytes],
     wanted: int,
     /,
-) -> tuple[bytes, int, int, int]:
-    """Decode the regular thread blocks at the start of `index`, up to about `wanted` bytes.
+) -> tuple[bytes, int, int, int, int, int]:
+    """Decode the regular entries at the start of `index`, up to about `wanted` bytes.
 
-    `records` is the file from offset `records_start`. `decompress` returns nothing for a corrupt
-    frame. The result is the text, the number of blocks, the size of their entries, and the file
-    offset after their last record.
+    `records` is the file from offset `records_start`. `warp` of the open block's `warps` have been
+    read. `decompress` returns nothing for a corrupt frame. The result is the text, the number of
+    blocks begun, the size of the entries, the offset after their last record, `warp` and `warps`.
     """
 
 def write_tracez_blocks(

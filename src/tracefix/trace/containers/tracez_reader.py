@@ -25,9 +25,11 @@ from tracefix.trace.header import Header, parse_header
 _READ_BYTES = 65536
 # A frame of any size is decompressed from pieces of this size, each of which gives at most 32 MiB.
 _FRAME_PIECE_BYTES = 1024
-# How much of the index and of the records the compiled code is shown. A block must fit in both.
+# How much of the index and of the records the compiled code is shown. A warp must fit in both.
 _INDEX_WINDOW = 32768
-_RECORDS_WINDOW = limits.MIB
+_RECORDS_WINDOW = 131072
+# A frame with no more content than this is decompressed in one step.
+_SMALL_FRAME_BYTES = 16 * limits.MIB
 # zstd refuses a shorter dictionary.
 _MIN_DICTIONARY_BYTES = 8
 
@@ -82,7 +84,7 @@ class _FileReader:
         size = max(min(size, self._end - self.position), 0)
         at = self.position - self._buffer_start
         if size and (at < 0 or at + size > len(self._buffer)):
-            self._buffer = os.pread(self._fd, 2 * size, self.position)
+            self._buffer = os.pread(self._fd, size + _READ_BYTES * 2, self.position)
             self._buffer_start, at = self.position, 0
         return memoryview(self._buffer)[at : at + size]
 
@@ -188,23 +190,36 @@ class TracezStream(ByteStream):
             return
         index = self._index_at(start or self._index_start + COUNT.size)
         records = _FileReader(self._fd, 0, self._index_start, "a warp's record")
-        blocks = 0
-        while (unread := (stop or self._size - FOOTER.size) - index.position) > 0:
-            text, regular_blocks, entries_size, records.position = _scanner.read_tracez_blocks(
-                index.peek(min(unread, _INDEX_WINDOW)),
+        end = stop or self._size - FOOTER.size
+        # `warp` of the open block's `warps` have been read. The two are equal between blocks.
+        blocks = warp = warps = 0
+        while warp < warps or index.position < end:
+            text, begun, entries_size, records.position, warp, warps = _scanner.read_tracez_warps(
+                index.peek(min(end - index.position, _INDEX_WINDOW)),
                 records.peek(_RECORDS_WINDOW),
                 records.position,
+                warp,
+                warps,
                 self._preamble.header.tracer.has_clusters,
                 self._decompress_small_frame,
                 stream.CHUNK,
             )
-            if regular_blocks:
+            if text:
                 index.position += entries_size
+                blocks += begun
                 self._file_position = records.position
                 yield text
+                continue
+            # The next entry is large or faulty.
+            if warp == warps:
+                *ids, warps = index.unpack(BLOCK_ENTRY)
+                yield markers.begin_block(ids[:3], self._cluster_ids(ids[3:]))
+                blocks, warp = blocks + 1, 0
             else:
-                yield from self._block_text(index, records)
-            blocks += regular_blocks or 1
+                yield from self._indexed_warp_text(index, records, warp)
+                warp += 1
+            if warp == warps:
+                yield markers.END_BLOCK
         declared = self._index_at(self._index_start).unpack(COUNT)[0]
         if (start, stop) == (0, None) and blocks != declared:
             self._warn(f"the index declares {declared:,} thread blocks but has {blocks:,}")
@@ -217,28 +232,29 @@ class TracezStream(ByteStream):
         """For whole frames. Making a decompressor takes ten times as long as a small frame."""
         return self._new_decompressor()
 
-    def _decompress_small_frame(self, frame: bytes) -> bytes:
-        """Return a frame's content, or nothing if it is faulty. `_block_text` then says why."""
+    def _decompress_small_frame(self, frame: bytes | memoryview) -> bytes:
+        """Return a frame's content, or nothing if it is large or faulty."""
         try:
-            return self._shared_decompressor.decompress(frame, allow_extra_data=False)
+            if not 0 < zstandard.frame_content_size(frame) <= _SMALL_FRAME_BYTES:
+                return b""
+            # The arguments: no limit of its own, one frame, and no bytes after it.
+            return self._shared_decompressor.decompress(frame, 0, False, False)
         except zstandard.ZstdError:
             return b""
 
-    def _block_text(self, index: _FileReader, records: _FileReader) -> Iterator[bytes]:
-        """Yield the text of the next thread block in the index, however large or faulty it is."""
-        *ids, warps = index.unpack(BLOCK_ENTRY)
-        yield markers.begin_block(ids[:3], self._cluster_ids(ids[3:]))
-        for warp in range(warps):
-            count, frames, records.position = index.unpack(WARP_ENTRY)
-            if frames > limits.TRACEZ_FRAMES:
-                raise CorruptContainerError(
-                    f"the index gives a warp {frames:,} frames, "
-                    f"which is more than the limit of {limits.TRACEZ_FRAMES:,}"
-                )
-            lines = struct.unpack(f"<{frames}I", index.take(COUNT.size * frames))
-            yield from self._warp_text(records, warp, _IndexedCounts(count, lines))
-            self._file_position = records.position
-        yield markers.END_BLOCK
+    def _indexed_warp_text(
+        self, index: _FileReader, records: _FileReader, warp: int
+    ) -> Iterator[bytes]:
+        """Yield the text of the warp whose entry `index` is at."""
+        count, frames, records.position = index.unpack(WARP_ENTRY)
+        if frames > limits.TRACEZ_FRAMES:
+            raise CorruptContainerError(
+                f"the index gives a warp {frames:,} frames, "
+                f"which is more than the limit of {limits.TRACEZ_FRAMES:,}"
+            )
+        lines = struct.unpack(f"<{frames}I", index.take(COUNT.size * frames))
+        yield from self._warp_text(records, warp, _IndexedCounts(count, lines))
+        self._file_position = records.position
 
     def _cluster_ids(self, ids: list[int]) -> list[int] | None:
         """Return the ids for a thread block's `cluster` lines, or None if it has no such lines.
@@ -326,6 +342,11 @@ class TracezStream(ByteStream):
         """Yield the content of the next frame."""
         start = records.position
         unread = records.unpack(COUNT)[0]
+        frame = records.peek(min(unread, _SMALL_FRAME_BYTES))
+        if len(frame) == unread and (content := self._decompress_small_frame(frame)):
+            records.position += unread
+            yield content
+            return
         try:
             decoder = self._new_decompressor().decompressobj()
             is_first = True

@@ -58,7 +58,7 @@ static bool add_constants(PyObject *module) {
 PyMODINIT_FUNC PyInit__scanner(void) {
     static PyMethodDef functions[] = {
         {"find_words", py_find_words, METH_VARARGS, NULL},
-        {"read_tracez_blocks", py_read_tracez_blocks, METH_VARARGS, NULL},
+        {"read_tracez_warps", py_read_tracez_warps, METH_VARARGS, NULL},
         {"write_tracez_blocks", py_write_tracez_blocks, METH_VARARGS, NULL},
         {"count_newlines", py_count_newlines, METH_O, NULL},
         {"parse_line", parse_line_function, METH_VARARGS, NULL},

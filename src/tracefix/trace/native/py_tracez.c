@@ -1,4 +1,4 @@
-/* The module's functions for the regular thread blocks of a .tracez. */
+/* The module's functions for the regular warps of a .tracez. */
 #include "py_support.h"
 
 #include <stdlib.h>
@@ -31,20 +31,21 @@ static bool call_codec(void *function, Cursor input, Array *out) {
     return target != NULL;
 }
 
-PyObject *py_read_tracez_blocks(PyObject *Py_UNUSED(module), PyObject *args) {
+PyObject *py_read_tracez_warps(PyObject *Py_UNUSED(module), PyObject *args) {
     Py_buffer index, records;
-    ull records_start, wanted;
+    ull records_start, warp, warps, wanted;
     int has_clusters;
     PyObject *decompress;
-    if (!PyArg_ParseTuple(args, "y*y*KpOK", &index, &records, &records_start, &has_clusters,
-                          &decompress, &wanted))
+    if (!PyArg_ParseTuple(args, "y*y*KKKpOK", &index, &records, &records_start, &warp, &warps,
+                          &has_clusters, &decompress, &wanted))
         return NULL;
     TracezReader reader = {cursor_of(&index), cursor_of(&records), records_start, has_clusters,
-                           {call_codec, decompress}, .records_end = records_start};
+                           {call_codec, decompress}, warp, warps, .records_end = records_start};
     PyObject *result =
-        tracez_read_blocks(&reader, wanted)
-            ? Py_BuildValue("NKnK", py_from_bytes(&reader.text), (ull)reader.blocks,
-                            reader.index.at - cursor_of(&index).at, (ull)reader.records_end)
+        tracez_read_warps(&reader, wanted)
+            ? Py_BuildValue("NKnKKK", py_from_bytes(&reader.text), (ull)reader.blocks,
+                            reader.index.at - cursor_of(&index).at, (ull)reader.records_end,
+                            (ull)reader.warp, (ull)reader.warps)
             : failure();
     free(reader.text.items);
     PyBuffer_Release(&index);

@@ -1,16 +1,16 @@
-/* Reading and writing the regular thread blocks of a .tracez, many at a time.
+/* Reading and writing the regular warps of a .tracez, many at a time.
 
    containers/tracez_format.py describes the layout. These functions are a fast path: they stop
-   before the first block that is faulty, large or unusual, and Python takes that block and words
-   any error. For the blocks that they take, they give the same bytes as Python would. */
+   before whatever is faulty, large or unusual, and Python takes that and words any error. For what
+   they take, they give the same bytes as Python would. */
 #ifndef TRACEFIX_TRACEZ_H
 #define TRACEFIX_TRACEZ_H
 
 #include "storage.h"
 #include "tokens.h"
 
-/* A block with more text is left to Python, which streams it. */
-#define MAX_TRACEZ_BLOCK_BYTES (4 << 20)
+/* A warp with more text is left to Python, which reads it frame by frame. */
+#define MAX_TRACEZ_WARP_BYTES (128 << 10)
 
 /* Compresses or decompresses one zstd frame. `run` appends the result to `out`. It appends nothing
    for a corrupt frame, and returns false only if the whole call must fail. */
@@ -20,21 +20,24 @@ typedef struct {
 } FrameCodec;
 
 typedef struct {
-    Cursor index;           /* At a block's entry. It moves past each block that is read. */
+    Cursor index;           /* At the next entry. It moves past each entry that is read. */
     Cursor records;         /* Some part of the warps' records. */
     uint64_t records_start; /* The file offset of `records.at`. */
     bool has_clusters;      /* Write `cluster` lines even if their ids are all zero. */
     FrameCodec decompress;
+    /* How many warps of the open block have been read, and how many it has. They are equal between
+       blocks, where the next entry is a block's. */
+    uint64_t warp, warps;
+    uint64_t records_end; /* It is set to the file offset after each record that is read. */
 
     /* The results, which start as zero. The caller frees `text.items`. */
     Array text;
-    uint64_t blocks;
-    uint64_t records_end; /* The file offset after the last record that was read. */
+    uint64_t blocks; /* How many were begun. */
 } TracezReader;
 
-/* Decode blocks until `text` has `wanted` bytes. Reads only `index` and `records`, and stops before
-   a block that is not entirely in them. Return false if memory ran out or the codec failed. */
-bool tracez_read_blocks(TracezReader *reader, size_t wanted);
+/* Decode entries until `text` has `wanted` bytes. Reads only `index` and `records`, and stops
+   before a warp that is not entirely in them. Return false if memory ran out or the codec failed. */
+bool tracez_read_warps(TracezReader *reader, size_t wanted);
 
 typedef struct {
     Cursor text; /* At the start of a line between blocks. It moves past each block written. */

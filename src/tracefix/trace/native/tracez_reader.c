@@ -1,11 +1,9 @@
-/* Decoding the regular thread blocks of a .tracez. See tracez.h. */
+/* Decoding the regular warps of a .tracez. See tracez.h. */
 #include "tracez.h"
 
 #define ZSTD_MAGIC 0xfd2fb528u
-/* zstd's own default limit. Python decides about a frame that asks for more. */
-#define MAX_WINDOW_LOG 27
-/* The longest marker line is a key of 15 bytes, and three ids of 10 digits with a separator. */
-#define MAX_MARKER_BYTES 48
+/* More than the marker lines of one entry: 10 ids with a separator, and under 100 other bytes. */
+#define MAX_MARKER_BYTES 256
 
 uint64_t count_newlines(Cursor text) {
     uint64_t total = 0;
@@ -29,132 +27,151 @@ INLINE bool take_integer(Cursor *c, int bytes, uint64_t *value) {
     return true;
 }
 
-/* Return the content size in a zstd frame's header (RFC 8878). Return 0 if it has none, or if the
-   frame is not a usual one. */
+/* Return the content size in a zstd frame's header (RFC 8878). Return 0 if it has none. */
 static uint64_t content_size(Cursor frame) {
-    uint64_t magic, flags, window = 0, dictionary_id, size;
+    uint64_t magic, flags, window, dictionary_id, size;
     if (!take_integer(&frame, 4, &magic) || magic != ZSTD_MAGIC || !take_integer(&frame, 1, &flags))
         return 0;
     bool is_single_segment = flags >> 5 & 1;
     int size_bytes = flags >> 6 ? 1 << (flags >> 6) : is_single_segment;
     if (!take_integer(&frame, !is_single_segment, &window) ||
-        10 + (window >> 3) >= MAX_WINDOW_LOG ||
         !take_integer(&frame, (1 << (flags & 3)) / 2, &dictionary_id) ||
         !take_integer(&frame, size_bytes, &size))
         return 0;
     return size_bytes == 2 ? size + 256 : size;
 }
 
-/* One walk over a block. It is walked twice, so that nothing is decompressed in vain: first only to
-   check its layout, and then to append its text. */
+/* The marker lines of one entry, which are appended to the text together. */
 typedef struct {
-    TracezReader *reader;
-    bool appends;
-    Cursor index;
-    uint64_t size; /* An upper bound of the block's text so far. */
-    uint64_t records_end;
-    bool failed; /* Memory ran out, or the codec failed. */
-} Walk;
+    char bytes[MAX_MARKER_BYTES];
+    size_t length;
+} Markers;
 
-static bool append(Walk *walk, const char *text, size_t length) {
-    if (!walk->appends) return true;
-    void *target = array_extend(&walk->reader->text, length, 1);
-    if (target) memcpy(target, text, length);
-    else walk->failed = true;
-    return target != NULL;
+INLINE void add_text(Markers *markers, const char *text) {
+    memcpy(markers->bytes + markers->length, text, strlen(text));
+    markers->length += strlen(text);
 }
 
-static bool append_text(Walk *walk, const char *text) { return append(walk, text, strlen(text)); }
-
-/* Append the line `key` with up to three numbers, which have 32 bits. */
-static bool append_marker(Walk *walk, const char *key, const uint64_t *numbers, int count) {
-    walk->size += MAX_MARKER_BYTES;
-    if (!walk->appends) return true;
-    char line[MAX_MARKER_BYTES], *end = line + sizeof line, *p = end;
-    for (int i = count - 1; i >= 0; i--) {
-        *--p = i == count - 1 ? '\n' : ',';
-        uint32_t number = (uint32_t)numbers[i];
-        do *--p = (char)('0' + number % 10);
-        while (number /= 10);
+/* Add the line `key` with `count` numbers, which have 32 bits. */
+INLINE void add_line(Markers *markers, const char *key, const uint64_t *numbers, int count) {
+    add_text(markers, key);
+    for (int i = 0; i < count; i++) {
+        char digits[10];
+        int length = 0;
+        for (uint32_t rest = (uint32_t)numbers[i]; rest || !length; rest /= 10)
+            digits[length++] = (char)('0' + rest % 10);
+        while (length) markers->bytes[markers->length++] = digits[--length];
+        markers->bytes[markers->length++] = i == count - 1 ? '\n' : ',';
     }
-    return append_text(walk, key) && append(walk, p, end - p);
 }
 
-/* Take the next frame of a record, and return whether it is intact and has that many lines. */
-static bool walk_frame(Walk *walk, Cursor *record, uint64_t lines) {
+/* How reading something ended. */
+typedef enum { TAKEN, LEFT_TO_PYTHON, FAILED } Outcome;
+
+INLINE Outcome append(TracezReader *reader, const char *text, size_t length) {
+    void *target = array_extend(&reader->text, length, 1);
+    if (target) memcpy(target, text, length);
+    return target ? TAKEN : FAILED;
+}
+
+static Outcome read_block_entry(TracezReader *reader) {
+    Cursor index = reader->index;
+    uint64_t ids[BLOCK_IDS], warps;
+    bool has_cluster = reader->has_clusters;
+    for (int i = 0; i < BLOCK_IDS; i++) {
+        if (!take_integer(&index, COUNT_BYTES, &ids[i])) return LEFT_TO_PYTHON;
+        has_cluster |= i >= ID_LINES[1].first_id && ids[i];
+    }
+    if (!take_integer(&index, COUNT_BYTES, &warps)) return LEFT_TO_PYTHON;
+    Markers markers;
+    markers.length = 0;
+    add_text(&markers, "\n#BEGIN_TB\n\n");
+    for (size_t i = 0; i < (has_cluster ? ID_LINE_COUNT : 1); i++)
+        add_line(&markers, ID_LINES[i].key, ids + ID_LINES[i].first_id, ID_LINES[i].ids);
+    reader->index = index;
+    reader->warp = 0;
+    reader->warps = warps;
+    reader->blocks++;
+    return append(reader, markers.bytes, markers.length);
+}
+
+/* Take the next frame of a record, if it is all there. */
+INLINE bool take_frame(Cursor *record, Cursor *frame) {
     uint64_t length;
     if (!take_integer(record, COUNT_BYTES, &length) || length > (size_t)(record->end - record->at))
         return false;
-    Cursor frame = {record->at, record->at + length};
-    record->at = frame.end;
-    uint64_t size = content_size(frame);
-    if (!size || size > MAX_TRACEZ_BLOCK_BYTES || (walk->size += size) > MAX_TRACEZ_BLOCK_BYTES)
-        return false;
-    if (!walk->appends) return true;
+    *frame = (Cursor){record->at, record->at + length};
+    record->at = frame->end;
+    return true;
+}
 
-    Array *text = &walk->reader->text;
-    FrameCodec codec = walk->reader->decompress;
+/* Return whether the next frames are all there, state their sizes, and are small together. Asking
+   this first means that nothing is decompressed in vain. */
+static bool are_small_frames(Cursor record, uint64_t frames) {
+    Cursor frame;
+    for (uint64_t room = MAX_TRACEZ_WARP_BYTES; frames > 0; frames--) {
+        uint64_t size = take_frame(&record, &frame) ? content_size(frame) : 0;
+        if (!size || size > room) return false;
+        room -= size;
+    }
+    return true;
+}
+
+/* Append the text of a frame, which must be intact and have that many lines. */
+static Outcome read_frame(TracezReader *reader, Cursor frame, uint64_t lines) {
+    Array *text = &reader->text;
     size_t before = text->count;
-    walk->failed = !codec.run(codec.context, frame, text);
-    if (walk->failed || text->count - before != size) return false;
+    if (!reader->decompress.run(reader->decompress.context, frame, text)) return FAILED;
+    if (text->count == before) return LEFT_TO_PYTHON;
     Cursor content = {(uint8_t *)text->items + before, (uint8_t *)text->items + text->count};
     /* The format leaves out a frame's last newline, but a frame may have it. */
     bool lacks_newline = content.end[-1] != '\n';
-    return count_newlines(content) + lacks_newline == lines && append(walk, "\n", lacks_newline);
+    if (count_newlines(content) + lacks_newline != lines) return LEFT_TO_PYTHON;
+    return lacks_newline ? append(reader, "\n", 1) : TAKEN;
 }
 
-/* Take a warp's entry, and return whether its record agrees with it in every count. */
-static bool walk_warp(Walk *walk, uint64_t warp) {
-    const TracezReader *reader = walk->reader;
-    Cursor *index = &walk->index, record = reader->records;
+/* Read a warp whose entry and record agree in every count. Otherwise only `text` may change. */
+static Outcome read_warp(TracezReader *reader) {
+    Cursor index = reader->index, record = reader->records, frame;
     uint64_t lines, frames, offset, recorded_lines, recorded_frames, total = 0;
-    if (!take_integer(index, COUNT_BYTES, &lines) || !take_integer(index, COUNT_BYTES, &frames) ||
-        !take_integer(index, OFFSET_BYTES, &offset) || offset < reader->records_start ||
+    if (!take_integer(&index, COUNT_BYTES, &lines) || !take_integer(&index, COUNT_BYTES, &frames) ||
+        !take_integer(&index, OFFSET_BYTES, &offset) || offset < reader->records_start ||
         offset - reader->records_start > (size_t)(record.end - record.at))
-        return false;
+        return LEFT_TO_PYTHON;
     record.at += offset - reader->records_start;
     if (!take_integer(&record, COUNT_BYTES, &recorded_lines) || recorded_lines != lines ||
         !take_integer(&record, COUNT_BYTES, &recorded_frames) || recorded_frames != frames ||
-        !append_marker(walk, "\nwarp = ", &warp, 1) || !append_marker(walk, "insts = ", &lines, 1))
-        return false;
-    for (uint64_t frame_lines; frames > 0; frames--, total += frame_lines)
-        if (!take_integer(index, COUNT_BYTES, &frame_lines) ||
-            !walk_frame(walk, &record, frame_lines))
-            return false;
-    walk->records_end = reader->records_start + (record.at - reader->records.at);
-    return total == lines;
-}
+        !are_small_frames(record, frames))
+        return LEFT_TO_PYTHON;
 
-static bool walk_block(Walk *walk) {
-    uint64_t ids[BLOCK_IDS], warps;
-    bool has_cluster = walk->reader->has_clusters;
-    for (int i = 0; i < BLOCK_IDS; i++) {
-        if (!take_integer(&walk->index, COUNT_BYTES, &ids[i])) return false;
-        has_cluster |= i >= ID_LINES[1].first_id && ids[i];
+    Markers markers;
+    markers.length = 0;
+    add_line(&markers, "\nwarp = ", &reader->warp, 1);
+    add_line(&markers, "insts = ", &lines, 1);
+    Outcome outcome = append(reader, markers.bytes, markers.length);
+    for (uint64_t frame_lines; outcome == TAKEN && frames > 0; frames--, total += frame_lines) {
+        if (!take_integer(&index, COUNT_BYTES, &frame_lines) || !take_frame(&record, &frame))
+            return LEFT_TO_PYTHON;
+        outcome = read_frame(reader, frame, frame_lines);
     }
-    if (!take_integer(&walk->index, COUNT_BYTES, &warps) || !append_text(walk, "\n#BEGIN_TB\n\n"))
-        return false;
-    for (size_t i = 0; i < (has_cluster ? ID_LINE_COUNT : 1); i++)
-        if (!append_marker(walk, ID_LINES[i].key, ids + ID_LINES[i].first_id, ID_LINES[i].ids))
-            return false;
-    for (uint64_t warp = 0; warp < warps; warp++)
-        if (!walk_warp(walk, warp)) return false;
-    return append_text(walk, "\n#END_TB\n");
+    if (outcome != TAKEN) return outcome;
+    if (total != lines) return LEFT_TO_PYTHON;
+    reader->index = index;
+    reader->records_end = reader->records_start + (record.at - reader->records.at);
+    reader->warp++;
+    return TAKEN;
 }
 
-bool tracez_read_blocks(TracezReader *reader, size_t wanted) {
-    while (reader->text.count < wanted) {
-        Walk check = {reader, .index = reader->index, .records_end = reader->records_end};
-        Walk walk = check;
-        walk.appends = true;
+bool tracez_read_warps(TracezReader *reader, size_t wanted) {
+    static const char END_BLOCK[] = "\n#END_TB\n";
+    Outcome outcome = TAKEN;
+    while (outcome == TAKEN && reader->text.count < wanted) {
         size_t before = reader->text.count;
-        if (!walk_block(&check) || !walk_block(&walk)) {
+        outcome = reader->warp == reader->warps ? read_block_entry(reader) : read_warp(reader);
+        if (outcome != TAKEN)
             reader->text.count = before;
-            return !walk.failed;
-        }
-        reader->index = walk.index;
-        reader->records_end = walk.records_end;
-        reader->blocks++;
+        else if (reader->warp == reader->warps)
+            outcome = append(reader, END_BLOCK, strlen(END_BLOCK));
     }
-    return true;
+    return outcome != FAILED;
 }
