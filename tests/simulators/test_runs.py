@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from tests.support.simulator_logs import FINISHED, LIMIT, banner, launch, statistics
+from tests.support.simulator_logs import FINISHED, LIMIT, banner, launch, options, statistics
 from tracefix.errors import TracefixError
 from tracefix.simulators.runs import read_runs, runs_in
 from tracefix.trace import _scanner
@@ -127,3 +127,21 @@ def test_a_truncated_compressed_log_is_refused(tmp_path):
     (tmp_path / "log.gz").write_bytes(gzip.compress(TWO_KERNELS.encode())[:-20])
     with pytest.raises(TracefixError, match=r"log\.gz: the compressed log is truncated"):
         read_runs(tmp_path / "log.gz")
+
+
+@pytest.mark.parametrize(
+    "between",
+    ["", "launching kernel command : t/kernel-{0}.traceg\nDestroy streams for kernel {0}\n"],
+)
+def test_a_fork_need_not_number_its_launches(between):
+    kernel = f"Processing kernel t/kernel-{{0}}.traceg\n{between}gpu_sim_insn = {{0}}0\n"
+    (run,) = read(kernel.format(1) + kernel.format(2) + "Processing kernel t/kernel-3.traceg\n")
+    assert states(run) == ["finished", "finished", "waiting"]
+    assert [launch.counters.get("gpu_sim_insn") for launch in run.launches] == [10, 20, None]
+
+
+def test_colour_codes_change_nothing():
+    text = TWO_KERNELS.replace(banner(), banner() + options()) + FINISHED
+    coloured = "".join(f"\x1b[1;32m{line}\x1b[0m\n" for line in text.splitlines())
+    assert read(coloured) == read(text)
+    assert read("\x1b[31mLast 10 line of runs/app.o7\x1b[0m\n")[0].job_file == "runs/app.o7"
