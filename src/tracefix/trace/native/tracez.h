@@ -36,7 +36,7 @@ typedef struct {
 } TracezReader;
 
 /* Decode entries until `text` has `wanted` bytes. Reads only `index` and `records`, and stops
-   before a warp that is not entirely in them. Return false if memory ran out or the codec failed. */
+   before a warp that is not all in them. Return false if memory ran out or the codec failed. */
 bool tracez_read_warps(TracezReader *reader, size_t wanted);
 
 typedef struct {
