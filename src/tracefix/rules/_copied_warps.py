@@ -1,8 +1,9 @@
 """Warps that a thread block has twice, line for line. The simulator runs each of them once."""
 
-import hashlib
 from collections.abc import Iterator
 from itertools import groupby
+
+import xxhash
 
 from tracefix.rules._shared import has_syntax_errors
 from tracefix.trace.edit import Action, Edit
@@ -29,7 +30,7 @@ def has_only_copies(kernel: Kernel) -> bool:
 
 def _content(warp: Warp, kernel: Kernel) -> tuple[int | None, int, bytes]:
     """Return a warp's id, its declared length and a digest of its lines."""
-    digest = hashlib.sha256()
+    digest = xxhash.xxh3_128()
     for piece in kernel.text.read(warp.start, warp.end):
         digest.update(piece)
     return warp.id, warp.declared, digest.digest()

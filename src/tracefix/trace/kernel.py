@@ -80,9 +80,9 @@ class Kernel(TraceFile):
             self._unusual_warps = batches
 
     @property
-    def has_only_usual_warps(self) -> bool:
-        """Whether a scan in this process has shown that no warp is `unusual`."""
-        return self._unusual_warps == []
+    def remembers_unusual_warps(self) -> bool:
+        """Whether `unusual_warps` can answer from an earlier scan, without reading the file."""
+        return self._unusual_warps is not None
 
     def _scan(self, every_warp: bool, on_chunk: OnChunk | None) -> Iterator[WarpBatch]:
         header = self.header

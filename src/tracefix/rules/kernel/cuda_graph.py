@@ -165,10 +165,13 @@ def _second_entry(kernel: Kernel) -> Place | None:
 
 
 def _may_run_after_exit(kernel: Kernel) -> bool:
-    """Return whether the counts allow that a warp has run a second kernel."""
-    # In a usual warp, no lane runs after its EXIT.
-    if kernel.has_only_usual_warps:
-        return False
+    """Return whether the scan's results allow that the first warp has run a second kernel."""
+    if kernel.remembers_unusual_warps:
+        # Such a warp is unusual, so it would be the first of those.
+        warp = next(kernel.warps(every=False), None)
+        return warp is not None and any(
+            line.after & warp.lanes == warp.lanes for line in warp.exits
+        )
     exits = sum(use.threads for use in kernel.uses_of("EXIT"))
     return exits > kernel.body.blocks * kernel.header.threads
 

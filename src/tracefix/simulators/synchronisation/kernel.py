@@ -1,10 +1,11 @@
 """Checking the synchronisation of a whole kernel, one cluster at a time."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from functools import lru_cache, partial
 from typing import NamedTuple
+
+import xxhash
 
 from tracefix.simulators.barriers import BARRIER_IDS, barrier_id_of
 from tracefix.simulators.synchronisation.faults import Fault, find_fault
@@ -156,7 +157,7 @@ def _locate(blocks: list[BlockEvents], position: int) -> tuple[BlockEvents, int]
 
 
 def _check_cluster(packed: bytes) -> _ClusterResult:
-    key = hashlib.sha256(packed).digest()
+    key = xxhash.xxh3_128(packed).digest()
     if key not in _known_clusters:
         if len(_known_clusters) >= _MAX_REMEMBERED_CLUSTERS:
             _known_clusters.clear()
