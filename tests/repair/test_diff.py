@@ -211,3 +211,12 @@ def test_any_passes_of_any_edits_are_patched(tmp_path, monkeypatch):
             diff += b"".join(unified_diff(name, name, partial(changed_lines.runs_of_repair, text)))
     patch(diff)
     assert {name: (tmp_path / name).read_bytes() for name in expected} == expected
+
+
+@pytest.mark.parametrize("exits", [1, 2])
+def test_a_changed_line_is_not_paired_with_its_like_in_the_next_warp(tmp_path, exits):
+    first, early_exit, *_, last_exit = POST_EXIT_WARP
+    faulty = [first, early_exit, *["0020 00000003 0 EXIT 0 0"] * (exits - 1), last_exit]
+    path = folder(tmp_path / "traces", kernel([[faulty, [first, early_exit]]] * 3))
+    signs = re.findall(rb"(?m)^([-+])(?![-+])", diff_of(path))
+    assert sorted(signs) == [b"+"] * 3 * exits + [b"-"] * 3 * exits

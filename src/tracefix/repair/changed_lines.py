@@ -5,6 +5,8 @@ The edits say where two texts differ, so only the inside of an edit is ever sear
 
 import io
 from collections.abc import Iterable, Iterator
+from itertools import starmap
+from operator import eq
 from typing import NamedTuple
 
 from tracefix.repair.edits import DerivedStream
@@ -55,10 +57,13 @@ def runs_between(old_text: bytes, new_text: bytes) -> Iterator[Run]:
         surplus = (len(old) - old_at) - (len(new) - new_at)
         removed = _distance(new[new_at], old, old_at, surplus)
         added = _distance(old[old_at], new, new_at, -surplus)
-        if not (removed or added):
-            removed = added = 1
-        elif removed and added:
+        if removed and added:
             removed, added = (removed, 0) if removed <= added else (0, added)
+        # Warps have the same lines, so one that was changed in place may well occur nearby too.
+        shift = removed or added
+        in_place = zip(old[old_at : old_at + shift], new[new_at : new_at + shift], strict=False)
+        if not shift or (not surplus and any(starmap(eq, in_place))):
+            removed = added = 1
         yield from (Run(REMOVED, line) for line in old[old_at : old_at + removed])
         yield from (Run(ADDED, line) for line in new[new_at : new_at + added])
         old_at, new_at = old_at + removed, new_at + added
