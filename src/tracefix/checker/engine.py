@@ -231,6 +231,8 @@ class Engine:
             return [FileFinding.error(UnreadableFile, listing.name, f"the list {listing.fault}")]
         counts = ProblemCounts() if only else self._config_problems()
         hooks = hooks_of([only], "check_list") if only else self._list_hooks
+        if any(is_plugin(self._all[hook.rule]) for hook in hooks):
+            listing.unpack()
         counts.add_all(run_hooks(hooks, listing, folder))
         return self._summarise(counts, listing.name, self.target.releases, self._severities)
 

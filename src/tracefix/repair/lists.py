@@ -69,6 +69,7 @@ class ListRepair:
             return None
         if not is_plugin(rule):
             return rule.fix_list(listing, folder)
+        listing.unpack()
         with blaming(rule):
             fix = rule.fix_list(listing, folder)
             fix = validated(fix, ListFix, "fix_list") if fix else None

@@ -194,6 +194,10 @@ class KernelList:
         """The entries that name kernel files."""
         return [entry for entry in self.notable_entries if entry.kind == "kernel"]
 
+    def unpack(self) -> None:
+        """Make `entries` a plain list, as plug-ins expect. The list's value does not change."""
+        object.__setattr__(self, "entries", list(self.entries))
+
     def with_entries(self, entries: Iterable[Entry]) -> "KernelList":
         """Return the list with these entries in place of its own."""
         return replace(self, entries=list(entries))
@@ -229,7 +233,8 @@ class KernelList:
     def trailing_memcpys(self) -> Sequence[Entry]:
         """The memcpys after the last kernel."""
         _, tail = self._split_after_kernels()
-        return Entries(piece for piece in tail.pieces if _kind_of(piece) == "copy")
+        memcpys = Entries(piece for piece in tail.pieces if _kind_of(piece) == "copy")
+        return memcpys if isinstance(self.entries, Entries) else list(memcpys)
 
     def without_trailing_memcpys(self) -> "KernelList":
         """Return the list without the memcpys after its last kernel."""
