@@ -51,3 +51,14 @@ def test_launches_share_findings_only_if_their_counts_and_places_agree(tmp_path)
         ("kernel-4.traceg", 1, 1),
         ("kernel-5.traceg", 2, 0),
     ]
+
+
+def test_a_cuda_graph_is_found_even_if_no_warps_are_remembered(tmp_path):
+    # None are remembered if they are many, or if the file was scanned in parts.
+    one_kernel = traces.POST_EXIT_WARP[:2]
+    # The second warp has no EXIT, so the kernel has no more EXITs than threads.
+    path = traces.folder(tmp_path, traces.kernel([[one_kernel * 2, one_kernel[:1]]]))
+    remembered = api.check(path, jobs=1)
+    assert "cuda-graph" in traces.rules_of(remembered)
+    with patch("tracefix.trace.kernel._MAX_REMEMBERED_WARPS", 0):
+        assert api.check(path, jobs=1).findings == remembered.findings

@@ -166,14 +166,11 @@ def _second_entry(kernel: Kernel) -> Place | None:
 
 def _may_run_after_exit(kernel: Kernel) -> bool:
     """Return whether the scan's results allow that the first warp has run a second kernel."""
-    if kernel.remembers_unusual_warps:
-        # Such a warp is unusual, so it would be the first of those.
-        warp = next(kernel.warps(every=False), None)
-        return warp is not None and any(
-            line.after & warp.lanes == warp.lanes for line in warp.exits
-        )
-    exits = sum(use.threads for use in kernel.uses_of("EXIT"))
-    return exits > kernel.body.blocks * kernel.header.threads
+    if not kernel.remembers_unusual_warps:
+        return True
+    # Such a warp is unusual, so it would be the first of those.
+    warp = next(kernel.warps(every=False), None)
+    return warp is not None and any(line.after & warp.lanes == warp.lanes for line in warp.exits)
 
 
 def _second_raw_entry(raw: RawKernel) -> Place | None:
