@@ -78,3 +78,13 @@ def test_excluding_everything_is_not_ok(cli, tree):
 def test_a_notice_in_a_tree_names_its_folder(tree):
     notices = api.repair(tree, substitute="FNEW=FADD", dry_run=True).report.notices
     assert notices[1].startswith("hw_run/bfs/traces: --substitute FNEW=FADD changed no line")
+
+
+@pytest.mark.parametrize(
+    "command", [["process"], ["convert", "--to", "xz"], ["select", "--kernels", "1", "-o", "out"]]
+)
+def test_a_command_that_does_not_check_calls_no_folder_ok(cli, tree, tmp_path, command):
+    (tmp_path / "hw_run/bfs/traces/kernel-1.traceg").write_bytes(b"")
+    (tmp_path / "hw_run/bfs/traces/kernelslist.g").write_text("kernel-2.traceg\n")
+    table = cli(*command, tree, status=1).stdout.splitlines()[-5:-1]
+    assert sorted(row.split()[0] for row in table) == ["done", "done", "done", "failed"]

@@ -9,10 +9,10 @@ from tracefix.findings import SEVERITIES, Finding, Report, Verdict
 TABLE_HEADINGS = ("verdict", "runs on", "main fault")
 
 
-def table_row(verdict: Verdict) -> tuple[str, str, str]:
-    """Return a folder's cells under `TABLE_HEADINGS`."""
+def table_row(verdict: Verdict, success: str = "ok") -> tuple[str, str, str]:
+    """Return a folder's cells under `TABLE_HEADINGS`. `success` is the verdict unless it failed."""
     runs_on = "unknown" if verdict.runs_on is None else " ".join(verdict.runs_on) or "none"
-    return "ok" if verdict.ok else "failed", runs_on, _main_fault(verdict)
+    return success if verdict.ok else "failed", runs_on, _main_fault(verdict)
 
 
 def _main_fault(verdict: Verdict) -> str:

@@ -51,8 +51,10 @@ def render(
         # A dry run's line numbers are those of files that were never written.
         yield from render_findings(remaining, no_excerpt if result.dry_run else read_excerpt, width)
     yield from render_notices(result.report, width)
-    if is_fully_checked or not result.ok:
+    if is_fully_checked:
         yield from render_verdicts(result.report, width)
+    elif not result.ok:
+        yield from render_verdicts(result.report, width, success="done")
     else:
         for verdict in result.report.folders:
             yield f"{printable(verdict.folder)}: done ({plural(verdict.kernels, 'kernel')})"

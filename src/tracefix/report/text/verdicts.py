@@ -10,17 +10,17 @@ from tracefix.report.summary import TABLE_HEADINGS, table_row, total
 from tracefix.report.text.layout import indented
 
 
-def render_verdicts(report: Report, width: int) -> Iterator[str]:
-    """Yield whether each folder is ok, and which releases run it."""
+def render_verdicts(report: Report, width: int, success: str = "ok") -> Iterator[str]:
+    """Yield whether each folder failed, and which releases run it. The others get `success`."""
     if len(report.folders) == 1:
-        yield from _sentences(report.folders[0], width)
+        yield from _sentences(report.folders[0], width, success)
     elif report.folders:
-        yield from render_table(report)
+        yield from render_table(report, success)
 
 
-def render_table(report: Report) -> Iterator[str]:
+def render_table(report: Report, success: str = "ok") -> Iterator[str]:
     """Yield a line for each folder, and the total. Paths come last, since they vary most."""
-    rows = [table_row(verdict) for verdict in report.folders]
+    rows = [table_row(verdict, success) for verdict in report.folders]
     widths = [max(map(len, column)) for column in zip(TABLE_HEADINGS, *rows, strict=True)]
 
     def aligned(cells: tuple[str, ...]) -> list[str]:
@@ -37,8 +37,8 @@ def _coloured(text: str, verdict: Verdict) -> str:
     return style(text, fg="green" if verdict.ok else "red", bold=True)
 
 
-def _sentences(verdict: Verdict, width: int) -> list[str]:
-    outcome = _coloured("ok" if verdict.ok else "failed", verdict)
+def _sentences(verdict: Verdict, width: int, success: str) -> list[str]:
+    outcome = _coloured(success if verdict.ok else "failed", verdict)
     if verdict.sim:
         outcome += f" for {verdict.sim}"
     counts = [plural(verdict.kernels, "kernel"), plural(verdict.count("error"), "error")]
