@@ -88,3 +88,17 @@ def test_a_command_that_does_not_check_calls_no_folder_ok(cli, tree, tmp_path, c
     (tmp_path / "hw_run/bfs/traces/kernelslist.g").write_text("kernel-2.traceg\n")
     table = cli(*command, tree, status=1).stdout.splitlines()[-5:-1]
     assert sorted(row.split()[0] for row in table) == ["done", "done", "done", "failed"]
+
+
+@pytest.mark.parametrize("name", ["kernel-1.traceg", "kernelslist.g"])
+def test_the_sarif_file_never_replaces_a_trace(cli, tree, tmp_path, name):
+    path = tmp_path / "hw_run/bfs/traces" / name
+    before = path.read_bytes()
+    assert "is not a SARIF report" in cli("check", "--sarif-file", path, tree, status=2).stderr
+    assert path.read_bytes() == before
+
+
+def test_the_sarif_file_replaces_an_earlier_report(cli, tree, tmp_path):
+    cli("check", "--sarif-file", "report", tree, status=1)
+    cli("check", "--sarif-file", "report", "hw_run/bfs", status=0)
+    assert "post-exit" not in (tmp_path / "report").read_text()

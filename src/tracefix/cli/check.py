@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +51,8 @@ def check(
     """
     from tracefix.commands.check import check
 
+    if sarif_file:
+        _refuse_to_overwrite(sarif_file)
     with terminal.progress_bar("checking") as progress:
         report = check(*paths, progress=progress, **options)
     lines = _render(report, output_format, options["plugins"])
@@ -80,6 +83,19 @@ def _render(report: "Report", output_format: str, plugins: tuple[str, ...]) -> I
         return sarif.render(report, rules(plugins=plugins))
     lines: Iterator[str] = import_module(f"tracefix.report.{output_format}").render(report)
     return lines
+
+
+def _refuse_to_overwrite(sarif_file: str) -> None:
+    """Raise if the file holds anything but JSON, as after `--sarif-file traces/kernel-*`."""
+    # A file that cannot be read is reported when it cannot be written either.
+    with suppress(OSError):
+        if os.path.isfile(sarif_file):
+            with open(sarif_file, "rb") as file:
+                if file.read(1) not in (b"", b"{"):
+                    raise TracefixError(
+                        f"--sarif-file: {sarif_file} exists and is not a SARIF report. "
+                        "Give another name, or delete the file"
+                    )
 
 
 def _write(path: str, mode: str, lines: Iterable[str]) -> None:
