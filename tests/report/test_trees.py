@@ -102,3 +102,16 @@ def test_the_sarif_file_replaces_an_earlier_report(cli, tree, tmp_path):
     cli("check", "--sarif-file", "report", tree, status=1)
     cli("check", "--sarif-file", "report", "hw_run/bfs", status=0)
     assert "post-exit" not in (tmp_path / "report").read_text()
+
+
+def test_stats_and_undo_print_paths_that_can_be_pasted(cli, tree):
+    assert "   'hw_run/my#mlp/traces/kernel-2.traceg'" in cli("stats", tree).stdout.splitlines()
+    cli("repair", tree)
+    assert "  'hw_run/my#mlp/traces'" in cli("undo", "--list", tree).stdout.splitlines()
+
+
+def test_undo_wraps_its_sentences(cli, tree, tmp_path):
+    cli("repair", "hw_run/old-mlp")
+    (tmp_path / "hw_run/old-mlp/traces/kernel-1.traceg").write_text("edited")
+    output = cli("undo", tree, env={"COLUMNS": "80"}, status=0).stdout
+    assert "was edited" in output and max(map(len, output.splitlines())) <= 80

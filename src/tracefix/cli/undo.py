@@ -56,7 +56,7 @@ def undo(path: str | None, last: bool, only_list: bool, dry_run: bool, output_fo
     if output_format == "json":
         terminal.emit(json.render_undone(undone, left, dry_run))
     else:
-        terminal.emit(backups.render_undone(undone, left, dry_run))
+        terminal.emit(backups.render_undone(undone, left, dry_run, terminal.width()))
 
 
 def _confirm_several_commands(path: str | None) -> None:

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from tracefix.display import format_size, plural, printable, shell_word
-from tracefix.report.text.layout import MAX_LISTED, SEE_JSON
+from tracefix.report.text.layout import MAX_LISTED, SEE_JSON, indented
 from tracefix.results import Cleaned, RecordedCommand, Undone
 
 _DRY_RUN = "Dry run: nothing was changed. A real run would report:"
 
 
-def render_undone(undone: list[Undone], left: list[str], dry_run: bool) -> Iterator[str]:
+def render_undone(
+    undone: list[Undone], left: list[str], dry_run: bool, width: int
+) -> Iterator[str]:
     """Yield what `undo` did. `left` has the folders that it did not touch but that have backups."""
     if not undone:
         yield "Nothing to undo."
@@ -21,8 +23,8 @@ def render_undone(undone: list[Undone], left: list[str], dry_run: bool) -> Itera
             f"{printable(result.folder)}: undid {printable(result.command)}: "
             f"{plural(len(result.restored), 'file')} restored, {len(result.removed):,} removed"
         )
-        yield from _indented_list(_describe_set_aside(result))
-        yield from _indented_list(result.notices)
+        yield from _sentence_list(_describe_set_aside(result), width)
+        yield from _sentence_list(result.notices, width)
         if result.set_aside:
             yield f"  To delete these and all backups: tracefix clean {shell_word(result.folder)}"
     if left:
@@ -30,7 +32,7 @@ def render_undone(undone: list[Undone], left: list[str], dry_run: bool) -> Itera
             yield "These folders were not changed, because earlier commands wrote them:"
         else:
             yield "These folders have something to undo. Name one of them, or use --last:"
-        yield from _indented_list(left)
+        yield from _folder_list(left)
 
 
 def _describe_set_aside(undone: Undone) -> list[str]:
@@ -50,9 +52,19 @@ def _describe_set_aside(undone: Undone) -> list[str]:
     return edited + unproven
 
 
-def _indented_list(items: list[str]) -> Iterator[str]:
-    for item in items[:MAX_LISTED]:
-        yield f"  {printable(item)}"
+def _sentence_list(sentences: list[str], width: int) -> Iterator[str]:
+    for sentence in sentences[:MAX_LISTED]:
+        yield from indented(sentence, width)
+    yield from _number_left_out(sentences)
+
+
+def _folder_list(folders: list[str]) -> Iterator[str]:
+    for folder in folders[:MAX_LISTED]:
+        yield f"  {shell_word(folder)}"
+    yield from _number_left_out(folders)
+
+
+def _number_left_out(items: list[str]) -> Iterator[str]:
     if len(items) > MAX_LISTED:
         yield f"  and {len(items) - MAX_LISTED:,} more {SEE_JSON}"
 
@@ -67,7 +79,7 @@ def render_history(commands: list[RecordedCommand]) -> Iterator[str]:
         if not command.finished:
             name += " (unfinished)"
         yield f"{started:%Y-%m-%d %H:%M:%S}  {name}: {plural(command.files, 'file')} in"
-        yield from _indented_list(command.folders)
+        yield from _folder_list(command.folders)
 
 
 def render_cleaned(cleaned: list[Cleaned], dry_run: bool) -> Iterator[str]:

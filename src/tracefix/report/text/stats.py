@@ -1,5 +1,6 @@
 """The text report of `stats`: a table that fits 80 columns, with two lines for each kernel."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -77,6 +78,7 @@ def _table(
     names = shortened_names(rows, name_width)
     indent = " " * (label_width + 1)
     shows_files = not by_name and _ids_may_repeat(stats.kernels)
+    root = stats.folder if os.path.isdir(stats.folder) else os.path.dirname(stats.folder)
 
     titles = f"{label_title:>{label_width}} {'kernel':<{name_width}} "
     titles += "kind (a guess)".ljust(_KIND_WIDTH)
@@ -96,7 +98,9 @@ def _table(
         ]
         yield " ".join(cells)
         if shows_files:
-            yield style(indent + printable(row.file), dim=True)
+            yield style(
+                indent + shell_word(os.path.normpath(os.path.join(root, row.file))), dim=True
+            )
         yield style(indent + _details(row, speed, width - len(indent)), dim=True)
 
 
