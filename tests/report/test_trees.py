@@ -115,3 +115,11 @@ def test_undo_wraps_its_sentences(cli, tree, tmp_path):
     (tmp_path / "hw_run/old-mlp/traces/kernel-1.traceg").write_text("edited")
     output = cli("undo", tree, env={"COLUMNS": "80"}, status=0).stdout
     assert "was edited" in output and max(map(len, output.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("columns", ["40", "60", "80", "300"])
+def test_a_command_in_a_notice_is_not_wrapped(cli, tree, columns):
+    cli("repair", "hw_run/my#mlp")
+    arguments = "convert", "hw_run/my#mlp", "--to", "xz", "--no-backup"
+    output = cli(*arguments, env={"COLUMNS": columns}, status=0).stdout
+    assert " tracefix clean 'hw_run/my#mlp/traces'\n" in output

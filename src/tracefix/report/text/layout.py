@@ -1,5 +1,6 @@
 """The pieces of layout that the text reports share."""
 
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -20,6 +21,7 @@ _MAX_SHORT_LIST = 3
 _NARROW_WIDTH = 50
 _NARROW_INDENT = 4
 _MIN_WIDTH = 20
+_BEFORE_COMMAND = re.compile(r"(?<=[Rr]un:) (?=tracefix )")
 
 
 def field(label: str, text: str | None, width: int) -> list[str]:
@@ -35,15 +37,20 @@ def indented(text: str, width: int) -> list[str]:
 
 
 def _wrap(text: str, width: int, first_prefix: str, later_prefix: str) -> list[str]:
+    """Wrap `text`, but never inside a command that ends it, which must stay fit to paste."""
+    prose, *command = _BEFORE_COMMAND.split(printable(text), maxsplit=1)
     # Lines break only at spaces, so that names and the simulator's messages can be searched for.
-    return textwrap.wrap(
-        printable(text),
+    lines = textwrap.wrap(
+        prose,
         max(width, _MIN_WIDTH),
         initial_indent=first_prefix,
         subsequent_indent=later_prefix,
         break_long_words=False,
         break_on_hyphens=False,
     )
+    if command and len(last_line := f"{lines[-1]} {command[0]}") <= width:
+        return [*lines[:-1], last_line]
+    return lines + [later_prefix + line for line in command]
 
 
 def list_field(label: str, items: Iterable[str], width: int) -> Iterator[str]:
