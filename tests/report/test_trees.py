@@ -101,7 +101,7 @@ def test_the_sarif_file_never_replaces_a_trace(cli, tree, tmp_path, name):
 def test_the_sarif_file_replaces_an_earlier_report(cli, tree, tmp_path):
     cli("check", "--sarif-file", "report", tree, status=1)
     cli("check", "--sarif-file", "report", "hw_run/bfs", status=0)
-    assert "post-exit" not in (tmp_path / "report").read_text()
+    assert '"results": []' in (tmp_path / "report").read_text()
 
 
 def test_stats_and_undo_print_paths_that_can_be_pasted(cli, tree):
