@@ -14,7 +14,7 @@ from tracefix.report.text.findings import (
     render_findings,
     render_notices,
 )
-from tracefix.report.text.layout import FIELD_INDENT, SEE_JSON, field, short_list
+from tracefix.report.text.layout import FIELD_INDENT, SEE_JSON, field, paragraph, short_list
 from tracefix.report.text.verdicts import render_verdicts
 from tracefix.results import Change, Conversion, Result
 
@@ -32,7 +32,7 @@ def render(
     if result.dry_run:
         yield style("Dry run: nothing was written. A real run would report:", bold=True)
     yield from _changes(result.changes, width)
-    yield from _cost(result.changes)
+    yield from _cost(result.changes, width)
     if result.written:
         verb = "would be written" if result.dry_run else "written"
         yield f"{plural(len(result.written), 'file')} {verb}."
@@ -67,7 +67,7 @@ def _changes(changes: list[Change], width: int) -> Iterator[str]:
         groups.setdefault((change.rule, change.template), []).append(change)
     for group in list(groups.values())[:_MAX_GROUPS]:
         total = replace(group[0], count=sum(change.count for change in group))
-        yield f"{style(total.rule, fg='green', bold=True)}: {printable(total.what)}"
+        yield from paragraph(total.what, width, f"{style(total.rule, fg='green', bold=True)}: ")
         yield from _places(group)
         yield from field("accuracy", total.accuracy, width)
     if len(groups) > _MAX_GROUPS:
@@ -92,8 +92,8 @@ def _sizes(conversion: Conversion) -> Iterator[str]:
     yield f"Releases that can read these files: {', '.join(conversion.readable_by) or 'none'}."
 
 
-def _cost(changes: list[Change]) -> Iterator[str]:
-    """Yield a line that says how the traces now differ from what the GPU ran, if they do."""
+def _cost(changes: list[Change], width: int) -> Iterator[str]:
+    """Yield a sentence on how the traces now differ from what the GPU ran, if they do."""
     costs = []
     if removed := sum(change.removed for change in changes):
         costs.append(f"{plural(removed, 'instruction')} removed")
@@ -102,4 +102,5 @@ def _cost(changes: list[Change]) -> Iterator[str]:
     if invented := sum(change.invented for change in changes):
         costs.append(f"{plural(invented, 'instruction')} added that the GPU did not run")
     if costs:
-        yield style(f"Cost: {', '.join(costs)}.", bold=True)
+        for line in paragraph(f"Cost: {', '.join(costs)}.", width):
+            yield style(line, bold=True)

@@ -7,7 +7,7 @@ from click import style
 
 from tracefix.display import plural, printable
 from tracefix.report.text.findings import ReadExcerpt, render_findings
-from tracefix.report.text.layout import field
+from tracefix.report.text.layout import field, paragraph
 from tracefix.results import CAUSES_BY_SEVERITY, Diagnosis, distinct_findings
 
 # The words and the colour for each value of `Diagnosis.cause`.
@@ -60,8 +60,9 @@ def _render_runs(runs: list[Diagnosis], read_excerpt: ReadExcerpt, width: int) -
     for _, group in sorted(groups.items()):
         first = group[0]
         words, colour = _headline(first)
-        title = words if first.complete else f"{words} ({printable(first.summary)})"
-        yield f"{style(title, fg=colour, bold=True)}, {plural(len(group), 'run')}"
+        title = words if first.complete else f"{words} ({first.summary})"
+        for line in paragraph(f"{title}, {plural(len(group), 'run')}", width):
+            yield style(line, fg=colour, bold=True)
         yield from map(_run_line, group)
         if not first.complete:
             yield from _evidence(group, read_excerpt, width)

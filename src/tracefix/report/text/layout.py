@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from click import style
+from click import style, unstyle
 
 from tracefix.display import plural, printable, shell_word
 from tracefix.findings import Finding
@@ -34,6 +34,13 @@ def field(label: str, text: str | None, width: int) -> list[str]:
 def indented(text: str, width: int) -> list[str]:
     """Return `text` as the indented lines below a title."""
     return _wrap(text, width, "  ", "  ")
+
+
+def paragraph(text: str, width: int, lead: str = "") -> list[str]:
+    """Return `text` with its later lines indented. It follows `lead`, which may be styled."""
+    padding = " " * len(unstyle(lead))
+    first, *later = _wrap(text, width, padding, "  ") or [""]
+    return [lead + first.removeprefix(padding), *later]
 
 
 def _wrap(text: str, width: int, first_prefix: str, later_prefix: str) -> list[str]:
@@ -86,6 +93,4 @@ def place_to_paste(finding: Finding) -> str:
 def notice_lines(notices: Iterable[str], width: int) -> Iterator[str]:
     """Yield the notices about the run itself, wrapped to `width`."""
     for notice in notices:
-        first, *later = _wrap(f"notice: {notice}", width, "", "  ")
-        yield first.replace("notice", style("notice", fg="yellow"), 1)
-        yield from later
+        yield from paragraph(notice, width, lead=f"{style('notice', fg='yellow')}: ")

@@ -7,7 +7,14 @@ from click import style
 
 from tracefix.display import plural, printable
 from tracefix.report.text.findings import ReadExcerpt, render_findings
-from tracefix.report.text.layout import MAX_LISTED, SEE_JSON, field, list_field, notice_lines
+from tracefix.report.text.layout import (
+    MAX_LISTED,
+    SEE_JSON,
+    field,
+    list_field,
+    notice_lines,
+    paragraph,
+)
 from tracefix.results import Smoke, SmokePart, distinct_findings
 
 _COLOURS = {"passed": "green", "failed": "red", "not tested": "yellow"}
@@ -27,15 +34,16 @@ def render(smoke: Smoke, read_excerpt: ReadExcerpt, width: int) -> Iterator[str]
         yield from _entry(group, read_excerpt, width)
         yield ""
     yield from notice_lines(smoke.notices, width)
-    yield _verdict(smoke)
+    word = style("ok" if smoke.ok else smoke.status, fg=_COLOURS[smoke.status], bold=True)
+    yield from paragraph(_outcome(smoke), width, lead=f"{printable(smoke.folder)}: {word}. ")
     if smoke.ok:
-        yield _LIMITS
+        yield from paragraph(_LIMITS, width)
 
 
 def _entry(group: list[SmokePart], read_excerpt: ReadExcerpt, width: int) -> Iterator[str]:
     first, *others = group
     title = style(first.status, fg=_COLOURS[first.status], bold=True)
-    yield f"{title}: {printable(_name(first))}"
+    yield from paragraph(_name(first), width, lead=f"{title}: ")
     yield from field("failure", first.failure, width)
     yield from field("cause", first.cause, width)
     yield from field("why", first.explanation, width)
@@ -64,12 +72,10 @@ def _name(part: SmokePart) -> str:
     return f"{part.file}, {unit} {','.join(map(str, part.block))}"
 
 
-def _verdict(smoke: Smoke) -> str:
-    word = style("ok" if smoke.ok else smoke.status, fg=_COLOURS[smoke.status], bold=True)
-    start = f"{printable(smoke.folder)}: {word}"
+def _outcome(smoke: Smoke) -> str:
     if len(smoke.parts) == 1:
-        return f"{start}. The traces were not sampled, because the trivial kernel did not pass."
+        return "The traces were not sampled, because the trivial kernel did not pass."
     counts = Counter(part.status for part in smoke.parts)
     outcomes = ", ".join(f"{counts[status]:,} {status}" for status in _COLOURS if counts[status])
     sample = f"{plural(len(smoke.parts), 'part')} for {plural(smoke.kernels, 'kernel')}"
-    return f"{start}. The sample has {sample}: {outcomes}."
+    return f"The sample has {sample}: {outcomes}."
