@@ -255,6 +255,18 @@ def test_the_lock_is_held_between_kernels(tmp_path):
     assert follow(trace(tmp_path), start(try_to_repair)).ok
 
 
+def test_the_post_processor_may_follow_a_program_that_ends_at_once(tmp_path, monkeypatch):
+    (tmp_path / "run.sh").write_text("./app ; /tool/post-traces-processing traces/kernelslist\n")
+    before = snapshot(trace(tmp_path / "traces"))
+    is_running = iter([True])
+    monkeypatch.setattr(
+        "tracefix.repair.follow.ending.watch_process", lambda _: lambda: next(is_running, False)
+    )
+    with pytest.raises(TracefixError, match="would overwrite the grouped kernel"):
+        api.process(tmp_path, follow=True, pid=os.getpid(), delete_raw=True)
+    assert snapshot(tmp_path / "traces") == before
+
+
 def test_no_raw_file_is_deleted_that_upstreams_post_processor_will_look_for(tmp_path):
     (tmp_path / "run.sh").write_text("./app ; /tool/post-traces-processing traces/kernelslist\n")
     before = snapshot(trace(tmp_path / "traces"))

@@ -23,6 +23,7 @@ class Ending:
         self.pid = pid
         self.is_interrupted = False
         self._is_running = None if pid is None else watch_process(pid)
+        self.was_program_running = self.is_program_running
 
     @property
     def is_program_running(self) -> bool:

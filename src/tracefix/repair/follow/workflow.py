@@ -221,9 +221,10 @@ class _Follower:
 
         def finish_folder(folder: Folder, destination: Destination) -> None:
             # After Ctrl-C, a program that still runs may have launched another kernel by now.
-            if ending.is_program_running:
-                if has_unfinished_launch(folder):
-                    self._give_up()
+            if ending.is_program_running and has_unfinished_launch(folder):
+                self._give_up()
+            # The script around a program that has just ended may only now start to post-process.
+            if ending.was_program_running:
                 self._refuse_before_post_processor(folder, destination)
             refuse_if_being_written(folder.absolute)
             done = self._watches[folder.path].results_that_hold()
