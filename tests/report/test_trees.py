@@ -78,3 +78,48 @@ def test_excluding_everything_is_not_ok(cli, tree):
 def test_a_notice_in_a_tree_names_its_folder(tree):
     notices = api.repair(tree, substitute="FNEW=FADD", dry_run=True).report.notices
     assert notices[1].startswith("hw_run/bfs/traces: --substitute FNEW=FADD changed no line")
+
+
+@pytest.mark.parametrize(
+    "command", [["process"], ["convert", "--to", "xz"], ["select", "--kernels", "1", "-o", "out"]]
+)
+def test_a_command_that_does_not_check_calls_no_folder_ok(cli, tree, tmp_path, command):
+    (tmp_path / "hw_run/bfs/traces/kernel-1.traceg").write_bytes(b"")
+    (tmp_path / "hw_run/bfs/traces/kernelslist.g").write_text("kernel-2.traceg\n")
+    table = cli(*command, tree, status=1).stdout.splitlines()[-5:-1]
+    assert sorted(row.split()[0] for row in table) == ["done", "done", "done", "failed"]
+
+
+@pytest.mark.parametrize("name", ["kernel-1.traceg", "kernelslist.g"])
+def test_the_sarif_file_never_replaces_a_trace(cli, tree, tmp_path, name):
+    path = tmp_path / "hw_run/bfs/traces" / name
+    before = path.read_bytes()
+    assert "is not a SARIF report" in cli("check", "--sarif-file", path, tree, status=2).stderr
+    assert path.read_bytes() == before
+
+
+def test_the_sarif_file_replaces_an_earlier_report(cli, tree, tmp_path):
+    cli("check", "--sarif-file", "report", tree, status=1)
+    cli("check", "--sarif-file", "report", "hw_run/bfs", status=0)
+    assert '"results": []' in (tmp_path / "report").read_text()
+
+
+def test_stats_and_undo_print_paths_that_can_be_pasted(cli, tree):
+    assert "   'hw_run/my#mlp/traces/kernel-2.traceg'" in cli("stats", tree).stdout.splitlines()
+    cli("repair", tree)
+    assert "  'hw_run/my#mlp/traces'" in cli("undo", "--list", tree).stdout.splitlines()
+
+
+def test_undo_wraps_its_sentences(cli, tree, tmp_path):
+    cli("repair", "hw_run/old-mlp")
+    (tmp_path / "hw_run/old-mlp/traces/kernel-1.traceg").write_text("edited")
+    output = cli("undo", tree, env={"COLUMNS": "80"}, status=0).stdout
+    assert "was edited" in output and max(map(len, output.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("columns", ["40", "60", "80", "300"])
+def test_a_command_in_a_notice_is_not_wrapped(cli, tree, columns):
+    cli("repair", "hw_run/my#mlp")
+    arguments = "convert", "hw_run/my#mlp", "--to", "xz", "--no-backup"
+    output = cli(*arguments, env={"COLUMNS": columns}, status=0).stdout
+    assert " tracefix clean 'hw_run/my#mlp/traces'\n" in output

@@ -1,10 +1,11 @@
 """The pieces of layout that the text reports share."""
 
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from click import style
+from click import style, unstyle
 
 from tracefix.display import plural, printable, shell_word
 from tracefix.findings import Finding
@@ -20,6 +21,7 @@ _MAX_SHORT_LIST = 3
 _NARROW_WIDTH = 50
 _NARROW_INDENT = 4
 _MIN_WIDTH = 20
+_BEFORE_COMMAND = re.compile(r"(?<=[Rr]un:) (?=tracefix )")
 
 
 def field(label: str, text: str | None, width: int) -> list[str]:
@@ -34,16 +36,28 @@ def indented(text: str, width: int) -> list[str]:
     return _wrap(text, width, "  ", "  ")
 
 
+def paragraph(text: str, width: int, lead: str = "") -> list[str]:
+    """Return `text` with its later lines indented. It follows `lead`, which may be styled."""
+    padding = " " * len(unstyle(lead))
+    first, *later = _wrap(text, width, padding, "  ") or [""]
+    return [lead + first.removeprefix(padding), *later]
+
+
 def _wrap(text: str, width: int, first_prefix: str, later_prefix: str) -> list[str]:
+    """Wrap `text`, but never inside a command that ends it, which must stay fit to paste."""
+    prose, *command = _BEFORE_COMMAND.split(printable(text), maxsplit=1)
     # Lines break only at spaces, so that names and the simulator's messages can be searched for.
-    return textwrap.wrap(
-        printable(text),
+    lines = textwrap.wrap(
+        prose,
         max(width, _MIN_WIDTH),
         initial_indent=first_prefix,
         subsequent_indent=later_prefix,
         break_long_words=False,
         break_on_hyphens=False,
     )
+    if command and len(last_line := f"{lines[-1]} {command[0]}") <= width:
+        return [*lines[:-1], last_line]
+    return lines + [later_prefix + line for line in command]
 
 
 def list_field(label: str, items: Iterable[str], width: int) -> Iterator[str]:
@@ -79,6 +93,4 @@ def place_to_paste(finding: Finding) -> str:
 def notice_lines(notices: Iterable[str], width: int) -> Iterator[str]:
     """Yield the notices about the run itself, wrapped to `width`."""
     for notice in notices:
-        first, *later = _wrap(f"notice: {notice}", width, "", "  ")
-        yield first.replace("notice", style("notice", fg="yellow"), 1)
-        yield from later
+        yield from paragraph(notice, width, lead=f"{style('notice', fg='yellow')}: ")
