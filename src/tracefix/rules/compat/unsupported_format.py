@@ -58,7 +58,7 @@ class UnsupportedFormat(BuiltInRule):
     repair = (
         "With `--sim`, makes the changes that lose nothing that the release would read: it changes "
         "the container, and removes the lineinfo column, cluster lines, replay markers and `UR` "
-        "operands. A warp that ends in an open replay region gets the EXIT that the tracer left out."
+        "operands. A warp that ends in an open replay region gets the EXIT that was left out."
     )
     causes = (
         Cause("xz", CANNOT_READ_XZ, harmless(reading("xz"))),
