@@ -2,6 +2,8 @@
 
 import argparse
 import compileall
+import multiprocessing
+import sys
 import tempfile
 from pathlib import Path
 
@@ -54,8 +56,13 @@ def main():
     for name in arguments.only or PARTS:
         part, heading = PARTS[name]
         print(f"| **{heading}** | | | |", flush=True)
+        # A command's peak memory starts from its parent's, so each part gets a new process.
         with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
-            part(Bench(arguments, Path(scratch)))
+            process = multiprocessing.Process(target=part, args=[Bench(arguments, Path(scratch))])
+            process.start()
+            process.join()
+        if process.exitcode:
+            sys.exit(process.exitcode)
 
 
 if __name__ == "__main__":

@@ -57,10 +57,10 @@ def real(bench):
 
 
 def files(bench):
-    kernels = as_text(bench, "torch-training")
-    if not kernels:
+    source = bench.real_set("torch-training/kernel-4.traceg")
+    if not source:
         return
-    small = [min(kernels, key=lambda path: abs(path.stat().st_size - SMALL_FILE_BYTES))]
+    small = [inputs.tiled(bench.scratch / "one", source, SMALL_FILE_BYTES) / "kernel-1.traceg"]
     folder = inputs.repeated(bench.scratch / "small", small, SMALL_FILES, shutil.copyfile)
     check, copy = bench.check(folder), bench.scratch / "copy"
     label = f"{SMALL_FILES:,} files of {small[0].stat().st_size / 1000:.0f} kB"

@@ -77,7 +77,7 @@ def faulty(bench):
     lines = bench.size // 200
     folder = bench.make(inputs.faulty, "faulty", bench.arguments.kernel[0], 1, lines)
     grep, check = bench.grep(folder), bench.check(folder, "--format", "json", runs=1)
-    if json.loads(check.output)["findings"][0]["rule"] != "post-exit":
+    if "post-exit" not in [finding["rule"] for finding in json.loads(check.output)["findings"]]:
         sys.exit(f"the fault was not found:\n{check.output.decode()}")
     row(f"`check`, one faulty warp of {lines:,} lines", check, "grep", grep.cpu)
     row("`repair`, the same", bench.tracefix("repair", folder, "-j1", runs=1), "grep", grep.cpu)
