@@ -21,7 +21,7 @@ from tracefix.rules.base import Problem, Rule, overrides
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.kernel.unreadable_file import UnreadableFile
 from tracefix.rules.policy import Policy
-from tracefix.rules.registry import is_plugin, names_with
+from tracefix.rules.registry import is_plugin, names_with, policy_of
 from tracefix.simulators.releases import Release
 from tracefix.trace._scanner import WarpBatch
 from tracefix.trace.containers.stream import OnChunk
@@ -34,7 +34,7 @@ from tracefix.trace.reader import KernelFile
 from tracefix.trace.summaries import Warp
 from tracefix.trace.trace_file import TraceFile
 
-_MAX_REMEMBERED_LAUNCHES = 256
+_MAX_REMEMBERED_LAUNCHES = 4096
 
 
 @lru_cache(maxsize=8)
@@ -73,10 +73,15 @@ class Engine:
         self._usual_warp_hooks = hooks_of(
             (rule for rule in warp_rules if rule.every_warp), "check_warp"
         )
-        # A part of a file gives only its unusual warps, and counts lines from its own start.
-        self.can_split = not any(rule.every_warp or is_plugin(rule) for rule in warp_rules)
-        self._shape_checks, self._kernel_checks = ShapeChecks(rules), KernelChecks(rules)
-        self._shape_findings: dict[Hashable, tuple[FileFinding, ...]] = {}
+        # Only then can warps be interned, or a file be scanned in parts: a part gives only its
+        # unusual warps, and counts lines from its own start.
+        self.needs_only_signatures = not any(rule.every_warp or is_plugin(rule) for rule in warp_rules)
+        self._has_plugins = any(map(is_plugin, rules))
+        of_summary = [rule for rule in rules if Policy.USES_SUMMARY_ONLY in policy_of(rule)]
+        self._summary_hooks = hooks_of(of_summary, "check_kernel")
+        self._kernel_checks = KernelChecks([rule for rule in rules if rule not in of_summary])
+        self._shape_checks = ShapeChecks(rules)
+        self._launch_findings: dict[Hashable, list[FileFinding]] = {}
         self._list_hooks = hooks_of(rules, "check_list")
         self._raw_hooks = hooks_of(self.rules_including_disabled, "check_raw")
         self._file_hooks = hooks_of(self.rules_including_disabled, "check_file")
@@ -93,7 +98,7 @@ class Engine:
         """Read a kernel to its end, and return its findings, the most severe first."""
         counts = ProblemCounts()
         if isinstance(file, Kernel):
-            if self.can_split:
+            if self.needs_only_signatures:
                 self.check_batches(file, file.unusual_warps(on_chunk), counts)
             else:
                 self.check_warps(file, file.warps(bool(self._usual_warp_hooks), on_chunk), counts)
@@ -113,7 +118,7 @@ class Engine:
     ) -> None:
         """Do as `check_warps` does for unusual warps, but judge each signature only once.
 
-        It needs `can_split`, since only our own rules promise to use nothing but the summary.
+        It needs `needs_only_signatures`, since only our own rules promise to use nothing but the summary.
         """
         first_batch = next(batches, None)
         if first_batch is None:
@@ -130,33 +135,31 @@ class Engine:
             counts = counts.revised(partial(self._revise, file))
         key = file.cache_key()
         counts.add_all(self._kernel_checks.run(file, key))
-        if counts or key is None:
+        if key is None or self._has_plugins:
             return self._findings_of_kernel(file, counts)
-        return self._findings_of_shapes(file, key)
+        return self._findings_of_launch(file, counts, key)
 
-    def _findings_of_shapes(self, kernel: Kernel, cache_key: Hashable) -> list[FileFinding]:
-        """Return the findings of a kernel that has no problems but those of its shapes.
+    def _findings_of_launch(
+        self, kernel: Kernel, counts: ProblemCounts, cache_key: Hashable
+    ) -> list[FileFinding]:
+        """Do as `_findings_of_kernel` does, but only once for launches that are alike.
 
-        Launches with the same shapes, in the same numbers and first places, share their findings.
+        They must have the same summary, and the same problems beyond what the summary shows.
         """
-        key = cache_key, b"".join(kernel.body.shapes.values())
-        if (known := self._shape_findings.get(key)) is not None:
+        key = cache_key, kernel.body.summary_key(), counts.frozen()
+        if (known := self._launch_findings.get(key)) is not None:
             return [finding._replace(file=kernel.name) for finding in known]
-        findings = self._findings_of_kernel(kernel, ProblemCounts())
-        if not any(self._depends_on_file(finding) for finding in findings):
-            if len(self._shape_findings) > _MAX_REMEMBERED_LAUNCHES:
-                self._shape_findings.clear()
-            self._shape_findings[key] = tuple(findings)
+        findings = self._findings_of_kernel(kernel, counts)
+        # Whether a kernel can be salvaged depends on its clusters, which the summary does not show.
+        if not any(map(is_salvageable, findings)):
+            if len(self._launch_findings) > _MAX_REMEMBERED_LAUNCHES:
+                self._launch_findings.clear()
+            self._launch_findings[key] = findings.copy()
         return findings
 
-    def _depends_on_file(self, finding: FileFinding) -> bool:
-        """Return whether a shape's finding could be another in a file with the same shapes."""
-        rule = self._all[finding.rule]
-        # A plug-in may name a file of its own, and a salvage depends on the kernel's clusters.
-        return is_plugin(rule) or isinstance(rule, SalvagedRule)
-
     def _findings_of_kernel(self, file: Kernel, counts: ProblemCounts) -> list[FileFinding]:
-        """Return a kernel's findings, given all its problems but those of its shapes."""
+        """Return a kernel's findings, given all its problems but those that its summary shows."""
+        counts.add_all(run_hooks(self._summary_hooks, file))
         counts.add_all(self._shape_checks.run(file))
         if not counts:
             return []

@@ -15,7 +15,7 @@ from tracefix.trace.summaries import decode_shape, decode_use
 
 _MAX_REMEMBERED_SHAPES = 1 << 16
 _MAX_REMEMBERED_DIALECTS = 64
-_MAX_REMEMBERED_KERNELS = 256
+_MAX_REMEMBERED_KERNELS = 1024
 
 
 class Hook(NamedTuple):

@@ -76,7 +76,7 @@ def split_large_files(
     for index, (file, rule_config) in enumerate(checks):
         is_plain = container_of(file.name) == PLAIN_TEXT
         max_text_bytes = file.size if is_plain else estimates[index] * _MAX_UNDERESTIMATE
-        if max_text_bytes < 2 * part_bytes or not engine_for(rule_config).can_split:
+        if max_text_bytes < 2 * part_bytes or not engine_for(rule_config).needs_only_signatures:
             continue
         if points := _split_points(file, part_bytes):
             size = file.size // (len(points) + 1)

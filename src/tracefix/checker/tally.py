@@ -18,6 +18,10 @@ class ProblemCounts:
     def __bool__(self) -> bool:
         return bool(self._entries)
 
+    def frozen(self) -> Hashable:
+        """Return a value that is equal for equal counts."""
+        return tuple(self._entries.items())
+
     def add(self, rule: str, problem: Problem) -> None:
         """Count a problem that this rule found."""
         details = problem.cause, problem.releases, problem.severity, problem.fix, problem.subject

@@ -18,6 +18,9 @@ class Policy(Flag):
     # If the rule finds nothing in a kernel, it finds nothing in any kernel with the same
     # `Kernel.cache_key`, and is not called for those.
     CACHEABLE = auto()
+    # What the rule finds in a kernel follows from `Kernel.cache_key` and `Body.summary_key`, so
+    # launches for which those are equal share the answer. It must not read the text or the name.
+    USES_SUMMARY_ONLY = auto()
     # The finding says only that a file is absent or unlisted. A finding in the kernel's raw file
     # says more, and replaces it.
     ABOUT_PRESENCE = auto()

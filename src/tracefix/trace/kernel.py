@@ -5,6 +5,8 @@ from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 
+from xxhash import xxh3_128_digest
+
 from tracefix.trace._scanner import WarpBatch
 from tracefix.trace.containers.stream import OnChunk, complete_lines
 from tracefix.trace.header import Layout
@@ -134,8 +136,9 @@ class Kernel(TraceFile):
         if self.row is not None and not self.agrees_with_row():
             return None
         suffix = self.name.rpartition(".")[2]
-        anomalies = tuple(body.anomalies)
-        return suffix, text.container, header.launch_text, header.layout, anomalies, *body.shapes
+        # A shape's key has a fixed part and then its opcode, in which there is no newline.
+        shapes = xxh3_128_digest(b"\n".join(body.shapes))
+        return suffix, text.container, header.launch_text, header.layout, shapes, *body.anomalies
 
     def agrees_with_row(self) -> bool:
         """Return whether the kernel has all the lines that its statistics row counts."""

@@ -8,10 +8,12 @@ stands for lane n.
 import dataclasses
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
+
+from xxhash import xxh3_128_digest
 
 from tracefix.trace import _scanner
 from tracefix.trace.header import Dims, Layout
@@ -269,6 +271,11 @@ class Body:
     def times(self, mark: str) -> int:
         """Return how often the scanner saw the anomaly with this name."""
         return self.anomalies[mark].times if mark in self.anomalies else 0
+
+    def summary_key(self) -> Hashable:
+        """Return a key that is equal for bodies with equal anomalies, counts of shapes, and PCs."""
+        uses = xxh3_128_digest(b"".join(self.shapes.values()))
+        return uses, self.pcs and xxh3_128_digest(self.pcs), *self.anomalies.values()
 
     def append(self, later: "Body") -> None:
         """Add the next part, which counted its lines and bytes from 0."""

@@ -104,7 +104,7 @@ class UnsupportedFormat(BuiltInRule):
             fails(since("2.0"), NO_REGISTER_VALUES),
         ),
     )
-    policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT
+    policy = Policy.USES_SUMMARY_ONLY | Policy.UNSUPPORTED_INPUT
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         container, features = CONTAINERS[kernel.text.container], layout_features(kernel)

@@ -3,6 +3,7 @@ from itertools import pairwise
 
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.policy import Policy
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.pc_table import PcUse, instruction_bytes, summarise_pcs
 from tracefix.trace.summaries import Place
@@ -34,6 +35,7 @@ class InconsistentPc(BuiltInRule):
         0020 ffffffff 1 R3 FADD 2 R6 R1 0         <- in warp 2
     """
     repair = "There is no repair. Restore the file from a copy, or trace the kernel again."
+    policy = Policy.USES_SUMMARY_ONLY
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         summary = summarise_pcs(kernel, _MAX_IRREGULAR)

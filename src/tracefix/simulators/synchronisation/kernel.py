@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from tracefix.trace.summaries import Place, Shape, decode_shape
 
 _MBARRIER_OPCODES = ("SYNCS", "ARRIVES", "STAS")
 _MAX_REMEMBERED_CLUSTERS = 4096
+_MAX_LINES_HELD = 30_000
 
 
 class KernelFault(NamedTuple):
@@ -75,10 +77,11 @@ def _check_blocks(kernel: Kernel) -> Synchronisation:
     if not _has_mbarriers(_synchronising_shapes(kernel)):
         # The blocks are independent, whatever their cluster ids.
         return _check_clusters(kernel, ([block] for block in blocks()))
-    try:
-        return _check_clusters(kernel, group_clusters(blocks(), cluster_size(kernel).blocks))
-    except ClusterOrderError:
-        return _check_clusters(kernel, group_clusters(blocks(), None))
+    # Knowing the size of the clusters only saves memory, and finding it out takes a further read.
+    if kernel.body.warp_instructions > _MAX_LINES_HELD:
+        with suppress(ClusterOrderError):
+            return _check_clusters(kernel, group_clusters(blocks(), cluster_size(kernel).blocks))
+    return _check_clusters(kernel, group_clusters(blocks(), None))
 
 
 def has_tma_loads(kernel: Kernel) -> bool:
