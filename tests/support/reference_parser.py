@@ -41,8 +41,8 @@ class Line(NamedTuple):
     addresses: list[int]
     # "mask-digit" or "other-mask" if the mask is not 8 digits.
     spelling: str | None
-    # Whether other text stands in place of a memory width of 0.
-    unread: bool = False
+    # The name of a flaw that the simulator's result does not depend on.
+    tolerated: str | None = None
 
     @property
     def base(self):
@@ -81,6 +81,12 @@ class _Tokens:
             raise ValueError(value)
         return value
 
+    def mask(self):
+        if self.left and len(self.left[0]) < 8 and re.match("-[^+]", self.left[0]):
+            self.left[0] = self.left[0][1:]
+            return -self.hex(32) % 2**32
+        return self.hex(32)
+
     def registers(self):
         count = self.number(255, NEXT_WORD)
         return len([self.take(r"U?[RP]\d{1,20}([.,][!-~]*)?") for _ in range(count)])
@@ -111,26 +117,45 @@ def _instruction(text, layout):
     if not (tokens.left and re.fullmatch("[0-9a-fA-F]{8}", tokens.left[0])):
         is_near = re.fullmatch("[0-9a-fA-F]{4,16} [0-9a-fA-F]{7,9}", spelled)
         spelling = "mask-digit" if is_near else "other-mask"
-    mask = tokens.hex(32)
+    mask = tokens.mask()
     destinations = tokens.registers()
     opcode = tokens.take(r"(?=.{1,120}$)[A-Z][A-Z0-9_]*(\.[!-~]*)?")
+    is_lenient = not (layout.hopper or layout.values or re.match(r"(DEP)?BAR(\.|$)", opcode))
+
+    def tolerated(flaw, sources, mode="none", addresses=()):
+        _surplus(tokens)
+        operands = destinations, sources, mode, layout.immediates, list(addresses)
+        return Line(pc, mask, opcode, *operands, spelling, flaw)
+
+    if is_lenient and tokens.left[:3] == [opcode, "0", "0"]:
+        return tolerated("opcode-twice", 0)
     sources = tokens.registers()
     if layout.hopper and "GMMA" in opcode:
         tokens.number(1)
     if layout.hopper and opcode.partition(".")[0] in TMA:
         mode, addresses = _transfer(tokens, opcode, layout)
-    elif _is_read_as_no_width(tokens.left, opcode, layout):
-        _surplus(tokens)
-        numbers = layout.immediates
-        return Line(pc, mask, opcode, destinations, sources, "none", numbers, [], spelling, True)
+    elif is_lenient and _is_read_as_no_width(tokens.left):
+        return tolerated("unread", sources)
     else:
         mode, addresses = _memory(tokens, mask.bit_count())
+    if is_lenient and layout.immediates == 1 and _lacks_only_immediate(tokens.left, mode, mask):
+        return tolerated("unused-immediate", sources, mode, addresses)
     numbers = _tail(tokens, layout, destinations + sources)
     return Line(pc, mask, opcode, destinations, sources, mode, numbers, addresses, spelling)
 
 
-def _is_read_as_no_width(words, opcode, layout):
-    if not words or layout.hopper or opcode.partition(".")[0] in ("BAR", "DEPBAR"):
+def _lacks_only_immediate(words, mode, mask):
+    if _Tokens(" ".join(words)).maybe(SIGNED, NEXT_NUMBER):
+        return False
+    if mode == "none" or not (words or mask):
+        return True
+    if len(words) != 1:
+        return False
+    return len(words[0]) <= 10 or not _Tokens(words[0]).maybe(ADDRESS, NEXT_NUMBER)
+
+
+def _is_read_as_no_width(words):
+    if not words:
         return False
     return not re.fullmatch(UNSIGNED, words[0], re.ASCII) and not re.match("[+-]?0*[1-9]", words[0])
 
@@ -406,8 +431,8 @@ class Reading:
             warp.last_line = self.line
             if line:
                 warp.lines.append((self.line, line))
-                if line.unread:
-                    self.mark("unread")
+                if line.tolerated:
+                    self.mark(line.tolerated)
                 if line.spelling:
                     self.mark("other-mask" if line.mask in (0, warp.lanes) else line.spelling)
             else:

@@ -131,6 +131,7 @@ def test_parsed_line():
         "opcode_at": text.index(b"LDG"),
         "addresses_at": text.index(b"0x"),
         "tail_at": text.index(b"55"),
+        "is_tolerated": False,
     }
 
 

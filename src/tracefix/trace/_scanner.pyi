@@ -167,6 +167,7 @@ _ParsedLine: TypeAlias = tuple[
     int,  # opcode_at
     int,  # addresses_at
     int,  # tail_at
+    bool,  # is_tolerated
 ]
 
 _ScanResult: TypeAlias = tuple[

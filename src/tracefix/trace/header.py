@@ -283,14 +283,15 @@ def _lacks_immediates(head: bytes, start: int, layout: Layout) -> bool:
     """Return whether the first instructions all end before the immediate that the header announces.
 
     A generator may copy a tracer's header and write no immediates, which the simulator takes as 0.
-    Among lines that have one, a line without it may be truncated, and so is not accepted.
+    Among lines that have one, a line without it is reported.
     """
     warp = _WARP_START.search(head, start, start + _BODY_SAMPLE_BYTES)
     if warp is None or layout.hopper:
         return False
     without, lacking = None, 0
     for line in _COMPLETE_LINE.finditer(head, warp.end(), start + _BODY_SAMPLE_BYTES):
-        if _scanner.parse_line(layout, line[1]):
+        parsed = _scanner.parse_line(layout, line[1])
+        if parsed and not parsed[-1]:  # The last field says that a flaw was tolerated.
             return False
         without = without or layout._replace(immediates=0)
         lacking += _scanner.parse_line(without, line[1]) is not None

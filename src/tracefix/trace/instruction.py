@@ -21,7 +21,7 @@ _COUNT = re.compile(rb"\s*\+?(\d+)\s*")
 _REGISTER = re.compile(rb"(U?[RP]\d+)\S*\s*")
 _VALUES = re.compile(rb"\sVal\s")
 
-# The items that the scanner's `parse_line` returns. The last four are offsets in the line:
+# The items that the scanner's `parse_line` returns. Those that end in _AT are offsets:
 #
 #   0090 0000000f 1 R2 LDG.E 1 R4 4 1 0x7f4c21200000 4 0
 #        ^             ^            ^ ^                ^
@@ -35,6 +35,9 @@ _MASK_AT: Final = 4
 _OPCODE_AT: Final = 5
 _ADDRESSES_AT: Final = 6
 _IMMEDIATES_AT: Final = 7
+# Whether a flaw that does not affect the simulation is at _IMMEDIATES_AT, and no immediate.
+_IS_TOLERATED: Final = 8
+_Fields = tuple[int, int, str, int, int, int, int, int, bool]
 
 
 @dataclass
@@ -56,11 +59,11 @@ class Instruction:
     layout: Layout
 
     @cached_property
-    def _parsed(self) -> tuple[int, int, str, int, int, int, int, int] | None:
+    def _parsed(self) -> _Fields | None:
         return _scanner.parse_line(self.layout, _without_line_end(self.text))
 
     @property
-    def _fields(self) -> tuple[int, int, str, int, int, int, int, int]:
+    def _fields(self) -> _Fields:
         if self._parsed is None:
             raise ValueError(f"line {self.place.line} is not an instruction")
         return self._parsed
@@ -118,7 +121,9 @@ class Instruction:
 
     def _registers_at(self, at: int) -> tuple[list[str], int]:
         """Return the registers whose count follows that offset, and the offset of what is next."""
-        token = _matched(_COUNT, self.text, at)
+        token = _COUNT.match(self.text, at)
+        if token is None:  # The opcode is repeated here.
+            return [], at
         registers = []
         for _ in range(int(token[1])):
             token = _matched(_REGISTER, self.text, token.end())
@@ -138,6 +143,8 @@ class Instruction:
     @property
     def immediates(self) -> list[int]:
         """The immediates that end the line. There are up to two, depending on the tracer."""
+        if self._fields[_IS_TOLERATED]:
+            return []
         tokens = _DECIMAL.findall(self.text, self._fields[_IMMEDIATES_AT])
         return [int(token) for token in tokens[: self.layout.immediates]]
 
@@ -165,7 +172,7 @@ class Instruction:
         if self.mode in ("list", "stride", "steps"):
             kept = {lane: address for lane, address in self.addresses.items() if mask >> lane & 1}
             text = self.with_addresses(kept)
-        return b"%b%08x%b" % (text[: self._fields[_MASK_AT]], mask, text[self._mask_end :])
+        return b"%b%08x%b" % (self._before(self._fields[_MASK_AT]), mask, text[self._mask_end :])
 
     def with_addresses(self, addresses: dict[int, int]) -> bytes:
         """Return the line with other addresses, one for each active lane in ascending order."""
@@ -183,15 +190,20 @@ class Instruction:
     def with_opcode(self, opcode: str) -> bytes:
         """Return the line with another opcode."""
         at = self._fields[_OPCODE_AT]
-        return self.text[:at] + opcode.encode() + self.text[at + len(self.opcode) :]
+        # A line that repeats its opcode is valid only while the two are the same.
+        times = 1 if _COUNT.match(self.text, at + len(self.opcode)) else 2
+        return self.text[:at] + self.text[at:].replace(self.opcode.encode(), opcode.encode(), times)
 
     def with_first_immediate(self, value: int) -> bytes:
         """Return the line with another value for its first immediate."""
         at = self._fields[_IMMEDIATES_AT]
         old = _DECIMAL.match(self.text, at)
-        # The old value's sign may be all that divides it from the number before.
-        before = self.text[:at] if self.text[at - 1 : at].isspace() else self.text[:at] + b" "
-        return b"%b%d%b" % (before, value, self.text[old.end() if old else at :])
+        rest = self.text[old.end() if old else at :]
+        return b"%b%d%b" % (self._before(at), value, rest)
+
+    def _before(self, at: int) -> bytes:
+        """Return the text before a number, whose sign may be all that divides the two."""
+        return self.text[:at] if self.text[at - 1 : at].isspace() else self.text[:at] + b" "
 
     def with_registers(self, destinations: Sequence[str], sources: Sequence[str]) -> bytes:
         """Return the line with other registers. Each argument may be one string, as in "R2 R3".

@@ -74,11 +74,38 @@ CASES = [
     ),
     dropped("bad-instruction", "a mask of 36 bits", having("0010 fffffffff 0 NOP 0 0")),
     dropped("bad-instruction", "a PC of 36 bits", having("100000010 ffffffff 0 NOP 0 0")),
+    *(
+        Case(
+            "bad-instruction",
+            name,
+            having(line, layout="5"),
+            severity="warning",
+            at="0010",
+            fix=None,
+        )
+        for name, line in {
+            "one line without its immediate": "0010 ffffffff 1 R2 MOV 1 R1 0 ",
+            "no lane and no immediate": "0010 00000000 0 STG.E 2 R2 R1 4 1 0x0 0 ",
+            "a hex immediate": "0010 ffffffff 1 R2 LDG.E 1 R1 4 1 0x7f4c21200000 4 0x10 ",
+            "a float immediate": "0010 ffffffff 1 R2 FMUL 1 R1 0 1.5 ",
+            "a repeated opcode": "0010 ffffffff 1 R2 S2R S2R 0 0 0 ",
+        }.items()
+    ),
     dropped(
         "bad-instruction",
-        "one line without its immediate",
-        first(one_warp([f"{MOV} ", ADD, EXIT], layout="5")),
+        "a DEPBAR without its immediate",
+        having("0010 ffffffff 0 DEPBAR.LE 0 0 ", layout="5"),
         cause="no-immediate",
+    ),
+    dropped(
+        "bad-instruction",
+        "a repeated opcode that hides the sources",
+        having("0010 ffffffff 1 R2 FADD FADD 2 R1 R1 0"),
+    ),
+    near_miss("bad-instruction", "a mask of -1", having("0010 -1 1 R2 MOV 0 0")),
+    dropped("bad-instruction", "a minus sign for a digit", having("0010 -0000001 1 R2 MOV 0 0")),
+    dropped(
+        "bad-instruction", "RZ", having("0010 ffffffff 1 R2 MOV 1 RZ 0"), cause="bad-register"
     ),
     near_miss(
         "bad-instruction",

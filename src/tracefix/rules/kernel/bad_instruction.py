@@ -46,11 +46,18 @@ _MASK_DIGIT = {
         "the active mask {} does not have 8 digits, as the others do", "mask-digit"
     )
 }
-_UNREAD = {
+_TOLERATED = {
+    "unused-immediate": Wording(
+        "expected a decimal immediate, found {}. The simulator does not use this opcode's immediate"
+    ),
+    "opcode-twice": Wording(
+        "the opcode is repeated, in {}. The simulator ignores the rest of the line, which has no "
+        "source registers or addresses"
+    ),
     "unread": Wording(
         "expected a memory width, found {}. The simulator takes that for 0 and ignores the rest "
         "of the line, so make sure that the number of source registers is right"
-    )
+    ),
 }
 
 
@@ -62,8 +69,13 @@ class BadInstruction(BuiltInRule):
     masks of 8, has probably lost or gained a digit. That is an error if a statistics file names the
     kernel or other masks are padded with zeros, and otherwise a warning.
 
-    Text in place of a memory width of 0, such as one source register more than the line counts, is
-    a warning if the simulator needs nothing after it.
+    A flaw is a warning if the simulator needs nothing from there on: text in place of a memory
+    width of 0, a repeated opcode, or an immediate that is missing or not decimal. Only `BAR` and
+    `DEPBAR` need theirs, except in a trace from the 2.0 tracer. A line that ends right after the
+    addresses of active lanes may have lost digits, and is an error.
+
+    `RZ` is an error, because the simulator then uses an uninitialised register number. Write
+    `R255`.
 
     If every line is invalid, the columns are shifted: either by the two that `TOOL_TRACE_CORE=1`
     adds, which no simulator reads, or because the header's tracer version or `enable lineinfo` does
@@ -124,7 +136,7 @@ class BadInstruction(BuiltInRule):
                 )
             yield problem
         yield from _damaged_masks(kernel)
-        for problem in problems_from_anomalies(kernel, _UNREAD, None):
+        for problem in problems_from_anomalies(kernel, _TOLERATED, None):
             yield problem._replace(severity="warning")
 
     def check_raw(self, raw: RawKernel) -> Iterable[Problem]:

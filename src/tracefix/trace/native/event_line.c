@@ -30,7 +30,7 @@ static inline bool find_opcode(const LineLayout *layout, Cursor *c) {
         c->at = p + 16;
     } else {
         for (int i = 0; i <= columns; i++) skip_token(c);
-        if (!take_hex32(c, &mask) || !take_count(c, &destinations)) return false;
+        if (!take_mask(c, &mask) || !take_count(c, &destinations)) return false;
     }
     if (!mask) return false;
     while (destinations--) skip_token(c);

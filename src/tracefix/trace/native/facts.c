@@ -13,6 +13,14 @@ OpcodeRole opcode_role(const Line *line) {
     return ROLE_NONE;
 }
 
+/* Return whether the line is surely no branch. Uniform and predicate results are often not listed,
+   so the opcodes that have only those are named. */
+static bool falls_through(const Line *line) {
+    return line->key.destinations || line->key.mode != MODE_NONE || line->opcode[0] == 'U' ||
+           opcode_has(line, "SETP") || opcode_has(line, "LOP") || base_is(line, "SHFL") ||
+           base_is(line, "VOTE") || base_is(line, "VOTEU");
+}
+
 uint64_t opcode_signature(const Line *line) {
     if (line->role == ROLE_EXIT || is_replay_marker(line->role) || base_is(line, "NOP"))
         return MADE_UP_PC;
@@ -22,9 +30,7 @@ uint64_t opcode_signature(const Line *line) {
         bool is_signed = i && line->opcode[i - 1] == '.' && line->opcode[i] == 'S';
         hash = hash * 131 + (is_signed ? 'U' : line->opcode[i]);
     }
-    bool falls_through = line->key.destinations || line->key.mode != MODE_NONE ||
-                         opcode_has(line, "SETP");
-    return hash << 2 | 2 | (falls_through ? FALLS_THROUGH : 0);
+    return hash << 2 | 2 | (falls_through(line) ? FALLS_THROUGH : 0);
 }
 
 bool needs_alignment(const Line *line) {

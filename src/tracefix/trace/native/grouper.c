@@ -138,7 +138,7 @@ static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor
     if (c.at == c.end) return true;
 
     if (is_opcode(&c, "EXIT")) {
-        if (take_hex32(&at_mask, &mask) && mask)
+        if (take_mask(&at_mask, &mask) && mask)
             record_exit(g, warp, warp_in_block, table_find(&g->warp_bits, warp / 64),
                         (uint32_t)mask);
     } else if (is_opcode(&c, "LDGSTS")) {

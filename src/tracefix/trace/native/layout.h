@@ -65,6 +65,8 @@
     X(ANOMALY_DOUBLED_EDGE, "doubled-edge")     /* A #BEGIN_TB or #END_TB is repeated. */     \
     X(ANOMALY_INDENTED, "indented")             /* An indent hides a marker's value. */       \
     X(ANOMALY_UNREAD, "unread")                 /* Other text stands for a width of 0. */     \
+    X(ANOMALY_UNUSED, "unused-immediate")       /* It is absent, or not decimal. */           \
+    X(ANOMALY_OPCODE_TWICE, "opcode-twice")     /* A line repeats its opcode. */              \
     X(ANOMALY_MASK_DIGIT, "mask-digit")         /* A mask may have lost or gained a digit. */ \
     X(ANOMALY_OTHER_MASK, "other-mask")         /* Any other mask that is not 8 digits. */
 
@@ -212,7 +214,7 @@ typedef struct {
     uint32_t filler;
 } PcEntry;
 
-/* The instruction has a destination register or addresses, or sets a predicate. It is no branch. */
+/* The instruction is surely no branch. */
 #define FALLS_THROUGH 1u
 /* The signature of a line whose PC may be made up. It contradicts no other line, but it shows that
    an instruction before it is not isolated. */
@@ -347,10 +349,10 @@ typedef Array AddressArray;
     X(uint64_t, comments)
 typedef struct { RAW_TOTALS_FIELDS(DECLARE_FIELD) } RawTotals;
 
-/* The result of `parse_line`, for instruction.py. The last four are offsets in the line. */
+/* The result of `parse_line`, for instruction.py. Each `_at` is an offset in the line. */
 #define PARSED_LINE_FIELDS(X)                                                                   \
     X(uint64_t, pc) X(uint32_t, mask) X(CString, opcode) X(uint32_t, mode) X(uint64_t, mask_at) \
-    X(uint64_t, opcode_at) X(uint64_t, addresses_at) X(uint64_t, tail_at)
+    X(uint64_t, opcode_at) X(uint64_t, addresses_at) X(uint64_t, tail_at) X(bool, is_tolerated)
 typedef struct { PARSED_LINE_FIELDS(DECLARE_FIELD) } ParsedLine;
 
 #endif

@@ -4,6 +4,9 @@
 #include "simd.h"
 #include "tokens.h"
 
+/* The characters of a 32-bit immediate in hex, with its 0x. */
+#define MAX_HEX_IMMEDIATE 10
+
 const uint8_t HEX_DIGIT[256] = {
     ['0'] = 1,  2,  3,  4,  5,  6, 7, 8, 9, 10,
     ['A'] = 11, 12, 13, 14, 15, 16,
@@ -192,18 +195,49 @@ static AnomalyKind take_from_addresses(const LineLayout *layout, Cursor *c, Line
     return take_tail(layout, c, line);
 }
 
+/* Return whether the simulator uses nothing that follows the line's addresses. */
+static bool is_tail_unused(const LineLayout *layout, const Line *line) {
+    return !layout->hopper && !layout->values && !immediates_matter(line->role);
+}
+
+/* Take the rest of a line, from a flaw that does not change what the simulator runs. */
+static AnomalyKind tolerate(AnomalyKind flaw, const LineLayout *layout, Cursor *c, Line *line) {
+    line->key.numbers = saturate_u8(layout->immediates);
+    line->tolerated = flaw;
+    line->tail_at = c->at;
+    return take_surplus(c);
+}
+
 /* Take text that stands in place of the memory width, if the simulator reads it as a width of 0
    and needs nothing after that. A line that just ends here may be truncated, and is refused. */
 static AnomalyKind take_unread_text(const LineLayout *layout, Cursor *c, Line *line) {
-    if (c->at == c->end || layout->hopper || immediates_matter(line->role)) return ANOMALY_WIDTH;
+    if (c->at == c->end || !is_tail_unused(layout, line)) return ANOMALY_WIDTH;
     const uint8_t *p = c->at + (*c->at == '+' || *c->at == '-');
     while (p < c->end && *p == '0') p++;
     if (p < c->end && is_digit(*p)) return ANOMALY_WIDTH;
     line->key.mode = MODE_NONE;
-    line->key.numbers = saturate_u8(layout->immediates);
-    line->has_unread_text = true;
-    line->tail_at = c->at;
-    return take_surplus(c);
+    return tolerate(ANOMALY_UNREAD, layout, c, line);
+}
+
+/* Return whether the cursor is where the immediate is due, and all before it is surely complete.
+   After the addresses of active lanes, only a last token that is no address shows that: a line that
+   ends there may have lost a step, or digits of its last number. */
+static bool lacks_only_immediate(const LineLayout *layout, Cursor c, const Line *line) {
+    if (c.at != line->tail_at || layout->immediates != 1) return false;
+    if (line->key.mode == MODE_NONE || (!line->mask && c.at == c.end)) return true;
+    uint64_t value;
+    Cursor token = {c.at, token_end(&c)};
+    finish_token(&c, token.end);
+    bool is_address = token.end - token.at > MAX_HEX_IMMEDIATE && take_address(&token, &value);
+    return token.at < token.end && c.at == c.end && !is_address;
+}
+
+/* Return whether the opcode comes again, in a line with no sources and no addresses. The simulator
+   reads no further, and so loses nothing. */
+static bool repeats_opcode(Cursor c, const Line *line) {
+    size_t length = token_end(&c) - c.at;
+    return length == line->opcode_length && memcmp(c.at, line->opcode, length) == 0 &&
+           finish_token(&c, c.at + length) && take_word(&c, "0") && take_word(&c, "0");
 }
 
 static AnomalyKind take_memory(const LineLayout *layout, Cursor *c, Line *line) {
@@ -232,7 +266,7 @@ static bool take_other_mask(Cursor *c, const uint8_t *pc_at, Line *line, uint64_
     bool is_near_miss = c->end[-1] == ' ' && take_hex_digits(&ahead, 4, 16, mask) &&
                         take_hex_digits(&ahead, 7, 9, mask);
     line->mask_spelling = is_near_miss ? MASK_NEAR_MISS : MASK_OTHER;
-    return take_hex32(c, mask);
+    return take_mask(c, mask);
 }
 
 static AnomalyKind take_line(const LineLayout *layout, Cursor *c, Line *line) {
@@ -254,10 +288,20 @@ static AnomalyKind take_line(const LineLayout *layout, Cursor *c, Line *line) {
     if ((error = take_registers(c, line, &line->key.destinations))) return error;
     if (!take_opcode(c, line)) return ANOMALY_OPCODE;
     line->role = opcode_role(line);
-    if ((error = take_registers(c, line, &line->key.sources))) return error;
+    if ((error = take_registers(c, line, &line->key.sources))) {
+        if (error != ANOMALY_COUNT || !is_tail_unused(layout, line) || !repeats_opcode(*c, line))
+            return error;
+        line->key.mode = MODE_NONE;
+        line->addresses_at = c->at;
+        return tolerate(ANOMALY_OPCODE_TWICE, layout, c, line);
+    }
     if (layout->hopper && opcode_has(line, "GMMA") && !take_bounded(c, 1, &value))
         return ANOMALY_COMMIT;
-    return take_memory(layout, c, line);
+    error = take_memory(layout, c, line);
+    if (error && !line->tolerated && is_tail_unused(layout, line) &&
+        lacks_only_immediate(layout, *c, line))
+        return tolerate(ANOMALY_UNUSED, layout, c, line);
+    return error;
 }
 
 AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uint8_t *end,
@@ -266,7 +310,8 @@ AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uin
     line->key = (ShapeKey){0};
     line->checked_width = 0;
     line->registers_hash = 0;
-    line->has_unread_text = false;
+    line->tolerated = ANOMALY_NONE;
+    line->tail_at = NULL;
     skip_blanks(&c);
     AnomalyKind error = take_line(layout, &c, line);
     line->error_at = c.at;

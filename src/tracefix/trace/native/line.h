@@ -35,7 +35,7 @@ typedef struct {
     uint32_t mask;
     MaskSpelling mask_spelling;
     uint64_t registers_hash; /* Of the registers' numbers, in order. Set by `parse_line` only. */
-    bool has_unread_text;    /* From `tail_at` on, in place of the memory width. Likewise. */
+    AnomalyKind tolerated;   /* A flaw at `tail_at` that changes no simulation. Likewise. */
     OpcodeRole role;
     unsigned checked_width; /* The access width if the opcode `needs_alignment`, or else 0. */
     const uint8_t *body, *mask_at, *opcode, *addresses_at, *tail_at;
@@ -54,7 +54,7 @@ AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uin
 
 /* Parse [line->addresses_at, end) as the rest of a line in list, stride or steps mode. Needs `key`,
    `mask`, `role`, `checked_width` and the opcode set. Returns as `parse_line` does, but does not
-   set `error_at`. */
+   set `error_at` and tolerates no flaw. */
 AnomalyKind parse_from_addresses(const LineLayout *layout, const uint8_t *end, Line *line);
 
 /* Return whether lines parse alike in two layouts. The base addresses affect only `space`. */
@@ -72,6 +72,18 @@ static inline bool starts_replay_marker(const Cursor *c) {
 
 /* Take a PC or an active mask. One that exceeds 32 bits makes the simulator misread the line. */
 static inline bool take_hex32(Cursor *c, uint64_t *value) { return take_hex(c, UINT32_MAX, value); }
+
+/* Take an active mask in any spelling. The simulator wraps a negative one, so -1 is all lanes. With
+   8 or more characters, the sign is probably a damaged byte, and the mask is refused. */
+static inline bool take_mask(Cursor *c, uint64_t *mask) {
+    if (c->at == c->end || *c->at != '-') return take_hex32(c, mask);
+    Cursor digits = {c->at + 1, c->end};
+    if (token_end(c) - c->at >= 8 || after_plus(&digits) != digits.at || !take_hex32(&digits, mask))
+        return false;
+    *mask = (uint32_t)-*mask;
+    *c = digits;
+    return true;
+}
 
 /* Return the value, or 255 if it is larger. */
 static inline uint8_t saturate_u8(uint64_t value) { return value < 255 ? (uint8_t)value : 255; }

@@ -23,7 +23,8 @@ static PyObject *parse_line_function(PyObject *Py_UNUSED(module), PyObject *args
     return py_from_ParsedLine(&(ParsedLine){
         .pc = line.pc, .mask = line.mask, .opcode = opcode, .mode = line.key.mode,
         .mask_at = line.mask_at - text, .opcode_at = line.opcode - text,
-        .addresses_at = line.addresses_at - text, .tail_at = line.tail_at - text});
+        .addresses_at = line.addresses_at - text, .tail_at = line.tail_at - text,
+        .is_tolerated = line.tolerated != ANOMALY_NONE});
 }
 
 static PyObject *line_shape_function(PyObject *Py_UNUSED(module), PyObject *args) {

@@ -307,10 +307,10 @@ static void read_instruction(Scanner *s, const Cursor *text, uint64_t length, bo
         return;
     }
     size_t pc_entry = record_pc(s, &line, shape);
-    if (line.has_unread_text) record_anomaly(s, ANOMALY_UNREAD, line.tail_at, text->end);
+    if (line.tolerated) record_anomaly(s, line.tolerated, line.tail_at, text->end);
     if (line.mask_spelling != MASK_EIGHT_DIGITS)
         record_mask_spelling(s, &line, text->end);
-    else if (cacheable && !line.has_unread_text && s->config.path != PATH_PARSE)
+    else if (cacheable && !line.tolerated && s->config.path != PATH_PARSE)
         fast_path_add_template(s, &line, text->end, shape, pc_entry);
 }
 
