@@ -191,9 +191,9 @@ def _export(file: KernelFile, context: ExportContext) -> Exported:
         file.name, copy_to_temp_file(context.staging, file.path), []
     )
 
-    written = KernelFile(name, temp_path, 0, None)
+    written = KernelFile(name, temp_path, 0, file.row)
     if not context.blocks:
-        written = written._replace(row=file.row, origin=file.origin)
+        written = written._replace(origin=file.origin)
     findings, instructions = check_file(written, context.rule_config, thread_instructions)
     staged = stage(name, temp_path, journal_reasons(changes), like=file.path)
     staged = staged.as_kernel_from(InputFile.read(file.path, status, None if rewritten else staged))

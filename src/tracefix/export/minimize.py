@@ -48,6 +48,8 @@ class _Reproducer(NamedTuple):
     has_other_errors: bool
     # How much of the original it has, in words.
     extent: str
+    # Whether the kernel loses the finding without the tracer's statistics file.
+    needs_statistics: bool = False
 
 
 class Minimizer:
@@ -90,6 +92,8 @@ class Minimizer:
         why, source = [f"reproduces {self._rule}"], InputFile.read(folder.path_of(kernel.name))
         destination.commit([stage(kernel.name, kernel.path, why).as_kernel_from(source)])
         destination.write(names.MAIN_LIST, listing, why, lists_as_read(folder))
+        if kernel.needs_statistics:
+            destination.copy_statistics(folder)
         size = kernel.size + len(listing)
         what = f"reproduced {self._rule} with {kernel.extent}, in {size:,} bytes"
         destination.record_changes([Change("select", kernel.name, what)])
@@ -141,7 +145,8 @@ class Minimizer:
             return with_other_errors[0]
         path = copy_to_temp_file(staging, file.path)
         copy = self._checked(file.name, path, "one kernel", finding)
-        return copy or _Reproducer(file.name, path, file.size, True, "one kernel")
+        needs_statistics = file.row is not None
+        return copy or _Reproducer(file.name, path, file.size, True, "one kernel", needs_statistics)
 
     def _checked(
         self, name: str, path: str, extent: str, finding: FileFinding | None

@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
 
+from tracefix.checker.file_finding import errors
 from tracefix.config.settings import Settings
 from tracefix.export.filters import Filters, ListedLaunch, choose_launches, first_of_each_shape
 from tracefix.export.kernels import (
@@ -18,6 +19,7 @@ from tracefix.export.sample import describe_accuracy, sample_launches
 from tracefix.export.weights import SourceWeights, selection_weights
 from tracefix.parallel.runner import Runner
 from tracefix.results import Change, Sample
+from tracefix.rules.policy import Policy
 from tracefix.sampling.work import UncountableError, measure_kernels, thread_instructions
 from tracefix.storage.output import Destination, lists_as_read
 from tracefix.trace import names
@@ -109,6 +111,9 @@ class Selection:
         destination.record_changes([change])
         listing = _selected_list(folder, kept.keys(), new_names)
         destination.write(names.MAIN_LIST, listing.to_bytes(), ["selected"], sources)
+        # The file describes the whole run, so it is kept only as the evidence of an error.
+        if any(errors(result.findings, Policy.NEEDS_STATISTICS) for result in results.values()):
+            destination.copy_statistics(folder)
         report_export(folder, results, destination, self._settings, root)
 
     def _add_up(

@@ -33,6 +33,8 @@ class Policy(Flag):
     INVALIDATES_HEADER = auto()
     # The rule judges those values, so such an error replaces its findings.
     JUDGES_HEADER = auto()
+    # Without the kernel's row in the tracer's statistics file, the error may be lost or lowered.
+    NEEDS_STATISTICS = auto()
 
     # Repairing
 

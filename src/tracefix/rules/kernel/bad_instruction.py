@@ -118,6 +118,7 @@ class BadInstruction(BuiltInRule):
         | Policy.INVALIDATES_COUNTS
         | Policy.SALVAGEABLE_RAW
         | Policy.AFFECTS_READER
+        | Policy.NEEDS_STATISTICS
     )
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:

@@ -78,6 +78,7 @@ class CudaGraph(BuiltInRule):
     policy = (
         Policy.PROTECTED
         | Policy.INVALIDATES_COUNTS
+        | Policy.NEEDS_STATISTICS
         | Policy.TRUNCATION
         | Policy.STRUCTURAL
         | Policy.BLOCKS_LISTING

@@ -65,7 +65,7 @@ class MissingExit(SalvagedRule):
         ),
         Cause("empty-warp", *MISSING_WARP),
     )
-    policy = Policy.CACHEABLE | Policy.SUGGESTS_LOST_LINES
+    policy = Policy.CACHEABLE | Policy.SUGGESTS_LOST_LINES | Policy.NEEDS_STATISTICS
 
     def check_warp(self, warp: Warp, kernel: Kernel) -> Iterable[Problem]:
         if warp.damaged or warp.surplus:

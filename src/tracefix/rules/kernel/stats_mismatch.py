@@ -13,9 +13,10 @@ class StatsMismatch(BuiltInRule):
     """A kernel has more or fewer instructions than the tracer's statistics file says.
 
     Lines were lost or edited, or the statistics file is from another run. This warning is expected
-    after `--drop-after-exit` and `--salvage`. The LDGSTS lines that grouping drops are allowed for.
-    Kernels from the 2.0 tracer with mbarriers or replay regions are not compared, because it drops
-    spin-loop lines after counting them. Nor are kernels that `--pad-odd-warps` has changed.
+    after `--drop-after-exit`, `--salvage` and `select --blocks`. The LDGSTS lines that grouping
+    drops are allowed for. Kernels from the 2.0 tracer with mbarriers or replay regions are not
+    compared, because it drops spin-loop lines after counting them. Nor are kernels that
+    `--pad-odd-warps` has changed.
     """
 
     name = "stats-mismatch"
