@@ -41,6 +41,8 @@ class Finding:
     offset: int | None = None
     # The parts of `simulator`: one for each group of releases that behave alike.
     symptoms: tuple[str, ...] = ()
+    # Whether the GPU configuration has to change, and not the trace.
+    config_fault: bool = False
 
 
 @dataclass
@@ -57,7 +59,8 @@ class Verdict:
     sim: str | None = None
     settings: str | None = None
     # The releases that would run the whole folder correctly. None if that was not established,
-    # because a rule on which a release can fail was off or lowered, or a kernel was not checked.
+    # because a rule on which a release can fail was off or lowered, a kernel was not checked, or
+    # a plug-in's "fit" problem names no releases.
     runs_on: list[str] | None = None
     # For each other release, the names of the rules whose findings it fails on.
     blocked_by: dict[str, list[str]] = field(default_factory=dict)

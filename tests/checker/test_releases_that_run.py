@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.cases import HOPPER, having
+from tests.support.settings import plugin
 from tests.support.traces import FIXTURES, POST_EXIT_WARP, folder, kernel, one_warp, rules_of
 from tracefix import api
 
@@ -87,3 +88,13 @@ def test_a_refused_repair_is_an_error(cli, tmp_path):
     assert api.check(tmp_path).ok
     assert "it was not relabelled" in cli("repair", tmp_path, "--relabel", "90=86", status=1).stdout
     assert rules_of(api.repair(tmp_path, relabel=86).report) == ["unsupported-arch"]
+
+
+@pytest.mark.parametrize(("releases", "runs_on"), [("None", None), ("'1.2'", ALL[1:])])
+def test_a_plugins_fit_problem_counts_for_the_releases(tmp_path, releases, runs_on):
+    hook = f"def check_kernel(self, kernel): yield Problem('x', releases={releases})"
+    plugins = [plugin(tmp_path, f"kind = 'fit'\n{hook}")]
+    path = folder(tmp_path / "traces", kernel())
+    verdict = verdict_of(path, plugins=plugins)
+    assert (verdict.ok, verdict.runs_on) == (True, runs_on)
+    assert not verdict_of(path, plugins=plugins, sim="1.2").ok

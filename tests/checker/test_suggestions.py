@@ -98,3 +98,53 @@ def test_converting_suggests_the_repair_of_a_missing_kernel(tmp_path):
     path = folder(tmp_path / "traces", VALID, listing="kernel-1.traceg\nkernel-2.traceg\n")
     (finding,) = api.convert(path, tmp_path / "converted", to="xz").report.findings
     assert (finding.fix, finding.folder) == ("tracefix repair", str(path))
+
+
+def rewritten(path, *kernels, sim=None):
+    """The suggested commands, and the numbers of the kernels that they change."""
+    report, commands = follow_suggestions(folder(path, *kernels), sim)
+    assert report.ok
+    now = [(path / f"kernel-{n}.traceg").read_bytes() for n in range(1, len(kernels) + 1)]
+    return commands, [n + 1 for n, text in enumerate(kernels) if now[n] != text]
+
+
+@pytest.mark.parametrize(
+    ("sim", "faulty", "valid", "pair"),
+    [
+        ("1.3", around(PACK), around(PACK, **AMPERE), "F2FP=F2F"),
+        (
+            "1.2",
+            around(ASYNC_COPY, **AMPERE),
+            around("0010 00000000 0 LDGSTS.E 2 R2 R4 4 1 0x0 0", **AMPERE),
+            "LDGSTS=STS",
+        ),
+    ],
+    ids=["another table", "no active lane"],
+)
+def test_a_substitution_spares_a_valid_kernel_with_that_opcode(tmp_path, sim, faulty, valid, pair):
+    command = f"tracefix repair --sim {sim} --substitute {pair} --only-errors"
+    assert rewritten(tmp_path / "a", faulty, valid, sim=sim) == ([command], [1])
+    plain = api.repair(folder(tmp_path / "b", faulty, valid), sim=sim, substitute=[pair])
+    assert len(plain.written) == 2
+
+
+def test_a_substitution_spares_a_kernel_whose_error_is_about_something_else(tmp_path):
+    other = around(PACK, "0020 ffffffff 1 R2 FNEW 1 R1 0", **AMPERE)
+    assert rewritten(tmp_path, around(PACK), other, sim="1.3")[1] == [1, 2]
+    assert b"F2FP" in (tmp_path / "kernel-2.traceg").read_bytes()
+
+
+NO_EXIT = one_warp(VALID_WARP[:-1])
+SAME_IDS = kernel([[VALID_WARP]] * 2).replace(b"block = 1,0,0", b"block = 0,0,0")
+
+
+def test_salvaging_spares_a_kernel_with_only_a_warning(tmp_path):
+    command = "tracefix repair --salvage --only-errors"
+    assert rewritten(tmp_path / "a", NO_EXIT, SAME_IDS) == ([command], [1])
+    assert len(api.repair(folder(tmp_path / "b", NO_EXIT, SAME_IDS), salvage=True).written) == 2
+
+
+def test_salvaging_spares_a_kernel_whose_error_the_settings_lower(tmp_path):
+    (tmp_path / "tracefix.yaml").write_text("severity: {missing-exit: warning}")
+    truncated = kernel([[VALID_WARP]] * 2)[:-50]
+    assert rewritten(tmp_path, truncated, NO_EXIT)[1] == [1]

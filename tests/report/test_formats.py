@@ -12,6 +12,7 @@ import yaml
 from junitparser import JUnitXml
 from sarif_pydantic import Sarif
 
+from tests.support.cases import VOLTA
 from tests.support.traces import POST_EXIT_WARP, ROOT, folder, kernel, one_warp
 from tracefix.display import shell_word
 
@@ -179,3 +180,13 @@ def test_the_action_runs_the_check(tmp_path, traces, sim):
         "::error" in done.stdout.partition("title")[0] or "\n::error" in done.stdout,
     ) == ((0, False) if sim else (1, True))
     assert json.loads((tmp_path / "out.sarif").read_text())["version"] == "2.1.0"
+
+
+@pytest.mark.parametrize("output_format", ["text", "sarif", "junit", "github"])
+def test_a_configuration_error_says_to_change_the_configuration(cli, tmp_path, output_format):
+    config = tmp_path / "gpgpusim.config"
+    options = VOLTA | {"-gpgpu_shader_registers": "64"}
+    config.write_text("".join(f"{key} {value}\n" for key, value in options.items()))
+    path = folder(tmp_path / "traces", kernel())
+    output = cli("check", path, "--gpu-config", config, "--format", output_format, status=1).stdout
+    assert "change the GPU configuration" in output and "no repair exists" not in output

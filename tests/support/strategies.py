@@ -25,12 +25,13 @@ _NOISE = [
     *(b"#", b"9" * 16, b"9" * 21, b" NoVal ", b" Val 1 0 ", b"\n#BEGIN_TB\n", b"\n#END_TB\n"),
     *(b"\nwarp = 0\n", b"\nwarp = 9\n", b"\ninsts = 2\n", b"\nthread block = 0,0,0\n"),
     *(b"\nthread block = 7,0,0\n", b"\ncluster rank = 1\n", b"00000000", b"\n \n"),
-    *(b"+", b"0x", b".", b",", b"\v", b"("),
+    *(b"+", b"0x", b".", b",", b"\v", b"(", b" 1.5 ", b" 0x10 ", b" -1 "),
 ]
 # Other spellings of a kernel's body that the simulator reads alike: a pattern and its replacement.
 RESPELLINGS = {
     "short PCs": (rb"\b0+([0-9a-f]+ [0-9a-f]{8} [01] (?!REPLAY_))", rb"\1"),
     "short masks": (rb" 0{1,7}([0-9a-f]+ [01] [A-Z])", rb" \1"),
+    "masks of -1": (rb" ffffffff ([01] (?!REPLAY_))", rb" -1 \1"),
     "long PCs and masks": (rb"\b(\w{4}) (\w{8} [01] (?!REPLAY_)[A-Z])", rb"00000000\1 000\2"),
     "0x before PCs and masks": (rb"\b(\w{4}) (\w{8} [01] (?!REPLAY_)[A-Z])", rb"0x\1 0X\2"),
     "addresses without 0x": (rb" 0x", b" "),

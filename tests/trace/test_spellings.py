@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.cases import around
 from tests.support.strategies import RESPELLINGS, respelled
 from tests.support.traces import VARIED_WARP as WARP
 from tests.support.traces import folder, kernel, raw_kernel
@@ -50,7 +51,10 @@ def test_it_is_repaired_alike(name, flags, tmp_path, cli):
 
 @pytest.mark.parametrize(
     "name",
-    ["short PCs", "short masks", "0x before PCs and masks", "tabs", "no blank after a count"],
+    [
+        *("short PCs", "short masks", "masks of -1", "0x before PCs and masks", "tabs"),
+        "no blank after a count",
+    ],
 )
 def test_it_is_grouped(name, tmp_path):
     copy = "0028 00000001 0 LDGSTS.E 2 R2 R4 4 2 0x7f0000001000"
@@ -63,3 +67,36 @@ def test_it_is_grouped(name, tmp_path):
         api.process(path)
         assert is_clean(path)
     assert meaning(paths[0]) == meaning(paths[1])
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["1 R2 MOV MOV 0 0 0 ", "1 R2 MOV 0 0 ", "1 R2 MOV 0 0 1.5 ", "1 R2 MOV 0 0 0x10 "],
+)
+def test_a_tolerated_flaw_stays_a_warning_after_a_substitution(line, tmp_path):
+    path = folder(tmp_path, around(f"0010 ffffffff {line}", layout="5"))
+    assert api.repair(path, substitute={"MOV": "IADD"}).ok
+    assert b"R2 IADD" in (path / "kernel-1.traceg").read_bytes()
+    assert [(each.rule, each.severity) for each in api.check(path).findings] == [
+        ("bad-instruction", "warning")
+    ]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "1 R2 MOV 1 R1 ",
+        "1 R2 LDG.E 1 R1 4 1 0x7f0000001000 1 ",
+        "1 R2 LDG.E 1 R1 4 2 0x7f0000001000 4 ",
+        "1 R2 LDG.E 1 R1 4 0 0x7f0000001000 0 0x7f0000001004 ",
+        "1 R2 LDG.E 1 R1 4 0 0x10 0x10 0x14 0 ",
+        "0 BAR.SYNC 0 0 0x1 ",
+    ],
+)
+def test_a_line_that_may_have_lost_its_meaning_is_an_error(rest, tmp_path):
+    assert not api.check(folder(tmp_path, around(f"0010 00000003 {rest}", layout="5"))).ok
+
+
+def test_a_short_line_shows_that_a_kernel_without_exits_may_be_truncated(tmp_path):
+    text = kernel([[[*WARP[:-1], "0ff0 ffffffff 1 R2 MOV 0 0 "]]], layout="5")
+    assert not api.check(folder(tmp_path, text), sim="dev25").ok

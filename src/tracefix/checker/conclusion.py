@@ -36,11 +36,12 @@ def conclude(
     `is_complete` says that every kernel that a simulation would open has been read.
     """
     rule_config = settings.rule_config
-    is_established = is_complete and rule_config.reports_every_failure
+    names_releases = all(blocker.releases for finding in findings for blocker in finding.blockers)
+    is_established = is_complete and rule_config.reports_every_failure and names_releases
     blocked_by = _blocking_rules(findings) if is_established else None
     if is_complete and rule_config.selected is None and not rule_config.target.sim:
         findings = [*_no_release_error(findings, folder, rule_config), *findings]
-    findings = suggest.for_whole_folder(findings, folder, rule_config.target.sim)
+    findings = suggest.for_whole_folder(findings, folder, kernels, rule_config.target.sim)
     reported = [finding for finding in findings if finding.is_reported]
     return FolderFindings(folder, settings, _once_per_folder(reported), kernels, blocked_by)
 

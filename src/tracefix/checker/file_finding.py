@@ -24,6 +24,7 @@ class Fix(NamedTuple):
 class Blocker(NamedTuple):
     """A problem on which some releases fail."""
 
+    # Empty if a plug-in does not say which.
     releases: ReleaseNames
     # `Problem.fix`
     fix: str | None = None
@@ -50,6 +51,10 @@ class FileFinding(NamedTuple):
     is_reported: bool = True
     # For a note, the command that is worth running only once its symptom has been seen.
     fix_after_failure: Fix | None = None
+    # For an error, the `Problem.subject`s that it is about.
+    subjects: tuple[str, ...] = ()
+    # Whether `--salvage` may change the kernel for it, even if no command is suggested.
+    responds_to_salvage: bool = False
 
     @classmethod
     def error(cls, rule: type[BuiltInRule], file: str, message: str) -> "FileFinding":

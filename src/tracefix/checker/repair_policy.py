@@ -1,10 +1,12 @@
 """What `repair` does about findings. The repair and the suggested command both decide here."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.rules._shared import SALVAGE
+from tracefix.rules.base import RepairOptions
 from tracefix.rules.policy import Policy
 
 
@@ -35,3 +37,16 @@ def crash_tail(kernels: Sequence[str], crashed: Collection[str]) -> list[str]:
 def is_salvageable(finding: FileFinding) -> bool:
     """Return whether the rule that made a finding expects `--salvage` to fix it."""
     return finding.fix is not None and SALVAGE in finding.fix.flags
+
+
+def options_for(findings: list[FileFinding], options: RepairOptions) -> RepairOptions:
+    """Return the options that apply to a kernel with these findings, under `--only-errors`."""
+    if not options.only_errors:
+        return options
+    faulty = errors(findings)
+    bases = {subject.partition(".")[0] for finding in faulty for subject in finding.subjects}
+    return replace(
+        options,
+        salvage=options.salvage and any(finding.responds_to_salvage for finding in faulty),
+        substitute=tuple(pair for pair in options.substitute if pair[0].partition(".")[0] in bases),
+    )

@@ -26,6 +26,8 @@ class GradedProblem(NamedTuple):
     symptoms: tuple[Symptom, ...]
     # Every release that fails on it, whether in question or not.
     failing: ReleaseNames
+    # Whether some release fails on it, although its rule does not say which.
+    fails_somewhere: bool = False
 
     @property
     def is_silent(self) -> bool:
@@ -65,7 +67,9 @@ def _grade_without_cause(rule: Rule, problem: Problem, default: Severity) -> Gra
         if sim and sim not in problem.releases:
             return GradedProblem(problem, None, (), problem.releases)
         return GradedProblem(problem, "error" if sim else default, (), problem.releases)
-    severity = "error" if sim and is_unfit else default
+    if is_unfit and not sim:
+        return GradedProblem(problem, default, (), (), fails_somewhere=True)
+    severity = "error" if is_unfit else default
     return GradedProblem(problem, severity, (), tuple(RELEASES) if severity == "error" else ())
 
 

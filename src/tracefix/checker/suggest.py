@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
+from tracefix.checker.collateral import Collateral
 from tracefix.checker.file_finding import FileFinding, Fix, errors
 from tracefix.checker.repair_policy import can_drop, crash_tail, is_fixed_by_regrouping
 from tracefix.checker.severity import GradedProblem
@@ -19,6 +20,7 @@ from tracefix.trace.folder import Folder
 
 # With more distinct flags than this, dropping the kernel is the more practical suggestion.
 _MAX_FLAGS = 32
+_ONLY_ERRORS = "--only-errors"
 # For the explanations of failures that no finding describes.
 REPAIR_COMMAND = "tracefix repair"
 PROCESS_COMMAND = "tracefix process"
@@ -128,10 +130,11 @@ def _stems_by_list(folder: Folder) -> Iterator[list[str]]:
 
 
 def for_whole_folder(
-    findings: list[FileFinding], folder: Folder, sim: str | None
+    findings: list[FileFinding], folder: Folder, kernels: int, sim: str | None
 ) -> list[FileFinding]:
     """Return the findings, with fixes that end in a run and harm nothing else in the folder."""
     findings = _with_safe_dropping(_with_shared_fixes(findings), folder)
+    findings = _sparing_valid_kernels(findings, kernels)
     if sim:
         return findings
     lossless = [release for release, flags in _flags_by_release(findings).items() if not flags]
@@ -155,13 +158,28 @@ def _with_shared_fixes(findings: list[FileFinding]) -> list[FileFinding]:
     ]
 
 
+def _sparing_valid_kernels(findings: list[FileFinding], kernels: int) -> list[FileFinding]:
+    """Return the findings, with `--only-errors` in each error's command that needs it."""
+    fixes = {finding.fix for finding in errors(findings) if finding.fix and finding.fix.flags}
+    if not fixes:
+        return findings
+    too_wide = set(filter(Collateral(findings, kernels).is_possible, fixes))
+    return [
+        finding._replace(fix=finding.fix._replace(flags=(*finding.fix.flags, _ONLY_ERRORS)))
+        if finding.is_error and finding.fix and finding.fix in too_wide
+        else finding
+        for finding in findings
+    ]
+
+
 def _for_unknown_release(finding: FileFinding, lossless: list[str]) -> FileFinding:
     """Return a warning with a fix only if that loses nothing and makes some release run.
 
     The user's release may not need the fix at all. `lossless` are the releases for which a repair
     of the whole folder needs no flag.
     """
-    if finding.severity != "warning" or not finding.blockers or finding.fix is None:
+    names_releases = any(blocker.releases for blocker in finding.blockers)
+    if finding.severity != "warning" or not names_releases or finding.fix is None:
         return finding
     helped = (
         name for name in lossless if any(name in blocker.releases for blocker in finding.blockers)

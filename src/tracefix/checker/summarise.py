@@ -6,7 +6,7 @@ from tracefix.checker import suggest
 from tracefix.checker.file_finding import Blocker, FileFinding
 from tracefix.checker.severity import GradedProblem, grade
 from tracefix.findings import SEVERITIES, Severity
-from tracefix.rules._shared import FORK_ADVICE
+from tracefix.rules._shared import FORK_ADVICE, SALVAGE
 from tracefix.rules.base import REPAIR, Problem, Rule
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import policy_of
@@ -71,13 +71,18 @@ def summarise(
         policy=policy_of(rule),
         blockers=blockers,
         fix_after_failure=suggest.fix_for_note(rule, first),
+        subjects=_subjects(most_severe) if severity == "error" else (),
+        responds_to_salvage=any(item.problem.fix == SALVAGE for item in reported),
     )
+
+
+def _subjects(graded: list[GradedProblem]) -> tuple[str, ...]:
+    return tuple(sorted({str(item.problem.subject) for item in graded if item.problem.subject}))
 
 
 def _blockers(graded: list[GradedProblem]) -> tuple[Blocker, ...]:
-    return tuple(
-        dict.fromkeys(Blocker(item.failing, item.problem.fix) for item in graded if item.failing)
-    )
+    failures = (item for item in graded if item.failing or item.fails_somewhere)
+    return tuple(dict.fromkeys(Blocker(item.failing, item.problem.fix) for item in failures))
 
 
 def _no_release_accepts(rule: Rule, item: GradedProblem) -> bool:

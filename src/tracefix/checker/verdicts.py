@@ -13,6 +13,7 @@ from tracefix.checker.file_finding import FileFinding, error_rules
 from tracefix.config.settings import Settings
 from tracefix.display import plural
 from tracefix.findings import Finding, Report, Verdict
+from tracefix.rules.policy import Policy
 from tracefix.simulators.releases import RELEASES
 from tracefix.simulators.symptoms import Symptom
 from tracefix.trace.demangle import short_name
@@ -71,6 +72,7 @@ def public_findings(
                 path=path_prefix + finding.file,
                 offset=finding.place.offset,
                 symptoms=symptoms,
+                config_fault=finding.has(Policy.CONFIGURATION_FAULT),
             )
         )
     return worded

@@ -68,6 +68,12 @@ _EXAMPLE = """
     multiple=True,
     help="Replace the opcode OLD with NEW, such as F2FP=F2F. Can be repeated.",
 )
+@click.option(
+    "--only-errors",
+    is_flag=True,
+    help="Apply --salvage and --substitute to a kernel only where they fix an error. Without it, "
+    "they also change kernels that would run as they are.",
+)
 @click.option("-n", "--dry-run", is_flag=True, help="Show what would change, but write nothing.")
 @click.option(
     "--diff",

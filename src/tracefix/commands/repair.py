@@ -39,6 +39,7 @@ def repair(
     infer_header: int | None = None,
     set_header: Pairs | None = None,
     pad_odd_warps: bool = False,
+    only_errors: bool = False,
     dry_run: bool = False,
     diff: Callable[[bytes], object] | None = None,
     backup: bool = True,
@@ -64,6 +65,7 @@ def repair(
             and `shmem` are inferred from their instructions.
         set_header: Values for "shmem", "nregs" or "binary-version", to write into every kernel.
         pad_odd_warps: Add a NOP with no active lane to each warp with an odd number of lines.
+        only_errors: Salvage a kernel, or substitute an opcode in it, only to fix an error there.
         dry_run: Report what would change, and write nothing.
         diff: A function that is given a unified diff of the changes, some lines at a time, such as
             the `write` of a binary file. It implies `dry_run`.
@@ -86,6 +88,7 @@ def repair(
         infer_header=infer_header,
         set_header=parse_header_values(set_header or {}),
         pad_odd_warps=pad_odd_warps,
+        only_errors=only_errors,
     )
     limits = GroupingLimits.from_arguments(memory, tmp, check_space)
     finder = SettingsFinder(options)

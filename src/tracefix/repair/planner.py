@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from tracefix.checker.file_finding import FileFinding
 from tracefix.checker.plugins import blaming, guarded_hook
+from tracefix.checker.repair_policy import options_for
 from tracefix.findings import Severity
 from tracefix.repair.edits import Edits, RuleEdit
 from tracefix.repair.mask_batches import MaskBatcher
@@ -54,11 +55,12 @@ class Planner:
 
     def __init__(self, rules: list[FixingRule], options: RepairOptions) -> None:
         self._rules = rules
-        self._options = options
+        self._given_options = self._options = options
         self._tries: Counter[Hashable] = Counter()
 
     def passes(self, kernel: Kernel, findings: list[FileFinding]) -> Iterator[Callable[[], Edits]]:
         """Yield the passes that might come next. The caller takes the first that has edits."""
+        self._options = options_for(findings, self._given_options)
         wanted = self._wanted_rules(kernel, findings)
         sharing = list(filter(_shares_warp_pass, wanted))
         for rule in wanted:

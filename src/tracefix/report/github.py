@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 
 from tracefix.display import printable, shell_word
 from tracefix.findings import Finding, Report
-from tracefix.report.sentence import NO_REPAIR, file_and_line, sentence
+from tracefix.report.sentence import file_and_line, sentence, without_repair
 from tracefix.report.summary import TABLE_HEADINGS, by_rule, occurrences, table_row, total
 
 # A job summary may have 1 MiB.
@@ -69,7 +69,7 @@ def render_job_summary(report: Report) -> Iterator[str]:
 
 def _rule_row(group: list[Finding]) -> tuple[str, ...]:
     first = group[0]
-    fix = NO_REPAIR if first.severity == "error" else ""
+    fix = without_repair(first) if first.severity == "error" else ""
     if first.fix:
         fix = f"{first.fix} {shell_word(first.folder)}"
     place = file_and_line(first.path, first)

@@ -3,8 +3,6 @@
 from tracefix.display import printable, shell_word
 from tracefix.findings import Finding
 
-NO_REPAIR = "no repair exists for this error"
-
 
 def sentence(finding: Finding) -> str:
     """Return the finding's message, its place, its effect on the simulator and its fix."""
@@ -20,8 +18,15 @@ def sentence(finding: Finding) -> str:
     if finding.fix:
         parts.append(f"Fix: {finding.fix} {shell_word(finding.folder)}")
     elif finding.severity == "error":
-        parts.append(f"Fix: {NO_REPAIR}")
+        parts.append(f"Fix: {without_repair(finding)}")
     return printable(". ".join(parts))
+
+
+def without_repair(error: Finding) -> str:
+    """Return what stands in place of the command, for an error that no command fixes."""
+    if error.config_fault:
+        return "change the GPU configuration"
+    return "no repair exists for this error"
 
 
 def file_and_line(path: str, finding: Finding) -> str:

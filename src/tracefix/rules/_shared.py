@@ -18,6 +18,7 @@ from tracefix.trace.summaries import Place, Warp
 
 DROP_BROKEN = "--drop-broken"
 SALVAGE = "--salvage"
+SUBSTITUTE = "--substitute"
 FORK_ADVICE = (
     "If your fork of Accel-Sim accepts this, say so in tracefix.yaml, under `fork` or `ignore`"
 )

@@ -108,6 +108,8 @@ class RepairOptions:
     # Pairs of a header key, such as "binary version", and its value.
     set_header: tuple[tuple[str, int], ...] = ()
     pad_odd_warps: bool = False
+    # Whether `salvage` and `substitute` are turned off for a kernel with no error that needs them.
+    only_errors: bool = False
 
 
 class RefusedError(Exception):

@@ -104,9 +104,7 @@ CASES = [
     ),
     near_miss("bad-instruction", "a mask of -1", having("0010 -1 1 R2 MOV 0 0")),
     dropped("bad-instruction", "a minus sign for a digit", having("0010 -0000001 1 R2 MOV 0 0")),
-    dropped(
-        "bad-instruction", "RZ", having("0010 ffffffff 1 R2 MOV 1 RZ 0"), cause="bad-register"
-    ),
+    dropped("bad-instruction", "RZ", having("0010 ffffffff 1 R2 MOV 1 RZ 0"), cause="bad-register"),
     near_miss(
         "bad-instruction",
         "no line has an immediate",

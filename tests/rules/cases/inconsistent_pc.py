@@ -52,6 +52,11 @@ CASES = [
         *(LONG, LONG, [*LONG[:-1], "0154 ffffffff 0 ISETP.GE.AND 1 R2 0", EXIT]),
         at="0154",
     ),
+    warning(
+        "a shuffle without a destination, at a PC outside the code",
+        *(LONG, LONG, [*LONG[:-1], "4150 ffffffff 0 SHFL.IDX 1 R2 0", EXIT]),
+        at="4150",
+    ),
     valid("one warp calls a function", LONG, LONG, [*LONG[:-1], CALL, *VALID_WARP[:3], EXIT]),
     valid("a function that only returns", LONG, LONG, [*LONG[:-1], CALL, RETURN.format(0), EXIT]),
     valid("one PC for everything", *[["0000" + line[4:] for line in LONG]] * 3),

@@ -45,7 +45,7 @@ CASES = [
         having(ASYNC_COPY, **AMPERE),
         cause="ldgsts",
         sim="1.2",
-        fix="--sim 1.2 --substitute LDGSTS=STS",
+        fix="--sim 1.2 --substitute LDGSTS=STS --only-errors",
     ),
     dropped(
         "unknown-opcode",

@@ -7,7 +7,7 @@ from click import style
 
 from tracefix.display import plural, printable, shell_word
 from tracefix.findings import SEVERITIES, Finding, Report
-from tracefix.report.sentence import NO_REPAIR, block_and_warp
+from tracefix.report.sentence import block_and_warp, without_repair
 from tracefix.report.summary import occurrences
 from tracefix.report.text.layout import (
     MAX_LISTED,
@@ -92,7 +92,7 @@ def _entry(group: list[Finding], read_excerpt: ReadExcerpt, width: int) -> Itera
         folders = list(dict.fromkeys(finding.folder for finding in group))
         yield from short_list("fix", folders, partial(_command, fix), noun="folder")
     elif first.severity == "error":
-        yield from field("fix", NO_REPAIR, width)
+        yield from field("fix", without_repair(first), width)
 
 
 def _excerpt_lines(

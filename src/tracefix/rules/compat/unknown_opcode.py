@@ -6,6 +6,7 @@ from tracefix.rules._header_values import BINARY_VERSION, POSSIBLE_VALUES
 from tracefix.rules._shared import (
     DROP_BROKEN,
     DROP_BROKEN_TEXT,
+    SUBSTITUTE,
     fix_lines,
     is_replay_marker,
     release_names,
@@ -96,7 +97,7 @@ def substitution_flag(shape: Shape) -> str | None:
     substitute = _SUBSTITUTES.get(shape.base)
     if not substitute and shape.mode == "none":
         substitute = _SUBSTITUTES_BY_CLASS.get(instruction_class(shape.base))
-    return f"--substitute {shape.base}={substitute}" if substitute else None
+    return f"{SUBSTITUTE} {shape.base}={substitute}" if substitute else None
 
 
 def _table_for(release: Release, version: int) -> int:

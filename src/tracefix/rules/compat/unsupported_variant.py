@@ -2,6 +2,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 
+from tracefix.rules._shared import SUBSTITUTE
 from tracefix.rules.base import Dialect, Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
@@ -64,7 +65,7 @@ class UnsupportedVariant(BuiltInRule):
             problem = _problem(shape, "is a form of FENCE that is not modelled", "fence-form")
             # The bare opcode would stand for all of its forms, and keep their modifiers.
             has_modifiers = shape.opcode != shape.base
-            fix = f"--substitute {shlex.quote(shape.opcode)}={_MODELLED_FENCE}"
+            fix = f"{SUBSTITUTE} {shlex.quote(shape.opcode)}={_MODELLED_FENCE}"
             yield problem._replace(cure=fix) if has_modifiers else problem
         elif "GMMA" in shape.base:
             size = _GMMA_N.fullmatch(shape.opcode)
