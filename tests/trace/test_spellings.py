@@ -78,7 +78,8 @@ def test_a_tolerated_flaw_stays_a_warning_after_a_substitution(line, tmp_path):
     assert api.repair(path, substitute={"MOV": "IADD"}).ok
     assert b"R2 IADD" in (path / "kernel-1.traceg").read_bytes()
     assert [(each.rule, each.severity) for each in api.check(path).findings] == [
-        ("bad-instruction", "warning")
+        ("bad-instruction", "warning"),
+        ("modified-kernel", "note"),
     ]
 
 
