@@ -30,7 +30,7 @@ from tracefix.rules.lists.unsafe_name import UnsafeName
 from tracefix.rules.policy import Policy
 from tracefix.sampling.work import thread_instructions
 from tracefix.storage.output import Destination, conversion_change, journal_reasons
-from tracefix.storage.staging import InputFile, Staged, copy_to_temp_file, stage, write_temp_file
+from tracefix.storage.staging import InputFile, Staged, Stager, copy_to_temp_file, write_temp_file
 from tracefix.trace import names
 from tracefix.trace.containers import ContainerName, open_stream, write_container
 from tracefix.trace.containers.stream import CorruptContainerError, EncodeError, OnChunk
@@ -170,10 +170,11 @@ def kernel_tasks(
 
 def export_batch(files: list[KernelFile], context: ExportContext) -> list[Exported]:
     """Write and check some kernels, as one task."""
-    return [_export(file, context) for file in files]
+    with Stager(context.staging, len(files)) as stager:
+        return [_export(file, context, stager) for file in files]
 
 
-def _export(file: KernelFile, context: ExportContext) -> Exported:
+def _export(file: KernelFile, context: ExportContext, stager: Stager) -> Exported:
     try:
         status = os.stat(file.path)
         open_regular(file.path).close()
@@ -195,8 +196,9 @@ def _export(file: KernelFile, context: ExportContext) -> Exported:
     if not context.blocks:
         written = written._replace(row=file.row, origin=file.origin)
     findings, instructions = check_file(written, context.rule_config, thread_instructions)
-    staged = stage(name, temp_path, journal_reasons(changes), like=file.path)
-    staged = staged.as_kernel_from(InputFile.read(file.path, status, None if rewritten else staged))
+    staged = stager.stage(name, temp_path, journal_reasons(changes), like=status)
+    source = InputFile.read(file.path, status, None if rewritten else staged.digest)
+    staged = staged.as_kernel_from(source)
     return Exported(name, findings, changes, staged, refusal, blocks, instructions)
 
 

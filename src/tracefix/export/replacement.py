@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding
-from tracefix.export.kernels import ExportContext, Rewritten, rewrite
+from tracefix.export.kernels import ExportContext, rewrite
 from tracefix.parallel.progress import progress_meter
 from tracefix.results import Change
 from tracefix.rules.compat.unsupported_format import UnsupportedFormat
 from tracefix.storage.output import journal_reasons
-from tracefix.storage.staging import InputFile, Staged, stage, sync
+from tracefix.storage.staging import InputFile, Staged, Stager, sync
 from tracefix.trace import names
 from tracefix.trace.containers import open_stream
 from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, EncodeError
@@ -39,7 +39,8 @@ class Replacement(NamedTuple):
 
 def replace_batch(files: list[KernelFile], context: ExportContext) -> list[Replacement]:
     """Make the replacements of some kernels, as one task."""
-    return [_replacement(file, context) for file in files]
+    with Stager(context.staging, len(files)) as stager:
+        return [_replacement(file, context, stager) for file in files]
 
 
 def refused(name: str, reason: str) -> Replacement:
@@ -48,7 +49,7 @@ def refused(name: str, reason: str) -> Replacement:
     return Replacement(name, error=error)
 
 
-def _replacement(file: KernelFile, context: ExportContext) -> Replacement:
+def _replacement(file: KernelFile, context: ExportContext, stager: Stager) -> Replacement:
     assert context.container is not None
     try:
         status = os.stat(file.path)
@@ -81,12 +82,8 @@ def _replacement(file: KernelFile, context: ExportContext) -> Replacement:
             return refused(file.name, f"{name} already exists, and is not a copy of it")
         return Replacement(name)
     source = redundant or InputFile.read(file.path, status)
-    return Replacement(name, _staged(new, source), new.changes, redundant)
-
-
-def _staged(new: Rewritten, source: InputFile) -> Staged:
-    staged = stage(new.name, new.temp_path, journal_reasons(new.changes), like=source.path)
-    return staged.as_kernel_from(source)
+    staged = stager.stage(new.name, new.temp_path, journal_reasons(new.changes), like=status)
+    return Replacement(name, staged.as_kernel_from(source), new.changes, redundant)
 
 
 def _if_all_text(file: KernelFile, status: os.stat_result, text: ByteStream) -> InputFile | None:

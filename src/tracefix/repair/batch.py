@@ -84,7 +84,8 @@ class BatchRepair:
             result = self._results[inputs.name]
             if not (known and inputs.name in known):
                 self._record(inputs, result)
-            self._destination.add_notices(result.notices)
+            if result.notices:
+                self._destination.add_notices(result.notices)
         return {inputs.name: self._results[inputs.name] for inputs in kernels}
 
     def _unfinished(self, kernels: list[KernelInputs]) -> list[KernelInputs]:
@@ -131,4 +132,5 @@ class BatchRepair:
         would_write = self._context.staging is None and (result.changes or inputs.must_copy)
         if result.name and (result.staged or would_write):
             self._destination.record_write(result.name)
-        self._destination.record_changes(result.changes)
+        if result.changes:
+            self._destination.record_changes(result.changes)

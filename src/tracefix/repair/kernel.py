@@ -16,7 +16,7 @@ from tracefix.repair.group import Grouped, RawGrouper, SortDeferredError, needs_
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.rules.policy import Policy
 from tracefix.storage.output import conversion_change, journal_reasons
-from tracefix.storage.staging import InputFile, Staged, copy_to_temp_file, stage
+from tracefix.storage.staging import InputFile, Staged, Stager
 from tracefix.trace import names
 from tracefix.trace.containers import open_stream
 from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, EncodeError
@@ -33,12 +33,14 @@ def repair_batch(batch: list[KernelInputs], context: RepairContext) -> list[Kern
                 f"{os.uname().nodename} cannot see {folder}: it must be on a shared file system"
             )
     results: list[KernelResult | None] = []
-    for inputs in batch:
-        try:
-            with ExitStack() as open_files:
-                results.append(_KernelRepair(inputs, Workspace(context, open_files)).run())
-        except SortDeferredError:
-            results.append(None)
+    with Stager(context.staging, len(batch)) as stager:
+        for inputs in batch:
+            try:
+                with ExitStack() as open_files:
+                    workspace = Workspace(context, open_files)
+                    results.append(_KernelRepair(inputs, workspace, stager).run())
+            except SortDeferredError:
+                results.append(None)
     return results
 
 
@@ -52,11 +54,12 @@ def repaired_text(inputs: KernelInputs, workspace: Workspace) -> ByteStream:
 class _KernelRepair:
     """The repair of one kernel."""
 
-    def __init__(self, inputs: KernelInputs, workspace: Workspace) -> None:
+    def __init__(self, inputs: KernelInputs, workspace: Workspace, stager: Stager) -> None:
         # A raw file that is only a broken link is no reason to give up on the grouped one.
         if inputs.grouped and inputs.raw and not os.access(inputs.raw.path, os.R_OK):
             inputs = inputs._replace(raw=None)
         self._inputs, self._workspace, self._context = inputs, workspace, workspace.context
+        self._stager = stager
         # Taken before the files are read, so that the commit notices any change since.
         self._status_by_path: dict[str, os.stat_result] = {}
 
@@ -131,12 +134,10 @@ class _KernelRepair:
         if existing and grouped.is_from_raw and self._equals_input(final):
             self._workspace.remove_temp_files()
             return self._result_if_confirmed(existing, raw_is_redundant)
-        findings = final.findings
-        if existing and not grouped.is_from_raw and not _stale(findings):
+        if existing and final is not existing and not (grouped.is_from_raw or _stale(final.findings)):
             # A temporary file is compared with no raw file, but it is as stale as its source.
-            findings = [*_stale(existing.findings), *findings]
-        staged = self._stage(final, grouped)
-        return self._result(final._replace(findings=findings), staged, raw_is_redundant)
+            final = final._replace(findings=[*_stale(existing.findings), *final.findings])
+        return self._result(final, self._stage(final, grouped), raw_is_redundant)
 
     def _verify(self, existing: Revision | None, revisions: list[Revision]) -> Revision:
         """Return the revision to keep: the last, unless it adds errors or takes another's name."""
@@ -201,20 +202,23 @@ class _KernelRepair:
             return True
 
     def _stage(self, final: Revision, grouped: Grouped) -> Staged | None:
-        """Sync the revision's file, or a copy for an output. Return None if there is neither."""
-        inputs, path = self._inputs, final.temp_path
-        is_plain_copy = path is None
-        if is_plain_copy and self._context.staging and inputs.grouped and inputs.must_copy:
-            path = copy_to_temp_file(self._context.staging, inputs.grouped.path)
-        if path is None:
+        """Stage the revision's file, or a copy for an output. Return None if there is neither."""
+        inputs, name, why = self._inputs, final.file.name, journal_reasons(final.changes)
+        like = self._status_by_path[inputs.main.path]
+        source_digest = None
+        if final.temp_path:
+            staged = self._stager.stage(name, final.temp_path, why, like)
+        elif self._context.staging and inputs.grouped and inputs.must_copy:
+            staged = self._stager.stage_copy(name, final.file.text.stored_chunks(), why, like)
+            source_digest = staged.digest
+        else:
             return None
-        staged = stage(final.file.name, path, journal_reasons(final.changes), like=inputs.main.path)
         # `undo` needs the digest of the source as proof that it may delete the file.
-        source_path = grouped.source.path
-        source = InputFile.read(
-            source_path, self._status_by_path[source_path], staged if is_plain_copy else None
-        )
-        return staged.as_kernel_from(source._replace(lines_digest=grouped.lines_digest))
+        path = grouped.source.path
+        source = InputFile.read(path, self._status_by_path[path], source_digest)
+        if grouped.lines_digest is not None:
+            source = source._replace(lines_digest=grouped.lines_digest)
+        return staged.as_kernel_from(source)
 
     def _equals_input(self, final: Revision) -> bool:
         """Return whether a revision's file is the very file that is already there."""

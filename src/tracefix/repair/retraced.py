@@ -71,6 +71,8 @@ def with_later_runs(
     kernels: Iterable[KernelInputs], runs: dict[str, LaterRun]
 ) -> list[KernelInputs]:
     """Return the kernels, with any later run of its context in each grouped file's origin."""
+    if not runs:
+        return list(kernels)
     marked = []
     for inputs in kernels:
         file = inputs.grouped

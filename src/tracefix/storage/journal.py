@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ _UNFINISHED = "unfinished.jsonl"
 # The subfolder that holds a journal's backups.
 ORIGINALS = "files"
 _MAX_BYTES = 1 << 30
+_encode = json.JSONEncoder(check_circular=False).encode
 
 
 class Run(NamedTuple):
@@ -82,12 +83,12 @@ class Journal:
         self.run = Run("")
         self.started: datetime | None = None
         self.snapshot: Snapshot | None = None
-        self.records: list[Record] = []
+        self._records: list[Record] = []
         # The heading and the records as they are stored, with any fields that we do not know.
         self._lines: list[bytes] = []
         self._is_open = False
-        # The highest number at the start of any backup's name.
-        self._last_backup_number = 0
+        # The next backup's name starts with a higher number than this.
+        self._last_number = 0
         if os.path.lexists(self.file):
             self._read()
 
@@ -96,6 +97,13 @@ class Journal:
         """Return a folder's newest journal, or None if it has none."""
         numbers = journal_numbers(folder)
         return cls(folder, numbers[-1]) if numbers else None
+
+    @property
+    def records(self) -> list[Record]:
+        """The records, oldest first. Those that this command added are parsed only now."""
+        for line in self._lines[1 + len(self._records) :]:
+            self._add_record(json.loads(line))
+        return self._records
 
     def _read(self) -> None:
         # A line without its newline was being written at a crash, so its change was never made.
@@ -127,14 +135,10 @@ class Journal:
         if fields.get("snapshot") is not None:
             self.snapshot = Snapshot.from_fields(fields["snapshot"])
 
-    def _add_record(self, fields: dict[str, Any]) -> Record:
-        record = parse_record(fields, self.folder, self.originals)
-        self.records.append(record)
-        if record.backup:
-            self._last_backup_number = max(
-                self._last_backup_number, int(fields["backup"].partition("-")[0])
-            )
-        return record
+    def _add_record(self, fields: dict[str, Any]) -> None:
+        self._records.append(parse_record(fields, self.folder, self.originals))
+        backup_number = int((fields["backup"] or "0").partition("-")[0])
+        self._last_number = max(self._last_number, len(self._records), backup_number)
 
     def open(self, run: Run, staging: str) -> None:
         """Start the journal for this run, or let the run take over an unfinished one."""
@@ -182,18 +186,24 @@ class Journal:
         for path in (self.path, os.path.dirname(self.path), self.folder):
             sync(path)
 
-    def append(self, files: list[Staged]) -> list[Record]:
-        """Durably record that these files are about to be put in place, and return the records."""
+    def append(self, files: Mapping[str, Staged], paths: BatchPaths) -> dict[str, str]:
+        """Durably record that these files are about to be put at these resolved paths.
+
+        Return the path for the backup of each of those that exists.
+        """
         assert self._is_open
-        numbered = enumerate(files, max(len(self.records), self._last_backup_number) + 1)
-        paths = BatchPaths(self.folder)
-        lines = [record_fields(file, paths, number) for number, file in numbered]
-        encoded = [json.dumps(fields).encode() for fields in lines]
+        lines, backups = [], {}
+        for number, (target, file) in enumerate(files.items(), self._last_number + 1):
+            fields = record_fields(file, target, paths, number)
+            lines.append(_encode(fields).encode())
+            if fields["backup"]:
+                backups[target] = os.path.join(self.originals, fields["backup"])
         with open(self.file, "ab") as journal:
-            journal.write(b"".join(line + b"\n" for line in encoded))
+            journal.write(b"\n".join([*lines, b""]))
         sync(self.file)
-        self._lines += encoded
-        return list(map(self._add_record, lines))
+        self._lines += lines
+        self._last_number += len(lines)
+        return backups
 
     def roll_back_half_steps(self) -> None:
         """Roll back each replacement that stopped after its backup was made, newest first."""

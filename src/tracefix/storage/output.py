@@ -57,7 +57,9 @@ class Destination:
     def record_write(self, name: str) -> None:
         """Add a file to the result. A read-only folder is refused only now that it matters."""
         self.require_writable()
-        self.result.written.append(str(self.path / name))
+        # A `Path` for each of many thousands of files would be slow.
+        is_simple = os.sep not in name and self.path.name
+        self.result.written.append(f"{self.path}/{name}" if is_simple else str(self.path / name))
 
     def record_changes(self, changes: Iterable[Change]) -> None:
         """Add changes to the result."""
@@ -72,7 +74,9 @@ class Destination:
     def commit(self, files: Iterable[Staged]) -> None:
         """Put staged files in place, through the transaction."""
         if self.transaction and self.staging:
-            self.transaction.commit([file._replace(name=self.prefix + file.name) for file in files])
+            if self.prefix:
+                files = (file._replace(name=self.prefix + file.name) for file in files)
+            self.transaction.commit(list(files))
 
     def remove(self, files: Mapping[str, InputFile], why: list[str]) -> None:
         """Remove files, by name, that committed files have made redundant."""

@@ -27,7 +27,7 @@ def resolved(path: str) -> str:
 
 def is_inside(folder: str, name: str) -> bool:
     """Return whether a name leads to a file inside the folder, and outside `.tracefix/`."""
-    if "\0" in name or os.path.basename(name) in ("", ".", ".."):
+    if "\0" in name or name.rpartition(os.sep)[2] in ("", ".", ".."):
         return False
     if os.sep not in name:
         return name != BACKUPS
@@ -55,24 +55,29 @@ class BatchPaths:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._realpath = cache(os.path.realpath)
-        self._relpath = cache(os.path.relpath)
+        # For each parent, with its last slash, what to put before a name in it.
+        self._resolved_prefix = cache(lambda parent: os.path.join(os.path.realpath(parent), ""))
+        self._relative_prefix = cache(self._prefix_from_folder)
+        self._folder_prefix = os.path.join(folder, "")
 
     def resolved(self, path: str) -> str:
         """Do as the function `resolved` does."""
-        parent, base = os.path.split(path)
-        return os.path.join(self._realpath(parent), base)
+        end = path.rfind(os.sep) + 1
+        return self._resolved_prefix(path[:end]) + path[end:]
 
     def inside(self, name: str) -> str:
         """Do as the function `inside` does."""
         require_inside(self._folder, name)
-        return self.resolved(os.path.join(self._folder, name))
+        return self.resolved(name if name.startswith(os.sep) else self._folder_prefix + name)
 
     def relative(self, resolved_path: str) -> str:
         """Return a file's resolved path relative to the folder."""
-        parent, base = os.path.split(resolved_path)
-        relative_parent = self._relpath(parent, self._realpath(self._folder))
-        return base if relative_parent == os.curdir else os.path.join(relative_parent, base)
+        end = resolved_path.rfind(os.sep) + 1
+        return self._relative_prefix(resolved_path[:end]) + resolved_path[end:]
+
+    def _prefix_from_folder(self, parent: str) -> str:
+        relative = os.path.relpath(parent, self._resolved_prefix(self._folder_prefix))
+        return "" if relative == os.curdir else relative + os.sep
 
 
 def is_below(path: str | os.PathLike[str], root: str | os.PathLike[str]) -> bool:

@@ -151,9 +151,8 @@ def _path_in(fields: dict[str, Any], key: str) -> str:
     return path
 
 
-def record_fields(file: Staged, paths: BatchPaths, number: int) -> dict[str, Any]:
-    """Return the journal line of a file about to be put in place. `number` names its backup."""
-    target = paths.inside(file.name)
+def record_fields(file: Staged, target: str, paths: BatchPaths, number: int) -> dict[str, Any]:
+    """Return the journal line of a file about to be put at `target`. `number` names its backup."""
     sources = {paths.resolved(source.path): source for source in file.sources}
     backup = backup_digest = None
     if os.path.lexists(target):

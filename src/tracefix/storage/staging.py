@@ -4,17 +4,21 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, Self
 
-from tracefix.trace.digests import digest_of
+from tracefix.storage import syncfs
+from tracefix.trace.digests import digest_of, digest_of_chunks
 
 # A file's size and its modification time in nanoseconds.
 Fingerprint = tuple[int, int]
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # The errors of a file system that does not support or permit chown, chmod or syncing a folder.
 _UNSUPPORTED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
+# `syncfs` also waits for other programs' writes, which is not worth it for fewer files.
+MIN_FILES_FOR_SYNCFS = 64
+_BUFFER_BYTES = 8192
 
 
 class InputFile(NamedTuple):
@@ -30,16 +34,15 @@ class InputFile(NamedTuple):
 
     @classmethod
     def read(
-        cls, path: str, status: os.stat_result | None = None, copy: "Staged | None" = None
+        cls, path: str, status: os.stat_result | None = None, digest: str | None = None
     ) -> "InputFile":
-        """Describe a file, reading it for its digest.
+        """Describe a file, reading it for its digest unless that is given.
 
-        `status` is its status from before the caller read it. If the output is an exact `copy` of
-        the file, that digest is used, and the file is not read again.
+        `status` is its status from before the caller read it.
         """
         status = status or os.stat(path)
-        digest = copy.digest if copy else digest_of(path)
-        return cls(path, (status.st_size, status.st_mtime_ns), digest, status.st_ctime_ns)
+        fingerprint = status.st_size, status.st_mtime_ns
+        return cls(path, fingerprint, digest or digest_of(path), status.st_ctime_ns)
 
 
 class Staged(NamedTuple):
@@ -58,7 +61,7 @@ class Staged(NamedTuple):
 
     def as_kernel_from(self, source: InputFile) -> "Staged":
         """Return this file, marked as a kernel that was made from `source`."""
-        return self._replace(sources=(source,), is_kernel=True)
+        return Staged(self.name, self.path, self.digest, self.why, (source,), is_kernel=True)
 
 
 def fingerprint(path: str) -> Fingerprint:
@@ -117,7 +120,7 @@ def write_temp_file(staging: str, write: Callable[[BinaryIO], object]) -> str:
     """
     path = _new_temp_path(staging)
     try:
-        with open(path, "xb") as file:
+        with open(path, "xb", _BUFFER_BYTES) as file:
             write(file)
     except Exception:
         # The command may go on to other kernels, and need the space.
@@ -133,20 +136,80 @@ def copy_to_temp_file(staging: str, source: str) -> str:
 
 
 def _new_temp_path(staging: str) -> str:
-    return os.path.join(staging, os.urandom(12).hex())
+    return f"{staging}/{os.urandom(12).hex()}"
+
+
+class Stager:
+    """Makes temporary files ready to commit, which they are once the `with` block has ended.
+
+    The files are synced together at that point. It must happen on the machine that wrote them.
+    """
+
+    def __init__(self, staging: str | None, max_files: int = 1) -> None:
+        self._staging, self._max_files = staging, max_files
+        self._unsynced: list[str] = []
+        self._syncfs_fd: int | None = None
+
+    def __enter__(self) -> Self:
+        staging, has_many = self._staging, self._max_files >= MIN_FILES_FOR_SYNCFS
+        if staging and has_many and syncfs.is_reliable(os.stat(staging).st_dev):
+            # It is opened before any write, because it reports only later errors.
+            self._syncfs_fd = os.open(staging, os.O_RDONLY)
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error_type is None:
+                self._sync()
+        finally:
+            if self._syncfs_fd is not None:
+                os.close(self._syncfs_fd)
+
+    def _sync(self) -> None:
+        fd, has_many = self._syncfs_fd, len(self._unsynced) >= MIN_FILES_FOR_SYNCFS
+        # A failure may be another program's, so each file is then asked for its own.
+        if not (fd is not None and has_many and syncfs.sync_file_system(fd)):
+            for path in self._unsynced:
+                _fsync(path)
+
+    def stage(
+        self,
+        name: str,
+        temp_file: str,
+        why: list[str],
+        like: os.stat_result | None = None,
+        digest: str | None = None,
+    ) -> Staged:
+        """Return a temporary file as one that is to be committed as `name`.
+
+        `why` says what was changed. The file gets the mode and owner in `like`, if that is given.
+        It is read for its `digest`, unless that is given.
+        """
+        digest = digest or digest_of(temp_file)
+        if like is not None:
+            _set_access(temp_file, like, like.st_mode & 0o777)
+        self._unsynced.append(temp_file)
+        return Staged(name, temp_file, digest, why)
+
+    def stage_copy(
+        self, name: str, chunks: Iterable[bytes], why: list[str], like: os.stat_result
+    ) -> Staged:
+        """Write a file's bytes to a temporary file, and `stage` that without reading it again."""
+        assert self._staging is not None
+        digest = None
+
+        def write(file: BinaryIO) -> None:
+            nonlocal digest
+            digest = digest_of_chunks(chunks, also_to=file.write)
+
+        path = write_temp_file(self._staging, write)
+        return self.stage(name, path, why, like, digest)
 
 
 def stage(name: str, temp_file: str, why: list[str], like: str | None = None) -> Staged:
-    """Sync a temporary file, and return it ready to be committed as `name`.
-
-    `why` says what was changed. The file gets the mode and owner of the file `like`, if given.
-    """
-    digest = digest_of(temp_file)
-    if like is not None:
-        status = os.stat(like)
-        _set_access(temp_file, status, stat.S_IMODE(status.st_mode) & 0o777)
-    _fsync(temp_file)
-    return Staged(name, temp_file, digest, why)
+    """Stage and sync one file, with the mode and owner of the file `like`, if that is given."""
+    with Stager(None) as stager:
+        return stager.stage(name, temp_file, why, None if like is None else os.stat(like))
 
 
 def share_like(path: str, folder: str) -> None:
@@ -169,5 +232,6 @@ def _set_access(path: str, like: os.stat_result, mode: int) -> None:
     if (status.st_uid, status.st_gid) != (owner, like.st_gid):
         with _ignore_unsupported():
             os.chown(path, owner, like.st_gid)
-    with _ignore_unsupported():
-        os.chmod(path, mode)
+    if stat.S_IMODE(status.st_mode) != mode:
+        with _ignore_unsupported():
+            os.chmod(path, mode)

@@ -8,6 +8,7 @@ its journal unfinished. Its next run continues that journal, so that one `undo` 
 import errno
 import os
 import shutil
+import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from types import TracebackType
@@ -180,13 +181,15 @@ class Transaction:
             if not _is_already_in_place(file, target)
         }
         if new and self.keeps_journal:
-            self._save_originals(list(new.values()), save=_back_up)
+            self._save_originals(new, paths, save=_back_up)
+        parents = _parents_of(by_target)
+        for parent in parents:
+            make_folder(parent)
         for target, file in new.items():
-            make_folder(os.path.dirname(target))
             os.rename(file.path, target)
         # This includes files that were already in place, which an interrupted run may not have
         # synced.
-        for parent in {os.path.dirname(target) for target in by_target}:
+        for parent in parents:
             sync(parent)
         for target in by_target.keys() - new.keys():
             os.unlink(by_target[target].path)
@@ -198,26 +201,35 @@ class Transaction:
         it was read, this raises and changes nothing.
         """
         _require_unchanged(files.values())
-        targets = [inside(self.folder, name) for name in files]
+        paths = BatchPaths(self.folder)
+        removals = {
+            paths.inside(name): Staged(name, "", REMOVED, why, (file,))
+            for name, file in files.items()
+        }
         if self.keeps_journal:
-            removals = [Staged(name, "", REMOVED, why, (file,)) for name, file in files.items()]
-            self._save_originals(removals, save=os.rename)
+            self._save_originals(removals, paths, save=os.rename)
         else:
-            for target in targets:
+            for target in removals:
                 os.unlink(target)
-        for parent in set(map(os.path.dirname, targets)):
+        for parent in _parents_of(removals):
             sync(parent)
 
-    def _save_originals(self, files: list[Staged], save: Callable[[str, str], None]) -> None:
-        """Add the files to the journal, and then `save` each original at its backup's path."""
+    def _save_originals(
+        self, files: Mapping[str, Staged], paths: BatchPaths, save: Callable[[str, str], None]
+    ) -> None:
+        """Add files, by target, to the journal. Then `save` each original at its backup's path."""
         assert self._journal and self.staging
         self._journal.open(self._run, self.staging)
-        records = self._journal.append(files)
-        saved = [(record.target, record.backup) for record in records if record.backup]
-        for original, backup in saved:
-            save(original, backup)
+        saved = self._journal.append(files, paths)
+        for original in saved:
+            # Its folder is resolved again, since a link may have changed during the sync.
+            save(inside(self.folder, files[original].name), saved[original])
         if saved:
             sync(self._journal.originals)
+
+
+def _parents_of(targets: Iterable[str]) -> set[str]:
+    return {target.rpartition(os.sep)[0] or os.sep for target in targets}
 
 
 def _require_unchanged(files: Iterable[InputFile]) -> None:
@@ -228,11 +240,15 @@ def _require_unchanged(files: Iterable[InputFile]) -> None:
 
 def _is_already_in_place(file: Staged, target: str) -> bool:
     """Return whether `target` already has the staged content, as after an interrupted run."""
-    if os.path.isdir(target):
+    try:
+        status = os.stat(target)
+    except OSError:
+        return False
+    if stat.S_ISDIR(status.st_mode):
         raise TracefixError(f"{target} is a folder, and cannot be replaced by a file")
     return (
-        os.path.isfile(target)
-        and os.path.getsize(target) == os.path.getsize(file.path)
+        stat.S_ISREG(status.st_mode)
+        and status.st_size == os.path.getsize(file.path)
         and os.access(target, os.R_OK)
         and digest_of(target) == file.digest
     )

@@ -1,6 +1,6 @@
 """Content digests, which tell whether two files hold the same bytes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import xxhash
 
@@ -8,11 +8,15 @@ from tracefix.trace.containers.plain import PlainStream
 from tracefix.trace.files import open_regular
 
 
-def digest_of_chunks(chunks: Iterable[bytes]) -> str:
-    """Return the XXH3-128 digest of the bytes, in hex."""
+def digest_of_chunks(
+    chunks: Iterable[bytes], also_to: Callable[[bytes], object] | None = None
+) -> str:
+    """Return the XXH3-128 digest of the bytes, in hex. Each chunk is passed on to `also_to`."""
     digest = xxhash.xxh3_128()
     for chunk in chunks:
         digest.update(chunk)
+        if also_to:
+            also_to(chunk)
     return digest.hexdigest()
 
 

@@ -1,5 +1,6 @@
 """A kernel's text as a stream of chunks, whichever container it is stored in."""
 
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -90,6 +91,13 @@ class ByteStream:
     def chunks(self, start: int = 0) -> Iterator[bytes]:
         """Yield the text from offset `start` to its end, or raise CorruptContainerError."""
         return iter(())
+
+    def stored_chunks(self, start: int = 0) -> Iterator[bytes]:
+        """Yield the bytes of the file from `start` on, without decompressing them."""
+        assert self._file is not None
+        while chunk := os.pread(self._file.fileno(), CHUNK, start):
+            start += len(chunk)
+            yield chunk
 
     def until_error(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         """Yield chunks of this text up to any corruption, which is stored in `error`."""
