@@ -11,14 +11,14 @@ TIMEOUT = 60
 STUCK_REPAIR = """
 import os, sys, time
 from tracefix.cli.main import run
-from tracefix.repair import kernel
+from tracefix.storage.staging import Stager
 from tracefix.parallel import runner
 
 def stick(*_, **__):
     os.write(1, b"%d\\n" % os.getpid())
     time.sleep(600)
 
-runner.MIN_POOL_BYTES, kernel.stage = 0, stick
+runner.MIN_POOL_BYTES, Stager.stage = 0, stick
 run()
 """
 

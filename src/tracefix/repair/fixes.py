@@ -11,7 +11,7 @@ from tracefix.repair.marks import MarkedStream, mark_for, missing_marks
 from tracefix.repair.planner import FixingRule, Planner, fixing_rules
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.rules._salvage import SalvagedRule
-from tracefix.rules.base import RefusedError
+from tracefix.rules.base import RefusedError, RepairOptions
 from tracefix.rules.plugin_error import PluginError
 from tracefix.rules.policy import Policy
 from tracefix.trace import names
@@ -24,7 +24,7 @@ from tracefix.trace.tracer_stats import TracerStatsRow
 def apply_fixes(start: Revision, workspace: Workspace) -> list[Revision]:
     """Return `start`, and then the kernel after each pass. If a pass fails, return only `start`."""
     context, name = workspace.context, start.file.name
-    rules = _rules_to_apply(workspace.engine, context.salvage_only)
+    rules = _rules_to_apply(workspace.engine, context.options, context.salvage_only)
     planner, revisions = Planner(rules, context.options), [start]
     try:
         while later := _next_pass(revisions[-1], planner, workspace):
@@ -41,10 +41,10 @@ def apply_fixes(start: Revision, workspace: Workspace) -> list[Revision]:
 
 
 @lru_cache(maxsize=8)
-def _rules_to_apply(engine: Engine, salvage_only: bool) -> list[FixingRule]:
+def _rules_to_apply(engine: Engine, options: RepairOptions, salvage_only: bool) -> list[FixingRule]:
     rules = engine.rules_including_disabled
     return fixing_rules(
-        rule for rule in rules if isinstance(rule, SalvagedRule) or not salvage_only
+        (rule for rule in rules if isinstance(rule, SalvagedRule) or not salvage_only), options
     )
 
 

@@ -5,6 +5,7 @@ folder: the result is a temporary file, which the command's own process commits.
 """
 
 import os
+from collections.abc import Iterable
 from contextlib import ExitStack
 
 from tracefix.checker.file_finding import FileFinding, errors, with_kernel_name
@@ -18,7 +19,7 @@ from tracefix.rules.policy import Policy
 from tracefix.storage.output import conversion_change, journal_reasons
 from tracefix.storage.staging import InputFile, Staged, Stager
 from tracefix.trace import names
-from tracefix.trace.containers import open_stream
+from tracefix.trace.containers import PLAIN_TEXT, open_stream
 from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, EncodeError
 from tracefix.trace.digests import digest_of, digest_of_chunks
 from tracefix.trace.reader import open_kernel_file
@@ -128,13 +129,17 @@ class _KernelRepair:
         self, existing: Revision | None, grouped: Grouped, revisions: list[Revision]
     ) -> KernelResult:
         """Keep the last revision if it does no harm, and make it ready for the commit."""
-        final = self._verify(existing, revisions)
+        final = existing if revisions[-1] is existing else self._verify(existing, revisions)
         self._workspace.remove_temp_files(keep=final.temp_path)
         raw_is_redundant = grouped.raw_is_redundant and final is revisions[0]
         if existing and grouped.is_from_raw and self._equals_input(final):
             self._workspace.remove_temp_files()
             return self._result_if_confirmed(existing, raw_is_redundant)
-        if existing and final is not existing and not (grouped.is_from_raw or _stale(final.findings)):
+        if (
+            existing
+            and final is not existing
+            and not (grouped.is_from_raw or _stale(final.findings))
+        ):
             # A temporary file is compared with no raw file, but it is as stale as its source.
             final = final._replace(findings=[*_stale(existing.findings), *final.findings])
         return self._result(final, self._stage(final, grouped), raw_is_redundant)
@@ -153,8 +158,8 @@ class _KernelRepair:
     def _result(
         self, final: Revision, staged: Staged | None, raw_is_redundant: bool
     ) -> KernelResult:
-        if not _stale(final.findings):
-            self._warn_of_earlier_raw_file(final.file)
+        self._warn_of_earlier_raw_file(final)
+        refusals = self._workspace.refusals
         return KernelResult(
             name=final.file.name,
             findings=with_kernel_name(final.findings, final.file),
@@ -162,7 +167,7 @@ class _KernelRepair:
             staged=staged,
             notices=self._workspace.notices,
             raw_is_redundant=raw_is_redundant,
-            refusal=None if errors(final.findings) else next(iter(self._workspace.refusals), None),
+            refusal=refusals[0] if refusals and not errors(final.findings) else None,
         )
 
     def _result_if_confirmed(self, existing: Revision, raw_is_redundant: bool) -> KernelResult:
@@ -209,7 +214,7 @@ class _KernelRepair:
         if final.temp_path:
             staged = self._stager.stage(name, final.temp_path, why, like)
         elif self._context.staging and inputs.grouped and inputs.must_copy:
-            staged = self._stager.stage_copy(name, final.file.text.stored_chunks(), why, like)
+            staged = self._stager.stage_copy(name, _stored_bytes(final.file, like), why, like)
             source_digest = staged.digest
         else:
             return None
@@ -228,14 +233,21 @@ class _KernelRepair:
         is_alike = (final.file.name, os.path.getsize(path)) == (main.name, main.size)
         return is_alike and digest_of(path) == digest_of(main.path)
 
-    def _warn_of_earlier_raw_file(self, file: TraceFile) -> None:
-        origin = self._inputs.main.origin
-        if origin and origin.later_run and origin.later_run.excludes(file.header):
+    def _warn_of_earlier_raw_file(self, final: Revision) -> None:
+        file, origin = final.file, self._inputs.main.origin
+        later_run = origin and origin.later_run
+        if later_run and not _stale(final.findings) and later_run.excludes(file.header):
             self._workspace.add_notice(
                 f"{file.name} stays listed because the raw list names it, "
                 "but its raw file has the base addresses of an earlier tracing run. "
                 "Was the later run copied in full?"
             )
+
+
+def _stored_bytes(file: TraceFile, status: os.stat_result) -> Iterable[bytes]:
+    """Return the bytes of an open file. Those of a small plain one were read with its header."""
+    is_read = file.text.container == PLAIN_TEXT.name and len(file.head) == status.st_size
+    return [file.head] if is_read else file.text.stored_chunks()
 
 
 def _stale(findings: list[FileFinding]) -> list[FileFinding]:

@@ -5,7 +5,6 @@ a `fix_warp` that wants every warp. The fixes of unusual warps share a pass, in 
 changed by the first rule that has edits for it.
 """
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -36,17 +35,23 @@ class FixingRule(NamedTuple):
     """A rule that can fix a kernel."""
 
     rule: Rule
-    # Whether it has the default `wants_fix`, which need not be asked about a kernel it accepts.
+    # Whether it need not be asked about a kernel in which it finds nothing.
     needs_finding: bool
 
 
-def fixing_rules(rules: Iterable[Rule]) -> list[FixingRule]:
+def fixing_rules(rules: Iterable[Rule], options: RepairOptions) -> list[FixingRule]:
     """Return those of the rules that can fix a kernel."""
     return [
-        FixingRule(rule, not overrides(rule, "wants_fix"))
+        FixingRule(rule, _needs_finding(rule, options))
         for rule in rules
         if overrides(rule, "fix_kernel") or overrides(rule, "fix_warp")
     ]
+
+
+def _needs_finding(rule: Rule, options: RepairOptions) -> bool:
+    if isinstance(rule, BuiltInRule) and not is_plugin(rule):
+        return not rule.fixes_without_finding(options)
+    return not overrides(rule, "wants_fix")
 
 
 class Planner:
@@ -55,7 +60,7 @@ class Planner:
     def __init__(self, rules: list[FixingRule], options: RepairOptions) -> None:
         self._rules = rules
         self._options = options
-        self._tries: Counter[Hashable] = Counter()
+        self._tries: dict[Hashable, int] = {}
 
     def passes(self, kernel: Kernel, findings: list[FileFinding]) -> Iterator[Callable[[], Edits]]:
         """Yield the passes that might come next. The caller takes the first that has edits."""
@@ -78,14 +83,11 @@ class Planner:
 
     def _wanted_rules(self, kernel: Kernel, findings: list[FileFinding]) -> list[Rule]:
         severities = {finding.rule: finding.severity for finding in findings if finding.is_reported}
-        is_incomplete = kernel.container_error or any(
-            finding.has(Policy.TRUNCATION) for finding in findings
-        )
         return [
             rule
             for rule, needs_finding in self._rules
             if (rule.name in severities or not needs_finding)
-            and (rule.stands_alone or not is_incomplete)
+            and (rule.stands_alone or not _is_incomplete(kernel, findings))
             and self._wants_fix(rule, severities.get(rule.name), kernel)
         ]
 
@@ -98,7 +100,7 @@ class Planner:
                 raise
 
     def _take_attempt(self, key: Hashable, max_tries: int) -> bool:
-        self._tries[key] += 1
+        self._tries[key] = self._tries.get(key, 0) + 1
         return self._tries[key] <= max_tries
 
     def _kernel_edits(self, rule: Rule, kernel: Kernel) -> Edits:
@@ -120,6 +122,10 @@ class Planner:
         if isinstance(rule, BuiltInRule) and not rule.every_warp and not is_plugin(rule):
             return MaskBatcher(rule, kernel, self._options).edits(edits_of)
         return chain.from_iterable(map(edits_of, kernel.warps(every=rule.every_warp)))
+
+
+def _is_incomplete(kernel: Kernel, findings: list[FileFinding]) -> bool:
+    return bool(kernel.container_error) or any(each.has(Policy.TRUNCATION) for each in findings)
 
 
 def _shares_warp_pass(rule: Rule) -> bool:

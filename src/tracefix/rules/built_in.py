@@ -49,6 +49,10 @@ class BuiltInRule(Rule):
         """Yield the problems of the GPU configuration that do not depend on any trace."""
         return ()
 
+    def fixes_without_finding(self, options: RepairOptions) -> bool:
+        """Return whether `wants_fix` is also asked about kernels where the rule found nothing."""
+        return False
+
     def new_exit_masks(self, warp: Warp, options: RepairOptions) -> ExitMasks | None:
         """Return what `fix_warp` does, if it only changes the masks of some of `warp.exits`.
 

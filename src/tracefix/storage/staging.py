@@ -19,6 +19,9 @@ _UNSUPPORTED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EN
 # `syncfs` also waits for other programs' writes, which is not worth it for fewer files.
 MIN_FILES_FOR_SYNCFS = 64
 _BUFFER_BYTES = 8192
+# Small copies are held back up to this size in all. Creating files and running Python evict each
+# other from the processor's caches, so each is faster if it is done many times in a row.
+_MAX_HELD_BYTES = 1 << 20
 
 
 class InputFile(NamedTuple):
@@ -149,6 +152,9 @@ class Stager:
         self._staging, self._max_files = staging, max_files
         self._unsynced: list[str] = []
         self._syncfs_fd: int | None = None
+        # The copies that are not written yet, each as its path, its content and its `like`.
+        self._held: list[tuple[str, bytes, os.stat_result]] = []
+        self._held_bytes = 0
 
     def __enter__(self) -> Self:
         staging, has_many = self._staging, self._max_files >= MIN_FILES_FOR_SYNCFS
@@ -160,6 +166,7 @@ class Stager:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         try:
             if error_type is None:
+                self._write_held()
                 self._sync()
         finally:
             if self._syncfs_fd is not None:
@@ -196,6 +203,8 @@ class Stager:
     ) -> Staged:
         """Write a file's bytes to a temporary file, and `stage` that without reading it again."""
         assert self._staging is not None
+        if like.st_size <= _MAX_HELD_BYTES:
+            return self._hold(name, b"".join(chunks), why, like)
         digest = None
 
         def write(file: BinaryIO) -> None:
@@ -204,6 +213,23 @@ class Stager:
 
         path = write_temp_file(self._staging, write)
         return self.stage(name, path, why, like, digest)
+
+    def _hold(self, name: str, data: bytes, why: list[str], like: os.stat_result) -> Staged:
+        assert self._staging is not None
+        path = _new_temp_path(self._staging)
+        self._held.append((path, data, like))
+        self._held_bytes += len(data)
+        if self._held_bytes >= _MAX_HELD_BYTES:
+            self._write_held()
+        return Staged(name, path, digest_of_chunks([data]), why)
+
+    def _write_held(self) -> None:
+        for path, data, like in self._held:
+            with open(path, "xb", _BUFFER_BYTES) as file:
+                file.write(data)
+                _set_access(file.fileno(), like, like.st_mode & 0o777)
+            self._unsynced.append(path)
+        self._held, self._held_bytes = [], 0
 
 
 def stage(name: str, temp_file: str, why: list[str], like: str | None = None) -> Staged:
@@ -225,7 +251,7 @@ def make_shared_folder(path: str, folder: str) -> None:
     share_like(path, folder)
 
 
-def _set_access(path: str, like: os.stat_result, mode: int) -> None:
+def _set_access(path: str | int, like: os.stat_result, mode: int) -> None:
     """Set the mode and the group, and as root the owner too, as far as that is allowed."""
     status = os.stat(path)
     owner = like.st_uid if os.geteuid() == 0 else status.st_uid

@@ -67,8 +67,11 @@ class BarrierId(BuiltInRule):
             )
         yield Problem(message, fix=fix, cause="barrier-id")
 
+    def fixes_without_finding(self, options: RepairOptions) -> bool:
+        return all(release.name in since("2.0") for release in self.target.releases)
+
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
-        reads_ids = all(release.name in since("2.0") for release in self.target.releases)
+        reads_ids = self.fixes_without_finding(options)
         return (reads_ids or severity == "error") and bool(kernel.shapes(_is_misread))
 
     def fix_warp(self, warp: Warp, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:

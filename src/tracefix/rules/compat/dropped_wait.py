@@ -49,6 +49,9 @@ class DroppedWait(BuiltInRule):
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
         return [problem for problem in lost_waits(kernel) if problem.cause != INSIDE_REGION]
 
+    def fixes_without_finding(self, options: RepairOptions) -> bool:
+        return True
+
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
         # A later fix removes the core columns, which are part of the evidence.
         return kernel.header.has_core_columns and recorded_count(kernel.header) is None

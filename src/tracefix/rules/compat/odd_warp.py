@@ -70,6 +70,9 @@ class OddWarp(BuiltInRule):
             cause = "odd-warp"
         yield Problem(message, body.first_odd_warp, body.odd_warps, fix=_PAD, cause=cause)
 
+    def fixes_without_finding(self, options: RepairOptions) -> bool:
+        return options.pad_odd_warps
+
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
         return options.pad_odd_warps and kernel.body.odd_warps > 0
 

@@ -71,6 +71,9 @@ class UnknownOpcode(BuiltInRule):
             cause = "ldgsts" if base == "LDGSTS" else "unmodelled"
             yield _problem(shape, f"the simulator has no memory model for {base}", cause, decoding)
 
+    def fixes_without_finding(self, options: RepairOptions) -> bool:
+        return bool(options.substitute)
+
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
         return bool(options.substitute) and any(
             _substitution_for(shape.opcode, options) for shape, _ in kernel.shapes()

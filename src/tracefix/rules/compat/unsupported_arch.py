@@ -75,6 +75,9 @@ class UnsupportedArch(BuiltInRule):
             releases=release_names(lacking),
         )
 
+    def fixes_without_finding(self, options: RepairOptions) -> bool:
+        return bool(options.relabel or options.relabel_pairs)
+
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
         return _new_version(kernel, options) != kernel.header.binary_version
 

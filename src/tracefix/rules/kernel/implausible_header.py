@@ -101,6 +101,9 @@ class ImplausibleHeader(BuiltInRule):
         # Someone may have corrected that value alone. If not, the newest table has most opcodes.
         return unset_version if unset_version in known else max(known)
 
+    def fixes_without_finding(self, options: RepairOptions) -> bool:
+        return is_header_repair(options)
+
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
         return is_header_repair(options)
 
