@@ -7,7 +7,7 @@ import pytest
 from tests.support import traces
 from tests.support.traces import VALID_WARP
 from tracefix.trace import _scanner
-from tracefix.trace.containers import open_stream, write_container
+from tracefix.trace.containers import open_stream, tracez_writer, write_container
 from tracefix.trace.containers.stream import EncodeError
 
 BLOCKS = [[VALID_WARP, VALID_WARP[1:]], [VALID_WARP[2:], VALID_WARP], [VALID_WARP * 3] * 2]
@@ -20,11 +20,11 @@ def take_no_blocks(patch):
     patch.setattr(_scanner, "write_tracez_blocks", lambda *_: (b"", b"", 0, 0))
 
 
-def written(path, text, chunk=1 << 20):
+def written(path, text, chunk=1 << 20, threads=1):
     chunks = [text[at : at + chunk] for at in range(0, len(text), chunk)]
     try:
         with path.open("wb") as file:
-            write_container(file, "tracez", chunks)
+            write_container(file, "tracez", chunks, threads)
     except EncodeError as error:
         return str(error)
     return path.read_bytes()
@@ -63,8 +63,29 @@ def test_any_wrong_byte_is_read_alike(path, monkeypatch, layout):
     assert fast == [read(path, each) for each in damaged]
 
 
+def test_a_pc_that_starts_with_a_letter_does_not_reach_the_python_code(path, monkeypatch):
+    monkeypatch.delattr(tracez_writer._Writer, "_add_marker")
+    text = traces.kernel(BLOCKS).replace(b"\n00", b"\nc0")
+    assert read(path, written(path, text, 100)) == (text, "None", None)
+
+
+@pytest.mark.parametrize("held_bytes", [300, 1 << 20])
+def test_threads_write_the_same_bytes(path, monkeypatch, held_bytes):
+    monkeypatch.setattr(tracez_writer, "FRAME_LINES", 5)
+    monkeypatch.setattr(tracez_writer, "_BYTES_PER_THREAD", 200)
+    monkeypatch.setattr(tracez_writer, "_MAX_HELD_BYTES", held_bytes)
+    monkeypatch.setattr(tracez_writer, "_TRAINING_BYTES", 1 << 16)
+    text = traces.kernel([*BLOCKS, [VALID_WARP * 20]] * 30)
+    assert len({written(path, text, 256, threads) for threads in (1, 2, 5)}) == 1
+    assert read(path, path.read_bytes()) == (text, "None", None)
+    with open_stream(path) as stream:
+        assert stream._preamble.dictionary
+
+
+@pytest.mark.parametrize("frame_lines", [2, 2048])
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_any_lost_doubled_or_changed_line_is_written_alike(path, monkeypatch, layout):
+def test_any_lost_doubled_or_changed_line_is_written_alike(path, monkeypatch, layout, frame_lines):
+    monkeypatch.setattr(tracez_writer, "FRAME_LINES", frame_lines)
     text = traces.kernel(BLOCKS, layout)
     header, begin, body = text.partition(b"#BEGIN_TB")
     lines = (begin + body).splitlines(keepends=True)

@@ -7,6 +7,7 @@
 #define FRAME_START "\x28\xb5\x2f\xfd\xa0"
 #define FRAME_HEADER_BYTES 9
 #define RECORDS_START 100
+#define FRAME_LINES 4
 
 static bool store(void *context, Cursor input, Array *out) {
     uint32_t size = (uint32_t)(input.end - input.at);
@@ -24,8 +25,9 @@ static bool load(void *context, Cursor input, Array *out) {
 
 static TracezWriter write_blocks(const uint8_t *text, size_t size) {
     uint8_t *copy = copy_of(text, size);
-    TracezWriter writer = {{copy, copy + size}, RECORDS_START, 2048, 4096, {store}};
-    REQUIRE(tracez_write_blocks(&writer));
+    TracezWriter writer = {{copy, copy + size}, RECORDS_START, FRAME_LINES, 4096, {store}};
+    REQUIRE(tracez_find_frames(&writer) && tracez_write_blocks(&writer));
+    free(writer.frames.items);
     free(copy);
     return writer;
 }

@@ -329,14 +329,18 @@ def write_tracez_blocks(
     records_start: int,
     frame_lines: int,
     frame_bytes: int,
-    compress: Callable[[bytes], bytes],
+    compress: Callable[[list[memoryview]], Iterable[bytes]],
     /,
 ) -> tuple[bytes, bytes, int, int]:
     """Encode the regular thread blocks at the start of `text`, for the offset `records_start`.
 
-    Each of their warps has fewer than `frame_lines` lines and `frame_bytes` bytes. The result is
-    their records, their entries in the index, their number, and the size of their text.
+    A frame has up to `frame_lines` lines, and fewer than `frame_bytes` bytes. `compress` is given
+    all frames at once. The result is the blocks' records, their entries in the index, their number,
+    and the size of their text.
     """
+
+def skip_lines(text: memoryview, count: int, size: int, /) -> tuple[int, int]:
+    """Pass complete lines until there are `count`, or they have `size` bytes. Return both sums."""
 
 def count_newlines(text: bytes, /) -> int:
     """Return `text.count(b"\\n")`, many times faster."""

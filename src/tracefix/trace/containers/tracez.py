@@ -37,7 +37,7 @@ def read(file: BinaryIO) -> ByteStream:
 
 
 def write(file: BinaryIO, chunks: Iterable[bytes], threads: int) -> None:
-    """Encode grouped text as a `.tracez`. Only one thread is used."""
+    """Encode grouped text as a `.tracez`."""
     from tracefix.trace.containers.tracez_writer import write_tracez
 
-    write_tracez(file, chunks)
+    write_tracez(file, chunks, threads)

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
@@ -31,13 +31,18 @@ _TRAINING_BYTES = limits.MIB
 _SAMPLE_BYTES = 2048
 # The level is upstream's. Upstream writes no checksums, but its reader verifies any that it finds.
 _LEVEL = 3
+# A thread block up to this size is held until it is complete, so that the compiled code takes it.
+_MAX_HELD_BYTES = 8 * limits.MIB
+# Threads are started for each batch of frames, so each must have about this much text to compress.
+_BYTES_PER_THREAD = 2 * limits.MIB
+_MAX_THREADS = 8
 # For each marker with ids, where those start in a BLOCK_ENTRY.
 _FIRST_ID = {b"thread block": 0, b"cluster id": 3, b"cluster cta": 6, b"cluster rank": 9}
 _IDS_PER_BLOCK = 10
 _BAD_MARKERS = "its thread block markers are malformed"
 
 
-def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
+def write_tracez(file: BinaryIO, chunks: Iterable[bytes], threads: int = 1) -> None:
     """Write grouped text to a seekable file, or raise EncodeError if it is malformed."""
     stream = iter(chunks)
     header, head = read_header(stream)
@@ -52,8 +57,9 @@ def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
     file.write(header.as_start_of_kernel({}) + b"\0")
     file.write(PAIR.pack(len(content), FRAME_LINES) + content)
     with SpooledTemporaryFile(4 * limits.MIB, dir=os.path.dirname(file.name)) as index:
-        writer = _Writer(file, index, dictionary, header.blocks)
-        for piece in complete_lines(chain([body], stream)):
+        compressor = _Compressor(dictionary, threads)
+        writer = _Writer(file, index, compressor, header.blocks)
+        for piece in _complete_blocks(chain([body], stream), compressor.batch_bytes):
             writer.add_text(piece)
         if writer.block_ids is not None:
             raise EncodeError("its last thread block has no #END_TB")
@@ -62,6 +68,27 @@ def write_tracez(file: BinaryIO, chunks: Iterable[bytes]) -> None:
         index.seek(0)
         shutil.copyfileobj(index, file)
     file.write(FOOTER.pack(index_start))
+
+
+def _complete_blocks(chunks: Iterable[bytes], min_bytes: int) -> Iterator[bytes]:
+    """Yield the text in pieces of about `min_bytes` or more, which end with a thread block.
+
+    A block that is too large to hold is cut between lines.
+    """
+    held: list[bytes] = []
+    size = 0
+    for piece in complete_lines(chunks):
+        size += len(piece)
+        if size >= min_bytes and (found_at := piece.rfind(markers.END_BLOCK)) >= 0:
+            end = found_at + len(markers.END_BLOCK)
+        elif size >= min_bytes + _MAX_HELD_BYTES or not piece.endswith(b"\n"):
+            end = len(piece)
+        else:
+            held.append(piece)
+            continue
+        yield b"".join([*held, memoryview(piece)[:end]])
+        held, size = [piece[end:]], len(piece) - end
+    yield b"".join(held)
 
 
 def _train_dictionary(body: bytes) -> zstandard.ZstdCompressionDict | None:
@@ -75,6 +102,26 @@ def _train_dictionary(body: bytes) -> zstandard.ZstdCompressionDict | None:
         return None
 
 
+class _Compressor:
+    """Compresses batches of frames, to the same bytes with any number of threads."""
+
+    def __init__(self, dictionary: zstandard.ZstdCompressionDict | None, threads: int) -> None:
+        # zstd records a frame's content size, which the simulator needs, only if given it at once.
+        self._zstd = zstandard.ZstdCompressor(_LEVEL, dictionary, write_checksum=True)
+        # A zstandard that was built with the system's zstd has no threads for this.
+        has_threads = "multi_compress_to_buffer" in zstandard.backend_features
+        self._threads = min(threads, _MAX_THREADS) if has_threads else 1
+        # How much text a batch should have.
+        self.batch_bytes = self._threads * _BYTES_PER_THREAD if self._threads > 1 else 0
+
+    def compress(self, contents: Sequence[bytes | memoryview]) -> Iterable[bytes]:
+        """Return the frame for each content."""
+        if self._threads == 1 or sum(map(len, contents)) < _BYTES_PER_THREAD // 8:
+            return map(self._zstd.compress, contents)
+        frames = self._zstd.multi_compress_to_buffer(list(contents), self._threads)
+        return (frames[index].tobytes() for index in range(len(frames)))
+
+
 class _Writer:
     """Writes warp records to `file`, and collects their index entries in `index`."""
 
@@ -82,13 +129,12 @@ class _Writer:
         self,
         file: BinaryIO,
         index: SpooledTemporaryFile[bytes],
-        dictionary: zstandard.ZstdCompressionDict | None,
+        compressor: _Compressor,
         grid_blocks: int,
     ) -> None:
         self._file = file
         self._index = index
-        # zstd records a frame's content size, which the simulator needs, only if given it at once.
-        self._compress = zstandard.ZstdCompressor(_LEVEL, dictionary, write_checksum=True).compress
+        self._compressor = compressor
         self._grid_blocks = grid_blocks
         self.block_count = 0
         # The open thread block's ids, or None between blocks, and the entries of its ended warps.
@@ -99,6 +145,9 @@ class _Writer:
         # The numbers of lines and frames that were written at the start of that record.
         self._declared_counts = (0, 0)
         self._lines_by_frame: list[int] = []
+        # The open warp's full frames that are not written yet, and their size.
+        self._full_frames: list[memoryview] = []
+        self._full_bytes = 0
         # The text of the frame that is being filled.
         self._frame = bytearray()
         self._lines_in_frame = 0
@@ -128,7 +177,7 @@ class _Writer:
     def _add_regular_blocks(self, text: memoryview) -> int:
         """Write the thread blocks that the compiled code takes, and return their size in `text`."""
         records, entries, blocks, size = _scanner.write_tracez_blocks(
-            text, self._file.tell(), FRAME_LINES, _LARGE_FRAME, self._compress
+            text, self._file.tell(), FRAME_LINES, _LARGE_FRAME, self._compressor.compress
         )
         self._file.write(records)
         self._index.write(entries)
@@ -188,24 +237,22 @@ class _Writer:
             raise EncodeError("it has text outside its warps")
         if b"\n\n" in lines:
             lines = re.sub(rb"\n+", b"\n", lines)
-        count = _scanner.count_newlines(lines) + 1
-        fits = len(self._frame) + len(lines) < _LARGE_FRAME
-        if fits and self._lines_in_frame + count < FRAME_LINES:
-            self._add_to_frame(lines, count)
-            return
-        split_lines = lines.split(b"\n")
-        added = 0
-        while added < count:
-            # If the frame may reach its size in bytes first, lines are added one at a time.
-            batch_size = max(FRAME_LINES - self._lines_in_frame, 1) if fits else 1
-            batch = split_lines[added : added + batch_size]
-            self._add_to_frame(b"\n".join(batch), len(batch))
-            added += len(batch)
+        lines += b"\n"
+        done = 0
+        while done < len(lines):
+            # A frame that is full takes one line at a time.
+            count, size = _scanner.skip_lines(
+                memoryview(lines)[done:],
+                max(FRAME_LINES - self._lines_in_frame, 1),
+                max(_LARGE_FRAME - len(self._frame), 1),
+            )
+            self._add_to_frame(lines[done : done + size], count)
+            done += size
             # The simulator jumps back within a replay region, so a region stays in one frame.
             if self._frame_is_full and (
                 not self._in_replay or len(self._frame) >= _MAX_FRAME_BYTES
             ):
-                self._write_frame()
+                self._end_frame()
 
     @property
     def _frame_is_full(self) -> bool:
@@ -213,24 +260,30 @@ class _Writer:
 
     def _add_to_frame(self, lines: bytes, count: int) -> None:
         self._frame += lines
-        self._frame += b"\n"
         self._lines_in_frame += count
         if (at := lines.rfind(b" REPLAY_")) >= 0:
             self._in_replay = lines.startswith(b" REPLAY_START ", at)
 
-    def _write_frame(self) -> None:
-        frame = self._compress(self._frame[:-1])
-        self._file.write(COUNT.pack(len(frame)) + frame)
+    def _end_frame(self) -> None:
+        self._full_frames.append(memoryview(self._frame)[:-1])
+        self._full_bytes += len(self._frame)
         self._lines_by_frame.append(self._lines_in_frame)
-        self._frame.clear()
-        self._lines_in_frame, self._in_replay = 0, False
+        self._frame, self._lines_in_frame, self._in_replay = bytearray(), 0, False
+        if self._full_bytes >= self._compressor.batch_bytes:
+            self._write_frames()
+
+    def _write_frames(self) -> None:
+        for frame in self._compressor.compress(self._full_frames):
+            self._file.write(COUNT.pack(len(frame)) + frame)
+        self._full_frames, self._full_bytes = [], 0
 
     def _end_warp(self) -> None:
         """Finish the open warp's record, if there is one, and make its index entry."""
         if self._record_start is None:
             return
         if self._lines_in_frame:
-            self._write_frame()
+            self._end_frame()
+        self._write_frames()
         counts = (sum(self._lines_by_frame), len(self._lines_by_frame))
         if counts[0] != self._declared_counts[0]:
             raise EncodeError("a warp's 'insts' count differs from its number of lines")

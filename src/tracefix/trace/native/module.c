@@ -69,6 +69,7 @@ PyMODINIT_FUNC PyInit__scanner(void) {
         {"find_words", py_find_words, METH_VARARGS, NULL},
         {"read_tracez_warps", py_read_tracez_warps, METH_VARARGS, NULL},
         {"write_tracez_blocks", py_write_tracez_blocks, METH_VARARGS, NULL},
+        {"skip_lines", py_skip_lines, METH_VARARGS, NULL},
         {"count_newlines", py_count_newlines, METH_O, NULL},
         {"parse_line", parse_line_function, METH_VARARGS, NULL},
         {"line_shape", line_shape_function, METH_VARARGS, NULL},

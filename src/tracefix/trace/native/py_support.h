@@ -127,6 +127,7 @@ PyObject *py_finish_scan(Scanner *s, bool *finished, bool more_blocks);
 /* The module's functions for a .tracez (py_tracez.c). */
 PyObject *py_read_tracez_warps(PyObject *module, PyObject *args);
 PyObject *py_write_tracez_blocks(PyObject *module, PyObject *args);
+PyObject *py_skip_lines(PyObject *module, PyObject *args);
 PyObject *py_count_newlines(PyObject *module, PyObject *data);
 
 /* The module's function `find_words` (py_words.c). */

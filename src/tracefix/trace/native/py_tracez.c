@@ -53,24 +53,74 @@ PyObject *py_read_tracez_warps(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
+/* The `run` of a FrameCodec whose context is an iterator over frames that are compressed. */
+static bool take_compressed(void *iterator, Cursor Py_UNUSED(input), Array *out) {
+    PyObject *frame = PyIter_Next(iterator);
+    Py_buffer view;
+    char *target = NULL;
+    if (frame && PyObject_GetBuffer(frame, &view, PyBUF_SIMPLE) == 0) {
+        if ((target = array_extend(out, (size_t)view.len, 1)))
+            memcpy(target, view.buf, (size_t)view.len);
+        PyBuffer_Release(&view);
+    } else if (!PyErr_Occurred()) {
+        py_runtime_error("fewer frames came back than were to be compressed");
+    }
+    Py_XDECREF(frame);
+    return target != NULL;
+}
+
+/* Call `compress` with a list of the writer's frames, and return an iterator over its result. */
+static PyObject *compress_frames(const TracezWriter *writer, PyObject *text, PyObject *compress) {
+    const TracezFrame *frames = writer->frames.items;
+    const uint8_t *start = writer->text.at;
+    PyObject *list = PyList_New((Py_ssize_t)writer->frames.count);
+    for (size_t i = 0; list && i < writer->frames.count; i++) {
+        Cursor content = frames[i].content;
+        PyObject *slice = PySequence_GetSlice(text, content.at - start, content.end - start);
+        if (!slice || PyList_SetItem(list, (Py_ssize_t)i, slice)) Py_CLEAR(list);
+    }
+    PyObject *result = list ? PyObject_CallFunctionObjArgs(compress, list, NULL) : NULL;
+    PyObject *iterator = result ? PyObject_GetIter(result) : NULL;
+    Py_XDECREF(list);
+    Py_XDECREF(result);
+    return iterator;
+}
+
 PyObject *py_write_tracez_blocks(PyObject *Py_UNUSED(module), PyObject *args) {
-    Py_buffer text;
+    Py_buffer view;
     ull records_start, frame_lines, frame_bytes;
-    PyObject *compress;
-    if (!PyArg_ParseTuple(args, "y*KKKO", &text, &records_start, &frame_lines, &frame_bytes,
+    PyObject *text, *compress, *compressed = NULL;
+    if (!PyArg_ParseTuple(args, "OKKKO", &text, &records_start, &frame_lines, &frame_bytes,
                           &compress))
         return NULL;
-    TracezWriter writer = {cursor_of(&text), records_start, frame_lines, frame_bytes,
-                           .compress = {call_codec, compress}};
+    if (!frame_lines) return py_runtime_error("a frame must have room for a line");
+    if (PyObject_GetBuffer(text, &view, PyBUF_SIMPLE)) return NULL;
+    TracezWriter writer = {cursor_of(&view), records_start, frame_lines, frame_bytes,
+                           .compress = {take_compressed, NULL}};
+    if (tracez_find_frames(&writer))
+        writer.compress.context = compressed = compress_frames(&writer, text, compress);
     PyObject *result =
-        tracez_write_blocks(&writer)
+        compressed && tracez_write_blocks(&writer)
             ? Py_BuildValue("NNKn", py_from_bytes(&writer.records), py_from_bytes(&writer.index),
-                            (ull)writer.blocks, writer.text.at - cursor_of(&text).at)
+                            (ull)writer.blocks, writer.text.at - cursor_of(&view).at)
             : failure();
+    Py_XDECREF(compressed);
+    free(writer.frames.items);
     free(writer.records.items);
     free(writer.index.items);
-    PyBuffer_Release(&text);
+    PyBuffer_Release(&view);
     return result;
+}
+
+PyObject *py_skip_lines(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_buffer view;
+    ull count, bytes;
+    if (!PyArg_ParseTuple(args, "y*KK", &view, &count, &bytes)) return NULL;
+    Cursor text = cursor_of(&view);
+    uint64_t lines = skip_lines(&text, count, bytes);
+    uint64_t size = (uint64_t)(text.at - cursor_of(&view).at);
+    PyBuffer_Release(&view);
+    return py_int_tuple((uint64_t[]){lines, size}, 2);
 }
 
 PyObject *py_count_newlines(PyObject *Py_UNUSED(module), PyObject *data) {

@@ -39,21 +39,35 @@ typedef struct {
    before a warp that is not all in them. Return false if memory ran out or the codec failed. */
 bool tracez_read_warps(TracezReader *reader, size_t wanted);
 
+/* The lines of one frame, without the last newline. */
+typedef struct {
+    Cursor content;
+    uint64_t lines;
+} TracezFrame;
+
+/* Blocks are written in two steps, between which the caller may compress all frames at once. */
 typedef struct {
     Cursor text; /* At the start of a line between blocks. It moves past each block written. */
     uint64_t records_start; /* The file offset at which `records` will be written. */
-    /* A warp is regular only if it has fewer lines and bytes than these, and so is one frame. */
+    /* The lines in a full frame. A warp is regular only if each frame has fewer bytes than this. */
     uint64_t frame_lines, frame_bytes;
-    FrameCodec compress;
+    FrameCodec compress; /* It is called for each of `frames`, in order. */
 
-    /* The results, which start as zero. The caller frees the items of both arrays. */
-    Array records, index;
+    /* The results, which start as zero. The caller frees the items of all three arrays. */
+    Array frames; /* Of TracezFrame. */
     uint64_t blocks;
+    Array records, index;
 } TracezWriter;
 
-/* Encode the complete blocks at the start of `text` whose markers are spelled as upstream spells
-   them. Reads only `text`. Return false if memory ran out or the codec failed. */
+/* Set `frames` and `blocks` for the complete blocks at the start of `text` whose markers are
+   spelled as upstream spells them. Reads only `text`. Return false if memory ran out. */
+bool tracez_find_frames(TracezWriter *writer);
+
+/* Encode those blocks. Return false if memory ran out or the codec failed. */
 bool tracez_write_blocks(TracezWriter *writer);
+
+/* Move past `count` lines, or until `bytes` have been passed, and return the number of lines. */
+uint64_t skip_lines(Cursor *text, uint64_t count, uint64_t bytes);
 
 /* Return the number of newlines in the text. */
 uint64_t count_newlines(Cursor text);

@@ -1,12 +1,14 @@
 /* Encoding the regular thread blocks of grouped text as a .tracez. See tracez.h. */
 #include "tracez.h"
 
-/* One walk over a block. It is walked twice, so that nothing is compressed in vain: first only to
-   check its text, and then to append its records and its entry. */
+/* One walk over the blocks. They are walked twice: first to check their text and find their
+   frames, and then to append their records and entries. */
 typedef struct {
     TracezWriter *writer;
     bool appends;
     Cursor text;
+    const TracezFrame *next_frame; /* Only if it appends. */
+    bool out_of_memory;
 } Walk;
 
 /* Take exactly `text` after any empty lines. Only those are taken if it does not follow. */
@@ -28,12 +30,54 @@ static bool take_numbers(Cursor *c, uint64_t *numbers, int count) {
     return true;
 }
 
-/* Take `count` lines that begin with a digit, which no marker and no empty line does. */
+/* Return whether a line starts with a PC or an id, which no marker and no empty line does. */
+static bool is_instruction(const uint8_t *line, const uint8_t *newline) {
+    return is_digit(*line) ||
+           (*line >= 'a' && *line <= 'f' && !starts_with(line, newline - line, "cluster"));
+}
+
 static bool take_lines(Cursor *c, uint64_t count) {
     for (; count > 0; count--) {
         const uint8_t *newline = memchr(c->at, '\n', c->end - c->at);
-        if (!newline || !is_digit(*c->at)) return false;
+        if (!newline || !is_instruction(c->at, newline)) return false;
         c->at = newline + 1;
+    }
+    return true;
+}
+
+uint64_t skip_lines(Cursor *text, uint64_t count, uint64_t bytes) {
+    const uint8_t *start = text->at, *newline;
+    uint64_t lines = 0;
+    while (lines < count && (uint64_t)(text->at - start) < bytes &&
+           (newline = memchr(text->at, '\n', text->end - text->at))) {
+        text->at = newline + 1;
+        lines++;
+    }
+    return lines;
+}
+
+static bool has_replay_marker(Cursor c) {
+    /* Hardly any other line has a Y, so this is faster than a search for the whole word. */
+    for (; (c.at = memchr(c.at, 'Y', c.end - c.at)); c.at++)
+        if (starts_with(c.at, c.end - c.at, "Y_START ")) return true;
+    return false;
+}
+
+/* Take a warp's lines, and add their frames to the writer's. */
+static bool find_frames_of_warp(Walk *walk, uint64_t lines) {
+    TracezWriter *writer = walk->writer;
+    Cursor *c = &walk->text;
+    while (lines) {
+        const uint8_t *start = c->at;
+        uint64_t count = lines < writer->frame_lines ? lines : writer->frame_lines;
+        if (!take_lines(c, count) || (size_t)(c->at - start) >= writer->frame_bytes) return false;
+        lines -= count;
+        /* A replay region may have to extend the frame, which Python decides. */
+        if (lines && has_replay_marker((Cursor){start, c->at})) return false;
+        TracezFrame *frame = array_extend(&writer->frames, 1, sizeof *frame);
+        walk->out_of_memory = !frame;
+        if (!frame) return false;
+        *frame = (TracezFrame){{start, c->at - 1}, count};
     }
     return true;
 }
@@ -50,19 +94,32 @@ static bool append_integer(Array *array, int bytes, uint64_t value) {
     return true;
 }
 
-/* Append the record and the entry of a warp with one frame. `content` has no last newline. */
-static bool append_warp(TracezWriter *writer, Cursor content, uint64_t lines) {
-    Array *records = &writer->records, *index = &writer->index;
-    uint64_t offset = writer->records_start + records->count;
-    if (!append_integer(index, COUNT_BYTES, lines) || !append_integer(index, COUNT_BYTES, 1) ||
-        !append_integer(index, OFFSET_BYTES, offset) || !append_integer(index, COUNT_BYTES, lines))
-        return false;
-    if (!append_integer(records, COUNT_BYTES, lines) || !append_integer(records, COUNT_BYTES, 1) ||
+static bool append_frame(TracezWriter *writer, const TracezFrame *frame) {
+    Array *records = &writer->records;
+    if (!append_integer(&writer->index, COUNT_BYTES, frame->lines) ||
         !append_integer(records, COUNT_BYTES, 0))
         return false;
-    size_t frame_start = records->count;
-    if (!writer->compress.run(writer->compress.context, content, records)) return false;
-    set_integer(records, frame_start - COUNT_BYTES, COUNT_BYTES, records->count - frame_start);
+    size_t start = records->count;
+    if (!writer->compress.run(writer->compress.context, frame->content, records)) return false;
+    set_integer(records, start - COUNT_BYTES, COUNT_BYTES, records->count - start);
+    return true;
+}
+
+/* Take the lines of a warp whose frames have been found, and append its record and its entry. */
+static bool append_warp(Walk *walk, uint64_t lines) {
+    TracezWriter *writer = walk->writer;
+    Array *records = &writer->records, *index = &writer->index;
+    uint64_t offset = writer->records_start + records->count;
+    uint64_t frames = (lines - 1) / writer->frame_lines + 1;
+    if (!append_integer(index, COUNT_BYTES, lines) || !append_integer(index, COUNT_BYTES, frames) ||
+        !append_integer(index, OFFSET_BYTES, offset) ||
+        !append_integer(records, COUNT_BYTES, lines) ||
+        !append_integer(records, COUNT_BYTES, frames))
+        return false;
+    for (; frames > 0; frames--, walk->next_frame++) {
+        if (!append_frame(writer, walk->next_frame)) return false;
+        walk->text.at = walk->next_frame->content.end + 1;
+    }
     return true;
 }
 
@@ -71,11 +128,9 @@ static bool walk_warp(Walk *walk, uint64_t expected_id) {
     Cursor *c = &walk->text;
     uint64_t id, lines;
     if (!take_numbers(c, &id, 1) || id != expected_id || !take_text(c, "insts = ") ||
-        !take_numbers(c, &lines, 1) || !lines || lines >= walk->writer->frame_lines)
+        !take_numbers(c, &lines, 1) || !lines)
         return false;
-    const uint8_t *start = c->at;
-    if (!take_lines(c, lines) || (size_t)(c->at - start) >= walk->writer->frame_bytes) return false;
-    return !walk->appends || append_warp(walk->writer, (Cursor){start, c->at - 1}, lines);
+    return walk->appends ? append_warp(walk, lines) : find_frames_of_warp(walk, lines);
 }
 
 static bool walk_block(Walk *walk) {
@@ -95,12 +150,18 @@ static bool walk_block(Walk *walk) {
     return take_text(c, "#END_TB\n");
 }
 
+bool tracez_find_frames(TracezWriter *writer) {
+    Walk walk = {.writer = writer, .text = writer->text};
+    size_t frames = 0;
+    for (; walk_block(&walk); writer->blocks++) frames = writer->frames.count;
+    writer->frames.count = frames;
+    return !walk.out_of_memory;
+}
+
 bool tracez_write_blocks(TracezWriter *writer) {
-    while (walk_block(&(Walk){writer, .appends = false, writer->text})) {
-        Walk walk = {writer, .appends = true, writer->text};
+    Walk walk = {writer, .appends = true, writer->text, writer->frames.items};
+    for (uint64_t block = 0; block < writer->blocks; block++)
         if (!walk_block(&walk)) return false;
-        writer->text = walk.text;
-        writer->blocks++;
-    }
+    writer->text = walk.text;
     return true;
 }
