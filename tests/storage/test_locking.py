@@ -17,8 +17,8 @@ from tests.support.stuck_repair import stuck_repair
 from tests.support.traces import FAULTY, snapshot
 from tracefix import api
 from tracefix.api import TracefixError
-from tracefix.repair import kernel
 from tracefix.storage.lock import locked
+from tracefix.storage.staging import Stager
 
 KERNEL = "kernel-1.traceg"
 OWNER = ".tracefix/owner"
@@ -85,14 +85,14 @@ def test_a_file_that_the_tracer_has_open(arguments, tmp_path, cli, monkeypatch):
 
 
 def test_a_file_that_grows_from_another_machine(tmp_path, monkeypatch):
-    path, stage = raw_run(tmp_path), kernel.stage
+    path, stage = raw_run(tmp_path), Stager.stage
 
-    def grow_and_stage(*arguments, like):
-        with open(like, "ab") as raw:
+    def grow_and_stage(stager, name, *arguments):
+        with open(path / name.removesuffix("g"), "ab") as raw:
             raw.write(b"0 0 0 0 00")
-        return stage(*arguments, like=like)
+        return stage(stager, name, *arguments)
 
-    monkeypatch.setattr(kernel, "stage", grow_and_stage)
+    monkeypatch.setattr(Stager, "stage", grow_and_stage)
     with pytest.raises(TracefixError, match="changed while it was being read"):
         api.process(path, delete_raw=True)
     assert snapshot(path).keys() == {"kernel-1.trace", "kernel-2.trace", "kernelslist"}
@@ -101,15 +101,15 @@ def test_a_file_that_grows_from_another_machine(tmp_path, monkeypatch):
 @pytest.mark.parametrize("command", [api.repair, api.process])
 @pytest.mark.parametrize("list_exists", [False, True])
 def test_a_list_that_is_edited_meanwhile(command, list_exists, tmp_path, monkeypatch):
-    path, stage = raw_run(tmp_path), kernel.stage
+    path, stage = raw_run(tmp_path), Stager.stage
     if list_exists:
         (path / "kernelslist.g").write_text("kernel-1.tr")
 
-    def edit_and_stage(*arguments, like):
+    def edit_and_stage(*arguments):
         (path / "kernelslist.g").write_text("kernel-2.traceg\n")
-        return stage(*arguments, like=like)
+        return stage(*arguments)
 
-    monkeypatch.setattr(kernel, "stage", edit_and_stage)
+    monkeypatch.setattr(Stager, "stage", edit_and_stage)
     with pytest.raises(TracefixError, match=r"kernelslist\.g changed while it was being read"):
         command(path)
     assert (path / "kernelslist.g").read_text() == "kernel-2.traceg\n"

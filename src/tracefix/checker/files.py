@@ -74,7 +74,9 @@ def check_file_with_each(
     """Check one file with several engines. The later ones use the scan of the first."""
     try:
         with open_kernel_file(file) as opened, progress_meter(file.size) as on_chunk:
-            return [_result(opened, engine.check(opened, on_chunk), describe) for engine in engines]
+            return [
+                file_result(opened, engine.check(opened, on_chunk), describe) for engine in engines
+            ]
     except OSError as error:
         return [FileResult([engine.unreadable_kernel(file, error)]) for engine in engines]
 
@@ -87,7 +89,10 @@ def check_batch(
     return [check_file_with_each(file, engines, describe)[0] for file in files]
 
 
-def _result(file: TraceFile, findings: list[FileFinding], describe: Describe | None) -> FileResult:
+def file_result(
+    file: TraceFile, findings: list[FileFinding], describe: Describe | None
+) -> FileResult:
+    """Return the result of a file that has been checked."""
     description = describe(file) if describe and isinstance(file, Kernel) else None
     return FileResult(with_kernel_name(findings, file), description)
 
@@ -134,7 +139,7 @@ def _merged_result(
             ):
                 return None
             kernel.body = merged.body
-            return _result(
+            return file_result(
                 kernel, engine_for(check.rule_config).finalize(kernel, merged.counts), describe
             )
     except OSError:

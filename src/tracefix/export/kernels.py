@@ -1,17 +1,15 @@
 """Writing kernels into another folder: unchanged, in another container, or with fewer blocks."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
-
-import xxhash
 
 from tracefix.checker import suggest
 from tracefix.checker.conclusion import FolderFindings
 from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding, errors
-from tracefix.checker.files import check_file
+from tracefix.checker.files import FileResult, check_file, file_result
 from tracefix.checker.origins import Origins
 from tracefix.checker.verdicts import add_verdict, notice_of_errors
 from tracefix.config.rule_config import RuleConfig
@@ -20,6 +18,7 @@ from tracefix.display import plural
 from tracefix.errors import TracefixError
 from tracefix.export.round_trip import describe_difference
 from tracefix.export.subset import first_clusters
+from tracefix.parallel.cores import share_of_threads
 from tracefix.parallel.progress import progress_meter
 from tracefix.parallel.runner import Runner, batches, estimated_bytes
 from tracefix.parallel.task import Answer, Task
@@ -30,15 +29,22 @@ from tracefix.rules.lists.unsafe_name import UnsafeName
 from tracefix.rules.policy import Policy
 from tracefix.sampling.work import thread_instructions
 from tracefix.storage.output import Destination, conversion_change, journal_reasons
-from tracefix.storage.staging import InputFile, Staged, Stager, copy_to_temp_file, write_temp_file
+from tracefix.storage.staging import (
+    InputFile,
+    Staged,
+    Stager,
+    copy_to_temp_file,
+    syncing_meanwhile,
+    write_temp_file,
+)
 from tracefix.trace import names
 from tracefix.trace.containers import ContainerName, open_stream, write_container
 from tracefix.trace.containers.stream import CorruptContainerError, EncodeError, OnChunk
-from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.files import open_regular
 from tracefix.trace.folder import Folder
+from tracefix.trace.hashed_read import HashedRead
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.reader import KernelFile, open_kernel_file
+from tracefix.trace.reader import KernelFile, open_kernel_file, read_trace_file
 from tracefix.trace.trace_file import TraceFile
 
 _SCALED = "results are those of part of the kernel: weights.csv scales only its instructions"
@@ -52,10 +58,10 @@ class ExportContext:
 
     rule_config: RuleConfig
     staging: str
-    # None keeps each kernel's container, or all of its thread blocks.
+    # None keeps each kernel's container, or all of its thread blocks. At most one is given.
     container: ContainerName | None = None
     blocks: int | None = None
-    compressor_threads: int = 1
+    threads: int = 1
 
 
 class Exported(NamedTuple):
@@ -85,6 +91,11 @@ class Rewritten(NamedTuple):
     # digest of the text that was written.
     text_digest: str | None = None
     is_exact: bool = False
+    # The digests of the new file and of its source, if converting gave them.
+    digest: str | None = None
+    source_digest: str | None = None
+    # The result of checking the new file, if that was done while it was read back.
+    checked: FileResult | None = None
 
 
 def require_complete_lists(folder: Folder) -> None:
@@ -149,16 +160,17 @@ def kernel_tasks(
     runner: Runner,
 ) -> list[Task[Answer]]:
     """Return the tasks that call `write_batch` on the files. Each one's tag is its batch."""
-    sizes = [file.size for file in files]
-    # If one kernel is most of the work, its compressor gets the cores.
-    if 2 * max(sizes, default=0) > sum(sizes):
-        context = replace(context, compressor_threads=runner.cores)
     cost = _CONVERSION_COST if context.container else 1
     estimates = [estimated_bytes(file.name, file.size) * cost for file in files]
+    total_bytes = sum(estimates)
     return [
         Task(
             write_batch,
-            (batch, context),
+            # A kernel that is much of the work gets the cores that the others will leave idle.
+            (
+                batch,
+                replace(context, threads=share_of_threads(runner.cores, work_bytes, total_bytes)),
+            ),
             sum(file.size for file in batch),
             work_bytes,
             batch,
@@ -184,67 +196,88 @@ def _export(file: KernelFile, context: ExportContext, stager: Stager) -> Exporte
     rewritten = refusal = None
     with open_kernel_file(file) as kernel, progress_meter(file.size) as on_chunk:
         try:
-            rewritten = rewrite(kernel, context, on_chunk)
+            rewritten = rewrite(kernel, context, on_chunk, check=True)
         except (CorruptContainerError, EncodeError) as error:
             if context.container or context.blocks:
                 refusal = f"it was copied unchanged, because {error}"
-    name, temp_path, changes, blocks, *_ = rewritten or Rewritten(
-        file.name, copy_to_temp_file(context.staging, file.path), []
-    )
+    new = rewritten or Rewritten(file.name, copy_to_temp_file(context.staging, file.path), [])
 
-    written = KernelFile(name, temp_path, 0, None)
+    written = KernelFile(new.name, new.temp_path, 0, None)
     if not context.blocks:
         written = written._replace(row=file.row, origin=file.origin)
-    findings, instructions = check_file(written, context.rule_config, thread_instructions)
-    staged = stager.stage(name, temp_path, journal_reasons(changes), like=status)
-    source = InputFile.read(file.path, status, None if rewritten else staged.digest)
+    findings, instructions = new.checked or check_file(
+        written, context.rule_config, thread_instructions
+    )
+    staged = stager.stage(new.name, new.temp_path, journal_reasons(new.changes), status, new.digest)
+    source = InputFile.read(file.path, status, new.source_digest if rewritten else staged.digest)
     staged = staged.as_kernel_from(source)
-    return Exported(name, findings, changes, staged, refusal, blocks, instructions)
+    return Exported(new.name, findings, new.changes, staged, refusal, new.blocks, instructions)
 
 
 def rewrite(
-    kernel: TraceFile, context: ExportContext, on_chunk: OnChunk | None
+    kernel: TraceFile, context: ExportContext, on_chunk: OnChunk | None, check: bool = False
 ) -> Rewritten | None:
-    """Write a kernel as the context asks. Return None if a copy of the file will do."""
+    """Write a kernel as the context asks. Return None if a copy of the file will do.
+
+    With `check`, a converted kernel is checked while it is read back.
+    """
     if not isinstance(kernel, Kernel):
         raise EncodeError("it is not a grouped kernel with a readable header")
-    container = context.container or kernel.text.container
-    name = names.grouped_name(kernel.name, container) if context.container else kernel.name
-    blocks = None
+    if context.container:
+        return _convert(kernel, context.container, context, on_chunk, check)
     if context.blocks and context.blocks < kernel.header.blocks:
-        blocks, chunks = first_clusters(kernel, context.blocks)
-        if blocks >= kernel.header.blocks:
-            return None
-        template = f"shortened {{count}} kernel{{s}} to the first {plural(blocks, 'block')}"
-        if blocks != context.blocks:
-            template += ", to keep complete clusters"
-        share = blocks / kernel.header.blocks
-        changes = [Change("select", name, template, share=share, accuracy=_SCALED)]
-    elif (name, container) != (kernel.name, kernel.text.container):
-        chunks = kernel.text.with_progress(kernel.text.chunks(), on_chunk)
-        changes = [conversion_change(name, container)]
-    else:
+        return _shorten(kernel, context.blocks, context)
+    return None
+
+
+def _shorten(kernel: Kernel, wanted: int, context: ExportContext) -> Rewritten | None:
+    blocks, chunks = first_clusters(kernel, wanted)
+    if blocks >= kernel.header.blocks:
         return None
+    template = f"shortened {{count}} kernel{{s}} to the first {plural(blocks, 'block')}"
+    if blocks != wanted:
+        template += ", to keep complete clusters"
+    share = blocks / kernel.header.blocks
+    change = Change("select", kernel.name, template, share=share, accuracy=_SCALED)
+    return Rewritten(kernel.name, _write(chunks, kernel.text.container, context), [change], blocks)
 
-    digest = xxhash.xxh3_128()
 
-    def hashed_chunks() -> Iterator[bytes]:
-        for chunk in chunks:
-            digest.update(chunk)
-            yield chunk
+def _convert(
+    kernel: Kernel,
+    container: ContainerName,
+    context: ExportContext,
+    on_chunk: OnChunk | None,
+    check: bool,
+) -> Rewritten | None:
+    name = names.grouped_name(kernel.name, container)
+    if (name, container) == (kernel.name, kernel.text.container):
+        return None
+    with HashedRead(kernel.text, context.threads) as source:
+        path = _write(kernel.text.with_progress(source.chunks, on_chunk), container, context)
 
-    threads = context.compressor_threads
-    path = write_temp_file(
-        context.staging, lambda file: write_container(file, container, hashed_chunks(), threads)
-    )
-    if not context.container:
-        return Rewritten(name, path, changes, blocks)
-    with open_stream(path, container) as read_back:
-        text_digest = digest_of_chunks(read_back.chunks())
-        is_exact = text_digest == digest.hexdigest()
+    changes = [conversion_change(name, container)]
+    with open_stream(path, container) as text, HashedRead(text, context.threads) as back:
+        with syncing_meanwhile(path, context.threads):
+            checked = None
+            if check:
+                written = read_trace_file(name, text, kernel.row, kernel.origin, back.chunks)
+                checked = _check(written, context.rule_config)
+            text_digest = back.finish()
+        is_exact = text_digest == source.text_digest
         if not is_exact:
-            changes.append(Change("convert", name, describe_difference(kernel.text, read_back)))
-    return Rewritten(name, path, changes, blocks, text_digest, is_exact)
+            changes.append(Change("convert", name, describe_difference(kernel.text, text)))
+    digests = back.file_digest, source.file_digest
+    return Rewritten(name, path, changes, None, text_digest, is_exact, *digests, checked)
+
+
+def _write(chunks: Iterable[bytes], container: ContainerName, context: ExportContext) -> str:
+    return write_temp_file(
+        context.staging, lambda file: write_container(file, container, chunks, context.threads)
+    )
+
+
+def _check(file: TraceFile, rule_config: RuleConfig) -> FileResult:
+    return file_result(file, engine_for(rule_config).check(file), thread_instructions)
 
 
 def report_export(

@@ -70,19 +70,20 @@ def _replacement(file: KernelFile, context: ExportContext, stager: Stager) -> Re
                 return Replacement(name, redundant=_if_all_text(file, status, kernel.text))
             new = rewrite(kernel, context, on_chunk)
             assert new is not None
-            redundant = _if_all_text(file, status, kernel.text) if new.is_exact else None
+            is_redundant = new.is_exact and not kernel.text.trailing_bytes
     except (CorruptContainerError, EncodeError) as error:
         return refused(file.name, str(error))
 
-    if is_taken or (name == file.name and not redundant):
+    if is_taken or (name == file.name and not is_redundant):
         os.unlink(new.temp_path)
         if not is_taken:
             return refused(file.name, "the new file would take its name, but not hold all of it")
         if existing != new.text_digest:
             return refused(file.name, f"{name} already exists, and is not a copy of it")
         return Replacement(name)
-    source = redundant or InputFile.read(file.path, status)
-    staged = stager.stage(new.name, new.temp_path, journal_reasons(new.changes), like=status)
+    source = InputFile.read(file.path, status, new.source_digest)
+    staged = stager.stage(new.name, new.temp_path, journal_reasons(new.changes), status, new.digest)
+    redundant = source if is_redundant else None
     return Replacement(name, staged.as_kernel_from(source), new.changes, redundant)
 
 

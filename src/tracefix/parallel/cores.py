@@ -12,6 +12,11 @@ _OWN_CGROUPS = Path("/proc/self/cgroup")
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
+def share_of_threads(threads: int, work_bytes: int, total_bytes: int) -> int:
+    """Return how many of all threads a task gets for its part of the work. It is at least one."""
+    return max(round(threads * work_bytes / total_bytes), 1)
+
+
 def available_cores() -> int:
     """Return the least of the affinity mask, the Slurm allocation and the cgroup CPU quotas."""
     return min([_cores_in_affinity_mask(), *_slurm_cores(), *_cgroup_quotas()])

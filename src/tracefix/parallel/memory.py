@@ -21,6 +21,8 @@ class MemoryShare(NamedTuple):
 
     sort_bytes: int
     compressor_threads: int
+    # The threads that all tasks may have together, if none of them sorts.
+    threads_without_sort: int = 1
 
 
 @dataclass(frozen=True)
@@ -46,4 +48,9 @@ class MemoryBudget:
             threads = max(min(runner.cores, share // (4 * _COMPRESSOR_THREAD_BYTES)), 1)
         if threads > 1:
             share -= _COMPRESSOR_THREAD_BYTES * threads
-        return MemoryShare(max(share, min(self.total_bytes // 4, _COMPRESSOR_BYTES)), threads)
+        sort_bytes = max(share, min(self.total_bytes // 4, _COMPRESSOR_BYTES))
+        return MemoryShare(sort_bytes, threads, self._max_threads(runner))
+
+    def _max_threads(self, runner: Runner) -> int:
+        spare_bytes = self.total_bytes - _COMMAND_BYTES - _WORKER_BYTES
+        return max(min(runner.cores, spare_bytes // _COMPRESSOR_THREAD_BYTES), 1)

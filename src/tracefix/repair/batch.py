@@ -6,6 +6,7 @@ from dataclasses import replace
 from tracefix.checker.file_finding import errors
 from tracefix.checker.files import check_file
 from tracefix.checker.origins import Origins
+from tracefix.parallel.cores import share_of_threads
 from tracefix.parallel.runner import Runner, batches, estimated_bytes
 from tracefix.parallel.task import Task
 from tracefix.repair.context import KernelInputs, KernelResult, RepairContext
@@ -95,10 +96,20 @@ class BatchRepair:
         self, kernels: list[KernelInputs], context: RepairContext, max_running: int | None = None
     ) -> None:
         sizes = [estimated_bytes(inputs.main.name, inputs.main.size) for inputs in kernels]
+        memory, total_bytes = context.memory, sum(sizes)
+        may_sort = context.may_sort and any(inputs.raw for inputs in kernels)
+
+        def with_threads(work_bytes: int) -> RepairContext:
+            """Return the context of a task, which gets the cores that others will leave idle."""
+            if may_sort:
+                return context
+            threads = share_of_threads(memory.threads_without_sort, work_bytes, total_bytes)
+            return replace(context, memory=memory._replace(compressor_threads=threads))
+
         tasks = [
             Task(
                 repair_batch,
-                (batch, context),
+                (batch, with_threads(work_bytes)),
                 sum(inputs.main.size for inputs in batch),
                 work_bytes,
                 batch,

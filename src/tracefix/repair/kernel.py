@@ -10,7 +10,6 @@ from contextlib import ExitStack
 
 from tracefix.checker.file_finding import FileFinding, errors, with_kernel_name
 from tracefix.errors import TracefixError
-from tracefix.parallel.progress import progress_meter
 from tracefix.repair.context import KernelInputs, KernelResult, RepairContext
 from tracefix.repair.fixes import apply_fixes, verified
 from tracefix.repair.group import Grouped, RawGrouper, SortDeferredError, needs_regrouping
@@ -81,13 +80,7 @@ class _KernelRepair:
         """Check the grouped file. Return None if there is none, or if its content is raw."""
         grouped, raw = self._inputs.grouped, self._inputs.raw
         self._status_by_path = {file.path: os.stat(file.path) for file in (grouped, raw) if file}
-        if grouped is None:
-            return None
-        file = self._workspace.open_files.enter_context(open_kernel_file(grouped))
-        if file.is_raw:
-            return None
-        with progress_meter(grouped.size) as on_chunk:
-            return Revision(file, self._workspace.engine.check(file, on_chunk), [])
+        return self._workspace.load(grouped) if grouped else None
 
     def _group(self, existing: Revision | None) -> Grouped:
         """Group the raw file if there is no grouped kernel, or if that is the way to fix it."""
@@ -210,9 +203,10 @@ class _KernelRepair:
         """Stage the revision's file, or a copy for an output. Return None if there is neither."""
         inputs, name, why = self._inputs, final.file.name, journal_reasons(final.changes)
         like = self._status_by_path[inputs.main.path]
-        source_digest = None
+        # Unless it is from a raw file, the first revision is the source.
+        source_digest = None if grouped.is_from_raw else grouped.revision.digest
         if final.temp_path:
-            staged = self._stager.stage(name, final.temp_path, why, like)
+            staged = self._stager.stage(name, final.temp_path, why, like, final.digest)
         elif self._context.staging and inputs.grouped and inputs.must_copy:
             staged = self._stager.stage_copy(name, _stored_bytes(final.file, like), why, like)
             source_digest = staged.digest

@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding
+from tracefix.parallel.progress import progress_meter
 from tracefix.repair.context import RepairContext
 from tracefix.results import Change
-from tracefix.storage.staging import write_temp_file
+from tracefix.storage.staging import syncing_meanwhile, write_temp_file
+from tracefix.trace import limits
 from tracefix.trace.containers import ContainerName, open_stream, write_container
-from tracefix.trace.reader import read_trace_file
+from tracefix.trace.hashed_read import HashedRead
+from tracefix.trace.reader import KernelFile, read_trace_file
 from tracefix.trace.trace_file import TraceFile
 from tracefix.trace.tracer_stats import TracerStatsRow
 
@@ -25,6 +28,8 @@ class Revision(NamedTuple):
     changes: list[Change]
     # None if it is an input, or a dry run has not written it.
     temp_path: str | None = None
+    # The digest of its file, if checking it gave that.
+    digest: str | None = None
 
 
 class Workspace:
@@ -37,6 +42,21 @@ class Workspace:
         # The errors for changes that were asked for and not made.
         self.refusals: list[FileFinding] = []
         self._temp_paths: list[str] = []
+
+    def load(self, file: KernelFile) -> Revision | None:
+        """Check a grouped file. Return None if its content is raw."""
+        threads = self.context.memory.compressor_threads
+        text = self.open_files.enter_context(open_stream(file.path))
+        # A small file is read again for its digest in the few cases where that is needed.
+        is_large = file.size >= limits.MIB or threads > 1
+        read = self.open_files.enter_context(HashedRead(text, threads)) if is_large else None
+        chunks = read.chunks if read else None
+        kernel = read_trace_file(file.name, text, file.row, file.origin, chunks)
+        if kernel.is_raw:
+            return None
+        with progress_meter(file.size) as on_chunk:
+            findings = self.engine.check(kernel, on_chunk)
+        return Revision(kernel, findings, [], digest=read.file_digest if read else None)
 
     def write(
         self,
@@ -53,8 +73,11 @@ class Workspace:
         )
         self._temp_paths.append(path)
         text = self.open_files.enter_context(open_stream(path, container))
-        written = read_trace_file(name, text, row)
-        return Revision(written, self.engine.check(written), [], path)
+        read = self.open_files.enter_context(HashedRead(text, threads))
+        with syncing_meanwhile(path, threads):
+            written = read_trace_file(name, text, row, chunks=read.chunks)
+            findings = self.engine.check(written)
+        return Revision(written, findings, [], path, read.file_digest)
 
     def add_notice(self, notice: str) -> None:
         """Add a notice, unless an earlier pass has added it."""

@@ -19,6 +19,7 @@ _UNSUPPORTED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EN
 # `syncfs` also waits for other programs' writes, which is not worth it for fewer files.
 MIN_FILES_FOR_SYNCFS = 64
 _BUFFER_BYTES = 8192
+_MIN_BYTES_FOR_THREAD = 16 << 20
 # Small copies are held back up to this size in all. Creating files and running Python evict each
 # other from the processor's caches, so each is faster if it is done many times in a row.
 _MAX_HELD_BYTES = 1 << 20
@@ -102,6 +103,20 @@ def _fsync(path: str) -> None:
         os.fsync(fd)
     finally:
         os.close(fd)
+
+
+@contextmanager
+def syncing_meanwhile(path: str, threads: int) -> Iterator[None]:
+    """Flush a large file during the `with` block, if there is a thread to spare for that."""
+    if threads == 1 or os.path.getsize(path) < _MIN_BYTES_FOR_THREAD:
+        yield
+        return
+    from concurrent.futures import ThreadPoolExecutor  # This is slow to load.
+
+    with ThreadPoolExecutor(1) as pool:
+        syncing = pool.submit(_fsync, path)
+        yield
+        syncing.result()  # A failed write is reported only once, so a later sync would pass.
 
 
 def make_folder(path: str) -> None:

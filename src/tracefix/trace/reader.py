@@ -1,6 +1,7 @@
 """Opening a kernel file as grouped or raw, whichever it holds."""
 
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tracefix.trace import names
@@ -49,13 +50,18 @@ def open_kernel_file(file: KernelFile) -> TraceFile:
 
 
 def read_trace_file(
-    name: str, text: ByteStream, row: TracerStatsRow | None = None, origin: Origin | None = None
+    name: str,
+    text: ByteStream,
+    row: TracerStatsRow | None = None,
+    origin: Origin | None = None,
+    chunks: Iterator[bytes] | None = None,
 ) -> TraceFile:
     """Read a file's header, and return it as a `RawKernel` or a grouped `Kernel`.
 
-    A grouped file whose header is unusable is returned as a plain `TraceFile`.
+    A grouped file whose header is unusable is returned as a plain `TraceFile`. The first pass
+    reads `chunks`, if those are given.
     """
-    start = read_start(text)
+    start = read_start(text, chunks)
     if start.header.is_raw or (names.is_raw(name) and b"#BEGIN_TB" not in start.head):
         return RawKernel(name, text, row, start=start)
     kind = Kernel if start.header.layout else TraceFile

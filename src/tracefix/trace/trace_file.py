@@ -28,9 +28,9 @@ class FileStart(NamedTuple):
     rest: Iterator[bytes]
 
 
-def read_start(text: ByteStream) -> FileStart:
-    """Read the header at the start of a text."""
-    chunks = text.until_error(text.chunks())
+def read_start(text: ByteStream, chunks: Iterator[bytes] | None = None) -> FileStart:
+    """Read the header at the start of a text, from `chunks` if those are given."""
+    chunks = text.until_error(chunks or text.chunks())
     header, head = read_header(chunks)
     return FileStart(header, head, chunks)
 

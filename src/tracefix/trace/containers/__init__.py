@@ -10,7 +10,7 @@ from functools import cache
 from importlib import import_module
 from typing import BinaryIO, NamedTuple, Protocol, cast
 
-from tracefix.trace.containers.plain import PlainStream
+from tracefix.trace.containers.plain import PlainStream, write_plain
 from tracefix.trace.containers.stream import ByteStream
 from tracefix.trace.files import PathLike, open_regular
 
@@ -146,8 +146,8 @@ def unsupported_compressor(head: bytes) -> str | None:
 def write_container(
     file: BinaryIO, container: ContainerName, chunks: Iterable[bytes], threads: int = 1
 ) -> None:
-    """Write a kernel's text in that container, with up to `threads` compressor threads."""
+    """Write a kernel's text in that container, with up to that many threads."""
     if container == PLAIN_TEXT.name:
-        file.writelines(chunks)
+        write_plain(file, chunks, threads)
     else:
         _codec(container).write(file, chunks, threads)

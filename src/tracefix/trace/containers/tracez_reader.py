@@ -103,6 +103,8 @@ class TracezStream(ByteStream):
         self._fd = file.fileno()
         self._size = os.fstat(self._fd).st_size
         self._file_position = 0
+        # Making one takes ten times as long as a small frame, but two threads cannot share one.
+        self._idle_decompressors: list[zstandard.ZstdDecompressor] = []
 
     @cached_property
     def _preamble(self) -> _Preamble:
@@ -227,20 +229,21 @@ class TracezStream(ByteStream):
     def _new_decompressor(self) -> zstandard.ZstdDecompressor:
         return zstandard.ZstdDecompressor(self._preamble.dictionary, limits.DECODER_MEMORY)
 
-    @cached_property
-    def _shared_decompressor(self) -> zstandard.ZstdDecompressor:
-        """For whole frames. Making a decompressor takes ten times as long as a small frame."""
-        return self._new_decompressor()
-
     def _decompress_small_frame(self, frame: bytes | memoryview) -> bytes:
         """Return a frame's content, or nothing if it is large or faulty."""
+        try:
+            decompressor = self._idle_decompressors.pop()
+        except IndexError:
+            decompressor = self._new_decompressor()
         try:
             if not 0 < zstandard.frame_content_size(frame) <= _SMALL_FRAME_BYTES:
                 return b""
             # The arguments: no limit of its own, one frame, and no bytes after it.
-            return self._shared_decompressor.decompress(frame, 0, False, False)
+            return decompressor.decompress(frame, 0, False, False)
         except zstandard.ZstdError:
             return b""
+        finally:
+            self._idle_decompressors.append(decompressor)
 
     def _indexed_warp_text(
         self, index: _FileReader, records: _FileReader, warp: int
