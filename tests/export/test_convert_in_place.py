@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.support.faults import Disk
+from tests.support.faults import Disk, raw_run
 from tests.support.traces import (
     FAULTY,
     VALID,
@@ -188,3 +188,35 @@ def test_a_list_that_is_edited_meanwhile_keeps_its_kernels(tmp_path):
 def test_earlier_backups_are_mentioned_if_they_no_longer_fit(tmp_path):
     api.repair(path := folder(tmp_path / "traces", FAULTY))
     assert "tracefix clean" in api.convert(path, to="xz", backup=False).report.notices[0]
+
+
+@pytest.mark.parametrize("first", ["repair-kernel", "repair-list", "process", "convert"])
+def test_undo_refuses_after_a_conversion_without_backups(tmp_path, first):
+    path = tmp_path / "traces"
+    if first == "process":
+        api.process(raw_run(path))
+    elif first == "convert":
+        api.convert(folder(path, VALID), to="tracez")
+    elif first == "repair-list":
+        api.repair(folder(path, VALID, listing="kernel-1.traceg\nkernel-1.tr"))
+    else:
+        api.repair(folder(path, FAULTY))
+    api.convert(path, to="xz", backup=False)
+    converted = snapshot(path, backups=True)
+    # A later command can still be undone.
+    api.convert(path, to="text")
+    api.undo(path)
+    for dry_run in (True, False):
+        with pytest.raises(
+            TracefixError, match=r"convert --no-backup has replaced.*tracefix clean"
+        ):
+            api.undo(path, dry_run=dry_run)
+    assert snapshot(path, backups=True) == converted
+    api.clean(path)
+    assert api.undo(path) == []
+
+
+def test_undo_works_after_a_conversion_that_deleted_nothing(tmp_path):
+    api.repair(path := folder(tmp_path / "traces", FAULTY))
+    api.convert(path, to="text", backup=False)
+    assert api.undo(path)[0].restored == ["kernel-1.traceg"]

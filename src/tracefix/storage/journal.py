@@ -20,6 +20,7 @@ FORMAT = 2
 _READABLE_FORMATS = (1, 2)
 _FINISHED = "journal.jsonl"
 _UNFINISHED = "unfinished.jsonl"
+_SUPERSEDED = "superseded"
 # The subfolder that holds a journal's backups.
 ORIGINALS = "files"
 _MAX_BYTES = 1 << 30
@@ -216,6 +217,19 @@ class Journal:
             if not self._is_open:
                 self._replace_file(self._lines, staging)
             os.rename(self.file, os.path.join(self.path, _FINISHED))
+
+    @property
+    def is_superseded(self) -> bool:
+        """Whether a later command has deleted kernels without recording that."""
+        return os.path.lexists(os.path.join(self.path, _SUPERSEDED))
+
+    def mark_superseded(self, staging: str) -> None:
+        """Durably make `is_superseded` true."""
+        if not self.is_superseded:
+            os.rename(
+                write_temp_file(staging, lambda _: None), os.path.join(self.path, _SUPERSEDED)
+            )
+        sync(self.path)
 
     def forget(self, names: Container[str], staging: str) -> None:
         """Remove the records of these files, whose changes have been undone."""

@@ -57,6 +57,7 @@ class Transaction:
         self.keeps_journal = backup or bool(run.key)
         self._cleanup = ExitStack()
         self._journal: Journal | None = None
+        self._has_ruled_out_undo = False
         # The folder for temporary files. It is None if the trace folder cannot be written, which is
         # an error only if the command turns out to have something to write.
         self.staging: str | None = None
@@ -209,10 +210,21 @@ class Transaction:
         if self.keeps_journal:
             self._save_originals(removals, paths, save=os.rename)
         else:
+            self._rule_out_undo()
             for target in removals:
                 os.unlink(target)
         for parent in _parents_of(removals):
             sync(parent)
+
+    def _rule_out_undo(self) -> None:
+        """Mark the latest journal, since its undo would bring back the names of deleted files."""
+        assert self.staging
+        if self._has_ruled_out_undo:
+            return
+        journals = (Journal(self.folder, number) for number in journal_numbers(self.folder)[::-1])
+        if latest := next((journal for journal in journals if journal.records), None):
+            latest.mark_superseded(self.staging)
+        self._has_ruled_out_undo = True
 
     def _save_originals(
         self, files: Mapping[str, Staged], paths: BatchPaths, save: Callable[[str, str], None]

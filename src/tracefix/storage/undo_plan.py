@@ -91,6 +91,12 @@ class _Planner:
 
     def plan(self, skipped_folders: Collection[str]) -> UndoPlan:
         """Return the plan, or raise TracefixError if the undo is not safe."""
+        if self._journal.is_superseded:
+            raise self._refusal(
+                f"convert --no-backup has replaced kernels in {self._journal.folder} since the "
+                f"{self._journal.run.command or 'interrupted command'}, so the lists and backups "
+                "of that command name files that no longer exist"
+            )
         self._refuse_unknown_backups()
         files = [
             self._find_original(records)
