@@ -16,7 +16,7 @@ import tracefix
 from tests.support.faults import NOBODY, crashed_run, in_child
 from tests.support.traces import FIXTURES, MEMCPY, SHARED_TRACES, VALID_WARP, folder, kernel
 from tracefix.cli.main import main
-from tracefix.storage import lock, owner
+from tracefix.storage import lock, owner, syncfs
 
 STORAGE_TESTS = Path(__file__).with_name("storage")
 
@@ -69,6 +69,7 @@ def fsync_only_in_storage_tests(request, monkeypatch):
     """Leave out the wait for the disk, which only the tests of durable writing are about."""
     if STORAGE_TESTS not in request.path.parents:
         monkeypatch.setattr(os, "fsync", lambda _: None)
+        monkeypatch.setattr(syncfs, "sync_file_system", lambda _: True)
 
 
 @pytest.fixture

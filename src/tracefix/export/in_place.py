@@ -201,8 +201,8 @@ class _InPlaceConversion:
         is_changed = any(result.redundant for result in self._results.values())
         if is_changed and not self._destination.keeps_backups and journal_numbers(folder.absolute):
             yield (
-                "the backups of earlier commands have the kernels' old names, so those commands can "
-                "no longer be undone. To delete them, run: "
+                "the backups of earlier commands have the kernels' old names, so those commands "
+                "can no longer be undone. To delete them, run: "
                 f"tracefix clean {shell_word(str(folder.path))}"
             )
 

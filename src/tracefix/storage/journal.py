@@ -226,9 +226,8 @@ class Journal:
     def mark_superseded(self, staging: str) -> None:
         """Durably make `is_superseded` true."""
         if not self.is_superseded:
-            os.rename(
-                write_temp_file(staging, lambda _: None), os.path.join(self.path, _SUPERSEDED)
-            )
+            empty_file = write_temp_file(staging, lambda _: None)
+            os.rename(empty_file, os.path.join(self.path, _SUPERSEDED))
         sync(self.path)
 
     def forget(self, names: Container[str], staging: str) -> None:

@@ -94,7 +94,7 @@ class _Planner:
         if self._journal.is_superseded:
             raise self._refusal(
                 f"convert --no-backup has replaced kernels in {self._journal.folder} since the "
-                f"{self._journal.run.command or 'interrupted command'}, so the lists and backups "
+                f"{self._journal.run.command}, so the lists and backups "
                 "of that command name files that no longer exist"
             )
         self._refuse_unknown_backups()
