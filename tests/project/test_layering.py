@@ -29,9 +29,10 @@ MAY_IMPORT = {
     "storage": DATA | {"trace"},
     "checker": UP_TO_CHECKER,
     "sampling": UP_TO_CHECKER,
-    **dict.fromkeys(WORKFLOWS, UP_TO_CHECKER | {"sampling"}),
+    "writing": UP_TO_CHECKER,
+    **dict.fromkeys(WORKFLOWS, UP_TO_CHECKER | {"sampling", "writing"}),
     "smoke": UP_TO_CHECKER | WORKFLOWS,
-    "commands": UP_TO_CHECKER | WORKFLOWS | {"sampling", "smoke"},
+    "commands": UP_TO_CHECKER | WORKFLOWS | {"sampling", "writing", "smoke"},
     "report": DATA | {"trace"},
 }
 MAY_IMPORT_ANYTHING = {"cli", "api", "__main__"}

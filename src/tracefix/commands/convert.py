@@ -4,16 +4,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Unpack
 
-from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import RunOptions, container_named, reject_unknown
 from tracefix.export.conversion import convert_folder
 from tracefix.export.in_place import convert_in_place, link_targets
 from tracefix.export.kernels import require_complete_lists
 from tracefix.parallel.runner import Runner
 from tracefix.results import Result
-from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace.containers import ContainerName
 from tracefix.trace.files import PathLike
+from tracefix.writing.output_plan import OutputPlan
 
 
 def convert(
@@ -49,4 +48,4 @@ def convert(
         if output is None:
             workflow = partial(convert_in_place, linked=link_targets(folders))
         job = partial(workflow, container=container, runner=runner, root=plan.root)
-        return plan.run(folders, job, report_skipped_folder)
+        return plan.run(folders, job)

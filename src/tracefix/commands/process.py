@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Unpack
 
-from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import RunOptions, container_named, reject_unknown
 from tracefix.errors import TracefixError
 from tracefix.findings import Report
@@ -16,10 +15,10 @@ from tracefix.repair.process import FolderProcessor, ProcessOptions, folders_to_
 from tracefix.results import Result
 from tracefix.storage.groupings import recorded_groupings
 from tracefix.storage.output import Destination
-from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace.containers import ContainerName
 from tracefix.trace.files import PathLike
 from tracefix.trace.folder import Folder
+from tracefix.writing.output_plan import OutputPlan
 
 
 def process(
@@ -79,4 +78,4 @@ def process(
             in_output = read_groupings(transaction.folder) if transaction and output else {}
             FolderProcessor(folder, destination, plan.root, in_output).run(process_options, runner)
 
-        return plan.run(folders, process_folder, report_skipped_folder)
+        return plan.run(folders, process_folder)

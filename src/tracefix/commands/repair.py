@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from typing import Unpack
 
-from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import CheckOptions, reject_unknown, run_options
 from tracefix.config.settings import SettingsFinder
 from tracefix.parallel.memory import DEFAULT_MEMORY
@@ -23,8 +22,8 @@ from tracefix.repair.folder import FolderRepair
 from tracefix.results import Result
 from tracefix.rules._header_values import BINARY_VERSION
 from tracefix.rules.base import RepairOptions
-from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace.files import PathLike
+from tracefix.writing.output_plan import OutputPlan
 
 
 def repair(
@@ -97,4 +96,4 @@ def repair(
     with Runner([folder.absolute for folder in folders], **run_options(options)) as runner:
         root = plan.root if output is None else os.fspath(output)
         job = FolderRepair(allowed, drop_broken, limits, finder, runner, root, diff)
-        return plan.run(folders, job.run, report_skipped_folder)
+        return plan.run(folders, job.run)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import CheckOptions, as_strings, reject_unknown, run_options
 from tracefix.config.settings import SettingsFinder
 from tracefix.errors import TracefixError
@@ -12,8 +11,8 @@ from tracefix.export.minimize import Minimizer
 from tracefix.export.tree_selection import require_one_list, select_in_tree
 from tracefix.parallel.runner import Runner
 from tracefix.results import Result
-from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace.files import PathLike
+from tracefix.writing.output_plan import OutputPlan
 
 
 def select(
@@ -65,6 +64,6 @@ def select(
             raise TracefixError(f"--reproduce takes one folder: name one, such as {folder.path}")
         require_one_list(folder)
         job = Minimizer(reproduce, folder, options).write
-        return plan.run([folder], job, report_skipped_folder)
+        return plan.run([folder], job)
     with Runner([folder.absolute for folder in folders], **run_options(options)) as runner:
         return select_in_tree(plan, filters, SettingsFinder(options), runner)

@@ -4,20 +4,18 @@ from pathlib import Path
 
 from tracefix.checker import suggest
 from tracefix.checker.file_finding import FileFinding
-from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.settings import SettingsFinder
 from tracefix.errors import TracefixError
 from tracefix.export.filters import Filters
 from tracefix.export.selection import Selection, summarise
-from tracefix.findings import Report
 from tracefix.parallel.runner import Runner
 from tracefix.results import Result
 from tracefix.rules.compat.unsupported_format import UnsupportedFormat
 from tracefix.rules.lists.not_grouped import NotGrouped
 from tracefix.storage.output import Destination
-from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
+from tracefix.writing.output_plan import OutputPlan
 
 
 def select_in_tree(
@@ -48,11 +46,10 @@ def select_in_tree(
     def write(folder: Folder, destination: Destination) -> None:
         selections[folder.path].write(folder, destination, plan.root)
 
-    def report_skipped(folder: Folder, plan: OutputPlan, report: Report) -> None:
-        failure = failures.get(folder.path)
-        report_skipped_folder(folder, plan, report, _error(folder, failure) if failure else None)
-
-    result = plan.run([each for each in folders if each.path in selections], write, report_skipped)
+    unusable = {
+        each.path: _error(each, failures[each.path]) for each in folders if each.path in failures
+    }
+    result = plan.run([each for each in folders if each.path in selections], write, unusable)
     if filters.scales:
         result.sample = summarise([each.totals for each in selections.values()])
     return result

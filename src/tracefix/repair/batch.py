@@ -140,7 +140,7 @@ class BatchRepair:
         return KernelResult(inputs.name if inputs.grouped else None, findings, notices=notices)
 
     def _record(self, inputs: KernelInputs, result: KernelResult) -> None:
-        would_write = self._context.staging is None and (result.changes or inputs.must_copy)
+        would_write = not self._context.writes_files and (result.changes or inputs.must_copy)
         if result.name and (result.staged or would_write):
             self._destination.record_write(result.name)
         if result.changes:

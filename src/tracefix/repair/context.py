@@ -45,8 +45,7 @@ class RepairContext:
 
     rule_config: RuleConfig
     options: RepairOptions
-    # The folder for temporary files. None if nothing is written: in a dry run, or if the folder
-    # is read-only, which is refused only once a kernel turns out to need a change.
+    # The folder for temporary files. See `writes_files`.
     staging: str | None
     memory: MemoryShare
     # Where a sort spills to, if not to `staging`.
@@ -59,6 +58,11 @@ class RepairContext:
     verify_raw: bool = False
     # False while more tasks run than there is memory for. See `SortDeferredError`.
     may_sort: bool = True
+
+    @property
+    def writes_files(self) -> bool:
+        """False in a dry run, and in a read-only folder until a change is needed and refused."""
+        return self.staging is not None
 
 
 class KernelInputs(NamedTuple):

@@ -88,7 +88,7 @@ def _with_marks(revision: Revision, marks: list[str], workspace: Workspace) -> R
 def _checked(
     name: str, text: ByteStream, row: TracerStatsRow | None, workspace: Workspace
 ) -> Revision:
-    if workspace.context.staging is not None:
+    if workspace.context.writes_files:
         return workspace.write(name, text.container, text.chunks(), row)
     # A dry run checks the edited text without storing it.
     file = read_trace_file(name, text, row)

@@ -108,7 +108,7 @@ class _KernelRepair:
         file = revision.file
         if grouped.is_from_raw or container is None or container == file.text.container:
             return revision
-        if file.container_error or not self._context.staging:
+        if file.container_error or not self._context.writes_files:
             return revision
         name = names.grouped_name(file.name, container)
         try:
@@ -207,7 +207,7 @@ class _KernelRepair:
         source_digest = None if grouped.is_from_raw else grouped.revision.digest
         if final.temp_path:
             staged = self._stager.stage(name, final.temp_path, why, like, final.digest)
-        elif self._context.staging and inputs.grouped and inputs.must_copy:
+        elif self._context.writes_files and inputs.grouped and inputs.must_copy:
             staged = self._stager.stage_copy(name, _stored_bytes(final.file, like), why, like)
             source_digest = staged.digest
         else:

@@ -31,12 +31,12 @@ from tracefix.rules.lists.several_runs import describe_other_runs
 from tracefix.rules.policy import Policy
 from tracefix.storage.lock import refuse_if_being_written
 from tracefix.storage.output import Destination
-from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace import names
 from tracefix.trace.containers import ContainerName
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.provenance import RecordedGrouping
+from tracefix.writing.output_plan import OutputPlan
 
 
 @dataclass(frozen=True)

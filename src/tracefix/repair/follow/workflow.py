@@ -15,7 +15,6 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NoReturn
 
-from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import RunOptions
 from tracefix.errors import TracefixError
 from tracefix.findings import Report
@@ -33,7 +32,6 @@ from tracefix.repair.process import (
 )
 from tracefix.repair.raw_deletion import WHY_KEPT
 from tracefix.results import Result
-from tracefix.storage.following import FollowingPlan, OpenTransactions
 from tracefix.storage.groupings import recorded_groupings
 from tracefix.storage.lock import kernels_being_written, refuse_if_being_written
 from tracefix.storage.output import Destination
@@ -41,6 +39,7 @@ from tracefix.storage.paths import is_below
 from tracefix.trace import limits
 from tracefix.trace.files import PathLike, read_small
 from tracefix.trace.folder import Folder
+from tracefix.writing.following import FollowingPlan, OpenTransactions
 
 POLL_SECONDS = 0.1
 # Ctrl-C may have reached the tracer too. This is how long it and its `xz` get to end.
@@ -236,7 +235,7 @@ class _Follower:
         self._read_groupings.cache_clear()
         plan = replace(self._plan)
         folders = folders_to_process(plan)
-        result = plan.run(folders, finish_folder, report_skipped_folder)
+        result = plan.run(folders, finish_folder)
         plan.transactions.renew_snapshots()
         result.changes[:0] = self._so_far.changes
         result.written = list(dict.fromkeys([*self._so_far.written, *result.written]))

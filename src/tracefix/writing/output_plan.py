@@ -1,14 +1,14 @@
 """Choosing where each folder of a writing command goes, and running the command there."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
+from tracefix.checker.file_finding import FileFinding
 from tracefix.errors import TracefixError
-from tracefix.findings import Report
 from tracefix.results import Result
 from tracefix.storage.journal import Run
 from tracefix.storage.output import Destination
@@ -18,9 +18,9 @@ from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.discover import Tree, default_path, find_tree, has_list_or_kernels
 from tracefix.trace.files import PathLike
 from tracefix.trace.folder import Folder
+from tracefix.writing.skipped import report_skipped_folder
 
 FolderJob = Callable[[Folder, Destination], None]
-ReportSkipped = Callable[[Folder, "OutputPlan", Report], None]
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,16 @@ class OutputPlan:
         """Whether the path is a trace folder or a file in one, and not a tree."""
         return [str(folder.path) for folder in self._tree.folders] == [self.root]
 
-    def run(self, folders: list[Folder], job: FolderJob, report_skipped: ReportSkipped) -> Result:
-        """Run the job on these folders, and call `report_skipped` for the tree's others."""
+    def run(
+        self,
+        folders: list[Folder],
+        job: FolderJob,
+        unusable: Mapping[Path, FileFinding] | None = None,
+    ) -> Result:
+        """Run the job on these folders, and report the tree's others.
+
+        `unusable` has the errors of those that the command could not use, by their paths.
+        """
         result = Result(dry_run=self.dry_run)
         if self.output is not None and folders:
             self._run_into(os.fspath(self.output), folders, job, result)
@@ -76,7 +84,8 @@ class OutputPlan:
         done = {folder.path for folder in folders}
         for folder in self._tree.folders:
             if folder.path not in done:
-                report_skipped(folder, self, result.report)
+                error = unusable.get(folder.path) if unusable else None
+                report_skipped_folder(folder, self.command, self.root, result.report, error)
         result.report.notices += self._tree.notices()
         return result
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tracefix.storage.journal import Journal, Run
-from tracefix.storage.output_plan import OutputPlan
 from tracefix.storage.transaction import Transaction
+from tracefix.writing.output_plan import OutputPlan
 
 
 class _TransactionBesideTracer(Transaction):

@@ -6,12 +6,11 @@ from tracefix.checker.folders import with_list_findings
 from tracefix.checker.verdicts import add_verdict
 from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.findings import Report
-from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace.folder import Folder
 
 
 def report_skipped_folder(
-    folder: Folder, output_plan: OutputPlan, report: Report, error: FileFinding | None = None
+    folder: Folder, command: str, root: str, report: Report, error: FileFinding | None
 ) -> None:
     """Report a folder of a tree in which a writing command had nothing to do.
 
@@ -21,6 +20,6 @@ def report_skipped_folder(
     if error and not errors(findings):
         findings.append(error)
     if errors(findings):
-        add_verdict(report, FolderFindings(folder, BUILT_IN_ONLY, findings, 0), output_plan.root)
+        add_verdict(report, FolderFindings(folder, BUILT_IN_ONLY, findings, 0), root)
     else:
-        report.notices.append(f"{folder.path} has nothing to {output_plan.command}")
+        report.notices.append(f"{folder.path} has nothing to {command}")
