@@ -5,20 +5,20 @@ folder: the result is a temporary file, which the command's own process commits.
 """
 
 import os
+from collections.abc import Iterable
 from contextlib import ExitStack
 
 from tracefix.checker.file_finding import FileFinding, errors, with_kernel_name
 from tracefix.errors import TracefixError
-from tracefix.parallel.progress import progress_meter
 from tracefix.repair.context import KernelInputs, KernelResult, RepairContext
 from tracefix.repair.fixes import apply_fixes, verified
 from tracefix.repair.group import Grouped, RawGrouper, SortDeferredError, needs_regrouping
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.rules.policy import Policy
 from tracefix.storage.output import conversion_change, journal_reasons
-from tracefix.storage.staging import InputFile, Staged, copy_to_temp_file, stage
+from tracefix.storage.staging import InputFile, Staged, Stager
 from tracefix.trace import names
-from tracefix.trace.containers import open_stream
+from tracefix.trace.containers import PLAIN_TEXT, open_stream
 from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, EncodeError
 from tracefix.trace.digests import digest_of, digest_of_chunks
 from tracefix.trace.reader import open_kernel_file
@@ -33,12 +33,14 @@ def repair_batch(batch: list[KernelInputs], context: RepairContext) -> list[Kern
                 f"{os.uname().nodename} cannot see {folder}: it must be on a shared file system"
             )
     results: list[KernelResult | None] = []
-    for inputs in batch:
-        try:
-            with ExitStack() as open_files:
-                results.append(_KernelRepair(inputs, Workspace(context, open_files)).run())
-        except SortDeferredError:
-            results.append(None)
+    with Stager(context.staging, len(batch)) as stager:
+        for inputs in batch:
+            try:
+                with ExitStack() as open_files:
+                    workspace = Workspace(context, open_files)
+                    results.append(_KernelRepair(inputs, workspace, stager).run())
+            except SortDeferredError:
+                results.append(None)
     return results
 
 
@@ -52,11 +54,12 @@ def repaired_text(inputs: KernelInputs, workspace: Workspace) -> ByteStream:
 class _KernelRepair:
     """The repair of one kernel."""
 
-    def __init__(self, inputs: KernelInputs, workspace: Workspace) -> None:
+    def __init__(self, inputs: KernelInputs, workspace: Workspace, stager: Stager) -> None:
         # A raw file that is only a broken link is no reason to give up on the grouped one.
         if inputs.grouped and inputs.raw and not os.access(inputs.raw.path, os.R_OK):
             inputs = inputs._replace(raw=None)
         self._inputs, self._workspace, self._context = inputs, workspace, workspace.context
+        self._stager = stager
         # Taken before the files are read, so that the commit notices any change since.
         self._status_by_path: dict[str, os.stat_result] = {}
 
@@ -77,13 +80,7 @@ class _KernelRepair:
         """Check the grouped file. Return None if there is none, or if its content is raw."""
         grouped, raw = self._inputs.grouped, self._inputs.raw
         self._status_by_path = {file.path: os.stat(file.path) for file in (grouped, raw) if file}
-        if grouped is None:
-            return None
-        file = self._workspace.open_files.enter_context(open_kernel_file(grouped))
-        if file.is_raw:
-            return None
-        with progress_meter(grouped.size) as on_chunk:
-            return Revision(file, self._workspace.engine.check(file, on_chunk), [])
+        return self._workspace.load(grouped) if grouped else None
 
     def _group(self, existing: Revision | None) -> Grouped:
         """Group the raw file if there is no grouped kernel, or if that is the way to fix it."""
@@ -111,7 +108,7 @@ class _KernelRepair:
         file = revision.file
         if grouped.is_from_raw or container is None or container == file.text.container:
             return revision
-        if file.container_error or not self._context.staging:
+        if file.container_error or not self._context.writes_files:
             return revision
         name = names.grouped_name(file.name, container)
         try:
@@ -125,18 +122,20 @@ class _KernelRepair:
         self, existing: Revision | None, grouped: Grouped, revisions: list[Revision]
     ) -> KernelResult:
         """Keep the last revision if it does no harm, and make it ready for the commit."""
-        final = self._verify(existing, revisions)
+        final = existing if revisions[-1] is existing else self._verify(existing, revisions)
         self._workspace.remove_temp_files(keep=final.temp_path)
         raw_is_redundant = grouped.raw_is_redundant and final is revisions[0]
         if existing and grouped.is_from_raw and self._equals_input(final):
             self._workspace.remove_temp_files()
             return self._result_if_confirmed(existing, raw_is_redundant)
-        findings = final.findings
-        if existing and not grouped.is_from_raw and not _stale(findings):
+        if (
+            existing
+            and final is not existing
+            and not (grouped.is_from_raw or _stale(final.findings))
+        ):
             # A temporary file is compared with no raw file, but it is as stale as its source.
-            findings = [*_stale(existing.findings), *findings]
-        staged = self._stage(final, grouped)
-        return self._result(final._replace(findings=findings), staged, raw_is_redundant)
+            final = final._replace(findings=[*_stale(existing.findings), *final.findings])
+        return self._result(final, self._stage(final, grouped), raw_is_redundant)
 
     def _verify(self, existing: Revision | None, revisions: list[Revision]) -> Revision:
         """Return the revision to keep: the last, unless it adds errors or takes another's name."""
@@ -152,8 +151,8 @@ class _KernelRepair:
     def _result(
         self, final: Revision, staged: Staged | None, raw_is_redundant: bool
     ) -> KernelResult:
-        if not _stale(final.findings):
-            self._warn_of_earlier_raw_file(final.file)
+        self._warn_of_earlier_raw_file(final)
+        refusals = self._workspace.refusals
         return KernelResult(
             name=final.file.name,
             findings=with_kernel_name(final.findings, final.file),
@@ -161,7 +160,7 @@ class _KernelRepair:
             staged=staged,
             notices=self._workspace.notices,
             raw_is_redundant=raw_is_redundant,
-            refusal=None if errors(final.findings) else next(iter(self._workspace.refusals), None),
+            refusal=refusals[0] if refusals and not errors(final.findings) else None,
         )
 
     def _result_if_confirmed(self, existing: Revision, raw_is_redundant: bool) -> KernelResult:
@@ -201,20 +200,24 @@ class _KernelRepair:
             return True
 
     def _stage(self, final: Revision, grouped: Grouped) -> Staged | None:
-        """Sync the revision's file, or a copy for an output. Return None if there is neither."""
-        inputs, path = self._inputs, final.temp_path
-        is_plain_copy = path is None
-        if is_plain_copy and self._context.staging and inputs.grouped and inputs.must_copy:
-            path = copy_to_temp_file(self._context.staging, inputs.grouped.path)
-        if path is None:
+        """Stage the revision's file, or a copy for an output. Return None if there is neither."""
+        inputs, name, why = self._inputs, final.file.name, journal_reasons(final.changes)
+        like = self._status_by_path[inputs.main.path]
+        # Unless it is from a raw file, the first revision is the source.
+        source_digest = None if grouped.is_from_raw else grouped.revision.digest
+        if final.temp_path:
+            staged = self._stager.stage(name, final.temp_path, why, like, final.digest)
+        elif self._context.writes_files and inputs.grouped and inputs.must_copy:
+            staged = self._stager.stage_copy(name, _stored_bytes(final.file, like), why, like)
+            source_digest = staged.digest
+        else:
             return None
-        staged = stage(final.file.name, path, journal_reasons(final.changes), like=inputs.main.path)
         # `undo` needs the digest of the source as proof that it may delete the file.
-        source_path = grouped.source.path
-        source = InputFile.read(
-            source_path, self._status_by_path[source_path], staged if is_plain_copy else None
-        )
-        return staged.as_kernel_from(source._replace(lines_digest=grouped.lines_digest))
+        path = grouped.source.path
+        source = InputFile.read(path, self._status_by_path[path], source_digest)
+        if grouped.lines_digest is not None:
+            source = source._replace(lines_digest=grouped.lines_digest)
+        return staged.as_kernel_from(source)
 
     def _equals_input(self, final: Revision) -> bool:
         """Return whether a revision's file is the very file that is already there."""
@@ -224,14 +227,21 @@ class _KernelRepair:
         is_alike = (final.file.name, os.path.getsize(path)) == (main.name, main.size)
         return is_alike and digest_of(path) == digest_of(main.path)
 
-    def _warn_of_earlier_raw_file(self, file: TraceFile) -> None:
-        origin = self._inputs.main.origin
-        if origin and origin.later_run and origin.later_run.excludes(file.header):
+    def _warn_of_earlier_raw_file(self, final: Revision) -> None:
+        file, origin = final.file, self._inputs.main.origin
+        later_run = origin and origin.later_run
+        if later_run and not _stale(final.findings) and later_run.excludes(file.header):
             self._workspace.add_notice(
                 f"{file.name} stays listed because the raw list names it, "
                 "but its raw file has the base addresses of an earlier tracing run. "
                 "Was the later run copied in full?"
             )
+
+
+def _stored_bytes(file: TraceFile, status: os.stat_result) -> Iterable[bytes]:
+    """Return the bytes of an open file. Those of a small plain one were read with its header."""
+    is_read = file.text.container == PLAIN_TEXT.name and len(file.head) == status.st_size
+    return [file.head] if is_read else file.text.stored_chunks()
 
 
 def _stale(findings: list[FileFinding]) -> list[FileFinding]:
