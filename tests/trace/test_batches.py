@@ -1,5 +1,6 @@
 """The compiled decoder's columns, compared with the reference parser."""
 
+import random
 from unittest.mock import patch
 
 import pytest
@@ -9,7 +10,7 @@ from tests.support.properties import any_text, buffer_sizes, reading_of, scratch
 from tests.support.reader_rows import batch_rows, instruction_rows, reference_rows
 from tests.support.traces import VALID_WARP, kernel, one_warp
 from tracefix import api
-from tracefix.trace import _scanner, batches, limits
+from tracefix.trace import _scanner, batches, limits, scan
 from tracefix.trace.containers import stream
 from tracefix.trace.header import parse_header
 
@@ -59,6 +60,24 @@ def test_lines_at_one_pc_that_differ_in_any_part(tmp_path):
         (1, "LDG.E.U8", 1, [0x0123456789ABCDEF]),
         (0, "LDG.E.U8", 1, []),
     ]
+
+
+@pytest.mark.parametrize("path", [scan.PORTABLE, scan.VECTOR])
+def test_address_lists_of_every_length_and_with_any_wrong_byte(tmp_path, monkeypatch, path):
+    monkeypatch.setattr(scan, "SCANNER_PATH", path)
+    generator = random.Random(1)
+
+    def listed(lanes):
+        addresses = "".join(f" {generator.getrandbits(64):#018x}" for _ in range(lanes))
+        return f"0010 {2**lanes - 1:08x} 1 R2 LDG.E 1 R4 4 0{addresses}"
+
+    line = listed(3)
+    lines = [*map(listed, range(33)), line[:-19], line[:-1], listed(4).replace("f 1", "7 1", 1)]
+    for at in range(line.index("0x"), len(line)):
+        lines += [line[:at] + wrong + line[at + 1 :] for wrong in "/:`gFX \t\x7f"]
+    text = one_warp(lines)
+    expected = list(reference_rows(reading_of(text), (1, 1, 1)))
+    assert rows_of(tmp_path, text) == expected and 33 < len(expected) < len(lines)
 
 
 def test_a_thread_block_without_an_id_in_the_grid_gets_its_position_in_the_file(tmp_path):

@@ -278,7 +278,7 @@ def complete_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         end = chunk.rfind(b"\n") + 1
         if end or len(held) > limits.LINE:
-            yield b"".join((held, chunk[:end]))
+            yield b"".join((held, memoryview(chunk)[:end]))
             held.clear()
         held += chunk[end:]
     if held:

@@ -114,9 +114,21 @@ INLINE CachedLine *find_slot(Decoder *d, Cursor *c) {
     return &d->cache[(value >> 4 ^ (value & 8) << 10) % CACHE_SLOTS];
 }
 
+/* As `parse_from_addresses`, but it may leave out the facts about them, which no column has. */
+INLINE AnomalyKind parse_rest(const ScannerConfig *config, const uint8_t *end, Line *line) {
+#ifdef HAVE_AVX2
+    if (config->path == PATH_VECTOR && line->key.mode == MODE_LIST) {
+        line->tail_at = read_address_list_avx2(line->addresses_at, end, lane_count(line->mask),
+                                               line->addresses);
+        if (line->tail_at) return parse_from_tail(&config->layout, end, line);
+    }
+#endif
+    return parse_from_addresses(&config->layout, end, line);
+}
+
 /* Add the row of a body that matches the cached line, and return whether it did. The cached line
    takes the body's mask if that is well-formed, and so stays valid. Reads `cached->length` bytes of
-   the body after checking that it has them, and leaves the rest to `parse_from_addresses`. */
+   the body after checking that it has them, and leaves the rest to `parse_rest`. */
 INLINE bool add_cached_row(Decoder *d, WarpIds ids, CachedLine *cached, Cursor body) {
     size_t length = body.end - body.at;
     bool has_addresses = cached->row.width;
@@ -137,7 +149,7 @@ INLINE bool add_cached_row(Decoder *d, WarpIds ids, CachedLine *cached, Cursor b
         line.opcode = body.at + cached->opcode_at;
         line.opcode_length = ((Opcode *)d->opcodes.items)[cached->row.opcode_id].length;
         line.addresses_at = body.at + cached->length;
-        if (parse_from_addresses(&d->scanner.config.layout, body.end, &line)) return false;
+        if (parse_rest(&d->scanner.config, body.end, &line)) return false;
     }
     add_row(d, ids, &cached->row, line.addresses);
     return true;

@@ -278,3 +278,9 @@ AnomalyKind parse_from_addresses(const LineLayout *layout, const uint8_t *end, L
     skip_blanks(&c);
     return take_from_addresses(layout, &c, line);
 }
+
+AnomalyKind parse_from_tail(const LineLayout *layout, const uint8_t *end, Line *line) {
+    Cursor c = {line->tail_at, end};
+    skip_blanks(&c);
+    return take_tail(layout, &c, line);
+}

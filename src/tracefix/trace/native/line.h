@@ -57,6 +57,10 @@ AnomalyKind parse_line(const LineLayout *layout, const uint8_t *start, const uin
    set `error_at`. */
 AnomalyKind parse_from_addresses(const LineLayout *layout, const uint8_t *end, Line *line);
 
+/* As `parse_from_addresses`, but from `line->tail_at`, for a caller that has read the addresses and
+   needs no facts about them. */
+AnomalyKind parse_from_tail(const LineLayout *layout, const uint8_t *end, Line *line);
+
 /* Return whether lines parse alike in two layouts. The base addresses affect only `space`. */
 static inline bool is_same_grammar(const LineLayout *a, const LineLayout *b) {
     return a->id_columns == b->id_columns && a->lineinfo == b->lineinfo &&

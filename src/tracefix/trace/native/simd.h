@@ -136,6 +136,34 @@ AVX2 INLINE bool are_lane_values_avx2(const uint8_t *p) {
     return !wrong;
 }
 
+/* Read `count` addresses, up to 32, and return the byte after them. Return NULL unless each is 0x,
+   16 lower-case digits and a space. Reads only [p, end): it first checks that all of them fit. */
+AVX2 static inline const uint8_t *read_address_list_avx2(const uint8_t *p, const uint8_t *end,
+                                                         int count, uint64_t addresses[32]) {
+    const int size = 2 + 16 + 1;
+    if (end - p < count * size) return NULL;
+    /* This shuffle takes the low byte of each pair of digits, the last pair first. */
+    const __m256i reversed = _mm256_set1_epi64x(0x00020406080a0c0e);
+    __m256i is_hex = _mm256_set1_epi8(-1);
+    for (int i = 0; i < count; i += 2) {
+        /* Each half of the vector has one address. An odd last one is read and written twice. */
+        const uint8_t *first = p + i * size, *second = i + 1 < count ? first + size : first;
+        if (memcmp(first, "0x", 2) != 0 || first[size - 1] != ' ' ||
+            memcmp(second, "0x", 2) != 0 || second[size - 1] != ' ')
+            return NULL;
+        __m256i text = _mm256_set_m128i(_mm_loadu_si128((const __m128i *)(second + 2)),
+                                        _mm_loadu_si128((const __m128i *)(first + 2)));
+        __m256i is_letter = within32(text, 'a', 5);
+        is_hex &= is_letter | within32(text, '0', 9);
+        __m256i digits =
+            _mm256_add_epi8(text & _mm256_set1_epi8(15), is_letter & _mm256_set1_epi8(9));
+        __m256i pairs = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 16));
+        __m256i both = _mm256_permute4x64_epi64(_mm256_shuffle_epi8(pairs, reversed), 2 << 2);
+        _mm_storeu_si128((__m128i *)(addresses + i), _mm256_castsi256_si128(both));
+    }
+    return _mm256_movemask_epi8(is_hex) == -1 ? p + count * size : NULL;
+}
+
 /* As `skip_numbers_portable`, but it also refuses the text if a further number follows. Reads only
    [p, end), in blocks of 32 bytes, and gives up where less than a block is left.
 
