@@ -106,3 +106,10 @@ def test_faulty_weights_stop_select_and_are_copied_by_convert(cli, released, tmp
     assert said in cli("select", released, "--unique", "-o", tmp_path / "out", status=2).stderr
     api.convert(released, tmp_path / "out", to="xz")
     assert (tmp_path / "out/weights.csv").read_text() == text
+
+
+def test_rounded_weights_leave_no_error_in_a_later_selection(tmp_path):
+    traces = folder(tmp_path / "4", kernel([[VALID_WARP]] * 4))
+    for blocks, weight in [(3, "1.333333333"), (2, "2"), (1, "4")]:
+        api.select(traces, traces := tmp_path / str(blocks), blocks=blocks)
+        assert rows_of(traces)[0]["weight"] == weight

@@ -99,15 +99,25 @@ def _parse(lines: Iterator[list[str]]) -> Iterator[Weight]:
         if len(cells) < len(titles) or "".join(cells[len(titles) :]).strip():
             raise ValueError(f"the row has {len(cells)} cells, but the first has {len(titles)}")
         row = dict(zip(titles, map(str.strip, cells), strict=False))
+        blocks_kept = int(_number(row["blocks_kept"], "blocks_kept"))
         yield Weight(
             file=row["file"],
             name=row["name"],
             launches=int(_number(row["launches"], "launches")),
             blocks=int(_number(row["blocks"], "blocks")),
-            blocks_kept=int(_number(row["blocks_kept"], "blocks_kept")),
-            weight=_number(row["weight"], "weight"),
+            blocks_kept=blocks_kept,
+            weight=_unrounded(_number(row["weight"], "weight"), blocks_kept),
             evidence=_evidence(row) if has_evidence else None,
         )
+
+
+def _unrounded(weight: float, blocks_kept: int) -> float:
+    """Return a weight as it was before it was written with 10 digits, unless it was edited.
+
+    It is a whole number of traced thread blocks, divided by the number that were kept.
+    """
+    exact = round(weight * blocks_kept) / (blocks_kept or 1)
+    return exact if math.isclose(exact, weight, rel_tol=1e-9) else weight
 
 
 def _evidence(row: dict[str, str]) -> Evidence:
