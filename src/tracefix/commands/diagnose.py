@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import BinaryIO, Unpack
+from typing import IO, Any, Unpack
 
 from tracefix.config.options import CheckOptions, as_strings, reject_unknown
 from tracefix.diagnosis.jobs import Job, jobs_of, names_traces
@@ -13,7 +13,7 @@ from tracefix.trace.files import PathLike
 
 
 def diagnose(
-    log: PathLike | Sequence[PathLike] | BinaryIO,
+    log: PathLike | Sequence[PathLike] | IO[Any],
     path: PathLike | None = None,
     **options: Unpack[CheckOptions],
 ) -> Diagnosis:
@@ -21,7 +21,7 @@ def diagnose(
 
     Args:
         log: The output of the simulator, the tracer or the job monitor: a file that is open for
-            reading bytes, or the paths of logs, run folders or trees of them.
+            reading, or the paths of logs, run folders or trees of them.
         path: The traces. It is needed only if they are no longer where the log says. If it is a
             log, such as a job's stderr, or a run folder, it is added to `log`.
         options: See `CheckOptions`.

@@ -1,7 +1,7 @@
 """`estimate`: work out a whole run's results from the log of a sample."""
 
 import os
-from typing import BinaryIO, Unpack
+from typing import Unpack
 
 from tracefix.config.options import RunOptions, reject_unknown
 from tracefix.errors import TracefixError
@@ -9,20 +9,21 @@ from tracefix.parallel.runner import Runner
 from tracefix.results import Estimate
 from tracefix.sampling.estimation import estimate_metrics
 from tracefix.sampling.joining import COUNTERS, join
+from tracefix.simulators.log_files import LogSource
 from tracefix.simulators.runs import Run, read_runs
 from tracefix.trace.discover import find_folders
 from tracefix.trace.files import PathLike
 
 
 def estimate(
-    log: PathLike | BinaryIO, path: PathLike | None = None, **options: Unpack[RunOptions]
+    log: LogSource, path: PathLike | None = None, **options: Unpack[RunOptions]
 ) -> Estimate:
     """Estimate the cycles, instructions and cache counters of the run that a sample stands for.
 
     A log that is incomplete, or is from another sample, raises `TracefixError`.
 
     Args:
-        log: The simulator's output for the sample, as a path or as a file open for reading bytes.
+        log: The simulator's output for the sample, as a path or as an open file.
         path: The folder that `select` wrote. It is needed only if it is not where the log says.
         options: See `RunOptions`.
     """
@@ -49,7 +50,7 @@ def _only_run(runs: list[Run]) -> Run:
     return runs[0]
 
 
-def _logged_folder(run: Run, log: PathLike | BinaryIO) -> str:
+def _logged_folder(run: Run, log: LogSource) -> str:
     """Return the folder of the run's first kernel. A job usually runs where its log is."""
     logged = run.launches[0].path or ""
     bases = [os.path.dirname(log), ""] if isinstance(log, str | os.PathLike) else [""]

@@ -7,14 +7,14 @@ import zlib
 from collections.abc import Generator, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 from tracefix.errors import TracefixError
 from tracefix.trace.containers.stream import CHUNK
 from tracefix.trace.files import PathLike
 
-# A path, or a file that is open for reading bytes.
-LogSource = PathLike | BinaryIO
+# A path, or a file that is open for reading bytes or text.
+LogSource = PathLike | IO[Any]
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _XZ_MAGIC = b"\xfd7zXZ\0"
@@ -34,12 +34,19 @@ def log_chunks(source: LogSource) -> Generator[bytes, None, None]:
             f"{name}: the compressed log is truncated or corrupt ({error}). "
             "Decompress what is left of it, and give that"
         ) from error
+    except UnicodeDecodeError as error:
+        raise TracefixError(
+            f"{name} is not {error.encoding} text. Open it in binary mode, or give its path"
+        ) from error
     except OSError as error:
         raise TracefixError(f"{name}: {error.strerror or error}") from error
 
 
-def _decompressed(file: BinaryIO) -> Iterator[bytes]:
+def _decompressed(file: IO[Any]) -> Iterator[bytes]:
     start = file.read(CHUNK)
+    if isinstance(start, str):
+        texts = chain([start], iter(partial(file.read, CHUNK), ""))
+        return (text.encode(errors="replace") for text in texts)
     if start.startswith(_GZIP_MAGIC):
         import gzip
 
@@ -49,14 +56,14 @@ def _decompressed(file: BinaryIO) -> Iterator[bytes]:
     return chain([start], _chunks(file))
 
 
-def _chunks(file: BinaryIO | io.BufferedIOBase) -> Iterator[bytes]:
+def _chunks(file: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
     return iter(partial(file.read, CHUNK), b"")
 
 
 class _Rewound(io.BytesIO):
     """A file with its start put back, since a pipe cannot seek."""
 
-    def __init__(self, start: bytes, rest: BinaryIO) -> None:
+    def __init__(self, start: bytes, rest: IO[bytes]) -> None:
         super().__init__(start)
         self._rest = rest
 
