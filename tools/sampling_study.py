@@ -10,6 +10,7 @@ The exit status is 1 if a figure that is marked reliable is off by more than 10%
 """
 
 import argparse
+import math
 import resource
 import subprocess
 import sys
@@ -59,8 +60,13 @@ def full_run(command: list[str], folder: Path, work: Path) -> tuple[dict[str, fl
         figures[name] = sum(launch.counters[name] for launch in run.launches)
     for name, parts in METRICS.items():
         if parts:
-            figures[name] = figures[parts[0]] / figures[parts[1]]
+            figures[name] = figures[parts[0]] / (figures[parts[1]] or math.nan)
     return figures, sum(map(float, times.read_text().split()))
+
+
+def relative_error(estimate: float, actual: float) -> float:
+    """Return an estimate's error. A run without memory accesses has counters of 0."""
+    return estimate / actual - 1 if actual else math.inf if estimate else 0
 
 
 def study(command: list[str], folder: Path, work: Path) -> tuple[dict[str, str], bool]:
@@ -84,7 +90,7 @@ def study(command: list[str], folder: Path, work: Path) -> tuple[dict[str, str],
         if metric.estimate is None:
             column[title] = "not estimated"
             continue
-        error = metric.estimate / actual[name] - 1
+        error = relative_error(metric.estimate, actual[name])
         column[title] = f"{error:+z.2%}" if metric.reliable else f"({error:+z.2%})"
         is_honest &= not metric.reliable or abs(error) <= RELIABLE_ERROR
     return column, is_honest

@@ -1,14 +1,16 @@
 """`estimate`: its figures, their marks, and the logs that it refuses."""
 
 import csv
+import gzip
 import io
 import random
 import re
 from functools import partial
+from itertools import combinations
 
 import pytest
 
-from tests.support.launches import BASE, EXIT, launch, load, log_of, training
+from tests.support.launches import BASE, EXIT, launch, load, local, log_of, training, uneven_blocks
 from tests.support.simulator_logs import FINISHED
 from tests.support.traces import FIXTURES, folder, kernel, one_warp
 from tracefix import api
@@ -204,3 +206,35 @@ def test_an_edited_weight_loses_the_marks(sample):
     weights = sample / "weights.csv"
     weights.write_text(weights.read_text().replace("19,1,1,19", "19,1,1,29", 1))
     assert not reliable(metrics_of(sample))
+
+
+def test_a_log_that_is_open_as_text_gives_the_same_results(sample, tmp_path):
+    (log := tmp_path / "run.log").write_text(log_of(sample))
+    with log.open() as file:
+        assert api.estimate(file, sample).metrics == metrics_of(sample)
+    assert api.diagnose(io.StringIO(log_of(sample)), sample).complete
+    log.write_bytes(gzip.compress(log.read_bytes()))
+    with log.open(encoding="utf-8") as file, pytest.raises(api.TracefixError, match="binary mode"):
+        api.estimate(file, sample)
+
+
+@pytest.mark.parametrize("launches", [4, 20])
+@pytest.mark.parametrize(("stored", "is_reliable"), [(0, True), (8, False)])
+def test_cycles_are_not_reliable_with_loads_of_unstored_local_memory(
+    tmp_path, launches, stored, is_reliable
+):
+    # On 1.3, such loads miss until every SM has run the kernel, which made estimates 46% too high.
+    lines = [*(local("STL", stored + n) for n in range(8)), *(local("LDL", n) for n in range(8))]
+    traces = folder(tmp_path / "in", *[one_warp([*lines, EXIT])] * launches)
+    accuracy = api.select(traces, tmp_path / "out", sample=True).changes[-1].accuracy
+    cycles = metrics_of(tmp_path / "out")[CYCLES]
+    assert cycles.reliable == is_reliable
+    assert ("local memory" in cycles.reason) == ("local memory" in accuracy) == (not is_reliable)
+
+
+def test_cycles_are_not_reliable_if_each_launch_has_its_work_in_other_blocks(tmp_path):
+    kernels = (uneven_blocks(busy) for busy in list(combinations(range(8), 4))[:20])
+    result = api.select(folder(tmp_path / "in", *kernels), tmp_path / "out", sample=True)
+    cycles = metrics_of(tmp_path / "out")[CYCLES]
+    assert result.sample.launches_kept <= 8
+    assert not cycles.reliable and "which thread blocks" in cycles.reason

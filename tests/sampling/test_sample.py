@@ -4,11 +4,20 @@ import io
 
 import pytest
 
-from tests.support.launches import BASE, EXIT, launch, load, log_of, rows_of, training, weights_of
-from tests.support.traces import folder, one_warp, snapshot
+from tests.support.launches import (
+    BASE,
+    EXIT,
+    FADD,
+    launch,
+    load,
+    log_of,
+    rows_of,
+    training,
+    uneven_blocks,
+    weights_of,
+)
+from tests.support.traces import folder, kernel, one_warp, snapshot
 from tracefix import api
-
-FADD = "0030 ffffffff 1 R3 FADD 2 R2 R1 0"
 
 
 def sample_of(tmp_path, *kernels):
@@ -72,6 +81,38 @@ def test_equal_counts_that_take_longer_are_kept_apart(tmp_path, usual, slower):
     kernels = [one_warp([slower if n < 5 else usual] * 10 + [EXIT]) for n in range(20)]
     _, weights = sample_of(tmp_path, *kernels)
     assert sum(weight for number, weight in weights.items() if number <= 5) == 5
+
+
+def uneven_warps(busy):
+    return kernel([[[FADD] * (40 if warp in busy else 1) + [EXIT] for warp in range(16)]])
+
+
+def uneven_opcodes(busy):
+    return uneven_blocks(busy, [FADD.replace("FADD", "MUFU.RCP")] * 10, [FADD] * 10)
+
+
+def uneven_conflicts(busy):
+    return uneven_blocks(busy, [load(0, 128, "LDS")] * 10, [load(0, 4, "LDS")] * 10)
+
+
+@pytest.mark.parametrize(
+    ("make", "first", "later"),
+    [
+        (uneven_blocks, {0, 1, 2, 3}, {0, 2, 4, 6}),
+        (uneven_warps, {0, 1, 2, 3}, {0, 4, 8, 12}),
+        (uneven_opcodes, {0, 1, 2, 3}, {0, 2, 4, 6}),
+        (uneven_conflicts, {0, 1, 2, 3}, {0, 2, 4, 6}),
+    ],
+)
+def test_equal_totals_in_other_blocks_or_warps_are_kept_apart(tmp_path, make, first, later):
+    # On two SMs of 1.3, taking the first kind for the later one gave 32% to 70% too few cycles.
+    assert sample_of(tmp_path, *[make(first)] * 4, *[make(later)] * 16)[1] == {1: 4, 5: 16}
+
+
+def test_a_long_block_at_the_end_of_a_large_grid_is_another_group(tmp_path):
+    first, last = (uneven_blocks({at}, [FADD] * 90, [FADD] * 9, blocks=1000) for at in (0, 999))
+    result, weights = sample_of(tmp_path, *[first] * 3, *[last] * 3)
+    assert weights == {1: 3, 4: 3} and "2 groups" in result.changes[-1].accuracy
 
 
 def test_slowly_growing_launches_are_counted_within_one_percent(tmp_path):

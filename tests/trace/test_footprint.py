@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from tests.support.launches import BASE, EXIT, load, store
+from tests.support.launches import BASE, EXIT, FADD, load, local, store, uneven_blocks
 from tests.support.traces import LAYOUTS, kernel, one_warp
-from tracefix.trace.footprint import ranges, read_footprint
+from tracefix.trace.footprint import numbers, ranges, read_footprint
 from tracefix.trace.reader import KernelFile, open_kernel_file
 
 SHARED = 0x7F0010000000
@@ -53,6 +53,31 @@ def test_conflicts_in_the_l1_cache_and_between_atomics(
 ):
     found = footprint_of(one_warp([load(BASE, stride, opcode), EXIT]))
     assert (found.sector_accesses, found.bank_passes) == (accesses, passes)
+
+
+@pytest.mark.parametrize(
+    ("warps", "sectors"),
+    [
+        ([[local("LDL", 0), local("LDL", 0)]], 4),
+        ([[local("LDL.U8", 0, "00000100")]], 1),
+        ([[local("LDL", 0), local("STL", 0)]], 4),
+        ([[local("STL", 0), local("LDL", 0)]], 0),
+        ([[local("STL.64", 0), local("LDL.128", 0)]], 8),
+        ([[local("STL.U8", 0), local("LDL.U8", 0)]], 4),
+        ([[local("STL", 0, "000001ff"), local("LDL", 0, "000001ff")]], 1),
+        ([[local("STL", 0, "0000000f"), local("STL", 0, "fffffff0"), local("LDL", 0)]], 0),
+        ([[local("STL", 0)], [local("LDL", 0)]], 4),
+        ([[local("STL", 0), load(0xFFFC00, 4, "LDL")]], 31),
+    ],
+)
+def test_local_sectors_that_are_loaded_before_all_of_them_is_stored(footprint_of, warps, sectors):
+    found = footprint_of(kernel([[[*lines, EXIT] for lines in warps]]))
+    assert (found.unstored_sectors, found.unknown_share) == (sectors, bool(sectors))
+
+
+def test_a_thread_block_starts_after_its_share_of_the_earlier_ones(footprint_of):
+    found = footprint_of(uneven_blocks({4}, [FADD] * 99, [FADD] * 15, blocks=5))
+    assert numbers(found.finish_times) == tuple(100 + 64 / 4**n for n in range(1, 7))
 
 
 def test_a_tma_transfer_is_marked_as_unknown(footprint_of):

@@ -9,7 +9,7 @@ from tracefix.export.weights import SourceWeights
 from tracefix.parallel.runner import Runner
 from tracefix.results import Sample
 from tracefix.sampling.cache_model import Memcpy
-from tracefix.sampling.estimation import MAX_RISK
+from tracefix.sampling.estimation import MAX_RISK, UNKNOWN_WARMTH
 from tracefix.sampling.evidence import evidence_by_kept, members_by_kept
 from tracefix.sampling.groups import TOLERANCE
 from tracefix.sampling.matching import Run
@@ -27,7 +27,7 @@ _BLOCKS_LIMITS = (
 )
 _DOUBT = (
     "Its cycles may not be marked reliable, because some launches have no close match, or have "
-    "TMA or scattered accesses."
+    f"{UNKNOWN_WARMTH}."
 )
 
 

@@ -18,6 +18,8 @@ from tracefix.trace.weights import CACHE_SIZES, Evidence
 MAX_RISK = 0.05
 # Cache misses with a higher risk can be wrong many times over, so they are not given.
 _MAX_RISK_SHOWN = 0.25
+# What the cache model cannot follow.
+UNKNOWN_WARMTH = "TMA transfers, scattered accesses, or loads of local memory that was not stored"
 # The figures in the order of the report. A ratio has its numerator and denominator.
 METRICS: dict[str, tuple[str, str] | None] = {
     CYCLES: None,
@@ -136,6 +138,8 @@ def _total(name: str, launches: list[Simulated], options: Mapping[str, str]) -> 
     risk = abs(error) + (mismatch / value if value else math.inf if mismatch else 0)
     share = f"{_percent(risk)} of it" if risk < 1 else "more than all of it"
     reason = f"The sample's known differences in {cause} amount to {share}."
+    if name == CYCLES and risk > MAX_RISK:
+        reason += " " + _main_cause(pairs, sizes)
     return _Figure(value, risk, reason)
 
 
@@ -168,6 +172,18 @@ def _mismatch(
         )
         return unexplained + sum(each.miss_mismatch[size] for _, each in launches), "cache warmth"
     return sum(each.access_mismatch for _, each in launches), "memory accesses"
+
+
+def _main_cause(launches: list[tuple[Simulated, Evidence]], sizes: list[int]) -> str:
+    """Return a sentence on what adds most to the risk of the cycles."""
+    work = warmth = 0.0
+    for launch, each in launches:
+        cycles = launch.row.weight * launch.counts[CYCLES]
+        work += cycles * each.work_mismatch
+        warmth += cycles * max(each.cache_mismatch[size] for size in sizes)
+    if work >= warmth:
+        return "Launches differ in their work, or in which thread blocks and warps do it."
+    return f"Launches run colder or warmer than in the full run, or have {UNKNOWN_WARMTH}."
 
 
 def _from_some_blocks(name: str, value: float) -> _Figure:

@@ -36,13 +36,14 @@ def _evidence(
     run: Run, matching: Matching, kept: int, positions: list[int], is_unchanged: bool
 ) -> Evidence:
     work, use = run.profiles[kept].work, matching.cache_uses[kept]
+    own_unknown = run.profiles[kept].footprint.unknown_share
     work_mismatch = access_mismatch = 0.0
     cache_mismatch, miss_mismatch = [0.0] * len(CACHE_SIZES), [0.0] * len(CACHE_SIZES)
     for position in positions:
         if position == kept and is_unchanged:
             continue
         other, footprint = run.profiles[position]
-        other_use, unknown = run.cache_uses[position], footprint.unknown_share
+        other_use, unknown = run.cache_uses[position], max(footprint.unknown_share, own_unknown)
         work_mismatch += work_difference(work, other) / len(positions)
         access_mismatch += max(
             abs(work.sector_accesses - other.sector_accesses),

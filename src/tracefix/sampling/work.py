@@ -1,5 +1,6 @@
 """Measuring the work of each launch, and how much two launches differ in it."""
 
+import math
 import sys
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
@@ -12,7 +13,7 @@ from tracefix.parallel.runner import Runner
 from tracefix.simulators.instruction_mix import mix_by_speed
 from tracefix.trace.containers.stream import CorruptContainerError
 from tracefix.trace.folder import Folder
-from tracefix.trace.footprint import SECTOR_BYTES, Footprint, read_footprint
+from tracefix.trace.footprint import SECTOR_BYTES, Footprint, numbers, read_footprint
 from tracefix.trace.header import Dims
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import kernel_file_in
@@ -39,6 +40,10 @@ class Work(NamedTuple):
     sector_accesses: int
     # The distinct sectors that it loads, plus those that it stores.
     sectors: int
+    # When its last thread block would end, on GPUs of several sizes.
+    finish_times: tuple[float, ...]
+    # A sketch of what each warp does, packed.
+    sketch: bytes
 
 
 class Profile(NamedTuple):
@@ -61,7 +66,9 @@ def profile_kernel(kernel: Kernel) -> Profile | None:
         longest_warp=footprint.longest_warp,
         bank_passes=footprint.bank_passes,
         sector_accesses=footprint.sector_accesses,
-        sectors=(footprint.size - footprint.gap_bytes) // SECTOR_BYTES,
+        sectors=(footprint.size - footprint.gap_bytes) // SECTOR_BYTES + footprint.unstored_sectors,
+        finish_times=numbers(footprint.finish_times),
+        sketch=footprint.sketch,
     )
     return Profile(work, footprint)
 
@@ -99,6 +106,19 @@ def relative_difference(one: float, other: float, slack: float = 0) -> float:
 
 def work_difference(one: Work, other: Work) -> float:
     """Return the largest relative difference between two launches of the same shape."""
+    if one == other:
+        return 0
+    return max(amount_difference(one, other), _placement_difference(one.sketch, other.sketch))
+
+
+def _placement_difference(one: bytes, other: bytes) -> float:
+    """Return the root mean square of the differences warp by warp, as a share of the work's."""
+    mine, theirs = numbers(one), numbers(other)
+    return math.dist(mine, theirs) / (max(math.hypot(*mine), math.hypot(*theirs)) or 1)
+
+
+def amount_difference(one: Work, other: Work) -> float:
+    """Return the same as `work_difference`, whichever warps do the work."""
     changed = sum(abs(mine - theirs) for mine, theirs in zip(one.mix, other.mix, strict=True))
     return max(
         relative_difference(one.thread_instructions, other.thread_instructions),
@@ -107,4 +127,8 @@ def work_difference(one: Work, other: Work) -> float:
         relative_difference(one.bank_passes, other.bank_passes, _FREE_ACCESSES),
         relative_difference(one.sector_accesses, other.sector_accesses, _FREE_ACCESSES),
         relative_difference(one.sectors, other.sectors, _FREE_ACCESSES),
+        *(
+            relative_difference(mine, theirs, _FREE_ACCESSES)
+            for mine, theirs in zip(one.finish_times, other.finish_times, strict=True)
+        ),
     )

@@ -1,6 +1,7 @@
-"""The global memory that a kernel loads and stores."""
+"""The memory that a kernel loads and stores, and which of its warps do the work."""
 
 import struct
+from array import array
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -30,6 +31,12 @@ class Footprint(NamedTuple):
     tma_lines: int
     # The number of instructions in the longest warp.
     longest_warp: int
+    # The sectors of local memory that a warp loads before it has stored all of their bytes. Where
+    # they are depends on the SM that runs the warp.
+    unstored_sectors: int
+    # The fields of `Placement` in placement.h, packed: see `numbers`.
+    finish_times: bytes
+    sketch: bytes
 
     @property
     def size(self) -> int:
@@ -39,12 +46,31 @@ class Footprint(NamedTuple):
     @property
     def unknown_share(self) -> float:
         """How far the ranges may be from what the kernel touched, from 0 to 1."""
-        return 1.0 if self.tma_lines else self.gap_bytes / (self.size or 1)
+        if self.tma_lines:
+            return 1.0
+        return min(self.gap_bytes / (self.size or 1) + self._unstored_share, 1.0)
+
+    @property
+    def _unstored_share(self) -> float:
+        """The share of the loads that are `unstored_sectors`, which count as one more range.
+
+        It is the mean of the shares by bytes and by ranges, as for the loads that miss.
+        """
+        if not self.unstored_sectors:
+            return 0.0
+        unstored = self.unstored_sectors * SECTOR_BYTES
+        sizes = [unstored, *(end - start for start, end in ranges(self.loads))]
+        return (unstored / sum(sizes) + 1 / len(sizes)) / 2
 
 
 def ranges(packed: bytes) -> Iterator[tuple[int, int]]:
     """Yield the first address of each range, and the address after its last."""
     return _RANGE.iter_unpack(packed)
+
+
+def numbers(packed: bytes) -> tuple[float, ...]:
+    """Return the numbers of `finish_times` or `sketch`."""
+    return tuple(array("d", packed))
 
 
 def read_footprint(kernel: Kernel) -> Footprint:

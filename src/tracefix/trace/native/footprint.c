@@ -116,11 +116,12 @@ static bool add_accesses(Footprint *footprint, const LineLayout *layout, const L
     int lanes = lane_count(line->mask);
     unsigned width = access_width(line->opcode, line->opcode_length);
     bool is_generic = base_is(line, "LD") || base_is(line, "ST") || base_is(line, "ATOM");
+    bool is_store = base_is(line, "STG") || base_is(line, "ST") || base_is(line, "STL");
     uint8_t space = is_generic ? memory_space(layout, line->addresses[0]) : SPACE_GLOBAL;
     if (space == SPACE_LOCAL || base_is(line, "LDL") || base_is(line, "STL")) {
         /* The simulator interleaves the lanes' local memory, wherever the trace puts it. */
         footprint->sector_accesses += (lanes * width + SECTOR_BYTES - 1) / SECTOR_BYTES;
-        return true;
+        return local_memory_add(&footprint->local, line, width, is_store);
     }
     if (space == SPACE_SHARED || base_is(line, "LDS") || base_is(line, "STS") ||
         base_is(line, "ATOMS")) {
@@ -129,7 +130,6 @@ static bool add_accesses(Footprint *footprint, const LineLayout *layout, const L
         footprint->bank_passes += bank_passes(words, count, SHARED_BANKS);
         return true;
     }
-    bool is_store = base_is(line, "STG") || base_is(line, "ST");
     bool is_atomic = base_is(line, "ATOM") || base_is(line, "ATOMG") || base_is(line, "RED") ||
                      base_is(line, "REDG");
     bool is_load =
@@ -152,21 +152,39 @@ static bool add_accesses(Footprint *footprint, const LineLayout *layout, const L
     return true;
 }
 
+static bool add_instruction(Footprint *footprint, const LineLayout *layout, const Line *line) {
+    if (++footprint->warp_length > footprint->longest_warp) footprint->longest_warp++;
+    if (!line->mask || line->key.mode == MODE_NONE) return true;
+    if (line->key.mode != MODE_TMA) return add_accesses(footprint, layout, line);
+    /* One address is enough to tell a transfer of new data from a repeated one. */
+    footprint->tma_lines++;
+    uint64_t sector = line->tma_address % ADDRESS_LIMIT / SECTOR_BYTES * SECTOR_BYTES;
+    return !sector || add_range(&footprint->loads, sector, sector + SECTOR_BYTES);
+}
+
+/* Add a line that is not an instruction. */
+static void add_structure(Footprint *footprint, const uint8_t *start, size_t length) {
+    if (starts_with(start, length, "#BEGIN_TB")) placement_end_block(&footprint->placement);
+    if (!starts_with(start, length, "warp")) return;
+    footprint->warp_length = 0;
+    footprint->placement.warps++;
+    local_memory_end_warp(&footprint->local);
+}
+
 static bool add_line(Footprint *footprint, const LineLayout *layout, const uint8_t *start,
                      const uint8_t *end) {
     Line line;
     if (end > start && end[-1] == '\r') end--;
     if (end - start > MAX_LINE || parse_line(layout, start, end, &line)) {
-        if (starts_with(start, end - start, "warp")) footprint->warp_length = 0;
+        add_structure(footprint, start, end - start);
         return true;
     }
-    if (++footprint->warp_length > footprint->longest_warp) footprint->longest_warp++;
-    if (!line.mask || line.key.mode == MODE_NONE) return true;
-    if (line.key.mode != MODE_TMA) return add_accesses(footprint, layout, &line);
-    /* One address is enough to tell a transfer of new data from a repeated one. */
-    footprint->tma_lines++;
-    uint64_t sector = line.tma_address % ADDRESS_LIMIT / SECTOR_BYTES * SECTOR_BYTES;
-    return !sector || add_range(&footprint->loads, sector, sector + SECTOR_BYTES);
+    uint64_t before = footprint->sector_accesses + footprint->bank_passes;
+    if (!add_instruction(footprint, layout, &line)) return false;
+    /* An instruction costs 1 to issue, and 1 more for each sector and each pass. */
+    uint64_t cost = 1 + footprint->sector_accesses + footprint->bank_passes - before;
+    placement_add(&footprint->placement, opcode_signature(&line), cost);
+    return true;
 }
 
 bool footprint_add(Footprint *footprint, const LineLayout *layout, const uint8_t *start,
@@ -180,6 +198,7 @@ bool footprint_add(Footprint *footprint, const LineLayout *layout, const uint8_t
 }
 
 bool footprint_finish(Footprint *footprint) {
+    placement_end_block(&footprint->placement);
     return reduce_ranges(&footprint->loads, MAX_RANGES, &footprint->gap_bytes) &&
            reduce_ranges(&footprint->stores, MAX_RANGES, &footprint->gap_bytes);
 }
@@ -187,4 +206,5 @@ bool footprint_finish(Footprint *footprint) {
 void footprint_free(Footprint *footprint) {
     free(footprint->loads.items);
     free(footprint->stores.items);
+    local_memory_end_warp(&footprint->local);
 }

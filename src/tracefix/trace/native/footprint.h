@@ -3,6 +3,8 @@
 #define TRACEFIX_FOOTPRINT_H
 
 #include "line.h"
+#include "local_memory.h"
+#include "placement.h"
 #include "storage.h"
 
 /* The unit in which the caches fetch data. */
@@ -30,13 +32,16 @@ typedef struct {
     uint64_t tma_lines;
     /* The instructions of the longest warp, and of the current one. */
     uint64_t longest_warp, warp_length;
+    LocalMemory local;
+    Placement placement;
 } Footprint;
 
 /* Add the complete lines in [start, end). Return false if memory ran out. */
 bool footprint_add(Footprint *footprint, const LineLayout *layout, const uint8_t *start,
                    const uint8_t *end);
 
-/* Sort and merge the ranges, and reduce them to MAX_RANGES. Return false if memory ran out. */
+/* End the last thread block, and reduce the ranges to MAX_RANGES, sorted and merged. Return false
+   if memory ran out. */
 bool footprint_finish(Footprint *footprint);
 
 void footprint_free(Footprint *footprint);

@@ -21,6 +21,7 @@ static PyObject *py_from_ranges(const Array *ranges) {
 }
 
 static PyObject *py_from_Footprint(const Footprint *footprint) {
+    const Placement *placement = &footprint->placement;
     PyObject *items[] = {
         py_from_ranges(&footprint->loads),
         py_from_ranges(&footprint->stores),
@@ -29,6 +30,9 @@ static PyObject *py_from_Footprint(const Footprint *footprint) {
         py_from_uint64_t(&footprint->gap_bytes),
         py_from_uint64_t(&footprint->tma_lines),
         py_from_uint64_t(&footprint->longest_warp),
+        py_from_uint64_t(&footprint->local.unstored_sectors),
+        PyBytes_FromStringAndSize((char *)placement->finish_times, sizeof placement->finish_times),
+        PyBytes_FromStringAndSize((char *)placement->sketch, sizeof placement->sketch),
     };
     return py_tuple(items, LENGTH(items));
 }
