@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import chain
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.repair_policy import differs_from_raw, is_fixed_by_regrouping, is_salvageable
@@ -26,7 +27,7 @@ from tracefix.trace.containers.stream import ByteStream, EncodeError
 from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.origin import launch_difference
-from tracefix.trace.raw import RawKernel, RawTotals
+from tracefix.trace.raw import LateLineError, RawKernel, RawTotals
 from tracefix.trace.reader import KernelFile
 from tracefix.trace.trace_file import TraceFile
 
@@ -64,6 +65,8 @@ class RawGrouper:
 
     def __init__(self, file: KernelFile, workspace: Workspace) -> None:
         self._file, self._workspace, self._context = file, workspace, workspace.context
+        # The grouped kernel, if it was written while the raw file was read.
+        self._streamed: Revision | None = None
 
     def group(self) -> Grouped:
         """Return the grouped kernel or, if there can be none, the raw one with its findings."""
@@ -74,8 +77,8 @@ class RawGrouper:
 
     def regroup(self, existing: Revision) -> Grouped | None:
         """Return the kernel as grouped again, or None if the existing one should stay."""
-        raw, findings = self._read()
         container = existing.file.text.container
+        raw, findings = self._read(container)
         if not _is_of_earlier_run(existing, raw):
             return self._write(raw, findings, container, fallback=existing)
         # A kernel of an earlier run must not take the place of one that this run lacks.
@@ -86,7 +89,7 @@ class RawGrouper:
 
     def reproduces(self, kernel: TraceFile, path: str) -> bool:
         """Return whether grouping loses nothing and gives this kernel. If so, sync its file."""
-        raw, _ = self._read()
+        raw, _ = self._read(may_stream=False)
         if not (_loses_nothing(raw) and _is_parsable(kernel)):
             return False
         if digest_of_chunks(self._grouped_text(raw)) != digest_of_chunks(kernel.text.chunks()):
@@ -109,8 +112,7 @@ class RawGrouper:
             return None
         if not (_is_complete(raw) or self._is_worth_salvaging(totals, findings, fallback)):
             return None
-        container = self._context.container or container
-        name = names.grouped_name(self._file.name, container)
+        name, container = self._output(container)
         changes = [*_changes(name, totals), *_restored_waits(name, fallback)]
         if replaces_stale:
             changes.append(Change(StaleKernel.name, name, _REPLACED, accuracy=_EDITS_DROPPED))
@@ -120,7 +122,9 @@ class RawGrouper:
             left = [] if sets_header else errors(findings, Policy.INVALIDATES_HEADER)
             return Grouped(Revision(raw, left, changes), self._file, is_from_raw=True)
         try:
-            written = self._workspace.write(
+            if totals.orphans:
+                self._discard_streamed()
+            written = self._streamed or self._workspace.write(
                 name, container, self._grouped_text(raw), self._file.row
             )
             written = self._with_waits_confirmed(written)
@@ -136,6 +140,17 @@ class RawGrouper:
             raw_is_redundant=_loses_nothing(raw) and _is_parsable(written.file),
             lines_digest=totals.lines_digest,
         )
+
+    def _output(self, default: ContainerName) -> tuple[str, ContainerName]:
+        """Return the name and the container of the grouped kernel."""
+        container = self._context.container or default
+        return names.grouped_name(self._file.name, container), container
+
+    def _discard_streamed(self) -> None:
+        if self._streamed:
+            self._streamed.file.text.close()
+            self._workspace.remove_temp_files()
+            self._streamed = None
 
     def _with_waits_confirmed(self, written: Revision) -> Revision:
         """Return a newly grouped kernel, with a key in its header if it seems to lack waits.
@@ -166,11 +181,17 @@ class RawGrouper:
 
     def _grouped_text(self, raw: RawKernel) -> Iterator[bytes]:
         if raw.totals and raw.totals.orphans:
-            raw.drop_orphan_waits(self._context.memory.sort_bytes, self._spill_file())
+            raw.drop_orphan_waits(self._context.memory.sort_bytes, self._spill_file().fileno())
         return raw.grouped()
 
-    def _read(self) -> tuple[RawKernel, list[FileFinding]]:
-        """Read and check the raw file, and sort it unless that would be wasted."""
+    def _read(
+        self, container: ContainerName | None = None, may_stream: bool = True
+    ) -> tuple[RawKernel, list[FileFinding]]:
+        """Read and check the raw file, and sort it unless that would be wasted.
+
+        With `may_stream`, the grouped kernel may be written on the way, by default in the
+        container of the raw file.
+        """
         file, context, engine = self._file, self._context, self._workspace.engine
         if context.staging is not None and not context.may_sort:
             raise SortDeferredError
@@ -185,7 +206,8 @@ class RawGrouper:
             if is_doubtful or context.staging is None:
                 self._scan(raw)
             if context.staging is not None and not (is_doubtful and raw.truncation()):
-                spill_error = self._sort(raw)
+                is_sorted = may_stream and self._stream(raw, container or text.container)
+                spill_error = None if is_sorted else self._sort(raw)
         except OSError as error:
             return RawKernel(file.name, ByteStream()), [engine.unreadable_kernel(file, error)]
         if spill_error:
@@ -196,21 +218,42 @@ class RawGrouper:
         with progress_meter(self._file.size) as on_chunk:
             raw.scan(on_chunk)
 
+    def _stream(self, raw: RawKernel, container: ContainerName) -> bool:
+        """Sort the lines and, if thread blocks finish early, write them to `_streamed` meanwhile.
+
+        Return False after any failure. `_sort` and `_write` then take one step at a time, and so
+        can tell which file is at fault.
+        """
+        spill = self._spill_file()
+        try:
+            with progress_meter(self._file.size) as on_chunk:
+                text = raw.sort_or_stream(self._context.memory.sort_bytes, spill.fileno(), on_chunk)
+                if text is None:
+                    return True
+                with spill, closing(text):
+                    name, container = self._output(container)
+                    self._streamed = self._workspace.write(name, container, text, self._file.row)
+        except (LateLineError, EncodeError, OSError):
+            spill.close()
+            self._workspace.remove_temp_files()
+            return False
+        return True
+
     def _sort(self, raw: RawKernel) -> OSError | None:
         """Sort the lines. An error of the raw file is raised, and one of the spill is returned."""
         try:
             with progress_meter(self._file.size) as on_chunk:
-                raw.sort(self._context.memory.sort_bytes, self._spill_file(), on_chunk)
+                raw.sort(self._context.memory.sort_bytes, self._spill_file().fileno(), on_chunk)
         except OSError as error:
             if error.errno not in DISK_FULL:
                 self._scan(raw)  # This needs no spill, so it fails only if the raw file does.
             return error
         return None
 
-    def _spill_file(self) -> int:
+    def _spill_file(self) -> IO[bytes]:
         """Return a file that has no name, so that nothing is left however the command ends."""
         folder = self._context.tmp or self._context.staging
-        return self._workspace.open_files.enter_context(TemporaryFile(dir=folder)).fileno()
+        return self._workspace.open_files.enter_context(TemporaryFile(dir=folder))
 
 
 def _changes(name: str, totals: RawTotals) -> list[Change]:

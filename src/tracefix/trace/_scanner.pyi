@@ -295,8 +295,20 @@ class Grouper:
     def totals(self) -> _RawTotals:
         """Return the totals of the text so far."""
 
-    def readinto(self, buffer: bytearray, /) -> int:
+    def readinto(self, buffer: bytearray | memoryview, /) -> int:
         """Write the next bytes of the grouped body, and return their number: 0 at the end."""
+
+    def has_finished_block(self) -> bool:
+        """Return whether `read_finished_into` would give any text."""
+
+    def read_finished_into(self, buffer: bytearray | memoryview, /) -> int:
+        """Do as `readinto`, but only up to the first thread block that may still get lines.
+
+        Once a call does not fill its buffer, `feed` may be called again.
+        """
+
+    def has_late_line(self) -> bool:
+        """Return whether a thread block got a line after it was read, so that its text is wrong."""
 
 def find_words(
     text: bytes, start: int, end: int, words: tuple[bytes, ...], /

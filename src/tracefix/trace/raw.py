@@ -1,6 +1,6 @@
 """A raw kernel: finding out whether it is complete, and grouping it in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
 import xxhash
@@ -18,6 +18,13 @@ from tracefix.trace.tracers import tracer_of
 # release 2.0 adds seven cluster columns.
 _SHORT_PREFIX = 4
 _LONG_PREFIX = 11
+# No thread block is written before this much text is read. By then it usually shows whether the
+# tracer writes lines after an EXIT, and whether there are orphan waits.
+MIN_STREAMED_BYTES = 4 * limits.MIB
+
+
+class LateLineError(Exception):
+    """A thread block got another line after it had finished, and its text had been yielded."""
 
 
 class RawTotals(NamedTuple):
@@ -52,6 +59,31 @@ class RawTotals(NamedTuple):
 
 
 require_same("RawTotals", RawTotals._fields, _scanner.RAW_TOTALS_FIELDS)
+
+
+class _Output:
+    """Cuts grouped text into chunks of one size, however it arrives.
+
+    A compressed file's bytes depend on that, and must be the same whether or not it was streamed.
+    """
+
+    def __init__(self) -> None:
+        self._buffer, self._used = memoryview(bytearray(stream.CHUNK)), 0
+
+    def full_chunks(self, read_into: Callable[[memoryview], int]) -> Iterator[bytes]:
+        """Yield chunks until `read_into` does not fill one, and keep what it gave of that."""
+        while True:
+            self._used += read_into(self._buffer[self._used :])
+            if self._used < len(self._buffer):
+                return
+            self._used = 0
+            yield bytes(self._buffer)
+
+    def all_chunks(self, read_into: Callable[[memoryview], int]) -> Iterator[bytes]:
+        """Yield the rest of the text."""
+        yield from self.full_chunks(read_into)
+        if self._used:
+            yield bytes(self._buffer[: self._used])
 
 
 class RawKernel(TraceFile):
@@ -107,6 +139,41 @@ class RawKernel(TraceFile):
         if self.is_readable:
             self._feed(memory, spill_fd, (), on_chunk)
 
+    def sort_or_stream(
+        self, memory: int, spill_fd: int, on_chunk: OnChunk | None = None
+    ) -> Generator[bytes, None, None] | None:
+        """Do as `sort` and return None, unless thread blocks finish before memory is full.
+
+        Then stop reading, and return the same chunks as `grouped` would. They read the rest of the
+        file as they go, and come as soon as their blocks are finished, so little is held or
+        spilled. If that proves too soon, they raise LateLineError, and only `sort` can help.
+        """
+        if not self.is_readable:
+            return None
+        grouper, chunks, fed = self._start(memory, spill_fd, ()), self._body_chunks(on_chunk), 0
+        for chunk in chunks:
+            grouper.feed(chunk)
+            fed += len(chunk)
+            if fed >= MIN_STREAMED_BYTES and grouper.has_finished_block():
+                if RawTotals._make(grouper.totals()).orphans:
+                    break  # The text would be written in vain. See `drop_orphan_waits`.
+                return self._streamed(grouper, chunks)
+        self._feed_to_end(grouper, chunks)
+        return None
+
+    def _streamed(
+        self, grouper: _scanner.Grouper, chunks: Iterator[bytes | memoryview]
+    ) -> Generator[bytes, None, None]:
+        yield self._grouped_header()
+        output = _Output()
+        for chunk in chunks:
+            grouper.feed(chunk)
+            if grouper.has_late_line():
+                raise LateLineError
+            yield from output.full_chunks(grouper.read_finished_into)
+        self._take_totals(grouper)
+        yield from output.all_chunks(grouper.readinto)
+
     def drop_orphan_waits(self, memory: int, spill_fd: int) -> None:
         """Sort again without the waits on `totals.orphans`, as the 2.0 post-processor does."""
         assert self.totals is not None
@@ -115,9 +182,13 @@ class RawKernel(TraceFile):
     def _feed(
         self, memory: int, spill_fd: int, dropped: tuple[int, ...], on_chunk: OnChunk | None
     ) -> None:
+        self._feed_to_end(self._start(memory, spill_fd, dropped), self._body_chunks(on_chunk))
+
+    def _start(self, memory: int, spill_fd: int, dropped: tuple[int, ...]) -> _scanner.Grouper:
         header, (prefix, core) = self.header, self._columns
         assert header.layout is not None
-        self._grouper = _scanner.Grouper(
+        self._grouper = None  # This frees the memory of an earlier sort.
+        return _scanner.Grouper(
             header.layout._replace(id_columns=0),
             header.grid,
             header.threads,
@@ -129,10 +200,16 @@ class RawKernel(TraceFile):
             spill_fd,
             dropped,
         )
-        for chunk in self._body_chunks(on_chunk):
-            self._grouper.feed(chunk)
-        totals = RawTotals._make(self._grouper.totals())
-        header_digest = xxhash.xxh3_64_intdigest(header.text)
+
+    def _feed_to_end(self, grouper: _scanner.Grouper, chunks: Iterator[bytes | memoryview]) -> None:
+        for chunk in chunks:
+            grouper.feed(chunk)
+        self._take_totals(grouper)
+        self._grouper = grouper
+
+    def _take_totals(self, grouper: _scanner.Grouper) -> None:
+        totals = RawTotals._make(grouper.totals())
+        header_digest = xxhash.xxh3_64_intdigest(self.header.text)
         self._totals = totals._replace(lines_digest=totals.lines_digest ^ header_digest)
 
     def grouped(self) -> Iterator[bytes]:
@@ -140,9 +217,7 @@ class RawKernel(TraceFile):
         grouper, self._grouper = self._grouper, None
         assert grouper is not None
         yield self._grouped_header()
-        buffer = bytearray(stream.CHUNK)
-        while size := grouper.readinto(buffer):
-            yield bytes(memoryview(buffer)[:size])
+        yield from _Output().all_chunks(grouper.readinto)
 
     def _grouped_header(self) -> bytes:
         """Return the header and the empty lines after it, as the post-processor writes them."""

@@ -127,7 +127,11 @@ static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor
         g->last_warp = warp;
         g->last_warp_finished = bits[FINISHED] & bit;
     }
-    g->totals.optional_lines += g->last_warp_finished;
+    if (g->last_warp_finished) {
+        g->totals.optional_lines++;
+        g->has_line_after_exit = true;
+        g->has_late_line |= warp < g->sorter.early_end;
+    }
     if (g->config.layout.lineinfo && !starts_replay_marker(&c)) skip_token(&c);
     if (!g->config.layout.hopper && is_not_exit_or_ldgsts(c.at, c.end)) return true;
     skip_token(&c);
@@ -281,6 +285,25 @@ void grouper_feed(Grouper *g, const uint8_t *p, size_t length) {
         p = next;
     }
     sorter_flush(&g->sorter);
+}
+
+static bool is_finished(const Grouper *g, uint64_t warp) {
+    const uint64_t *bits = table_find(&g->warp_bits, warp / 64);
+    return bits && bits[FINISHED] >> warp % 64 & 1;
+}
+
+/* Return the first warp of the first thread block that may still get lines. */
+static uint64_t end_of_finished_blocks(Grouper *g) {
+    while (!g->has_line_after_exit && is_finished(g, g->first_unfinished)) g->first_unfinished++;
+    return g->first_unfinished - g->first_unfinished % g->sorter.config.warps_per_block;
+}
+
+bool grouper_has_finished_block(Grouper *g) {
+    return sorter_can_read_early(&g->sorter, end_of_finished_blocks(g));
+}
+
+size_t grouper_read_finished(Grouper *g, uint8_t *out, size_t capacity) {
+    return sorter_read_early(&g->sorter, end_of_finished_blocks(g), out, capacity);
 }
 
 void grouper_start(Grouper *g, const GrouperConfig *config) {

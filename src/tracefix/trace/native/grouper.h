@@ -2,7 +2,10 @@
 
    The grouper reads each line's ids, follows which warps have started and finished, and passes the
    lines on to its sorter. Call `grouper_start`, then `grouper_feed` for each buffer, `sorter_read`
-   for the grouped text, and `grouper_free`. One grouper must not be used by two threads at once. */
+   for the grouped text, and `grouper_free`. One grouper must not be used by two threads at once.
+
+   A GPU runs thread blocks roughly in order, so the first are finished long before the text ends.
+   `grouper_read_finished` takes those out between two buffers, and then little is ever held. */
 #ifndef TRACEFIX_GROUPER_H
 #define TRACEFIX_GROUPER_H
 
@@ -39,6 +42,9 @@ typedef struct {
     bool arrivals_unknown; /* A line that may be an arrival could not be parsed. */
     uint64_t last_warp;
     bool last_warp_finished;
+    uint64_t first_unfinished; /* Every warp below this one is finished. */
+    bool has_line_after_exit;  /* So a warp that is finished may still get lines. */
+    bool has_late_line;        /* A warp got a line after it was read, so the output is wrong. */
 } Grouper;
 
 /* Initialize `g`. It allocates nothing yet. */
@@ -51,6 +57,14 @@ bool grouper_drop_waits_on(Grouper *g, uint32_t address);
 /* Read the next `length` bytes, which may begin and end inside a line. Reads no other bytes, and
    keeps no pointer to them. Not allowed after `sorter_read`. Check `sorter.error` afterwards. */
 void grouper_feed(Grouper *g, const uint8_t *start, size_t length);
+
+/* Return whether `grouper_read_finished` would give any text. */
+bool grouper_has_finished_block(Grouper *g);
+
+/* Write up to `capacity` bytes of the thread blocks that come next in the grouped text and are
+   finished, and return their number. Call it again until it returns less, before anything else.
+   The text is valid only if `has_late_line` is still false after the last `grouper_feed`. */
+size_t grouper_read_finished(Grouper *g, uint8_t *out, size_t capacity);
 
 /* Return the totals so far, or NULL if memory ran out. They are valid until the next call of any
    function on `g`. */

@@ -74,6 +74,7 @@ static void grouper_dealloc(PyObject *self) {
 static PyObject *feed(GrouperObject *self, PyObject *data) {
     Grouper *g = &self->grouper;
     Py_buffer view;
+    if (g->sorter.is_reading_early) return py_runtime_error("finished blocks are still unread");
     if (g->sorter.run_count) return py_runtime_error("feed() was called after readinto()");
     if (PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)) return NULL;
     Py_BEGIN_ALLOW_THREADS
@@ -89,28 +90,52 @@ static PyObject *totals(GrouperObject *self, PyObject *Py_UNUSED(nothing)) {
     return record ? py_from_RawTotals(record) : PyErr_NoMemory();
 }
 
-static PyObject *readinto(GrouperObject *self, PyObject *buffer) {
-    Grouper *g = &self->grouper;
+static PyObject *read_text(Grouper *g, PyObject *buffer, bool is_early) {
     Py_buffer view;
     size_t size;
-    if (!g->config.memory) return py_runtime_error("readinto() needs a grouper with memory");
+    if (!g->config.memory) return py_runtime_error("reading needs a grouper with memory");
+    if (g->sorter.run_count && g->sorter.is_reading_early != is_early)
+        return py_runtime_error("readinto() and read_finished_into() were interleaved");
     if (PyObject_GetBuffer(buffer, &view, PyBUF_WRITABLE)) return NULL;
     Py_BEGIN_ALLOW_THREADS
-    size = sorter_read(&g->sorter, view.buf, (size_t)view.len);
+    size = is_early ? grouper_read_finished(g, view.buf, (size_t)view.len)
+                    : sorter_read(&g->sorter, view.buf, (size_t)view.len);
     Py_END_ALLOW_THREADS
     PyBuffer_Release(&view);
     return g->sorter.error ? raise_errno(g->sorter.error) : PyLong_FromSize_t(size);
 }
 
+static PyObject *readinto(GrouperObject *self, PyObject *buffer) {
+    return read_text(&self->grouper, buffer, false);
+}
+
+static PyObject *read_finished_into(GrouperObject *self, PyObject *buffer) {
+    return read_text(&self->grouper, buffer, true);
+}
+
+static PyObject *has_finished_block(GrouperObject *self, PyObject *Py_UNUSED(nothing)) {
+    return PyBool_FromLong(grouper_has_finished_block(&self->grouper));
+}
+
+static PyObject *has_late_line(GrouperObject *self, PyObject *Py_UNUSED(nothing)) {
+    return PyBool_FromLong(self->grouper.has_late_line);
+}
+
 DEFINE_EXCLUSIVE_METHOD(GrouperObject, feed)
 DEFINE_EXCLUSIVE_METHOD(GrouperObject, totals)
 DEFINE_EXCLUSIVE_METHOD(GrouperObject, readinto)
+DEFINE_EXCLUSIVE_METHOD(GrouperObject, read_finished_into)
+DEFINE_EXCLUSIVE_METHOD(GrouperObject, has_finished_block)
+DEFINE_EXCLUSIVE_METHOD(GrouperObject, has_late_line)
 
 bool py_add_grouper(PyObject *module) {
     static PyMethodDef methods[] = {
         {"feed", feed_method, METH_O, NULL},
         {"totals", totals_method, METH_NOARGS, NULL},
         {"readinto", readinto_method, METH_O, NULL},
+        {"read_finished_into", read_finished_into_method, METH_O, NULL},
+        {"has_finished_block", has_finished_block_method, METH_NOARGS, NULL},
+        {"has_late_line", has_late_line_method, METH_NOARGS, NULL},
         {0},
     };
     return py_add_type(module, "tracefix.trace._scanner.Grouper", sizeof(GrouperObject),

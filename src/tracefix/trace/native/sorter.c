@@ -10,8 +10,9 @@
 
 #include "sorter.h"
 
-#define MIN_CHUNK 96
-#define MAX_CHUNK 8192
+/* These sizes include the chunk's header. */
+#define MIN_CHUNK 128
+#define MAX_CHUNK (MIN_CHUNK << (CHUNK_SIZES - 1))
 #define MIN_ARENA 2048
 /* The arena grows by one slab at a time. This size is above glibc's largest threshold for mmap, so
    a slab costs only the pages that are touched, and `free` gives them back. */
@@ -25,19 +26,20 @@
 /* What the index and the sorted order take for each warp, at worst, outside the arena. */
 #define WARP_OVERHEAD 112
 
-typedef struct Chunk {
-    struct Chunk *next;
-    size_t capacity;
+struct Chunk {
+    Chunk *next;
+    size_t size_index; /* It takes MIN_CHUNK << size_index bytes. */
     uint8_t text[];
-} Chunk;
+};
 
-typedef struct {
+struct WarpBuffer {
     uint8_t *at, *end;
-    Chunk *first, *last;
     Record record;
-} WarpBuffer;
+    Chunk *first, *last;
+    WarpBuffer *next_free;
+};
 
-_Static_assert(SLAB_BYTES % 8 == 0 && SLAB_BYTES >= sizeof(Chunk) + MAX_CHUNK + sizeof(WarpBuffer),
+_Static_assert(SLAB_BYTES % 8 == 0 && SLAB_BYTES >= MAX_CHUNK,
                "a slab must be aligned, and hold any chunk");
 
 typedef struct {
@@ -58,6 +60,10 @@ struct Run {
 };
 
 static inline size_t min_size(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+static inline uint8_t *chunk_end(Chunk *chunk) {
+    return (uint8_t *)chunk + (MIN_CHUNK << chunk->size_index);
+}
 
 void sorter_start(Sorter *s, const SorterConfig *config) {
     *s = (Sorter){.config = *config, .buffers.words = 1};
@@ -87,7 +93,7 @@ static void sort_buffers(Sorter *s) {
 static void refill(Sorter *s, Run *run) {
     if (!run->buffer) {
         run->at = run->chunk->text;
-        run->end = run->at + run->chunk->capacity;
+        run->end = chunk_end(run->chunk);
         run->chunk = run->chunk->next;
         return;
     }
@@ -164,6 +170,8 @@ static void spill(Sorter *s) {
     if (run_end) *run_end = s->spilled;
     free(out);
     s->order.count = s->slabs_used = s->slab_free = 0;
+    memset(s->free_chunks, 0, sizeof s->free_chunks);
+    s->free_buffers = NULL;
 }
 
 /* Thousands of warps write to as many pages in turn, so huge pages save many TLB misses. */
@@ -206,36 +214,63 @@ static void free_slabs(Sorter *s) {
     s->slabs.count = s->slabs_used = s->slab_free = 0;
 }
 
-/* Give a warp room for more text, and return its buffer, which is made if `buffer` is NULL. Return
-   NULL if the arena is full or on an error; an empty arena always has room. Chunks fill a slab
+/* Count `size` more bytes of a slab as used. Return false as `next_slab` does. Chunks fill a slab
    from its start, and buffers from its end, where they stay close together in the cache. */
-static WarpBuffer *add_chunk(Sorter *s, WarpBuffer *buffer, const Fragment *fragment) {
-    uint64_t held = buffer ? buffer->record.bytes : 0;
-    size_t capacity = min_size(MIN_CHUNK + held / 2, min_size(MAX_CHUNK, s->arena_size / 4));
-    capacity &= ~(size_t)7;
-    size_t warps = s->buffers.count + !buffer;
-    size_t needed = sizeof(Chunk) + capacity + (buffer ? 0 : sizeof(WarpBuffer));
-    if (warps * WARP_OVERHEAD > s->arena_size / 8) return NULL;
-    if (needed > s->slab_free && !next_slab(s, needed)) return NULL;
-    Chunk *chunk = (Chunk *)s->slab_at;
-    s->slab_at += sizeof(Chunk) + capacity;
-    s->slab_free -= needed;
-    *chunk = (Chunk){NULL, capacity};
-    if (buffer) {
-        buffer->last->next = chunk;
+static bool reserve(Sorter *s, size_t size) {
+    if (size > s->slab_free && !next_slab(s, size)) return false;
+    s->slab_free -= size;
+    return true;
+}
+
+/* Return an empty chunk for a warp that holds `held` bytes, or NULL if there is no room. */
+static Chunk *new_chunk(Sorter *s, uint64_t held) {
+    size_t wanted = min_size(MIN_CHUNK + held / 2, min_size(MAX_CHUNK, s->arena_size / 4));
+    size_t size_index = 63 - __builtin_clzll(wanted / MIN_CHUNK);
+    Chunk *chunk = s->free_chunks[size_index];
+    if (chunk) {
+        __builtin_prefetch(s->free_chunks[size_index] = chunk->next, 1);
     } else {
-        uint64_t *slot = table_get(&s->buffers, fragment->warp);
-        if (!slot) {
-            s->error = ENOMEM;
-            return NULL;
-        }
-        *slot = (uintptr_t)(buffer = (WarpBuffer *)(s->slab_at + s->slab_free));
-        *buffer = (WarpBuffer){.first = chunk, .record.warp = fragment->warp};
-        memcpy(buffer->record.cluster, fragment->cluster, sizeof fragment->cluster);
+        if (!reserve(s, MIN_CHUNK << size_index)) return NULL;
+        chunk = (Chunk *)s->slab_at;
+        s->slab_at += MIN_CHUNK << size_index;
     }
+    *chunk = (Chunk){NULL, size_index};
+    return chunk;
+}
+
+/* Add a warp to the index, with its first chunk. Return NULL if there is no room. */
+static WarpBuffer *new_buffer(Sorter *s, const Fragment *fragment, Chunk *first) {
+    if ((s->buffers.count + 1) * WARP_OVERHEAD > s->arena_size / 8) return NULL;
+    WarpBuffer *buffer = s->free_buffers;
+    if (buffer)
+        s->free_buffers = buffer->next_free;
+    else if (reserve(s, sizeof(WarpBuffer)))
+        buffer = (WarpBuffer *)(s->slab_at + s->slab_free);
+    else
+        return NULL;
+    uint64_t *slot = table_get(&s->buffers, fragment->warp);
+    if (!slot) {
+        s->error = ENOMEM;
+        return NULL;
+    }
+    *slot = (uintptr_t)buffer;
+    *buffer = (WarpBuffer){.first = first, .record.warp = fragment->warp};
+    memcpy(buffer->record.cluster, fragment->cluster, sizeof fragment->cluster);
+    return buffer;
+}
+
+/* Give a warp room for more text, and return its buffer, which is made if `buffer` is NULL. Return
+   NULL if the arena is full or on an error; an empty arena always has room. */
+static WarpBuffer *add_chunk(Sorter *s, WarpBuffer *buffer, const Fragment *fragment) {
+    Chunk *chunk = new_chunk(s, buffer ? buffer->record.bytes : 0);
+    if (!chunk) return NULL;
+    if (buffer)
+        buffer->last->next = chunk;
+    else if (!(buffer = new_buffer(s, fragment, chunk)))
+        return NULL;
     buffer->last = chunk;
     buffer->at = chunk->text;
-    buffer->end = chunk->text + capacity;
+    buffer->end = chunk_end(chunk);
     return buffer;
 }
 
@@ -318,6 +353,24 @@ static Run *pop_run(Sorter *s) {
     return first;
 }
 
+/* Allocate `count` runs, each of which reads the arena until it is given a buffer. */
+static void make_runs(Sorter *s, size_t count) {
+    s->run_count = count;
+    s->runs = calloc(count, sizeof(Run));
+    s->heap = calloc(count, sizeof(Run *));
+    s->current = calloc(count, sizeof(Run *));
+    if (!s->runs || !s->heap || !s->current) s->error = ENOMEM;
+}
+
+static void free_runs(Sorter *s) {
+    free(s->runs);
+    free(s->heap);
+    free(s->current);
+    s->runs = NULL;
+    s->heap = s->current = NULL;
+    s->run_count = 0;
+}
+
 static void start_merge(Sorter *s) {
     size_t share = 0;
     if (s->run_ends.count) {
@@ -328,11 +381,7 @@ static void start_merge(Sorter *s) {
     } else {
         sort_buffers(s);
     }
-    s->run_count = s->run_ends.count ? s->run_ends.count : 1;
-    s->runs = calloc(s->run_count, sizeof(Run));
-    s->heap = calloc(s->run_count, sizeof(Run *));
-    s->current = calloc(s->run_count, sizeof(Run *));
-    if (!s->runs || !s->heap || !s->current) s->error = ENOMEM;
+    make_runs(s, s->run_ends.count ? s->run_ends.count : 1);
     const uint64_t *ends = s->run_ends.items;
     for (size_t i = 0; i < s->run_count && !s->error; i++) {
         if (share)
@@ -379,9 +428,8 @@ static bool next_markers(Sorter *s) {
     return true;
 }
 
-size_t sorter_read(Sorter *s, uint8_t *out, size_t capacity) {
+static size_t read_runs(Sorter *s, uint8_t *out, size_t capacity) {
     size_t used = 0;
-    if (!s->run_count) start_merge(s);
     while (used < capacity && !s->error) {
         if (s->markers_at < s->markers_length) {
             size_t part = min_size(s->markers_length - s->markers_at, capacity - used);
@@ -404,14 +452,62 @@ size_t sorter_read(Sorter *s, uint8_t *out, size_t capacity) {
     return used;
 }
 
+size_t sorter_read(Sorter *s, uint8_t *out, size_t capacity) {
+    if (!s->run_count) start_merge(s);
+    return read_runs(s, out, capacity);
+}
+
+/* Move the warps below `end` from the index to a run of their own. */
+static void start_early_run(Sorter *s, uint64_t end) {
+    s->is_reading_early = true;
+    make_runs(s, 1);
+    SortEntry *entry = array_extend(&s->order, end - s->early_end, sizeof(SortEntry));
+    if (!entry) s->error = ENOMEM;
+    if (s->error) return;
+    for (; s->early_end < end; s->early_end++) {
+        *entry++ = (SortEntry){s->early_end, find_buffer(s, s->early_end)};
+        table_remove(&s->buffers, s->early_end);
+    }
+    push_next_record(s, s->runs);
+}
+
+/* Put the buffers and chunks of that run on the free lists. */
+static void end_early_run(Sorter *s) {
+    for (size_t i = 0; i < s->order.count; i++) {
+        WarpBuffer *buffer = ((SortEntry *)s->order.items)[i].buffer;
+        for (Chunk *chunk = buffer->first, *next; chunk; chunk = next) {
+            next = chunk->next;
+            chunk->next = s->free_chunks[chunk->size_index];
+            s->free_chunks[chunk->size_index] = chunk;
+        }
+        buffer->next_free = s->free_buffers;
+        s->free_buffers = buffer;
+    }
+    s->order.count = 0;
+    free_runs(s);
+    s->is_reading_early = false;
+}
+
+bool sorter_can_read_early(const Sorter *s, uint64_t end) {
+    return end > s->early_end && !s->run_ends.count && !s->error;
+}
+
+size_t sorter_read_early(Sorter *s, uint64_t end, uint8_t *out, size_t capacity) {
+    if (!s->is_reading_early) {
+        if (!sorter_can_read_early(s, end)) return 0;
+        start_early_run(s, end);
+    }
+    size_t used = read_runs(s, out, capacity);
+    if (used < capacity && !s->error) end_early_run(s);
+    return used;
+}
+
 void sorter_free(Sorter *s) {
     free_slabs(s);
     free(s->slabs.items);
     free(s->read_buffers);
     free(s->run_ends.items);
     free(s->order.items);
-    free(s->runs);
-    free(s->heap);
-    free(s->current);
+    free_runs(s);
     table_clear(&s->buffers);
 }

@@ -2,6 +2,7 @@
 
    Each warp's text is kept in an arena. When that is full, the warps go to the spill file in order,
    as one run, and at the end the runs are merged. A warp is named by its index in the whole grid.
+   Until the first spill, thread blocks that are complete can be read early, which frees their room.
    After a failure, `error` is set and the output is incomplete. */
 #ifndef TRACEFIX_SORTER_H
 #define TRACEFIX_SORTER_H
@@ -19,8 +20,12 @@ _Static_assert(sizeof(Record) == 3 * 8 + (CLUSTER_COLUMNS + 1) * 4,
                "padding would put uninitialized bytes in the spill file");
 
 typedef struct Run Run;
+typedef struct Chunk Chunk;
+typedef struct WarpBuffer WarpBuffer;
 
 #define QUEUE_LENGTH 32
+/* Each size of chunk is twice the one before. */
+#define CHUNK_SIZES 7
 
 /* Text on its way into the arena. */
 typedef struct {
@@ -55,6 +60,12 @@ typedef struct {
     Array run_ends; /* uint64_t: where each run ends in the spill file. */
     uint64_t spilled;
 
+    /* Reading early. The warps below `early_end` have left the index, and take no more text. */
+    uint64_t early_end;
+    bool is_reading_early;
+    Chunk *free_chunks[CHUNK_SIZES];
+    WarpBuffer *free_buffers;
+
     /* The merge. `heap` orders the runs by their next warp; `current` has those of this warp. */
     Run *runs, **heap, **current;
     size_t run_count, heap_size, current_count, current_at;
@@ -77,6 +88,14 @@ void sorter_add(Sorter *sorter, uint64_t warp, const uint64_t *cluster, const ui
 
 /* Copy all queued text into the arena, spilling if that is full. */
 void sorter_flush(Sorter *sorter);
+
+/* Return whether any warp below `end` is unread, and no spill has taken its text away. */
+bool sorter_can_read_early(const Sorter *sorter, uint64_t end);
+
+/* As `sorter_read`, but only for the warps below `end`, which is the first warp of a thread block.
+   Each of them must have text. Once a call returns less than `capacity`, text may be added again,
+   to later warps. After a spill it returns 0. */
+size_t sorter_read_early(Sorter *sorter, uint64_t end, uint8_t *out, size_t capacity);
 
 /* Write up to `capacity` further bytes of the grouped body to `out`, and return their number, which
    is 0 at the end. Needs an empty queue. The first call ends the adding. */
