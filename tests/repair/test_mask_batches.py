@@ -1,7 +1,9 @@
 """Changing masks in batches gives the same bytes and counts as fixing each warp."""
 
+from array import array
 from unittest.mock import patch
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,7 +11,9 @@ from tests.support import traces
 from tests.support.alike_warps import kernels_of_alike_warps
 from tests.support.properties import buffer_sizes, scratch
 from tracefix import api
+from tracefix.errors import TracefixError
 from tracefix.rules.kernel.post_exit import PostExit
+from tracefix.trace import _scanner
 from tracefix.trace.containers import stream
 
 
@@ -48,3 +52,39 @@ def test_an_exit_that_the_summary_leaves_out_is_still_narrowed():
     text = traces.kernel([warps])
     expected = text.replace(b"ffffffff 0 EXIT", b"fffffffe 0 EXIT")
     assert repaired(text)[1] == expected.replace(b"0040 00000001 0 EXIT", b"0040 00000000 0 EXIT")
+
+
+def test_a_kernel_that_is_cut_short_meanwhile_is_left_alone(tmp_path, monkeypatch):
+    kernel = traces.folder(tmp_path, traces.FAULTY) / "kernel-1.traceg"
+    new_exit_masks, half = PostExit.new_exit_masks, traces.FAULTY[: len(traces.FAULTY) // 2]
+
+    def cutting(*arguments):
+        kernel.write_bytes(half)
+        return new_exit_masks(*arguments)
+
+    monkeypatch.setattr(PostExit, "new_exit_masks", cutting)
+    with pytest.raises(TracefixError, match="changed while it was being read"):
+        api.repair(tmp_path, jobs=1)
+    assert kernel.read_bytes() == half
+
+
+def with_masks(lines, with_mask=lambda line, mask: line * mask):
+    return _scanner.with_masks(b"abcdef", 100, array("Q", lines).tobytes(), with_mask)
+
+
+def test_a_line_may_change_its_length():
+    assert with_masks([100, 101, 3, 101, 103, 0, 104, 105, 2]) == b"aaadeef"
+    assert with_masks([]) == b"abcdef"
+
+
+@pytest.mark.parametrize(
+    "lines", [[99, 101, 1], [105, 107, 1], [103, 102, 1], [101, 103, 1, 102, 104, 1], [0, 0, 1]]
+)
+def test_lines_must_be_in_order_and_inside_the_text(lines):
+    with pytest.raises(RuntimeError, match="out of order, or outside"):
+        with_masks(lines)
+
+
+def test_a_new_line_must_be_bytes():
+    with pytest.raises(TypeError):
+        with_masks([100, 101, 1], lambda *_: "text")

@@ -24,6 +24,15 @@ class MemoryShare(NamedTuple):
     # The threads that all tasks may have together, if none of them sorts.
     threads_without_sort: int = 1
 
+    def with_threads(self, threads: int) -> "MemoryShare":
+        """Return the share of a task that has that many threads, and is not expected to sort.
+
+        It still sorts if a grouped file turns out to be raw, so the threads' memory is taken off.
+        """
+        added_bytes = max(threads - self.compressor_threads, 0) * _COMPRESSOR_THREAD_BYTES
+        sort_bytes = max(self.sort_bytes - added_bytes, min(self.sort_bytes, _COMPRESSOR_BYTES))
+        return self._replace(sort_bytes=sort_bytes, compressor_threads=threads)
+
 
 @dataclass(frozen=True)
 class MemoryBudget:

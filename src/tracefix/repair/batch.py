@@ -104,7 +104,7 @@ class BatchRepair:
             if may_sort:
                 return context
             threads = share_of_threads(memory.threads_without_sort, work_bytes, total_bytes)
-            return replace(context, memory=memory._replace(compressor_threads=threads))
+            return replace(context, memory=memory.with_threads(threads))
 
         tasks = [
             Task(

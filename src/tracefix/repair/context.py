@@ -1,7 +1,8 @@
 """What goes into the repair of one kernel, and what comes out. All of it pickles."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tracefix.checker.file_finding import FileFinding
@@ -83,19 +84,18 @@ class KernelInputs(NamedTuple):
         return file
 
 
-@dataclass(frozen=True)
-class KernelResult:
+class KernelResult(NamedTuple):
     """What became of one kernel."""
 
     # The name that the list should give. None if there is no grouped file.
     name: str | None
     # What is still wrong with it.
     findings: list[FileFinding]
-    changes: list[Change] = field(default_factory=list)
+    changes: Sequence[Change] = ()
     # The new file, ready to be committed.
     staged: Staged | None = None
     # What was asked for and not done, and anything else that the user should know.
-    notices: list[str] = field(default_factory=list)
+    notices: Sequence[str] = ()
     # Whether the grouped file holds everything that the raw file does.
     raw_is_redundant: bool = False
     # The error for a change that was not made, if the kernel has no other error to show for it.

@@ -1,7 +1,6 @@
 """`repair --diff`: showing what a dry run would change in one folder."""
 
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -51,8 +50,8 @@ class FolderDiff:
             return
         if result.name != inputs.main.name:
             self._comment(f"{new_path}: a new file, made from {old_path}")
-        with ExitStack() as open_files:
-            text = repaired_text(inputs, Workspace(context, open_files))
+        with Workspace(context) as workspace:
+            text = repaired_text(inputs, workspace)
             if container_of(result.name) != PLAIN_TEXT or container_of(old_path) != PLAIN_TEXT:
                 self._comment(f"{new_path}: compared without compression, so patch cannot apply it")
             try:

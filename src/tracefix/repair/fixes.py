@@ -1,17 +1,15 @@
 """Applying the rules' fixes to a kernel, pass by pass, and verifying that they do no harm."""
 
-from functools import lru_cache
 from itertools import chain
 
-from tracefix.checker.engine import Engine, engine_for
+from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding, error_rules, errors
 from tracefix.checker.plugins import PluginFailure
 from tracefix.repair.edits import ChangeCounter, EditedStream, OverlappingEditsError
 from tracefix.repair.marks import MarkedStream, mark_for, missing_marks
-from tracefix.repair.planner import FixingRule, Planner, fixing_rules
+from tracefix.repair.planner import Planner
 from tracefix.repair.workspace import Revision, Workspace
-from tracefix.rules._salvage import SalvagedRule
-from tracefix.rules.base import RefusedError, RepairOptions
+from tracefix.rules.base import RefusedError
 from tracefix.rules.plugin_error import PluginError
 from tracefix.rules.policy import Policy
 from tracefix.trace import names
@@ -23,9 +21,8 @@ from tracefix.trace.tracer_stats import TracerStatsRow
 
 def apply_fixes(start: Revision, workspace: Workspace) -> list[Revision]:
     """Return `start`, and then the kernel after each pass. If a pass fails, return only `start`."""
-    context, name = workspace.context, start.file.name
-    rules = _rules_to_apply(workspace.engine, context.options, context.salvage_only)
-    planner, revisions = Planner(rules, context.options), [start]
+    name = start.file.name
+    planner, revisions = Planner(workspace.fixing_rules, workspace.context.options), [start]
     try:
         while later := _next_pass(revisions[-1], planner, workspace):
             revisions.append(later)
@@ -38,14 +35,6 @@ def apply_fixes(start: Revision, workspace: Workspace) -> list[Revision]:
         workspace.add_notice(f"{name} was not changed: {error}")
         return [start]
     return revisions
-
-
-@lru_cache(maxsize=8)
-def _rules_to_apply(engine: Engine, options: RepairOptions, salvage_only: bool) -> list[FixingRule]:
-    rules = engine.rules_including_disabled
-    return fixing_rules(
-        (rule for rule in rules if isinstance(rule, SalvagedRule) or not salvage_only), options
-    )
 
 
 def _next_pass(revision: Revision, planner: Planner, workspace: Workspace) -> Revision | None:

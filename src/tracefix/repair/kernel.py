@@ -6,7 +6,6 @@ folder: the result is a temporary file, which the command's own process commits.
 
 import os
 from collections.abc import Iterable
-from contextlib import ExitStack
 
 from tracefix.checker.file_finding import FileFinding, errors, with_kernel_name
 from tracefix.errors import TracefixError
@@ -33,11 +32,11 @@ def repair_batch(batch: list[KernelInputs], context: RepairContext) -> list[Kern
                 f"{os.uname().nodename} cannot see {folder}: it must be on a shared file system"
             )
     results: list[KernelResult | None] = []
+    workspace = Workspace(context)
     with Stager(context.staging, len(batch)) as stager:
         for inputs in batch:
             try:
-                with ExitStack() as open_files:
-                    workspace = Workspace(context, open_files)
+                with workspace:
                     results.append(_KernelRepair(inputs, workspace, stager).run())
             except SortDeferredError:
                 results.append(None)

@@ -6,9 +6,8 @@ changed by the first rule that has edits for it.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
-from typing import NamedTuple
 
 from tracefix.checker.file_finding import FileFinding
 from tracefix.checker.plugins import blaming, guarded_hook
@@ -32,21 +31,23 @@ _MAX_HELD_EDITS = 4096
 _UNREPORTED = Action("")
 
 
-class FixingRule(NamedTuple):
-    """A rule that can fix a kernel."""
+class FixingRules:
+    """Those of some rules that can fix a kernel."""
 
-    rule: Rule
-    # Whether it need not be asked about a kernel in which it finds nothing.
-    needs_finding: bool
+    def __init__(self, rules: Iterable[Rule], options: RepairOptions) -> None:
+        self._rules = [
+            rule for rule in rules if overrides(rule, "fix_kernel") or overrides(rule, "fix_warp")
+        ]
+        self._options = options
+        self.to_ask = lru_cache(maxsize=256)(self._to_ask)
 
-
-def fixing_rules(rules: Iterable[Rule], options: RepairOptions) -> list[FixingRule]:
-    """Return those of the rules that can fix a kernel."""
-    return [
-        FixingRule(rule, _needs_finding(rule, options))
-        for rule in rules
-        if overrides(rule, "fix_kernel") or overrides(rule, "fix_warp")
-    ]
+    def _to_ask(self, *reported: str) -> list[Rule]:
+        """Return the rules that may want to fix a kernel in which these rules have findings."""
+        return [
+            rule
+            for rule in self._rules
+            if rule.name in reported or not _needs_finding(rule, self._options)
+        ]
 
 
 def _needs_finding(rule: Rule, options: RepairOptions) -> bool:
@@ -58,7 +59,7 @@ def _needs_finding(rule: Rule, options: RepairOptions) -> bool:
 class Planner:
     """Proposes the passes for one kernel, and remembers what has been tried."""
 
-    def __init__(self, rules: list[FixingRule], options: RepairOptions) -> None:
+    def __init__(self, rules: FixingRules, options: RepairOptions) -> None:
         self._rules = rules
         self._given_options = self._options = options
         self._tries: dict[Hashable, int] = {}
@@ -67,6 +68,8 @@ class Planner:
         """Yield the passes that might come next. The caller takes the first that has edits."""
         self._options = options_for(findings, self._given_options)
         wanted = self._wanted_rules(kernel, findings)
+        if not wanted:
+            return
         sharing = list(filter(_shares_warp_pass, wanted))
         for rule in wanted:
             if overrides(rule, "fix_kernel") and self._take_attempt(
@@ -87,9 +90,8 @@ class Planner:
         severities = {finding.rule: finding.severity for finding in findings if finding.is_reported}
         return [
             rule
-            for rule, needs_finding in self._rules
-            if (rule.name in severities or not needs_finding)
-            and (rule.stands_alone or not _is_incomplete(kernel, findings))
+            for rule in self._rules.to_ask(*severities)
+            if (rule.stands_alone or not _is_incomplete(kernel, findings))
             and self._wants_fix(rule, severities.get(rule.name), kernel)
         ]
 

@@ -1,15 +1,17 @@
-"""The open files and temporary files of one kernel while it is repaired."""
+"""The open files and temporary files of a kernel while it is repaired."""
 
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding
 from tracefix.parallel.progress import progress_meter
 from tracefix.repair.context import RepairContext
+from tracefix.repair.planner import FixingRules
 from tracefix.results import Change
+from tracefix.rules._salvage import SalvagedRule
 from tracefix.storage.staging import syncing_meanwhile, write_temp_file
 from tracefix.trace import limits
 from tracefix.trace.containers import ContainerName, open_stream, write_container
@@ -33,15 +35,28 @@ class Revision(NamedTuple):
 
 
 class Workspace:
-    """Writes and checks the revisions of one kernel, and collects its notices."""
+    """Writes and checks the revisions of a kernel, and collects its notices.
 
-    def __init__(self, context: RepairContext, open_files: ExitStack) -> None:
-        self.context, self.open_files = context, open_files
+    Each kernel needs a `with` block of its own, at whose end its files are closed.
+    """
+
+    def __init__(self, context: RepairContext) -> None:
+        self.context, self.open_files = context, ExitStack()
         self.engine = engine_for(context.rule_config)
+        rules = self.engine.rules_including_disabled
+        if context.salvage_only:
+            rules = [rule for rule in rules if isinstance(rule, SalvagedRule)]
+        self.fixing_rules = FixingRules(rules, context.options)
+
+    def __enter__(self) -> Self:
         self.notices: list[str] = []
         # The errors for changes that were asked for and not made.
         self.refusals: list[FileFinding] = []
         self._temp_paths: list[str] = []
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.open_files.close()
 
     def load(self, file: KernelFile) -> Revision | None:
         """Check a grouped file. Return None if its content is raw."""

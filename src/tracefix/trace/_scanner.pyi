@@ -1,6 +1,6 @@
 """The compiled scanner. `native/layout.h` defines the records, and summaries.py names them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, TypeAlias, final
 
 MAX_LINE: int
@@ -183,11 +183,20 @@ class WarpBatch:
     def signatures(self) -> list[bytes]:
         """Return a key for each warp. Warps with equal keys differ only in where they are."""
 
-    def exit_lines(self, index: int, /) -> tuple[tuple[int, int], ...] | None:
-        """Return the `offset` and `end` of each of a warp's `exits`.
+    def masked_lines(
+        self, fixes: Sequence[tuple[list[tuple[int, int]], object] | None], first: int, /
+    ) -> tuple[bytes, int]:
+        """Return the lines that the warps from `first` on change, and the number of those warps.
 
-        The result is None unless those are exactly its EXIT lines that have an active lane.
+        `fixes` is a list with an `ExitMasks` or None for each warp. A line is its offset, its end
+        and its new mask, in 8 bytes each. The warps end before one that has no fix or another
+        action, or whose `exits` are not exactly its EXIT lines that have an active lane.
         """
+
+def with_masks(
+    text: bytes, start: int, lines: bytes, with_mask: Callable[[bytes, int], bytes], /
+) -> bytes:
+    """Return the text from the offset `start`, with `with_mask` applied to some `masked_lines`."""
 
 @final
 class Scanner:

@@ -8,7 +8,6 @@ alone does not show that the file is.
 import os
 import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 from tracefix.repair.context import KernelResult
@@ -95,7 +94,7 @@ class FolderWatch:
                 grouped_path: _fingerprint_or_none(grouped_path),
             }
             # A raw file that is still there was kept, and must stay.
-            result = replace(result, raw_is_redundant=False)
+            result = result._replace(raw_is_redundant=False)
             self._groupings[stem] = _Grouping(result, files)
 
     def results_that_hold(self) -> dict[str, KernelResult]:

@@ -67,6 +67,7 @@ static void let_malloc_keep_chunks(void) {
 
 PyMODINIT_FUNC PyInit__scanner(void) {
     static PyMethodDef functions[] = {
+        {"with_masks", py_with_masks, METH_VARARGS, NULL},
         {"find_words", py_find_words, METH_VARARGS, NULL},
         {"read_tracez_warps", py_read_tracez_warps, METH_VARARGS, NULL},
         {"write_tracez_blocks", py_write_tracez_blocks, METH_VARARGS, NULL},

@@ -105,6 +105,14 @@ bool py_add_warp_batch(PyObject *module);
    if the scanner has run out of memory (py_warps.c). */
 PyObject *py_take_warps(Scanner *s);
 
+/* A line that is to get another mask. `WarpBatch.masked_lines` packs these for `with_masks`. */
+typedef struct {
+    uint64_t offset, end, mask;
+} MaskedLine;
+
+/* The module's function `with_masks` (py_masks.c). */
+PyObject *py_with_masks(PyObject *module, PyObject *args);
+
 /* The module's function `footprint` (py_footprint.c). */
 PyObject *py_footprint(PyObject *module, PyObject *args);
 

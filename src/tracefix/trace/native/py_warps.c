@@ -130,23 +130,47 @@ static PyObject *signatures(PyObject *self, PyObject *Py_UNUSED(ignored)) {
     return list;
 }
 
-static PyObject *exit_lines(PyObject *self, PyObject *argument) {
-    Py_ssize_t index = PyLong_AsSsize_t(argument);
-    const Warp *warp = index == -1 && PyErr_Occurred() ? NULL : warp_at(self, index);
-    if (!warp) return NULL;
-    if (warp->exits.is_inexact) return Py_NewRef(Py_None);
-    PyObject *items[MAX_EXITS];
-    for (size_t i = 0; i < warp->exits.count; i++) {
-        const Exit *exit = &warp->exits.items[i];
-        items[i] = py_int_tuple((uint64_t[]){exit->offset, exit->end}, 2);
+/* Append a MaskedLine for each pair of an EXIT's index and its new mask in the list `masks`. */
+static bool add_masked_lines(Array *lines, const Warp *warp, PyObject *masks) {
+    for (Py_ssize_t i = 0; i < PyList_Size(masks); i++) {
+        PyObject *pair = PyList_GetItem(masks, i);
+        ull position, mask;
+        if (!PyArg_ParseTuple(pair, "KK", &position, &mask)) return false;
+        if (position >= warp->exits.count) return py_runtime_error("the warp has no such EXIT");
+        MaskedLine *line = array_extend(lines, 1, sizeof *line);
+        if (!line) return PyErr_NoMemory();
+        const Exit *exit = &warp->exits.items[position];
+        *line = (MaskedLine){exit->offset, exit->end, mask};
     }
-    return warp->exits.count ? py_tuple(items, warp->exits.count) : PyTuple_New(0);
+    return true;
+}
+
+static PyObject *masked_lines(PyObject *self, PyObject *args) {
+    PyObject *fixes, *first_action = NULL, *result = NULL;
+    Py_ssize_t first, index;
+    if (!PyArg_ParseTuple(args, "O!n", &PyList_Type, &fixes, &first) || !warp_at(self, first))
+        return NULL;
+    Array lines = {0};
+    for (index = first; index < batch_length(self); index++) {
+        const Warp *warp = warp_at(self, index);
+        PyObject *fix = PyList_GetItem(fixes, index), *masks, *action;
+        if (!fix || fix == Py_None || warp->exits.is_inexact ||
+            !PyArg_ParseTuple(fix, "O!O", &PyList_Type, &masks, &action))
+            break;
+        if (!first_action) first_action = action;
+        if (action != first_action || !add_masked_lines(&lines, warp, masks)) break;
+    }
+    if (!PyErr_Occurred())
+        result = Py_BuildValue("y#n", lines.count ? lines.items : "",
+                               (Py_ssize_t)(lines.count * sizeof(MaskedLine)), index - first);
+    free(lines.items);
+    return result;
 }
 
 bool py_add_warp_batch(PyObject *module) {
     static PyMethodDef methods[] = {
         {"signatures", signatures, METH_NOARGS, NULL},
-        {"exit_lines", exit_lines, METH_O, NULL},
+        {"masked_lines", masked_lines, METH_VARARGS, NULL},
         {0},
     };
     PyType_Slot slots[] = {
