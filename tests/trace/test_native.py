@@ -94,7 +94,7 @@ def test_totals_anomalies_and_shapes():
     assert (body.span, body.ends_in_block) == ((23, 23), True)
     assert body.times("cluster") == 3
     assert anomalies["mask"] == ((113, offset_of(b"0000 ffg "), (1, 2, 3), 0), 1, b"ffg")
-    key, use = next(iter(shapes.items()))
+    key, use = next(iter(body.shapes.items()))
     assert summaries.decode_shape(key).opcode == "MOV"
     assert summaries.decode_use(use) == (1, 5, (108, offset_of(b"0000 000000f1"), (1, 2, 3), 1))
 

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from itertools import chain
 
 from tracefix.checker import suggest
-from tracefix.checker.file_finding import FileFinding, errors
+from tracefix.checker.file_finding import FileFinding, errors, with_kernel_name
 from tracefix.checker.hooks import KernelChecks, ShapeChecks, hooks_of, run_hooks
 from tracefix.checker.repair_policy import is_salvageable
 from tracefix.checker.summarise import summarise
@@ -75,7 +75,9 @@ class Engine:
         )
         # Only then can warps be interned, or a file be scanned in parts: a part gives only its
         # unusual warps, and counts lines from its own start.
-        self.needs_only_signatures = not any(rule.every_warp or is_plugin(rule) for rule in warp_rules)
+        self.needs_only_signatures = not any(
+            rule.every_warp or is_plugin(rule) for rule in warp_rules
+        )
         self._has_plugins = any(map(is_plugin, rules))
         of_summary = [rule for rule in rules if Policy.USES_SUMMARY_ONLY in policy_of(rule)]
         self._summary_hooks = hooks_of(of_summary, "check_kernel")
@@ -118,7 +120,7 @@ class Engine:
     ) -> None:
         """Do as `check_warps` does for unusual warps, but judge each signature only once.
 
-        It needs `needs_only_signatures`, since only our own rules promise to use nothing but the summary.
+        That requires `needs_only_signatures`: only our own rules promise to use nothing else.
         """
         first_batch = next(batches, None)
         if first_batch is None:
@@ -149,7 +151,7 @@ class Engine:
         key = cache_key, kernel.body.summary_key(), counts.frozen()
         if (known := self._launch_findings.get(key)) is not None:
             return [finding._replace(file=kernel.name) for finding in known]
-        findings = self._findings_of_kernel(kernel, counts)
+        findings = with_kernel_name(self._findings_of_kernel(kernel, counts), kernel)
         # Whether a kernel can be salvaged depends on its clusters, which the summary does not show.
         if not any(map(is_salvageable, findings)):
             if len(self._launch_findings) > _MAX_REMEMBERED_LAUNCHES:

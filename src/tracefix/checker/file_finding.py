@@ -91,4 +91,7 @@ def error_rules(findings: Iterable[FileFinding], policy: Policy = Policy.NONE) -
 def with_kernel_name(findings: list[FileFinding], file: TraceFile) -> list[FileFinding]:
     """Return a file's findings with the name of its kernel."""
     name = file.header.name or None
-    return [finding._replace(kernel_name=name) for finding in findings]
+    return [
+        finding if finding.kernel_name == name else finding._replace(kernel_name=name)
+        for finding in findings
+    ]

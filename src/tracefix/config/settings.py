@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from tracefix.config.file_settings import FileSettings
@@ -81,12 +81,18 @@ def _has_clusters(folder: Folder) -> bool:
     if folder.named_file and folder.is_single_kernel:
         kernels: Iterable[str] = [folder.named_file]
     else:
-        listed = (entry.name for listing in folder.lists for entry in listing.kernels)
-        kernels = chain(filter(folder.has, listed), folder.kernel_files)
+        kernels = _listed_then_all(folder)
     for name in islice(kernels, _MAX_HEADERS_TRIED):
         if start := read_kernel_start(folder.path_of(name)):
             return start.header.tracer.has_clusters
     return False
+
+
+def _listed_then_all(folder: Folder) -> Iterator[str]:
+    """Yield the listed kernels that exist, and only then sort all of the folder's kernels."""
+    for listing in folder.lists:
+        yield from (entry.name for entry in listing.kernels if folder.has(entry.name))
+    yield from folder.kernel_files
 
 
 def _nearest_file(folder: Path) -> Path | None:

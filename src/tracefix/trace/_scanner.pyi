@@ -171,7 +171,7 @@ _ParsedLine: TypeAlias = tuple[
 ]
 
 _ScanResult: TypeAlias = tuple[
-    WarpBatch, _BodyTotals, dict[str, _Anomaly], dict[bytes, bytes], bytes | None
+    WarpBatch, _BodyTotals, dict[str, _Anomaly], tuple[bytes, bytes], bytes | None
 ]
 
 @final
@@ -374,6 +374,9 @@ def replay(events: bytes, turn: int, in_reverse: bool, /) -> list[_ReplayStall]:
 
 def access_width(opcode: str, /) -> int:
     """Return the bytes that the simulator takes each lane to access, from 1 to 255."""
+
+def unpack_shapes(keys: bytes, uses: bytes, /) -> dict[bytes, bytes]:
+    """Return `Body.shapes` for `Body.packed_shapes`."""
 
 def merge_pc_tables(first: bytes, later: bytes, lines: int, /) -> bytes | None:
     """Return the table of PCs for two parts, of which the later starts at line `lines`."""

@@ -70,12 +70,18 @@ class Directory:
         Two runs may have left one each, in different containers. The statistics row then names the
         later one.
         """
+        if not self._has_raw_files and "/" not in name:
+            return None
         stem = names.stem(name)
         found = [stem + suffix for suffix in names.RAW_SUFFIXES if self.has(stem + suffix)]
         row = self.rows.get(stem) if len(found) > 1 else None
         if row and row.launch and stem + row.launch.raw_suffix in found:
             return stem + row.launch.raw_suffix
         return found[0] if found else None
+
+    @cached_property
+    def _has_raw_files(self) -> bool:
+        return any(map(names.is_raw, self.files))
 
     def was_traced(self, name: str) -> bool:
         """Return whether the statistics file has a row for this kernel, and not one of zeros."""

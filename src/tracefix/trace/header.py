@@ -217,7 +217,9 @@ def _header_end(head: bytes) -> int:
 
     The simulator ends the header there, whatever the line says.
     """
-    last_line = 0 if head.startswith(b"#") else head.find(b"\n#", 0, limits.HEADER)
+    # Finding one byte is much faster than finding two, so the search starts at the first #.
+    first = head.find(b"#", 0, limits.HEADER)
+    last_line = first if first <= 0 else head.find(b"\n#", first - 1, limits.HEADER)
     if last_line < 0:
         return 0
     newline = head.find(b"\n", last_line + 1, limits.HEADER)

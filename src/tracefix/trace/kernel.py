@@ -127,7 +127,11 @@ class Kernel(TraceFile):
         incomplete, or has any anomaly but the `cluster` lines of release 2.0.
         """
         body, text, header = self.body, self.text, self.header
-        if body.anomalies.keys() - _USUAL_ANOMALIES or body.ends_in_block or body.unfinished_warps:
+        if (
+            body.ends_in_block
+            or body.unfinished_warps
+            or not _USUAL_ANOMALIES.issuperset(body.anomalies)
+        ):
             return None
         if text.error or text.container_warning or text.trailing_bytes:
             return None
@@ -136,9 +140,8 @@ class Kernel(TraceFile):
         if self.row is not None and not self.agrees_with_row():
             return None
         suffix = self.name.rpartition(".")[2]
-        # A shape's key has a fixed part and then its opcode, in which there is no newline.
-        shapes = xxh3_128_digest(b"\n".join(body.shapes))
-        return suffix, text.container, header.launch_text, header.layout, shapes, *body.anomalies
+        digest = xxh3_128_digest(header.launch_text + body.packed_shapes[0])
+        return suffix, text.container, header.layout, digest, *body.anomalies
 
     def agrees_with_row(self) -> bool:
         """Return whether the kernel has all the lines that its statistics row counts."""

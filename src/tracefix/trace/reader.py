@@ -1,6 +1,7 @@
 """Opening a kernel file as grouped or raw, whichever it holds."""
 
 import os
+import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ class KernelFile(NamedTuple):
     # Relative to its trace folder.
     name: str
     path: str
-    # In bytes, as it is stored.
+    # In bytes, as it is stored. It is 0 unless the file is known to be a regular one.
     size: int
     # Its row in the tracer's statistics file.
     row: TracerStatsRow | None
@@ -33,7 +34,8 @@ def kernel_file_in(folder: Directory, name: str, origin: Origin | None = None) -
     """Return a file of a folder, with its size and its statistics row."""
     path = folder.path_of(name)
     try:
-        size = os.stat(path).st_size
+        status = os.stat(path)
+        size = status.st_size if stat.S_ISREG(status.st_mode) else 0
     except OSError:
         size = 0  # Opening the file will report the error.
     return KernelFile(name, path, size, folder.rows.get(names.stem(name)), origin)
@@ -41,7 +43,7 @@ def kernel_file_in(folder: Directory, name: str, origin: Origin | None = None) -
 
 def open_kernel_file(file: KernelFile) -> TraceFile:
     """Open a file for a `with` block, and read its header. See `read_trace_file`."""
-    text = open_stream(file.path)
+    text = open_stream(file.path, is_regular=file.size > 0)
     try:
         return read_trace_file(file.name, text, file.row, file.origin)
     except BaseException:

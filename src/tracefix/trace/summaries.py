@@ -10,7 +10,7 @@ import struct
 import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, get_args
 
 from xxhash import xxh3_128_digest
@@ -258,10 +258,15 @@ class Body:
     # The text ends before the last block's `#END_TB`.
     ends_in_block: bool
     anomalies: dict[str, Anomaly]
-    # Left packed, since most are never looked at: see `decode_shape` and `decode_use`.
-    shapes: dict[bytes, bytes]
+    # The keys of `shapes`, each with a NUL after it, and their values.
+    packed_shapes: tuple[bytes, bytes]
     # The instructions at each PC, packed: see `pc_table`. None if they are too many to keep.
     pcs: bytes | None
+
+    @cached_property
+    def shapes(self) -> dict[bytes, bytes]:
+        """Each shape and its use, in order of appearance: see `decode_shape` and `decode_use`."""
+        return _scanner.unpack_shapes(*self.packed_shapes)
 
     @property
     def valid_lines(self) -> int:
@@ -274,7 +279,7 @@ class Body:
 
     def summary_key(self) -> Hashable:
         """Return a key that is equal for bodies with equal anomalies, counts of shapes, and PCs."""
-        uses = xxh3_128_digest(b"".join(self.shapes.values()))
+        uses = xxh3_128_digest(self.packed_shapes[1])
         return uses, self.pcs and xxh3_128_digest(self.pcs), *self.anomalies.values()
 
     def append(self, later: "Body") -> None:
@@ -292,6 +297,7 @@ class Body:
             self.shapes[key] = _USE.pack(
                 first_use[0] + lines, first_use[1] + threads, *first_use[2:]
             )
+        self.packed_shapes = b"\0".join([*self.shapes, b""]), b"".join(self.shapes.values())
         if later.first_odd_warp and not self.first_odd_warp:
             self.first_odd_warp = later.first_odd_warp.shifted(self.end_line, self.end_offset)
         if self.pcs is None or later.pcs is None:
@@ -343,7 +349,7 @@ def decode_warp(fields: "_scanner._Warp") -> Warp:
 def decode_body(
     totals: "_scanner._BodyTotals",
     anomalies: "dict[str, _scanner._Anomaly]",
-    shapes: dict[bytes, bytes],
+    shapes: tuple[bytes, bytes],
     pcs: bytes | None,
 ) -> Body:
     """Return the body for the last four results of `Scanner.finish`."""

@@ -24,10 +24,10 @@ class LostKernel(BuiltInRule):
     """
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
-        listed = stems_on_all_lists(listing, folder)
+        listed = stems_on_all_lists(listing, folder) if folder.rows else None
         if listed is None:
             return
-        known = listed | set(map(names.stem, folder.kernel_files))
+        known = listed | set(map(names.stem, filter(names.is_kernel, folder.files)))
         if lost := [stem for stem, row in folder.rows.items() if row.lines and stem not in known]:
             yield Problem(
                 f"the statistics file has {plural(len(lost), 'traced kernel')} "

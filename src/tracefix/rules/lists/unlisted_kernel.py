@@ -30,7 +30,9 @@ class UnlistedKernel(BuiltInRule):
         listed = stems_on_all_lists(listing, folder)
         if listed is None or listing.fragment:
             return
+        others = folder.files.difference(entry.name for entry in listing.kernels)
+        kernels = sorted(filter(names.is_kernel, others), key=names.launch_order)
         # A kernel may have a raw and a grouped file, and is reported once.
-        for stem, name in {names.stem(name): name for name in folder.kernel_files}.items():
+        for stem, name in {names.stem(name): name for name in kernels}.items():
             if stem not in listed:
                 yield Problem("this kernel is not listed, so it will not be simulated", file=name)

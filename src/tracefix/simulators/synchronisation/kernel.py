@@ -10,6 +10,7 @@ import xxhash
 
 from tracefix.simulators.barriers import BARRIER_IDS, barrier_id_of
 from tracefix.simulators.synchronisation.faults import Fault, find_fault
+from tracefix.trace import limits
 from tracefix.trace.clusters import cluster_size
 from tracefix.trace.events import (
     BlockEvents,
@@ -25,7 +26,8 @@ from tracefix.trace.summaries import Place, Shape, decode_shape
 
 _MBARRIER_OPCODES = ("SYNCS", "ARRIVES", "STAS")
 _MAX_REMEMBERED_CLUSTERS = 4096
-_MAX_LINES_HELD = 30_000
+# A line has at most one event for each lane, and a thread block counts as much as such a line.
+_MAX_EVENTS_PER_LINE = 32
 
 
 class KernelFault(NamedTuple):
@@ -78,7 +80,7 @@ def _check_blocks(kernel: Kernel) -> Synchronisation:
         # The blocks are independent, whatever their cluster ids.
         return _check_clusters(kernel, ([block] for block in blocks()))
     # Knowing the size of the clusters only saves memory, and finding it out takes a further read.
-    if kernel.body.warp_instructions > _MAX_LINES_HELD:
+    if (kernel.body.valid_lines + kernel.body.blocks) * _MAX_EVENTS_PER_LINE > limits.SYNC_EVENTS:
         with suppress(ClusterOrderError):
             return _check_clusters(kernel, group_clusters(blocks(), cluster_size(kernel).blocks))
     return _check_clusters(kernel, group_clusters(blocks(), None))

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
+from io import FileIO
 from typing import BinaryIO, NamedTuple, Protocol, cast
 
 from tracefix.trace.containers.plain import PlainStream, write_plain
@@ -109,13 +110,16 @@ def container_of(file_name: str) -> Container:
     return PLAIN_TEXT
 
 
-def open_stream(path: PathLike, expected: ContainerName | None = None) -> ByteStream:
+def open_stream(
+    path: PathLike, expected: ContainerName | None = None, is_regular: bool = False
+) -> ByteStream:
     """Open a kernel file, and return its text.
 
     The content decides which container it is. If the content is too short to tell, `expected`
     decides, or else the file's name. Give `expected` for a temporary file, which has no suffix.
+    `is_regular` says that the caller has seen that it is no pipe or device.
     """
-    file = open_regular(path, buffering=0)
+    file = FileIO(path) if is_regular else open_regular(path, buffering=0)
     try:
         name = _detect(file.fileno(), expected or container_of(os.fspath(path)).name)
         return PlainStream(file) if name == PLAIN_TEXT.name else _codec(name).read(file)

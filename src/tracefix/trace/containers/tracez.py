@@ -16,7 +16,10 @@ def is_content_of(fd: int, head: bytes, has_suffix: bool) -> bool:
 
     The format has no magic number, and starts with the same header as a text file.
     """
-    if not head.startswith(b"-") or (b"\n#BEGIN_TB" in head and b"\0" not in head):
+    if not head.startswith(b"-"):
+        return False
+    # Finding one byte is much faster than finding several, so the search starts at the first #.
+    if b"\0" not in head and head.find(b"\n#BEGIN_TB", max(head.find(b"#") - 1, 0)) >= 0:
         return False
     # The header ends with the format line. Read more if `head` may not reach past that.
     if b"\n#" not in head[:-512] and len(head) == 4096:

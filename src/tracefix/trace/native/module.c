@@ -76,6 +76,7 @@ PyMODINIT_FUNC PyInit__scanner(void) {
         {"line_shape", line_shape_function, METH_VARARGS, NULL},
         {"footprint", py_footprint, METH_VARARGS, NULL},
         {"access_width", access_width_function, METH_O, NULL},
+        {"unpack_shapes", py_unpack_shapes, METH_VARARGS, NULL},
         {"merge_pc_tables", py_merge_pc_tables, METH_VARARGS, NULL},
         {"irregular_pcs", py_irregular_pcs, METH_VARARGS, NULL},
         {0},

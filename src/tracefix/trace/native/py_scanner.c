@@ -42,20 +42,6 @@ static PyObject *build_anomalies(const Scanner *s) {
     return anomalies;
 }
 
-/* Return a dict from each shape's packed key and opcode to its packed ShapeUse. */
-static PyObject *build_shapes(const Scanner *s) {
-    PyObject *shapes = PyDict_New();
-    for (size_t i = 0; shapes && i < s->shapes.count; i++) {
-        const Shape *shape = ((Shape **)s->shapes.items)[i];
-        const char *key = (const char *)shape + offsetof(Shape, key);
-        if (!py_set_item(shapes,
-                         PyBytes_FromStringAndSize(key, sizeof(ShapeKey) + shape->opcode_length),
-                         PyBytes_FromStringAndSize((const char *)&shape->use, sizeof(ShapeUse))))
-            Py_CLEAR(shapes);
-    }
-    return shapes;
-}
-
 bool py_to_scanner_config(PyObject *args, ScannerConfig *config) {
     ull grid[3], threads, line, offset, code_hash = 0;
     int every_warp, path;
@@ -107,7 +93,7 @@ PyObject *py_finish_scan(Scanner *s, bool *finished, bool more_blocks) {
     PyObject *warps = py_take_warps(s);
     if (!warps) return NULL;
     PyObject *items[] = {warps, py_from_BodyTotals(&s->totals), build_anomalies(s),
-                         build_shapes(s), py_from_pc_table(&s->pcs)};
+                         py_pack_shapes(&s->shapes), py_from_pc_table(&s->pcs)};
     return py_tuple(items, LENGTH(items));
 }
 

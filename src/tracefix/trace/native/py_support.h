@@ -108,6 +108,12 @@ PyObject *py_take_warps(Scanner *s);
 /* The module's function `footprint` (py_footprint.c). */
 PyObject *py_footprint(PyObject *module, PyObject *args);
 
+/* Return an array of `Shape *` as a pair of bytes (py_shapes.c). */
+PyObject *py_pack_shapes(const Array *list);
+
+/* The module's function `unpack_shapes` (py_shapes.c). */
+PyObject *py_unpack_shapes(PyObject *module, PyObject *args);
+
 /* Return a table's entries as bytes, or None if it is abandoned (py_pc_table.c). */
 PyObject *py_from_pc_table(const PcTable *table);
 
