@@ -1,10 +1,13 @@
 """The entry point of `tracefix` and `python -m tracefix`."""
 
+import gc
 import sys
 
 
 def run() -> None:
     """Run the command line, or explain that a module it needs is missing."""
+    # A run makes many small objects and hardly any cycles, so collecting often only wastes time.
+    gc.set_threshold(100_000)
     try:
         from tracefix.cli import main
     except ImportError as error:

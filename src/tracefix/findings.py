@@ -1,6 +1,8 @@
 """What a check finds."""
 
+import os
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -107,3 +109,13 @@ class Report:
         counts = Counter(finding.severity for finding in self.findings)
         kernels = sum(verdict.kernels for verdict in self.folders)
         return {"kernels": kernels} | {f"{level}s": counts[level] for level in SEVERITIES}
+
+
+def distinct_findings(runs: Iterable[list[Finding]]) -> list[Finding]:
+    """Return the findings of some runs, and only once if the runs share a trace, even by links."""
+    distinct: dict[tuple[str, str, str], Finding] = {}
+    for findings in runs:
+        for finding in findings:
+            key = os.path.realpath(finding.path), finding.rule, finding.message
+            distinct.setdefault(key, finding)
+    return list(distinct.values())

@@ -15,7 +15,7 @@ FILES = {
     for path in (SOURCE / "tracefix").rglob("*.py")
 }
 
-DATA = {"errors", "findings", "results", "display"}
+DATA = {"errors", "findings", "results", "diagnoses", "display"}
 UP_TO_RULES = DATA | {"trace", "simulators", "rules"}
 UP_TO_CHECKER = UP_TO_RULES | {"config", "parallel", "storage", "checker"}
 WORKFLOWS = {"repair", "export", "diagnosis", "analysis"}

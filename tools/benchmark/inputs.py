@@ -182,8 +182,8 @@ def faulty(folder, source, warps, lines):
     return folder
 
 
-def statistics_of_a_gpu():
-    """Lines like those that follow each kernel on a QV100, and as many: about 125 kB."""
+def made_up_statistics():
+    """As many bytes as follow each kernel on a QV100, in a few repeated lines: about 125 kB."""
     cache = "Access = 5120, Miss = 1280, Miss_rate = 0.250, Pending_hits = 0, Reservation_fails = 0"
     lines = [f"\tL1D_cache_core[{core}]: {cache}" for core in range(80)]
     lines += [f"dram[{channel % 32}]: " + "       128" * 16 for channel in range(256)]
@@ -194,9 +194,9 @@ def statistics_of_a_gpu():
     return "\n".join(lines) + "\n"
 
 
-def long_run(folder, size):
+def long_run(folder, size, statistics):
     """A run's folder with a log of that size, in which one small kernel is launched many times."""
-    statistics, path = statistics_of_a_gpu(), "./traces/kernel-1.traceg"
+    path = "./traces/kernel-1.traceg"
     echo = "".join(line for line in SMALL_KERNEL.splitlines(True) if line.startswith("-"))
     launches = size // (len(statistics) + len(echo))
     folder.mkdir()
@@ -209,6 +209,7 @@ def long_run(folder, size):
                 f"Processing kernel {path}\n{echo}Header info loaded for kernel command : {path}\n"
                 f"launching kernel name: k uid: {uid} cuda_stream_id: 0\n"
                 f"Destroy streams for kernel {uid}: size 0\n"
+                f"kernel_name = k \nkernel_launch_uid = {uid} \n"
                 f"gpu_sim_cycle = 5310\ngpu_sim_insn = 64\ngpu_tot_sim_insn = {64 * uid}\n"
                 f"{statistics}"
             )

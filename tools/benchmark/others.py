@@ -1,5 +1,6 @@
 """The rows for the reader, for `diagnose`, and for starting up."""
 
+import lzma
 import os
 import shutil
 import sys
@@ -38,7 +39,8 @@ def reader(bench):
 
 
 def diagnose(bench):
-    folder = bench.make(inputs.long_run, "run", LOG_BYTES)
+    statistics = lzma.decompress((FIXTURES / "statistics.log.xz").read_bytes()).decode()
+    folder = bench.make(inputs.long_run, "run", LOG_BYTES, statistics)
     log, command = folder / "app.o1", (*TRACEFIX, "diagnose", "--jobs", 1)
     grep = bench.run("grep", "-c", "EXIT", log, status=(1,))
     complete = bench.run(*command, log, "--require-complete")
@@ -55,6 +57,12 @@ def diagnose(bench):
     os.truncate(log, LOG_BYTES // 10)
     small = bench.run(*command, log)
     row("`diagnose`, the same", failed, f"a tenth of it ({small.megabytes:.0f} MB)", small.cpu)
+    shutil.rmtree(folder)
+
+    bench.make(inputs.long_run, "run", LOG_BYTES, inputs.made_up_statistics())
+    grep = bench.run("grep", "-c", "EXIT", log, status=(1,))
+    complete = bench.run(*command, log, "--require-complete")
+    row("`diagnose`, a log with made-up statistics", complete, "grep", grep.cpu)
     shutil.rmtree(folder)
 
 

@@ -42,8 +42,6 @@ class _Group(click.Group):
 
 def run() -> None:
     """Run the command line, and exit with its status."""
-    # A run makes many small objects and hardly any cycles, so collecting often only wastes time.
-    gc.set_threshold(50_000)
     try:
         with standard_streams(), reporting_failures(), cleaning_up_on_signals():
             main(prog_name="tracefix")

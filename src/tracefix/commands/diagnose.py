@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import IO, Any, Unpack
 
 from tracefix.config.options import CheckOptions, as_strings, reject_unknown
+from tracefix.diagnoses import Diagnosis
 from tracefix.diagnosis.jobs import Job, jobs_of, names_traces
 from tracefix.diagnosis.workflow import combined, diagnose_jobs
 from tracefix.errors import TracefixError
-from tracefix.results import Diagnosis
 from tracefix.trace.files import PathLike
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from tracefix.checker import suggest
 from tracefix.checker.file_finding import FileFinding, errors
+from tracefix.diagnoses import Diagnosis, DiagnosisCause
 from tracefix.diagnosis.evidence import TRACES_NOT_FOUND, Evidence, cause_of
 from tracefix.diagnosis.locate import listed_kernels
 from tracefix.display import plural
-from tracefix.results import Diagnosis, DiagnosisCause
 from tracefix.rules.policy import Policy
 from tracefix.simulators.gpu_config import CONCURRENT_KERNELS, RUN_LIMITS
 from tracefix.simulators.instruction_counts import ExpectedCount

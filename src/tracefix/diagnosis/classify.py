@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from tracefix.checker import suggest
 from tracefix.checker.file_finding import FileFinding
 from tracefix.config.options import CheckOptions
+from tracefix.diagnoses import Diagnosis
 from tracefix.diagnosis import predictions
 from tracefix.diagnosis.audit import Audit, progress_of
 from tracefix.diagnosis.evidence import TRACES_NOT_FOUND, Evidence, cause_of
@@ -21,7 +22,6 @@ from tracefix.diagnosis.other_programs import (
 from tracefix.diagnosis.rule_messages import failures_in, rules_causing
 from tracefix.diagnosis.trace_checks import Request, TraceChecks
 from tracefix.findings import SEVERITIES
-from tracefix.results import Diagnosis
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import BUILT_IN
 from tracefix.simulators import messages

@@ -11,12 +11,12 @@ from tracefix.checker.file_finding import FileFinding, errors
 from tracefix.checker.verdicts import public_findings
 from tracefix.config.options import CheckOptions
 from tracefix.config.settings import BUILT_IN_ONLY, Settings
+from tracefix.diagnoses import Diagnosis, DiagnosisCause
 from tracefix.diagnosis.jobs import GPU_CONFIG
 from tracefix.diagnosis.locate import Candidates
 from tracefix.diagnosis.trace_checks import Checked, Request, TraceChecks
 from tracefix.display import shell_word
 from tracefix.errors import TracefixError
-from tracefix.results import Diagnosis, DiagnosisCause
 from tracefix.rules.policy import Policy
 from tracefix.simulators.gpu_config import GpuConfig, read_gpu_config
 from tracefix.simulators.logged_options import (

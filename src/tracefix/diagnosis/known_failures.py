@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tracefix.checker import suggest
+from tracefix.diagnoses import DiagnosisCause
 from tracefix.diagnosis.rule_messages import failures_in
-from tracefix.results import DiagnosisCause
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.kernel.block_count import BlockCount
 from tracefix.rules.kernel.truncated_kernel import TruncatedKernel

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from tracefix.checker import suggest
 from tracefix.checker.file_finding import FileFinding
+from tracefix.diagnoses import Diagnosis
 from tracefix.diagnosis.evidence import TRACES_NOT_FOUND, Evidence
 from tracefix.diagnosis.known_failures import PTX_MODE
 from tracefix.display import plural
-from tracefix.results import Diagnosis
 from tracefix.rules.policy import Policy
 from tracefix.trace import names
 

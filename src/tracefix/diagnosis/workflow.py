@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import groupby
 
 from tracefix.config.options import CheckOptions
+from tracefix.diagnoses import CAUSES_BY_SEVERITY, Diagnosis
 from tracefix.diagnosis.classify import Diagnoser
 from tracefix.diagnosis.jobs import Job, job_of_file
 from tracefix.diagnosis.locate import Locator
 from tracefix.diagnosis.trace_checks import TraceChecks
 from tracefix.errors import TracefixError
-from tracefix.results import CAUSES_BY_SEVERITY, Diagnosis, distinct_findings
+from tracefix.findings import distinct_findings
 from tracefix.simulators.logs import Log
 from tracefix.simulators.runs import runs_in
 from tracefix.trace.files import PathLike
@@ -112,7 +113,7 @@ def combined(runs: list[Diagnosis]) -> Diagnosis:
     states = {run.complete for run in runs}
     return replace(
         worst,
-        findings=distinct_findings(runs),
+        findings=distinct_findings(run.findings for run in runs),
         complete=next(state for state in (False, None, True) if state in states),
         kernels_listed=_total(run.kernels_listed for run in runs),
         kernels_simulated=_total(run.kernels_simulated for run in runs),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from tracefix.findings import SEVERITIES, Finding, Report
+from tracefix.findings import SEVERITIES, Finding, Report, distinct_findings
 from tracefix.report.speed import Speed
 from tracefix.results import (
     Cleaned,
@@ -18,7 +18,6 @@ from tracefix.results import (
     Smoke,
     Stats,
     Undone,
-    distinct_findings,
 )
 
 SCHEMA = 1
@@ -187,7 +186,7 @@ def render_smoke(smoke: Smoke) -> Iterator[str]:
         _fields(smoke, ("ok", "status", "kernels")) | first,
         parts=parts,
         notices=smoke.notices,
-        findings=_findings(distinct_findings(smoke.parts)),
+        findings=_findings(distinct_findings(part.findings for part in smoke.parts)),
     )
 
 

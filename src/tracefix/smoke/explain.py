@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 
 from tracefix.config.options import CheckOptions
+from tracefix.diagnoses import Diagnosis
 from tracefix.diagnosis.classify import Diagnoser
 from tracefix.diagnosis.evidence import Evidence
 from tracefix.diagnosis.locate import Candidates
 from tracefix.diagnosis.trace_checks import TraceChecks
 from tracefix.display import plural, shell_word
-from tracefix.results import Diagnosis, SmokePart
+from tracefix.results import SmokePart
 from tracefix.simulators import messages
 from tracefix.simulators.logs import Log
 from tracefix.smoke.parts import Part

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from click import style
 
+from tracefix.diagnoses import CAUSES_BY_SEVERITY, Diagnosis
 from tracefix.display import plural, printable
+from tracefix.findings import distinct_findings
 from tracefix.report.text.findings import ReadExcerpt, render_findings
 from tracefix.report.text.layout import field, paragraph
-from tracefix.results import CAUSES_BY_SEVERITY, Diagnosis, distinct_findings
 
 # The words and the colour for each value of `Diagnosis.cause`.
 _CAUSES = {
@@ -46,7 +47,7 @@ def _evidence(runs: list[Diagnosis], read_excerpt: ReadExcerpt, width: int) -> I
     yield from field("log", runs[0].failure, width)
     yield from field("kernel", runs[0].kernel if len(runs) == 1 else None, width)
     yield from field("why" if len(runs) == 1 else "first", runs[0].explanation, width)
-    if findings := distinct_findings(runs):
+    if findings := distinct_findings(run.findings for run in runs):
         yield ""
         yield from render_findings(findings, read_excerpt, width, end_with_gap=False)
 

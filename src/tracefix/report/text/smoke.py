@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from click import style
 
 from tracefix.display import plural, printable
+from tracefix.findings import distinct_findings
 from tracefix.report.text.findings import ReadExcerpt, render_findings
 from tracefix.report.text.layout import (
     MAX_LISTED,
@@ -15,7 +16,7 @@ from tracefix.report.text.layout import (
     notice_lines,
     paragraph,
 )
-from tracefix.results import Smoke, SmokePart, distinct_findings
+from tracefix.results import Smoke, SmokePart
 
 _COLOURS = {"passed": "green", "failed": "red", "not tested": "yellow"}
 _LIMITS = (
@@ -53,7 +54,7 @@ def _entry(group: list[SmokePart], read_excerpt: ReadExcerpt, width: int) -> Ite
     yield from list_field("also", map(_name, others[:MAX_LISTED]), width)
     if len(others) > MAX_LISTED:
         yield from field("", f"and {len(others) - MAX_LISTED:,} more {SEE_JSON}", width)
-    if findings := distinct_findings(group):
+    if findings := distinct_findings(part.findings for part in group):
         yield ""
         yield from render_findings(findings, read_excerpt, width, end_with_gap=False)
 

@@ -67,12 +67,16 @@ static PyObject *search(const char *text, Py_ssize_t start, Py_ssize_t end, cons
         at = next_candidate(text, at, end, stride, offsets_by_hash);
         if (at + GROUP > end) break;
         unsigned offsets = offsets_by_hash[hash_at(text + at)];
-        for (Py_ssize_t offset = Py_MIN(stride - 1, at - start); offset >= 0; offset--)
-            if (offsets >> offset & 1 &&
-                !append_matches(found, text, at - offset, end, words, count)) {
+        while (offsets) {
+            int offset = 31 - __builtin_clz(offsets);
+            offsets ^= 1u << offset;
+            /* Most candidates fail at once, since no word begins as they do. */
+            if (offset > at - start || !(offsets_by_hash[hash_at(text + at - offset)] & 1)) continue;
+            if (!append_matches(found, text, at - offset, end, words, count)) {
                 Py_DECREF(found);
                 return NULL;
             }
+        }
     }
     return found;
 }
