@@ -1,7 +1,11 @@
 """One kernel's finding is never reused for another."""
 
+import random
+
+import pytest
+
 from tests.rules.cases import CASES
-from tests.support.traces import folder, kernel
+from tests.support.traces import VALID_WARP, folder, kernel
 from tracefix import api
 from tracefix.checker import engine
 from tracefix.trace.containers import open_stream
@@ -33,3 +37,17 @@ def test_cached_results_equal_fresh_ones(tmp_path, monkeypatch):
     cached = api.check(*paths, jobs=1).findings
     monkeypatch.setattr(engine.Kernel, "cache_key", lambda _: None)
     assert api.check(*paths, jobs=1).findings == cached
+
+
+@pytest.mark.parametrize("sim", [None, "1.3"])
+def test_launches_that_differ_in_one_digit_keep_their_own_findings(tmp_path, monkeypatch, sim):
+    text, chance = kernel([[VALID_WARP] * 3] * 2), random.Random(16)
+    digits = [at for at in range(len(text)) if text[at : at + 1].isdigit()]
+    launches = [
+        text[:at] + b"%d" % chance.randrange(10) + text[at + 1 :] for at in digits for _ in range(2)
+    ]
+    folder(tmp_path, text, *launches)
+    cached = api.check(tmp_path, sim=sim, jobs=1).findings
+    assert {"inconsistent-pc", "unsupported-arch"} <= {each.rule for each in cached}
+    monkeypatch.setattr(engine.Kernel, "cache_key", lambda _: None)
+    assert api.check(tmp_path, sim=sim, jobs=1).findings == cached

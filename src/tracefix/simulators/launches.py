@@ -3,6 +3,7 @@
 import re
 import sys
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from tracefix.errors import TracefixError
@@ -53,6 +54,12 @@ class Launch:
         return self.path and self.path.rpartition("/")[2]
 
 
+@lru_cache(maxsize=256)
+def _interned(spelt: bytes) -> str:
+    """Return a name or path as text that all launches share."""
+    return sys.intern(as_text(spelt).strip())
+
+
 class LaunchTracker:
     """The launches of one run. Each public method takes a line, as `runs.py` has matched it."""
 
@@ -74,7 +81,7 @@ class LaunchTracker:
 
     def read(self, line: re.Match[bytes]) -> None:
         """Note that the simulator has opened a kernel's file."""
-        self._add(sys.intern(as_text(line[1]).strip()))
+        self._add(_interned(line[1]))
 
     def set_id(self, line: re.Match[bytes]) -> None:
         """Note the `-kernel id` of the header that is being read."""
@@ -105,7 +112,7 @@ class LaunchTracker:
         launch = self._waiting.pop(uid)
         launch.uid, launch.state = uid, "running"
         if name is not None:
-            launch.name = sys.intern(as_text(name))
+            launch.name = _interned(name)
         if stream:
             launch.stream = int(stream)
         # A stream runs one kernel at a time, even if the log does not show where that ends.
@@ -129,7 +136,7 @@ class LaunchTracker:
 
     def name_report(self, line: re.Match[bytes]) -> None:
         """Note the kernel's name at the top of its statistics."""
-        self._reported_name = sys.intern(as_text(line[1]).strip())
+        self._reported_name = _interned(line[1])
 
     def start_report(self, line: re.Match[bytes]) -> None:
         """Note whose statistics follow, which matters if the log was filtered down to those."""
@@ -139,8 +146,8 @@ class LaunchTracker:
 
     def count(self, line: re.Match[bytes]) -> None:
         """Note a counter's value."""
-        name = sys.intern(as_text(line[1]))
-        value = int(line[2]) if line[2].isdigit() else float(line[2])
+        spelt, number = line.groups()
+        name, value = _interned(spelt), int(number) if number.isdigit() else float(number)
         if not self._reports_launches and len(self._waiting) == 1:
             # The statistics are all that shows that the kernel ran.
             self._running, self._waiting, self._ended = self._waiting, {}, []

@@ -139,8 +139,16 @@ _BANNER = _line(b"Accel-Sim [build", rb" ?([^\]\n]{0,200})")
 _EXCERPT = re.compile(rb" lines? of\s{1,80}([^\s\x1b]{1,4096})")
 _EXCERPT_TITLE = re.compile(rb"Last \d{1,9}\Z")
 _READING = _line(PROGRESS_WORDS[0], rb"([^\r\n\x1b]{1,4096})", LaunchTracker.read)
+_LAUNCHING = _line(
+    PROGRESS_WORDS[1],
+    rb"(?:name: (\S{0,65536}+[^\n]{0,4096}?) uid: (\d{1,9})(?: cuda_stream_id: (\d{1,20}))?"
+    rb"|command : )",
+    LaunchTracker.launch,
+)
 _LIMIT = _line(b"break due to reaching the maximum", b"", LaunchTracker.stop)
 _EXIT = _line(b"exit detected ***", b"", LaunchTracker.exit)
+# These change what is kept of the run's text, or how it ended, and not only a launch.
+_OF_THE_RUN = (_READING, _LAUNCHING, _LIMIT, _EXIT)
 _LAUNCH_LINES = (
     _BANNER,
     _Line(b" line of ", _EXCERPT),
@@ -150,12 +158,7 @@ _LAUNCH_LINES = (
     _line(b"-kernel id = ", rb"(\d{1,9})", LaunchTracker.set_id),
     _line(b"-cuda stream id = ", rb"(\d{1,20})", LaunchTracker.set_stream),
     _line(b"Header info loaded", b"", LaunchTracker.load),
-    _line(
-        PROGRESS_WORDS[1],
-        rb"(?:name: (\S{0,65536}+[^\n]{0,4096}?) uid: (\d{1,9})(?: cuda_stream_id: (\d{1,20}))?"
-        rb"|command : )",
-        LaunchTracker.launch,
-    ),
+    _LAUNCHING,
     _line(b"Destroy streams for kernel ", rb"(\d{1,9})", LaunchTracker.destroy),
     _line(b"kernel_name = ", rb"([^\r\n\x1b]{1,65536})", LaunchTracker.name_report),
     _line(b"kernel_launch_uid = ", rb"(\d{1,9})(?=\s)", LaunchTracker.start_report),
@@ -203,8 +206,13 @@ class _LogReader:
         self.current = _RunReader()
         self._lines = lines
         self._words = (*(line.word for line in lines), *ERROR_WORDS)
+        # For each word, its pattern's `match` and its `note`, if nothing else is to be done.
+        self._shortcuts = [
+            (line.pattern.match, line.note) if line.note and line not in _OF_THE_RUN else None
+            for line in lines
+        ] + [None] * len(ERROR_WORDS)
         # The piece that is being read, where the current run and its preamble start in that, and
-        # where each word last occurs in that run.
+        # where each word without a shortcut last occurs in that run.
         self._piece = b""
         self._run_start = self._preamble_start = 0
         self._last_offsets: dict[bytes, int] = {}
@@ -212,20 +220,29 @@ class _LogReader:
     def feed(self, piece: bytes, start: int, end: int) -> None:
         """Read the next lines of the log, which are `piece[start:end]`."""
         self._piece, self._run_start, self._preamble_start = piece, start, start
-        lines, words, last_offsets = self._lines, self._words, self._last_offsets
-        for index, offset in _scanner.find_words(piece, start, end, words):
-            last_offsets[words[index]] = offset
-            if index < len(lines) and (match := lines[index].pattern.match(piece, offset)):
-                self._follow(lines[index], match)
+        shortcuts = self._shortcuts
+        for index, offset in _scanner.find_words(piece, start, end, self._words):
+            if shortcut := shortcuts[index]:
+                match_at, note = shortcut
+                if match := match_at(piece, offset):
+                    note(self.current.tracker, match)
+            else:
+                self._follow(index, offset)
         self._add_text(end)
 
-    def _follow(self, line: _Line, match: re.Match[bytes]) -> None:
-        current = self.current
+    def _follow(self, index: int, offset: int) -> None:
+        self._last_offsets[self._words[index]] = offset
+        if index >= len(self._lines):
+            return
+        line, current = self._lines[index], self.current
+        match = line.pattern.match(self._piece, offset)
+        if match is None:
+            return
         if line.note is None:
             self._follow_title(line, match)
             return
         if line is _READING:
-            current.add_preamble(self._piece, self._preamble_start, match.start())
+            current.add_preamble(self._piece, self._preamble_start, offset)
         elif line is _LIMIT:
             current.run.ending = "limit"
         elif line is _EXIT and current.run.ending != "limit":

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { GROUP = 4, MAX_STRIDE = 8, HASH_BITS = 14 };
+enum { GROUP = 4, MAX_STRIDE = 8, HASH_BITS = 15 };
 
 typedef struct {
     const char *text;
