@@ -18,11 +18,11 @@ def _class_of(shape_key: bytes) -> str:
 
 def instruction_mix(kernel: Kernel) -> dict[str, int]:
     """Return the number of warp instructions in each class."""
-    mix = dict.fromkeys(INSTRUCTION_CLASSES, 0)
-    for key, use in kernel.body.shapes.items():
-        mix[_class_of(key)] += line_count_of(use)
+    body, mix = kernel.body, dict.fromkeys(INSTRUCTION_CLASSES, 0)
+    for name, lines in zip(map(_class_of, body.shapes), body.lines_by_shape(), strict=True):
+        mix[name] += lines
     # Replay markers have shapes like any other line, but are not instructions.
-    mix[instruction_class("REPLAY_START")] -= kernel.body.replay_markers
+    mix[instruction_class("REPLAY_START")] -= body.replay_markers
     return mix
 
 
@@ -43,6 +43,8 @@ def polling_instructions(kernel: Kernel) -> int:
     These are the tests of an mbarrier's phase, the sleeps between them, and one branch for each
     TRYWAIT. All of them are in the class "control".
     """
+    if not kernel.body.may_have_opcode(b"SYNCS"):
+        return 0
     waits = trywaits = branches = 0
     for key, use in kernel.body.shapes.items():
         shape = decode_shape(key)

@@ -35,8 +35,8 @@ class Kernel(TraceFile):
     """
 
     _body: Body | None = None
-    # The unusual warps of an earlier scan, if they were few. A repair then need not scan again.
-    _unusual_warps: list[WarpBatch] | None = None
+    # The unusual warps of a complete scan, if they were few. A repair then need not scan again.
+    known_unusual_warps: list[WarpBatch] | None = None
 
     @property
     def layout(self) -> Layout:
@@ -69,8 +69,8 @@ class Kernel(TraceFile):
 
     def unusual_warps(self, on_chunk: OnChunk | None = None) -> Iterator[WarpBatch]:
         """Yield the same warps as `warps(every=False)`, in batches that are not yet decoded."""
-        if self._unusual_warps is not None:
-            yield from self._unusual_warps
+        if self.known_unusual_warps is not None:
+            yield from self.known_unusual_warps
             return
         batches, warps = [], 0
         for batch in self._scan(False, on_chunk):
@@ -79,12 +79,7 @@ class Kernel(TraceFile):
                 batches.append(batch)
             yield batch
         if warps <= _MAX_REMEMBERED_WARPS:
-            self._unusual_warps = batches
-
-    @property
-    def remembers_unusual_warps(self) -> bool:
-        """Whether `unusual_warps` can answer from an earlier scan, without reading the file."""
-        return self._unusual_warps is not None
+            self.known_unusual_warps = batches
 
     def _scan(self, every_warp: bool, on_chunk: OnChunk | None) -> Iterator[WarpBatch]:
         header = self.header

@@ -273,6 +273,14 @@ class Body:
         """The number of instructions and replay markers, to compare with a raw file's lines."""
         return self.warp_instructions + self.replay_markers
 
+    def lines_by_shape(self) -> Sequence[int]:
+        """Return each `ShapeUse.lines`, in the order of `shapes`."""
+        return memoryview(self.packed_shapes[1]).cast("Q")[:: _USE.size // 8]
+
+    def may_have_opcode(self, part: bytes) -> bool:
+        """Return false if no opcode contains this text. It is much faster than decoding them."""
+        return part in self.packed_shapes[0]
+
     def times(self, mark: str) -> int:
         """Return how often the scanner saw the anomaly with this name."""
         return self.anomalies[mark].times if mark in self.anomalies else 0

@@ -167,7 +167,8 @@ def _mix_shares(kernels: list[KernelStats]) -> list[str]:
     mix: Counter[str] = Counter()
     for kernel in kernels:
         mix.update(kernel.mix)
-        mix.update(control=-kernel.polling, polling=kernel.polling)
+        if kernel.polling:
+            mix.update(control=-kernel.polling, polling=kernel.polling)
     total = mix.total() or 1
     return [
         f"{name} {count / total:.0%}" for name, count in mix.most_common() if count * 200 >= total

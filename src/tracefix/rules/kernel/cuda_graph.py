@@ -16,7 +16,7 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.reader import read_kernel_start
-from tracefix.trace.summaries import Place
+from tracefix.trace.summaries import Place, decode_warp
 from tracefix.trace.trace_file import TraceFile
 from tracefix.trace.tracer_stats import TracerStatsRow
 
@@ -167,11 +167,12 @@ def _second_entry(kernel: Kernel) -> Place | None:
 
 def _may_run_after_exit(kernel: Kernel) -> bool:
     """Return whether the scan's results allow that the first warp has run a second kernel."""
-    if not kernel.remembers_unusual_warps:
-        return True
+    batches = kernel.known_unusual_warps
+    if not batches:
+        return batches is None
     # Such a warp is unusual, so it would be the first of those.
-    warp = next(kernel.warps(every=False), None)
-    return warp is not None and any(line.after & warp.lanes == warp.lanes for line in warp.exits)
+    warp = decode_warp(batches[0][0])
+    return any(line.after & warp.lanes == warp.lanes for line in warp.exits)
 
 
 def _second_raw_entry(raw: RawKernel) -> Place | None:

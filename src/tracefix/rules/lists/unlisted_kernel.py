@@ -27,11 +27,11 @@ class UnlistedKernel(BuiltInRule):
     policy = Policy.ABOUT_PRESENCE
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
-        listed = stems_on_all_lists(listing, folder)
+        others = folder.files - {entry.name for entry in listing.kernels}
+        kernels = sorted(filter(names.is_kernel, others), key=names.launch_order)
+        listed = stems_on_all_lists(listing, folder) if kernels else None
         if listed is None or listing.fragment:
             return
-        others = folder.files.difference(entry.name for entry in listing.kernels)
-        kernels = sorted(filter(names.is_kernel, others), key=names.launch_order)
         # A kernel may have a raw and a grouped file, and is reported once.
         for stem, name in {names.stem(name): name for name in kernels}.items():
             if stem not in listed:
