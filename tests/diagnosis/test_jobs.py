@@ -84,6 +84,12 @@ def test_an_excerpt_gives_way_to_the_jobs_own_files(tmp_path, traces):
     assert len(api.diagnose(tmp_path / "runs").runs) == 1
 
 
+def test_an_empty_compressed_file_in_a_run_folder_is_passed_over(tmp_path, traces):
+    run = run_folder(tmp_path / "run", traces, finished(), "")
+    (run / "other.log.gz").write_bytes(gzip.compress(b""))
+    assert [each.complete for each in api.diagnose(run).runs] == [True]
+
+
 @pytest.fixture
 def tree(tmp_path, traces):
     root = tmp_path / "sim_run_12.1"

@@ -102,7 +102,7 @@ def _starts_with(pattern: re.Pattern[bytes], path: str) -> bool:
     """Return whether the start of a file is text with this pattern in it."""
     try:
         with closing(log_chunks(path)) as chunks:
-            start = next(chunks)
+            start = next(chunks, b"")
     except TracefixError:
         return True  # It is reported when it is read in full.
     return b"\0" not in start[:64] and bool(pattern.search(start))
