@@ -35,8 +35,8 @@ class Kernel(TraceFile):
     """
 
     _body: Body | None = None
-    # The unusual warps of an earlier scan, if they were few. A repair then need not scan again.
-    _unusual_warps: list[WarpBatch] | None = None
+    # The unusual warps of a complete scan, if they were few. A repair then need not scan again.
+    known_unusual_warps: list[WarpBatch] | None = None
 
     @property
     def layout(self) -> Layout:
@@ -69,8 +69,8 @@ class Kernel(TraceFile):
 
     def unusual_warps(self, on_chunk: OnChunk | None = None) -> Iterator[WarpBatch]:
         """Yield the same warps as `warps(every=False)`, in batches that are not yet decoded."""
-        if self._unusual_warps is not None:
-            yield from self._unusual_warps
+        if self.known_unusual_warps is not None:
+            yield from self.known_unusual_warps
             return
         batches, warps = [], 0
         for batch in self._scan(False, on_chunk):
@@ -79,12 +79,7 @@ class Kernel(TraceFile):
                 batches.append(batch)
             yield batch
         if warps <= _MAX_REMEMBERED_WARPS:
-            self._unusual_warps = batches
-
-    @property
-    def remembers_unusual_warps(self) -> bool:
-        """Whether `unusual_warps` can answer from an earlier scan, without reading the file."""
-        return self._unusual_warps is not None
+            self.known_unusual_warps = batches
 
     def _scan(self, every_warp: bool, on_chunk: OnChunk | None) -> Iterator[WarpBatch]:
         header = self.header
@@ -127,7 +122,11 @@ class Kernel(TraceFile):
         incomplete, or has any anomaly but the `cluster` lines of release 2.0.
         """
         body, text, header = self.body, self.text, self.header
-        if body.anomalies.keys() - _USUAL_ANOMALIES or body.ends_in_block or body.unfinished_warps:
+        if (
+            body.ends_in_block
+            or body.unfinished_warps
+            or not _USUAL_ANOMALIES.issuperset(body.anomalies)
+        ):
             return None
         if text.error or text.container_warning or text.trailing_bytes:
             return None
@@ -136,9 +135,8 @@ class Kernel(TraceFile):
         if self.row is not None and not self.agrees_with_row():
             return None
         suffix = self.name.rpartition(".")[2]
-        # A shape's key has a fixed part and then its opcode, in which there is no newline.
-        shapes = xxh3_128_digest(b"\n".join(body.shapes))
-        return suffix, text.container, header.launch_text, header.layout, shapes, *body.anomalies
+        digest = xxh3_128_digest(header.launch_text + body.packed_shapes[0])
+        return suffix, text.container, header.layout, digest, *body.anomalies
 
     def agrees_with_row(self) -> bool:
         """Return whether the kernel has all the lines that its statistics row counts."""
