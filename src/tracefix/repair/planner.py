@@ -61,13 +61,14 @@ class Planner:
 
     def __init__(self, rules: FixingRules, options: RepairOptions) -> None:
         self._rules = rules
-        self._given_options = self._options = options
+        self._given_options = options
         self._tries: dict[Hashable, int] = {}
 
     def passes(self, kernel: Kernel, findings: list[FileFinding]) -> Iterator[Callable[[], Edits]]:
         """Yield the passes that might come next. The caller takes the first that has edits."""
-        self._options = options_for(findings, self._given_options)
-        wanted = self._wanted_rules(kernel, findings)
+        # A pass keeps its own options, because a dry run makes its edits again after later passes.
+        options = options_for(findings, self._given_options)
+        wanted = self._wanted_rules(kernel, findings, options)
         if not wanted:
             return
         sharing = list(filter(_shares_warp_pass, wanted))
@@ -75,57 +76,64 @@ class Planner:
             if overrides(rule, "fix_kernel") and self._take_attempt(
                 (rule.name, "kernel"), _MAX_PASSES
             ):
-                yield partial(self._kernel_edits, rule, kernel)
+                yield partial(_kernel_edits, rule, kernel, options)
             if sharing and rule is sharing[0]:
                 if self._take_attempt("shared", _MAX_PASSES):
-                    yield partial(self._warp_edits, sharing, kernel)
+                    yield partial(_warp_edits, sharing, kernel, options)
             elif (
                 overrides(rule, "fix_warp")
                 and rule.every_warp
                 and self._take_attempt((rule.name, "warps"), 1)
             ):
-                yield partial(self._warp_edits, [rule], kernel)
+                yield partial(_warp_edits, [rule], kernel, options)
 
-    def _wanted_rules(self, kernel: Kernel, findings: list[FileFinding]) -> list[Rule]:
+    def _wanted_rules(
+        self, kernel: Kernel, findings: list[FileFinding], options: RepairOptions
+    ) -> list[Rule]:
         severities = {finding.rule: finding.severity for finding in findings if finding.is_reported}
         return [
             rule
             for rule in self._rules.to_ask(*severities)
             if (rule.stands_alone or not _is_incomplete(kernel, findings))
-            and self._wants_fix(rule, severities.get(rule.name), kernel)
+            and _wants_fix(rule, severities.get(rule.name), kernel, options)
         ]
-
-    def _wants_fix(self, rule: Rule, severity: Severity | None, kernel: Kernel) -> bool:
-        try:
-            return bool(rule.wants_fix(severity, kernel, self._options))
-        except (Exception, SystemExit):
-            # This runs for each rule and file, so it enters the context only after a failure.
-            with blaming(rule):
-                raise
 
     def _take_attempt(self, key: Hashable, max_tries: int) -> bool:
         self._tries[key] = self._tries.get(key, 0) + 1
         return self._tries[key] <= max_tries
 
-    def _kernel_edits(self, rule: Rule, kernel: Kernel) -> Edits:
-        for edit in guarded_hook(rule, "fix_kernel", Edit)(kernel, self._options):
-            yield RuleEdit(rule.name, edit)
 
-    def _warp_edits(self, rules: list[Rule], kernel: Kernel) -> Edits:
-        fixes = [(rule.name, guarded_hook(rule, "fix_warp", Edit)) for rule in rules]
+def _wants_fix(
+    rule: Rule, severity: Severity | None, kernel: Kernel, options: RepairOptions
+) -> bool:
+    try:
+        return bool(rule.wants_fix(severity, kernel, options))
+    except (Exception, SystemExit):
+        # This runs for each rule and file, so it enters the context only after a failure.
+        with blaming(rule):
+            raise
 
-        def edits_of(warp: Warp) -> Edits:
-            for name, fix in fixes:
-                edits = _with_new_count(warp, partial(fix, warp, kernel, self._options))
-                if first := next(edits, None):
-                    yield from (RuleEdit(name, edit) for edit in chain([first], edits))
-                    break
 
-        # Only the first rule is sure to get each warp for which it has edits.
-        rule = rules[0]
-        if isinstance(rule, BuiltInRule) and not rule.every_warp and not is_plugin(rule):
-            return MaskBatcher(rule, kernel, self._options).edits(edits_of)
-        return chain.from_iterable(map(edits_of, kernel.warps(every=rule.every_warp)))
+def _kernel_edits(rule: Rule, kernel: Kernel, options: RepairOptions) -> Edits:
+    for edit in guarded_hook(rule, "fix_kernel", Edit)(kernel, options):
+        yield RuleEdit(rule.name, edit)
+
+
+def _warp_edits(rules: list[Rule], kernel: Kernel, options: RepairOptions) -> Edits:
+    fixes = [(rule.name, guarded_hook(rule, "fix_warp", Edit)) for rule in rules]
+
+    def edits_of(warp: Warp) -> Edits:
+        for name, fix in fixes:
+            edits = _with_new_count(warp, partial(fix, warp, kernel, options))
+            if first := next(edits, None):
+                yield from (RuleEdit(name, edit) for edit in chain([first], edits))
+                break
+
+    # Only the first rule is sure to get each warp for which it has edits.
+    rule = rules[0]
+    if isinstance(rule, BuiltInRule) and not rule.every_warp and not is_plugin(rule):
+        return MaskBatcher(rule, kernel, options).edits(edits_of)
+    return chain.from_iterable(map(edits_of, kernel.warps(every=rule.every_warp)))
 
 
 def _is_incomplete(kernel: Kernel, findings: list[FileFinding]) -> bool:
