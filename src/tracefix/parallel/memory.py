@@ -16,6 +16,10 @@ _COMPRESSOR_THREAD_BYTES = 32 * limits.MIB
 _MIN_SHARE_BYTES = 96 * limits.MIB
 
 
+def _bytes_of_threads(threads: int) -> int:
+    return _COMPRESSOR_THREAD_BYTES * threads if threads > 1 else 0
+
+
 class MemoryShare(NamedTuple):
     """What the task for one kernel may use."""
 
@@ -29,7 +33,9 @@ class MemoryShare(NamedTuple):
 
         It still sorts if a grouped file turns out to be raw, so the threads' memory is taken off.
         """
-        added_bytes = max(threads - self.compressor_threads, 0) * _COMPRESSOR_THREAD_BYTES
+        added_bytes = max(
+            _bytes_of_threads(threads) - _bytes_of_threads(self.compressor_threads), 0
+        )
         sort_bytes = max(self.sort_bytes - added_bytes, min(self.sort_bytes, _COMPRESSOR_BYTES))
         return self._replace(sort_bytes=sort_bytes, compressor_threads=threads)
 
@@ -55,8 +61,7 @@ class MemoryBudget:
         if kernels == 1:
             # The other cores are idle, so the compressor may use them and a quarter of the memory.
             threads = max(min(runner.cores, share // (4 * _COMPRESSOR_THREAD_BYTES)), 1)
-        if threads > 1:
-            share -= _COMPRESSOR_THREAD_BYTES * threads
+        share -= _bytes_of_threads(threads)
         sort_bytes = max(share, min(self.total_bytes // 4, _COMPRESSOR_BYTES))
         return MemoryShare(sort_bytes, threads, self._max_threads(runner))
 
