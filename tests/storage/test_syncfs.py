@@ -1,6 +1,7 @@
 """One `syncfs` for a batch of small files, in place of an `fsync` of each."""
 
 import errno
+import io
 import os
 import stat
 
@@ -94,3 +95,16 @@ def test_only_a_known_file_system_and_release_are_reliable(monkeypatch):
 
 def test_a_failure_of_the_call_is_reported():
     assert not syncfs.sync_file_system(-1)
+
+
+def test_a_copy_is_complete_after_short_writes(path, monkeypatch):
+    class Short(io.FileIO):
+        def write(self, data):
+            return super().write(data[:100])
+
+    def opener(path, mode, buffering):
+        return io.BufferedWriter(Short(path, mode)) if buffering else Short(path, mode)
+
+    monkeypatch.setattr(staging, "open", opener, raising=False)
+    api.repair(path, output=(output := path.with_name("out")), jobs=1)
+    assert (output / "kernel-1.traceg").read_bytes() == VALID

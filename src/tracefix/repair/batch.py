@@ -95,7 +95,8 @@ class BatchRepair:
     def _run_tasks(
         self, kernels: list[KernelInputs], context: RepairContext, max_running: int | None = None
     ) -> None:
-        sizes = [estimated_bytes(inputs.main.name, inputs.main.size) for inputs in kernels]
+        files = (inputs.main for inputs in kernels)
+        sizes = [estimated_bytes(file.name, file.size) for file in files]
         memory, total_bytes = context.memory, sum(sizes)
         may_sort = context.may_sort and any(inputs.raw for inputs in kernels)
 

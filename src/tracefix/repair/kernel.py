@@ -58,7 +58,7 @@ class _KernelRepair:
         if inputs.grouped and inputs.raw and not os.access(inputs.raw.path, os.R_OK):
             inputs = inputs._replace(raw=None)
         self._inputs, self._workspace, self._context = inputs, workspace, workspace.context
-        self._stager = stager
+        self._main, self._stager = inputs.main, stager
         # Taken before the files are read, so that the commit notices any change since.
         self._status_by_path: dict[str, os.stat_result] = {}
 
@@ -85,18 +85,18 @@ class _KernelRepair:
         """Group the raw file if there is no grouped kernel, or if that is the way to fix it."""
         inputs = self._inputs
         if existing is None:
-            grouped = RawGrouper(inputs.main, self._workspace).group()
+            grouped = RawGrouper(self._main, self._workspace).group()
             # If the raw text had a grouped file's name, any raw file beside it was not read.
             return grouped._replace(raw_is_redundant=False) if inputs.grouped else grouped
         if inputs.raw is None:
-            return Grouped(existing, inputs.main)
+            return Grouped(existing, self._main)
         grouper = RawGrouper(inputs.raw, self._workspace)
         if needs_regrouping(existing) and (regrouped := grouper.regroup(existing)):
             return regrouped
         is_redundant = self._context.verify_raw and grouper.reproduces(
-            existing.file, inputs.main.path
+            existing.file, self._main.path
         )
-        return Grouped(existing, inputs.main, raw_is_redundant=is_redundant)
+        return Grouped(existing, self._main, raw_is_redundant=is_redundant)
 
     def _convert(self, grouped: Grouped) -> Revision:
         """Write an existing kernel in the container that was asked for.
@@ -170,7 +170,7 @@ class _KernelRepair:
 
     def _result_if_unreadable(self, error: OSError) -> KernelResult:
         grouped = self._inputs.grouped
-        finding = self._workspace.engine.unreadable_kernel(self._inputs.main, error)
+        finding = self._workspace.engine.unreadable_kernel(self._main, error)
         return KernelResult(grouped.name if grouped else None, [finding])
 
     def _result_if_still_raw(self, raw: Revision) -> KernelResult:
@@ -186,7 +186,7 @@ class _KernelRepair:
 
     def _would_replace_another_file(self, existing: Revision, final: Revision) -> bool:
         """Return whether the kernel's new name belongs to a file that someone may have edited."""
-        main = self._inputs.main
+        main = self._main
         path = main.path.removesuffix(main.name) + final.file.name
         if self._inputs.must_copy or path == main.path or not os.path.lexists(path):
             return False
@@ -201,7 +201,7 @@ class _KernelRepair:
     def _stage(self, final: Revision, grouped: Grouped) -> Staged | None:
         """Stage the revision's file, or a copy for an output. Return None if there is neither."""
         inputs, name, why = self._inputs, final.file.name, journal_reasons(final.changes)
-        like = self._status_by_path[inputs.main.path]
+        like = self._status_by_path[self._main.path]
         # Unless it is from a raw file, the first revision is the source.
         source_digest = None if grouped.is_from_raw else grouped.revision.digest
         if final.temp_path:
@@ -220,14 +220,14 @@ class _KernelRepair:
 
     def _equals_input(self, final: Revision) -> bool:
         """Return whether a revision's file is the very file that is already there."""
-        main, path = self._inputs.main, final.temp_path
+        main, path = self._main, final.temp_path
         if path is None or self._inputs.must_copy:
             return False
         is_alike = (final.file.name, os.path.getsize(path)) == (main.name, main.size)
         return is_alike and digest_of(path) == digest_of(main.path)
 
     def _warn_of_earlier_raw_file(self, final: Revision) -> None:
-        file, origin = final.file, self._inputs.main.origin
+        file, origin = final.file, self._main.origin
         later_run = origin and origin.later_run
         if later_run and not _stale(final.findings) and later_run.excludes(file.header):
             self._workspace.add_notice(

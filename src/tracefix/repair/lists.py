@@ -123,14 +123,15 @@ class ListRepair:
                 faulty[name], key=lambda found: (found.has(Policy.OTHER_TRACING_RUN), found.rule)
             )
             self.changes.append(Change(reason.rule, name, what, accuracy=_NOT_SIMULATED))
-        self._take_off(leaving)
-        self.after = self.after.renamed(
-            {
-                name: result.name
-                for name, result in results.items()
-                if result.name and result.name != name
-            }
-        )
+        if leaving:
+            self._take_off(leaving)
+        new_names = {
+            name: result.name
+            for name, result in results.items()
+            if result.name and result.name != name
+        }
+        if new_names:
+            self.after = self.after.renamed(new_names)
 
     def _errors_of(self, name: str, results: dict[str, KernelResult]) -> list[FileFinding]:
         if name in results:

@@ -61,7 +61,7 @@ class Workspace:
     def load(self, file: KernelFile) -> Revision | None:
         """Check a grouped file. Return None if its content is raw."""
         threads = self.context.memory.compressor_threads
-        text = self.open_files.enter_context(open_stream(file.path))
+        text = self.open_files.enter_context(open_stream(file.path, is_regular=file.size > 0))
         # A small file is read again for its digest in the few cases where that is needed.
         is_large = file.size >= limits.MIB or threads > 1
         read = self.open_files.enter_context(HashedRead(text, threads)) if is_large else None

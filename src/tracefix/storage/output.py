@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from tracefix.errors import TracefixError
@@ -57,9 +58,13 @@ class Destination:
     def record_write(self, name: str) -> None:
         """Add a file to the result. A read-only folder is refused only now that it matters."""
         self.require_writable()
-        # A `Path` for each of many thousands of files would be slow.
-        is_simple = os.sep not in name and self.path.name
-        self.result.written.append(f"{self.path}/{name}" if is_simple else str(self.path / name))
+        path = str(self.path / name) if os.sep in name else self._path_prefix + name
+        self.result.written.append(path)
+
+    @cached_property
+    def _path_prefix(self) -> str:
+        """What `Path` puts before a name. One `Path` for each of many files would be slow."""
+        return str(self.path / "_").removesuffix("_")
 
     def record_changes(self, changes: Iterable[Change]) -> None:
         """Add changes to the result."""
@@ -175,7 +180,7 @@ def lists_as_read(folder: Folder) -> list[InputFile]:
 
 def _is_stored_as(on_disk: KernelList, wanted: KernelList) -> bool:
     is_clean = on_disk.exists and not on_disk.fragment and on_disk == on_disk.normalised()
-    return is_clean and on_disk.to_bytes() == wanted.to_bytes()
+    return is_clean and (wanted is on_disk or on_disk.to_bytes() == wanted.to_bytes())
 
 
 def conversion_change(name: str, container: ContainerName) -> Change:

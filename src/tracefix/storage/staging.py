@@ -239,10 +239,15 @@ class Stager:
         return Staged(name, path, digest_of_chunks([data]), why)
 
     def _write_held(self) -> None:
+        # All new files in a folder start with the same access, which is usually the one wanted.
+        access_when_new = None
         for path, data, like in self._held:
-            with open(path, "xb", _BUFFER_BYTES) as file:
-                file.write(data)
-                _set_access(file.fileno(), like, like.st_mode & 0o777)
+            with open(path, "xb", buffering=0) as file:
+                while data:
+                    data = data[file.write(data) :]
+                access_when_new = access_when_new or _access_of(os.stat(path))
+                if _access_of(like) != access_when_new:
+                    _set_access(path, like, like.st_mode & 0o777)
             self._unsynced.append(path)
         self._held, self._held_bytes = [], 0
 
@@ -266,7 +271,11 @@ def make_shared_folder(path: str, folder: str) -> None:
     share_like(path, folder)
 
 
-def _set_access(path: str | int, like: os.stat_result, mode: int) -> None:
+def _access_of(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_mode, status.st_uid, status.st_gid
+
+
+def _set_access(path: str, like: os.stat_result, mode: int) -> None:
     """Set the mode and the group, and as root the owner too, as far as that is allowed."""
     status = os.stat(path)
     owner = like.st_uid if os.geteuid() == 0 else status.st_uid

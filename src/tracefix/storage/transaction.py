@@ -8,7 +8,6 @@ its journal unfinished. Its next run continues that journal, so that one `undo` 
 import errno
 import os
 import shutil
-import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from types import TracebackType
@@ -252,15 +251,14 @@ def _require_unchanged(files: Iterable[InputFile]) -> None:
 
 def _is_already_in_place(file: Staged, target: str) -> bool:
     """Return whether `target` already has the staged content, as after an interrupted run."""
-    try:
-        status = os.stat(target)
-    except OSError:
+    # For a missing file, this is faster than anything that raises.
+    if not os.access(target, os.F_OK):
         return False
-    if stat.S_ISDIR(status.st_mode):
+    if os.path.isdir(target):
         raise TracefixError(f"{target} is a folder, and cannot be replaced by a file")
     return (
-        stat.S_ISREG(status.st_mode)
-        and status.st_size == os.path.getsize(file.path)
+        os.path.isfile(target)
+        and os.path.getsize(target) == os.path.getsize(file.path)
         and os.access(target, os.R_OK)
         and digest_of(target) == file.digest
     )
