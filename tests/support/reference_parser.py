@@ -139,7 +139,8 @@ def _instruction(text, layout):
     else:
         mode, addresses = _memory(tokens, mask.bit_count())
     if is_lenient and layout.immediates == 1 and _lacks_only_immediate(tokens.left, mode, mask):
-        return tolerated("unused-immediate", sources, mode, addresses)
+        flaw = "ends-early" if tokens.left in ([], ["-"]) else "unused-immediate"
+        return tolerated(flaw, sources, mode, addresses)
     numbers = _tail(tokens, layout, destinations + sources)
     return Line(pc, mask, opcode, destinations, sources, mode, numbers, addresses, spelling)
 
@@ -431,7 +432,9 @@ class Reading:
             warp.last_line = self.line
             if line:
                 warp.lines.append((self.line, line))
-                if line.tolerated:
+                if line.tolerated == "ends-early" and warp.found < (warp.declared or 0):
+                    self.mark("unused-immediate")
+                elif line.tolerated:
                     self.mark(line.tolerated)
                 if line.spelling:
                     self.mark("other-mask" if line.mask in (0, warp.lanes) else line.spelling)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.support.cases import around
+from tests.support.cases import around, swap
 from tests.support.strategies import RESPELLINGS, respelled
 from tests.support.traces import VARIED_WARP as WARP
-from tests.support.traces import folder, kernel, raw_kernel
+from tests.support.traces import folder, kernel, raw_kernel, rules_of
 from tracefix import api
 
 POST_EXIT = [WARP[0], "0008 ffffffff 0 EXIT 0 0", *WARP[1:]]
@@ -99,5 +99,34 @@ def test_a_line_that_may_have_lost_its_meaning_is_an_error(rest, tmp_path):
 
 
 def test_a_short_line_shows_that_a_kernel_without_exits_may_be_truncated(tmp_path):
-    text = kernel([[[*WARP[:-1], "0ff0 ffffffff 1 R2 MOV 0 0 "]]], layout="5")
+    text = kernel([[[*WARP[:4], "0ff0 ffffffff 1 R2 MOV 0 0 "]]], layout="5")
     assert not api.check(folder(tmp_path, text), sim="dev25").ok
+
+
+def test_a_generated_kernel_without_exits_may_have_hex_immediates(tmp_path):
+    text = kernel([[[*WARP[:4], "0ff0 ffffffff 1 R2 MOV 0 0 0x10 "]]], layout="5")
+    assert api.check(folder(tmp_path, text), sim="dev25").ok
+
+
+@pytest.mark.parametrize("sim", ["1.3", "dev25"])
+@pytest.mark.parametrize("tail", ["", " ", " -"])
+def test_an_exit_that_ends_early_as_the_last_line_of_its_warp_is_an_error(tail, sim, tmp_path):
+    text = swap(kernel(layout="5"), "EXIT 0 0 0 \n\n", f"EXIT 0 0{tail}\n\n")
+    assert rules_of(api.check(folder(tmp_path, text), sim=sim)) == ["bad-instruction"]
+
+
+def test_a_file_that_ends_anywhere_in_its_last_warp_is_truncated(tmp_path):
+    text = kernel([[WARP]], layout="5")
+    for end in range(text.index(b"insts"), text.index(b"#END_TB")):
+        report = api.check(folder(tmp_path, text[:end]), sim="dev25", jobs=1)
+        assert rules_of(report) == ["truncated-kernel"], text[:end]
+
+
+@pytest.mark.parametrize("tail", ["", " ", " -"])
+def test_salvage_completes_an_exit_at_which_the_raw_file_was_truncated(tail, tmp_path):
+    text = kernel([[WARP, WARP[:2]]], layout="5").replace(b"\n\n#BEGIN_TB", b"\n#BEGIN_TB")
+    path = folder(tmp_path, swap(text, "EXIT 0 0 0 \n\n", f"EXIT 0 0{tail}\n\n"))
+    assert rules_of(api.check(path)) == ["truncated-kernel"]
+    api.repair(path, salvage=True)
+    assert rules_of(api.check(path)) == rules_of(api.check(path), "warning") == []
+    assert f"{WARP[-1]} 0 \n".encode() in (path / "kernel-1.traceg").read_bytes()

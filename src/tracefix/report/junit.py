@@ -14,8 +14,8 @@ def render(report: Report) -> Iterator[str]:
     The notices about the run are the output of the first case.
     """
     root = Element("testsuites", name="tracefix")
-    root.extend(_suite(verdict, report.notices) for verdict in report.folders[:1])
-    root.extend(_suite(verdict, []) for verdict in report.folders[1:])
+    for position, verdict in enumerate(report.folders):
+        root.append(_suite(verdict, [] if position else report.notices))
     for key in ("tests", "failures", "errors"):
         root.set(key, str(sum(int(suite.attrib[key]) for suite in root)))
     indent(root)

@@ -1,6 +1,7 @@
 """`--salvage`: keep every complete line, and rebuild what a simulator needs around them."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from tracefix.findings import Severity
@@ -13,7 +14,7 @@ from tracefix.trace import markers
 from tracefix.trace.clusters import ClusterSubset
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.header import Dims, Header
-from tracefix.trace.instruction import synthetic_line
+from tracefix.trace.instruction import Instruction, completed, synthetic_line
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp
 
@@ -24,6 +25,7 @@ _DROPPED_LINE = Action("dropped {count} unparsable line{s}", _PARTIAL)
 _DROPPED_WARP = Action("dropped {count} repeated or out-of-range warp{s}", _PARTIAL)
 _DROPPED_INCOMPLETE = Action("dropped {count} warp{s} of incomplete blocks or clusters", _PARTIAL)
 _REMOVED_LANES = Action("removed nonexistent lanes from the active mask of {count} line{s}")
+_COMPLETED_LINE = Action("wrote 0 for the lost, unused immediate of {count} line{s}")
 # An action without words is not reported.
 _UNREPORTED = Action("")
 _INSTRUCTION_BYTES = 16
@@ -69,6 +71,18 @@ def _placeholder_warp(header: Header, block: Dims, warp: int) -> bytes:
         + synthetic_line(header, (*block, warp), 0, 0, "NOP")
         + synthetic_line(header, (*block, warp), _INSTRUCTION_BYTES, lanes, "EXIT")
     )
+
+
+def _line_edits(lines: Iterable[Instruction], warp: Warp) -> Iterator[Edit]:
+    """Yield the edits that drop or correct the faulty ones among some lines of a warp."""
+    for line in lines:
+        if not line.is_valid:
+            yield Edit.removing(line, _DROPPED_LINE)
+        elif line.mask & ~warp.lanes:
+            fixed = replace(line, text=line.with_mask(line.mask & warp.lanes))
+            yield Edit.replacing(line, completed(fixed), _REMOVED_LANES)
+        elif (text := completed(line)) != line.text:
+            yield Edit.replacing(line, text, _COMPLETED_LINE)
 
 
 class _Rebuilder:
@@ -159,13 +173,9 @@ class _Rebuilder:
             count += 1
         yield Edit(self._kept_to, warp.start, markers.begin_warp(number, count), _UNREPORTED)
         if warp.damaged or warp.seen & ~warp.lanes:
-            for line in kernel.instructions(warp):
-                if not line.is_valid:
-                    yield Edit.removing(line, _DROPPED_LINE)
-                elif line.mask & ~warp.lanes:
-                    yield Edit.replacing(
-                        line, line.with_mask(line.mask & warp.lanes), _REMOVED_LANES
-                    )
+            yield from _line_edits(kernel.instructions(warp), warp)
+        elif "ends-early" in kernel.body.anomalies:
+            yield from _line_edits(kernel.instructions(warp, from_line=warp.last_line), warp)
         if live_lanes:
             yield added_exit(kernel, warp, live_lanes)
         else:

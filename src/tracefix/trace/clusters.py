@@ -155,7 +155,7 @@ def complete_clusters(kernel: Kernel, size: ClusterSize) -> Iterator[Hashable]:
 
 
 def has_dependent_warps(kernel: Kernel) -> bool:
-    """Return whether a warp can wait for ever if another warp of the kernel is cut short.
+    """Return whether a warp can wait for ever if another warp of the kernel is truncated.
 
     That takes an mbarrier or a barrier with a thread count. Other barriers do not count the warps
     that have ended.

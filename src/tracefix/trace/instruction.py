@@ -242,6 +242,13 @@ def shape_of(line: Instruction) -> Shape:
     return decode_shape(_scanner.line_shape(line.layout, _without_line_end(line.text)))
 
 
+def completed(line: Instruction) -> bytes:
+    """Return a valid line's text, with an immediate of 0 if the line ends before its own."""
+    at = line._fields[_IMMEDIATES_AT]
+    ends_early = line._fields[_IS_TOLERATED] and line.text[at:].split() in ([], [b"-"])
+    return line._before(at) + b"0 \n" if ends_early else line.text
+
+
 def synthetic_line(header: Header, ids: tuple[int, ...], pc: int, mask: int, opcode: str) -> bytes:
     """Return a new instruction line without operands, in this kernel's layout.
 

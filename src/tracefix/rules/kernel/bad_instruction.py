@@ -33,6 +33,11 @@ _WORDINGS = {
     "commit": Wording("expected the commit flag of a GMMA, found {}", "shifted"),
     "width": Wording("expected a memory width, found {}", "shifted"),
     "immediate": Wording("expected an immediate, found {}", "no-immediate"),
+    "ends-early": Wording(
+        "expected an immediate, found {}. This is the warp's last line, so the kernel may have "
+        "been grouped from a truncated raw file",
+        "no-immediate",
+    ),
     "values": Wording("expected a group of 1 or 32 register values, found {}", "bad-values"),
     "surplus": Wording("the line ends in bytes that are not text: {}"),
     "joined": Wording("two instructions are on this line, so a newline is missing", "joined-lines"),
@@ -71,8 +76,9 @@ class BadInstruction(BuiltInRule):
 
     A flaw is a warning if the simulator needs nothing from there on: text in place of a memory
     width of 0, a repeated opcode, or an immediate that is missing or not decimal. Only `BAR` and
-    `DEPBAR` need theirs, except in a trace from the 2.0 tracer. A line that ends right after the
-    addresses of active lanes may have lost digits, and is an error.
+    `DEPBAR` need theirs, except in a trace from the 2.0 tracer. A line that ends early is still an
+    error where truncation could have lost more: right after the addresses of active lanes, and as
+    the last line of a warp.
 
     `RZ` is an error, because the simulator then uses an uninitialised register number. Write
     `R255`.

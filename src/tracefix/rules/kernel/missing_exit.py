@@ -114,8 +114,7 @@ class MissingExit(SalvagedRule):
 def _may_be_generated(kernel: Kernel) -> bool:
     """Return whether a complete kernel has no EXIT, and nothing shows that a tracer wrote it."""
     body = kernel.body
-    # A line without its immediate may be where the file was truncated before grouping.
-    may_be_truncated = body.ends_in_block or body.times("unused-immediate") > 0
+    may_be_truncated = body.ends_in_block or "ends-early" in body.anomalies
     is_complete = body.blocks == kernel.header.blocks and not may_be_truncated
     is_traced = kernel.row is not None or body.replay_markers > 0
     return is_complete and not is_traced and "EXIT" not in kernel.base_opcodes()

@@ -66,6 +66,7 @@
     X(ANOMALY_INDENTED, "indented")             /* An indent hides a marker's value. */       \
     X(ANOMALY_UNREAD, "unread")                 /* Other text stands for a width of 0. */     \
     X(ANOMALY_UNUSED, "unused-immediate")       /* It is absent, or not decimal. */           \
+    X(ANOMALY_ENDS_EARLY, "ends-early")         /* A warp's last line lacks it. */            \
     X(ANOMALY_OPCODE_TWICE, "opcode-twice")     /* A line repeats its opcode. */              \
     X(ANOMALY_MASK_DIGIT, "mask-digit")         /* A mask may have lost or gained a digit. */ \
     X(ANOMALY_OTHER_MASK, "other-mask")         /* Any other mask that is not 8 digits. */

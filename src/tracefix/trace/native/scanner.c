@@ -291,6 +291,16 @@ static void record_mask_spelling(Scanner *s, const Line *line, const uint8_t *en
                    token_end(&mask));
 }
 
+/* Record a flaw that the parser tolerated. Grouping a truncated raw file leaves the fragment as the
+   last line of a warp, so a line that ends early is told apart there. */
+static void record_flaw(Scanner *s, const Line *line, const uint8_t *end) {
+    Cursor tail = {line->tail_at, end};
+    take_word(&tail, "-"); /* The start of a negative immediate. */
+    bool may_be_truncated = line->tolerated == ANOMALY_UNUSED && tail.at == end &&
+                            s->warp.found >= s->warp.declared;
+    record_anomaly(s, may_be_truncated ? ANOMALY_ENDS_EARLY : line->tolerated, line->tail_at, end);
+}
+
 static void read_instruction(Scanner *s, const Cursor *text, uint64_t length, bool cacheable) {
     Line line;
     AnomalyKind error = parse_line(&s->config.layout, text->at, text->end, &line);
@@ -307,7 +317,7 @@ static void read_instruction(Scanner *s, const Cursor *text, uint64_t length, bo
         return;
     }
     size_t pc_entry = record_pc(s, &line, shape);
-    if (line.tolerated) record_anomaly(s, line.tolerated, line.tail_at, text->end);
+    if (line.tolerated) record_flaw(s, &line, text->end);
     if (line.mask_spelling != MASK_EIGHT_DIGITS)
         record_mask_spelling(s, &line, text->end);
     else if (cacheable && !line.tolerated && s->config.path != PATH_PARSE)
