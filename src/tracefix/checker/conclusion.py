@@ -36,14 +36,20 @@ def conclude(
     `is_complete` says that every kernel that a simulation would open has been read.
     """
     rule_config = settings.rule_config
-    names_releases = all(blocker.releases for finding in findings for blocker in finding.blockers)
-    is_established = is_complete and rule_config.reports_every_failure and names_releases
-    blocked_by = _blocking_rules(findings) if is_established else None
-    if is_complete and rule_config.selected is None and not rule_config.target.sim:
-        findings = [*_no_release_error(findings, folder, rule_config), *findings]
+    blocked_by = None
+    if is_complete and rule_config.selected is None:
+        if rule_config.reports_every_failure and _all_name_releases(findings):
+            blocked_by = _blocking_rules(findings)
+        if not rule_config.target.sim:
+            findings = [*_no_release_error(findings, folder, rule_config), *findings]
     findings = suggest.for_whole_folder(findings, folder, kernels, rule_config.target.sim)
     reported = [finding for finding in findings if finding.is_reported]
     return FolderFindings(folder, settings, _once_per_folder(reported), kernels, blocked_by)
+
+
+def _all_name_releases(findings: list[FileFinding]) -> bool:
+    """Return whether it is known for every failure which releases have it."""
+    return all(blocker.releases for finding in findings for blocker in finding.blockers)
 
 
 def _blocking_rules(findings: Iterable[FileFinding]) -> dict[str, list[str]]:

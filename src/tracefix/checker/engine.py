@@ -75,9 +75,7 @@ class Engine:
         )
         # Only then can warps be interned, or a file be scanned in parts: a part gives only its
         # unusual warps, and counts lines from its own start.
-        self.needs_only_signatures = not any(
-            rule.every_warp or is_plugin(rule) for rule in warp_rules
-        )
+        self.needs_only_signatures = not any(rule.every_warp or is_plugin(rule) for rule in warp_rules)
         self._has_plugins = any(map(is_plugin, rules))
         of_summary = [rule for rule in rules if Policy.USES_SUMMARY_ONLY in policy_of(rule)]
         self._summary_hooks = hooks_of(of_summary, "check_kernel")

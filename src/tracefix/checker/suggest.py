@@ -35,7 +35,7 @@ def fix_for_problems(
     `severity` is the finding's, after the settings have had their say.
     """
     first = most_severe[0]
-    if first.problem.fix is None or (first.severity == "note" and severity != "error"):
+    if first.problem.fix is None:
         return None
     # `repair` fixes errors, so it does nothing about one that the settings have lowered.
     if first.severity == "error" and severity != "error":
@@ -57,13 +57,6 @@ def for_unsalvageable(finding: FileFinding) -> FileFinding:
         fix=finding.fix._replace(flags=(DROP_BROKEN,)) if finding.is_error else None,
         blockers=tuple(blocker._replace(fix=DROP_BROKEN) for blocker in finding.blockers),
     )
-
-
-def fix_for_note(rule: Rule, item: GradedProblem) -> Fix | None:
-    """Return the command for a note whose symptom a run has shown. See `after_failure`."""
-    if item.severity != "note" or item.problem.fix is None:
-        return None
-    return Fix((str.__str__(item.problem.fix),) if item.problem.fix else (), rule.target.sim)
 
 
 def raw_files_to_read(findings: list[FileFinding], folder: Folder) -> list[str]:

@@ -59,6 +59,8 @@ def summarise(
         message += f". {FORK_ADVICE}"
     # A run gets past a silent problem, and stops at the next one.
     stopping = next((item for item in most_severe if not item.is_silent), first)
+    fix = suggest.fix_for_problems(rule, most_severe, severity, readers)
+    is_only_a_risk = own_severity == "note" and severity != "error"
     return FileFinding(
         rule=rule.name,
         severity=severity,
@@ -66,11 +68,11 @@ def summarise(
         message=message,
         place=first.problem.at,
         times=sum(item.problem.times for item in reported),
-        fix=suggest.fix_for_problems(rule, most_severe, severity, readers),
+        fix=None if is_only_a_risk else fix,
         symptoms=stopping.symptoms,
         policy=policy_of(rule),
         blockers=blockers,
-        fix_after_failure=suggest.fix_for_note(rule, first),
+        fix_after_failure=fix if is_only_a_risk else None,
         subjects=_subjects(most_severe) if severity == "error" else (),
         responds_to_salvage=any(item.problem.fix == SALVAGE for item in reported),
     )

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from tracefix.findings import SEVERITIES, Finding, Report
+from tracefix.report.kernel_fields import KERNEL_FIELDS
 from tracefix.report.speed import Speed
 from tracefix.results import (
     Cleaned,
@@ -58,22 +59,6 @@ _CHANGE_FIELDS = (
     "share",
     "accuracy",
     "folder",
-)
-_KERNEL_FIELDS = (
-    "file",
-    "id",
-    "name",
-    "short_name",
-    "kind",
-    "grid",
-    "block",
-    "launches",
-    "warps",
-    "warp_instructions",
-    "thread_instructions",
-    "lane_use",
-    "mix",
-    "polling",
 )
 _SMOKE_FIELDS = ("cause", "kernel", "block", "line", "failure", "instruction", "explanation")
 _FOLDER_FIELDS = ("folder", "ok", "kernels", "sim", "settings", "runs_on", "blocked_by")
@@ -143,7 +128,7 @@ def render_stats(stats: Stats, rows: list[KernelStats], speed: Speed | None) -> 
     }
     total = totals["thread_instructions"]
     kernels = (
-        _fields(row, _KERNEL_FIELDS)
+        _fields(row, (*KERNEL_FIELDS, "mix", "polling"))
         | {
             "share": row.thread_instructions / (total or 1),
             "seconds": speed.seconds([row]) if speed else None,

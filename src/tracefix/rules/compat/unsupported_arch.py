@@ -41,12 +41,7 @@ class UnsupportedArch(BuiltInRule):
             fails(ALL_RELEASES, messages.UNSUPPORTED_VERSION, remark=SKIPS_THE_REST),
         ),
     )
-    policy = (
-        Policy.USES_SUMMARY_ONLY
-        | Policy.UNSUPPORTED_INPUT
-        | Policy.JUDGES_HEADER
-        | Policy.SHARES_FIX
-    )
+    policy = Policy.USES_SUMMARY_ONLY | Policy.UNSUPPORTED_INPUT | Policy.JUDGES_HEADER | Policy.SHARES_FIX
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
