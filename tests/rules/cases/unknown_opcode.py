@@ -16,6 +16,8 @@ from tests.support.cases import (
 )
 from tests.support.traces import one_warp
 
+REDUCTION = "0010 ffffffff 0 REDG.E.ADD.F32.FTZ.RN.STRONG.GPU 2 R2 R1 4 1 0x7f0000001000 4"
+
 CASES = [
     Case(
         "unknown-opcode",
@@ -26,6 +28,16 @@ CASES = [
         at="0010",
         fix="--sim 1.2 --substitute F2FP=F2F",
         after={K1: around(PACK.replace("F2FP", "F2F"), binary_version=75)},
+    ),
+    Case(
+        "unknown-opcode",
+        "REDG on 1.3",
+        having(REDUCTION, binary_version=86),
+        cause="opcode",
+        sim="1.3",
+        at="0010",
+        fix="--sim 1.3 --substitute REDG=RED",
+        after={K1: around(REDUCTION.replace("REDG", "RED"), binary_version=86)},
     ),
     Case(
         "unknown-opcode",

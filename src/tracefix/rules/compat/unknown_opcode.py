@@ -24,8 +24,8 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Shape, Warp
 
 # Replacements of about the same cost. An LDGSTS has no destination, and the simulator does not
-# count an LDS without one, so STS replaces it.
-_SUBSTITUTES = {"F2FP": "F2F", "LDGSTS": "STS", "I2FP": "I2F", "F2IP": "F2I"}
+# count an LDS without one, so STS replaces it. REDG is Hopper's name for a global RED.
+_SUBSTITUTES = {"F2FP": "F2F", "LDGSTS": "STS", "I2FP": "I2F", "F2IP": "F2I", "REDG": "RED"}
 _SUBSTITUTES_BY_CLASS = {"float": "FADD", "integer": "IADD", "move": "MOV"}
 _NO_MEMORY_SPACE = "generate_mem_accesses(): " + messages.assertion("0")
 
