@@ -131,7 +131,7 @@ def test_a_joined_file_takes_nothing_from_a_trace_config_beside_it(tmp_path):
     assert gpu.has_trace_config and gpu.number(REGISTERS) == 65536
 
 
-@pytest.mark.parametrize("form", ["text", "json", "sarif", "junit", "github"])
+@pytest.mark.parametrize("form", ["text", "concise", "json", "sarif", "junit", "github"])
 @pytest.mark.parametrize(
     ("text", "name"),
     [
@@ -171,6 +171,16 @@ def test_an_option_of_no_release_needs_a_fork(settings, severities, tmp_path):
     findings = api.check(folder(tmp_path / "traces", VALID), gpu_config=config).findings
     assert [each.severity for each in findings] == severities
     assert all("under `fork` and `options`" in each.message for each in findings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "severity"), [("sim: 1.3", "error"), ("fork: {opcodes: [MYOP]}", "warning")]
+)
+def test_a_scheduler_of_no_release_needs_a_fork(settings, severity, tmp_path):
+    write(tmp_path / "tracefix.yaml", settings)
+    config = write(tmp_path / "gpgpusim.config", f"{JOINED}-gpgpu_scheduler fifo")
+    findings = api.check(folder(tmp_path / "traces", VALID), gpu_config=config).findings
+    assert [(each.rule, each.severity) for each in findings] == [("bad-config", severity)]
 
 
 def test_kernels_are_not_compared_with_a_configuration_that_is_rejected(tmp_path):

@@ -25,6 +25,7 @@ _LEADING_NUMBER = re.compile(r" *([+-]?[0-9]{1,20})")
 # The simulator's defaults, where they are not 0.
 _DEFAULTS = {
     CORE_PIPELINE: "1024:32",
+    "-gpgpu_enable_specialized_operand_collector": "1",
     "-gpgpu_max_concurrent_kernel": "32",
     "-gpgpu_n_clusters": "10",
     "-gpgpu_n_cores_per_cluster": "3",
@@ -33,6 +34,10 @@ _DEFAULTS = {
     "-gpgpu_num_sched_per_core": "1",
     "-gpgpu_num_sfu_units": "1",
     "-gpgpu_num_sp_units": "1",
+    "-gpgpu_operand_collector_num_units_mem": "2",
+    "-gpgpu_operand_collector_num_units_sfu": "4",
+    "-gpgpu_operand_collector_num_units_sp": "4",
+    "-gpgpu_operand_collector_num_units_tensor_core": "4",
     "-gpgpu_pipeline_widths": "1,1,1,1,1,1,1,1,1,1,1,1,1",
     "-gpgpu_shader_cta": "32",
     "-gpgpu_shader_registers": "8192",

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
+from tracefix.simulators.core_values import invalid_core_values
 from tracefix.simulators.execution_units import (
     COUNT,
     DEPTH,
@@ -52,6 +53,7 @@ def invalid_values(gpu: GpuConfig) -> Iterator[str]:
     if gpu.number("-gpgpu_adaptive_cache_config") and shared_memory_options(gpu) is None:
         yield f"{gpu.cite('-gpgpu_shmem_option')} is not a list of sizes: write it like 0,32,96"
     yield from _unified_cache(gpu)
+    yield from invalid_core_values(gpu)
     for option, fields in specialized_units(gpu).items():
         if len(fields) <= OUTPUT_WIDTH:
             yield f"{gpu.cite(option)} lacks some numbers: write it like 1,4,4,4,4,NAME"

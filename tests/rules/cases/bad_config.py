@@ -10,12 +10,21 @@ fine = partial(near_miss, "bad-config")
 
 LATENCY = "-trace_opcode_latency_initiation_"
 INDEXING = "-gpgpu_memory_partition_indexing"
+POLICY = "-gpgpu_scheduler"
 CONCURRENT = {"-gpgpu_concurrent_kernel_sm": "1"}
 DADD, HMMA = "0010 ffffffff 1 R2 DADD 1 R1 0", "0010 ffffffff 1 R2 HMMA.884 1 R1 0"
 HADD = "0010 ffffffff 1 R2 HADD2 1 R1 0"
 DOUBLE, OTHER = [MOV, DADD, MOV, EXIT], [MOV, EXIT]
 L1_OF_32_KIB = "S:4:128:64,L:T:m:L:L,A:512:8,16:0,32"
 TWO_DP_UNITS = {"-gpgpu_num_dp_units": "2"}
+
+
+def collectors(generic, specialized):
+    """The options for so many generic operand collectors, with or without the default others."""
+    return {
+        "-gpgpu_enable_specialized_operand_collector": str(int(specialized)),
+        "-gpgpu_operand_collector_num_units_gen": str(generic),
+    }
 
 
 def on_streams(*streams):
@@ -60,6 +69,35 @@ CASES = [
         "a unified cache of three and a bit L1 caches",
         first(VALID),
         gpu={"-gpgpu_cache:dl1": L1_OF_32_KIB, "-gpgpu_unified_l1d_size": "100"},
+    ),
+    bad("a scheduler of no release", first(VALID), cause="unknown-scheduler", gpu={POLICY: "fifo"}),
+    fine("a scheduler with parameters", first(VALID), gpu={POLICY: "two_level_active:6:0:1"}),
+    bad("six register banks", first(VALID), gpu={"-gpgpu_num_reg_banks": "6"}),
+    fine("twelve register banks", first(VALID), gpu={"-gpgpu_num_reg_banks": "12"}),
+    bad("six operand collectors", first(VALID), gpu=collectors(6, specialized=False)),
+    fine("twelve operand collectors", first(VALID), gpu=collectors(12, specialized=False)),
+    bad("22 operand collectors of all kinds", first(VALID), gpu=collectors(8, specialized=True)),
+    bad("no operand collector", first(VALID), gpu=collectors(0, specialized=False)),
+    bad("a shared memory latency of 1", first(VALID), gpu={"-gpgpu_smem_latency": "1"}),
+    fine("a shared memory latency of 2", first(VALID), gpu={"-gpgpu_smem_latency": "2"}),
+    bad(
+        "an L1 latency of 0",
+        first(VALID),
+        gpu={"-gpgpu_cache:dl1": L1_OF_32_KIB, "-gpgpu_l1_latency": "0"},
+    ),
+    bad("17 barriers", first(VALID), gpu={"-gpgpu_num_cta_barriers": "17"}),
+    bad("no instruction fetch", first(VALID), gpu={"-gpgpu_inst_fetch_throughput": "0"}),
+    bad(
+        "three clocks",
+        first(VALID),
+        cause="no-progress",
+        gpu={"-gpgpu_clock_domains": "1000:1000:1000"},
+    ),
+    fine("four clocks", first(VALID), gpu={"-gpgpu_clock_domains": "1e3:1000.:1000:850.5"}),
+    bad(
+        "tensor cores that are not available",
+        first(VALID),
+        gpu={"-gpgpu_tensor_core_avail": "0", "-gpgpu_num_tensor_core_units": "4"},
     ),
     bad("too many threads", first(VALID), gpu={"-gpgpu_shader_core_pipeline": "4096:32"}),
     bad("eight sub-partitions", first(VALID), cause="partition-count", gpu={"-gpgpu_n_mem": "4"}),

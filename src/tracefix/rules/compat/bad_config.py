@@ -7,6 +7,12 @@ from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.concurrent_kernels import drops_kernels, waits_for_ever
+from tracefix.simulators.core_values import (
+    SCHEDULER,
+    SCHEDULER_NAMES,
+    has_unknown_scheduler,
+    stalling_values,
+)
 from tracefix.simulators.execution_units import Unit, fewest_units, unit_for
 from tracefix.simulators.gpu_config import (
     CONCURRENT_KERNELS,
@@ -71,6 +77,11 @@ class BadConfig(BuiltInRule):
         Cause("newer-option", fails(ALL_RELEASES, _UNKNOWN_OPTION)),
         Cause("unclosed-quote", silently(ALL_RELEASES, "ignores the options after the quote")),
         Cause("invalid-value", hangs(ALL_RELEASES, "crashes, hangs or simulates nothing")),
+        Cause(
+            "unknown-scheduler",
+            fails(ALL_RELEASES, messages.assertion("scheduler != NUM_CONCRETE_SCHEDULERS")),
+        ),
+        Cause("no-progress", fails(ALL_RELEASES, messages.DEADLOCK)),
         Cause("partition-count", fails(ALL_RELEASES, "memory_partition_indexing error")),
         Cause("channel-count", fails(ALL_RELEASES, messages.assertion("!gap"))),
         Cause("partition-scheme", fails(ALL_RELEASES, "Undefined set index function")),
@@ -144,11 +155,16 @@ class BadConfig(BuiltInRule):
         if gpu is None:
             return
         yield from _unchecked_parts(gpu)
-        yield from _option_problems(gpu, is_fork=self.target.fork != Fork())
+        is_fork = self.target.fork != Fork()
+        yield from _option_problems(gpu, is_fork)
         for message in invalid_values(gpu):
             yield _error(message, "invalid-value", subject=message.split()[0])
         if gpu.is_readable:
             yield from _partition_problems(gpu)
+            for message in stalling_values(gpu):
+                yield _error(message, "no-progress", subject=message.split()[0])
+            if has_unknown_scheduler(gpu):
+                yield _unknown_scheduler(gpu, is_fork)
             for message in unsized_pipelines(gpu):
                 yield _error(message, "pipeline-depth", subject=message.split()[0])
             for option in filter(gpu.number, RUN_LIMITS):
@@ -256,6 +272,15 @@ def _option_problems(gpu: GpuConfig, is_fork: bool) -> Iterator[Problem]:
                 cause="newer-option",
                 releases=before(first),
             )
+
+
+def _unknown_scheduler(gpu: GpuConfig, is_fork: bool) -> Problem:
+    """Return the problem of a warp scheduler that no release has, but a fork may."""
+    message = f"{gpu.cite(SCHEDULER)} is none of upstream's: {', '.join(SCHEDULER_NAMES)}"
+    if is_fork:
+        return Problem(message, severity="warning", subject=SCHEDULER)
+    message += ". If your fork adds it, describe the fork in tracefix.yaml, under `fork`"
+    return _error(message, "unknown-scheduler", subject=SCHEDULER)
 
 
 def _partition_problems(gpu: GpuConfig) -> Iterator[Problem]:
