@@ -109,6 +109,25 @@ def test_equal_totals_in_other_blocks_or_warps_are_kept_apart(tmp_path, make, fi
     assert sample_of(tmp_path, *[make(first)] * 4, *[make(later)] * 16)[1] == {1: 4, 5: 16}
 
 
+@pytest.mark.parametrize(
+    ("blocks", "first", "later"),
+    [
+        (8, lambda block, n: 4 * block + n % 4, lambda block, n: n),
+        (1, lambda block, n: n // 2, lambda block, n: n % 16),
+    ],
+)
+def test_equal_loads_that_reuse_less_in_the_l1_cache_are_kept_apart(tmp_path, blocks, first, later):
+    # On 1.3, taking the first kind for the later one gave about 40% too few L1 misses.
+    def loading(row):
+        loads = (
+            [load(BASE + 1024 * row(block, n), 32) for n in range(32)] for block in range(blocks)
+        )
+        return kernel([[[*lines, EXIT]] for lines in loads])
+
+    _, weights = sample_of(tmp_path, *[loading(first)] * 4, *[loading(later)] * 16)
+    assert sum(weight for number, weight in weights.items() if number <= 4) == 4
+
+
 def test_a_long_block_at_the_end_of_a_large_grid_is_another_group(tmp_path):
     first, last = (uneven_blocks({at}, [FADD] * 90, [FADD] * 9, blocks=1000) for at in (0, 999))
     result, weights = sample_of(tmp_path, *[first] * 3, *[last] * 3)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.launches import BASE, EXIT, FADD, load, local, store, uneven_blocks
 from tests.support.traces import LAYOUTS, kernel, one_warp
-from tracefix.trace.footprint import numbers, ranges, read_footprint
+from tracefix.trace.footprint import counts, numbers, ranges, read_footprint
 from tracefix.trace.reader import KernelFile, open_kernel_file
 
 SHARED = 0x7F0010000000
@@ -73,6 +73,12 @@ def test_conflicts_in_the_l1_cache_and_between_atomics(
 def test_local_sectors_that_are_loaded_before_all_of_them_is_stored(footprint_of, warps, sectors):
     found = footprint_of(kernel([[[*lines, EXIT] for lines in warps]]))
     assert (found.unstored_sectors, found.unknown_share) == (sectors, bool(sectors))
+
+
+def test_each_thread_block_has_its_own_l1_caches(footprint_of):
+    # Two passes over 16 KiB, of which the second misses only in the smallest cache.
+    warp = [*(load(BASE + 1024 * (n % 16), 32) for n in range(32)), store(0), EXIT]
+    assert counts(footprint_of(kernel([[warp]] * 3)).l1_misses) == (3 * 1024, 3 * 512, 3 * 512)
 
 
 def test_a_thread_block_starts_after_its_share_of_the_earlier_ones(footprint_of):

@@ -46,8 +46,8 @@ def _evidence(
         other_use, unknown = run.cache_uses[position], max(footprint.unknown_share, own_unknown)
         work_mismatch += work_difference(work, other) / len(positions)
         access_mismatch += max(
-            abs(work.sector_accesses - other.sector_accesses),
-            abs(work.sectors - other.sectors),
+            abs(mine - theirs)
+            for mine, theirs in zip(work.sector_counts, other.sector_counts, strict=True)
         )
         for index, colder in enumerate(differences_by_size(use.coldness, other_use.coldness)):
             cache_mismatch[index] += max(colder, unknown) / len(positions)

@@ -13,7 +13,7 @@ from tracefix.parallel.runner import Runner
 from tracefix.simulators.instruction_mix import mix_by_speed
 from tracefix.trace.containers.stream import CorruptContainerError
 from tracefix.trace.folder import Folder
-from tracefix.trace.footprint import SECTOR_BYTES, Footprint, numbers, read_footprint
+from tracefix.trace.footprint import SECTOR_BYTES, Footprint, counts, numbers, read_footprint
 from tracefix.trace.header import Dims
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import kernel_file_in
@@ -40,10 +40,17 @@ class Work(NamedTuple):
     sector_accesses: int
     # The distinct sectors that it loads, plus those that it stores.
     sectors: int
+    # The sectors that its thread blocks load anew, in L1 caches of several sizes.
+    l1_misses: tuple[int, ...]
     # When its last thread block would end, on GPUs of several sizes.
     finish_times: tuple[float, ...]
     # A sketch of what each warp does, packed.
     sketch: bytes
+
+    @property
+    def sector_counts(self) -> tuple[int, ...]:
+        """The counts on which the caches' counters depend."""
+        return self.sector_accesses, self.sectors, *self.l1_misses
 
 
 class Profile(NamedTuple):
@@ -67,6 +74,7 @@ def profile_kernel(kernel: Kernel) -> Profile | None:
         bank_passes=footprint.bank_passes,
         sector_accesses=footprint.sector_accesses,
         sectors=(footprint.size - footprint.gap_bytes) // SECTOR_BYTES + footprint.unstored_sectors,
+        l1_misses=counts(footprint.l1_misses),
         finish_times=numbers(footprint.finish_times),
         sketch=footprint.sketch,
     )
@@ -124,11 +132,13 @@ def amount_difference(one: Work, other: Work) -> float:
         relative_difference(one.thread_instructions, other.thread_instructions),
         changed / max(sum(one.mix), sum(other.mix), 1),
         relative_difference(one.longest_warp, other.longest_warp),
-        relative_difference(one.bank_passes, other.bank_passes, _FREE_ACCESSES),
-        relative_difference(one.sector_accesses, other.sector_accesses, _FREE_ACCESSES),
-        relative_difference(one.sectors, other.sectors, _FREE_ACCESSES),
-        *(
-            relative_difference(mine, theirs, _FREE_ACCESSES)
-            for mine, theirs in zip(one.finish_times, other.finish_times, strict=True)
-        ),
+        *map(_cost_difference, _costs(one), _costs(other)),
     )
+
+
+def _costs(work: Work) -> tuple[float, ...]:
+    return work.bank_passes, *work.sector_counts, *work.finish_times
+
+
+def _cost_difference(one: float, other: float) -> float:
+    return relative_difference(one, other, _FREE_ACCESSES)

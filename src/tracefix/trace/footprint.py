@@ -34,6 +34,8 @@ class Footprint(NamedTuple):
     # The sectors of local memory that a warp loads before it has stored all of their bytes. Where
     # they are depends on the SM that runs the warp.
     unstored_sectors: int
+    # The `misses` in l1_model.h, packed: see `counts`.
+    l1_misses: bytes
     # The fields of `Placement` in placement.h, packed: see `numbers`.
     finish_times: bytes
     sketch: bytes
@@ -66,6 +68,11 @@ class Footprint(NamedTuple):
 def ranges(packed: bytes) -> Iterator[tuple[int, int]]:
     """Yield the first address of each range, and the address after its last."""
     return _RANGE.iter_unpack(packed)
+
+
+def counts(packed: bytes) -> tuple[int, ...]:
+    """Return the numbers of `l1_misses`."""
+    return tuple(array("Q", packed))
 
 
 def numbers(packed: bytes) -> tuple[float, ...]:

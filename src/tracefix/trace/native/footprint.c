@@ -139,8 +139,10 @@ static bool add_accesses(Footprint *footprint, const LineLayout *layout, const L
     uint64_t sectors[32];
     int count = distinct_units(line, SECTOR_BYTES, sectors);
     footprint->bank_passes += bank_passes(sectors, count, L1_BANKS);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         footprint->sector_accesses += is_atomic ? atomic_requests(line, sectors[i]) : 1;
+        if (is_load && !is_atomic && !l1_model_load(&footprint->l1, sectors[i])) return false;
+    }
     for (int lane = 0; lane < lanes; lane++) {
         uint64_t start = line->addresses[lane] % ADDRESS_LIMIT, end = start + width;
         if (is_load) {
@@ -164,11 +166,14 @@ static bool add_instruction(Footprint *footprint, const LineLayout *layout, cons
 
 /* Add a line that is not an instruction. */
 static void add_structure(Footprint *footprint, const uint8_t *start, size_t length) {
-    if (starts_with(start, length, "#BEGIN_TB")) placement_end_block(&footprint->placement);
-    if (!starts_with(start, length, "warp")) return;
-    footprint->warp_length = 0;
-    footprint->placement.warps++;
-    local_memory_end_warp(&footprint->local);
+    if (starts_with(start, length, "#BEGIN_TB")) {
+        placement_end_block(&footprint->placement);
+        l1_model_flush(&footprint->l1);
+    } else if (starts_with(start, length, "warp")) {
+        footprint->warp_length = 0;
+        footprint->placement.warps++;
+        local_memory_end_warp(&footprint->local);
+    }
 }
 
 static bool add_line(Footprint *footprint, const LineLayout *layout, const uint8_t *start,
@@ -206,5 +211,6 @@ bool footprint_finish(Footprint *footprint) {
 void footprint_free(Footprint *footprint) {
     free(footprint->loads.items);
     free(footprint->stores.items);
+    l1_model_flush(&footprint->l1);
     local_memory_end_warp(&footprint->local);
 }

@@ -1,7 +1,9 @@
-/* The global memory that a kernel loads and stores, as a bounded number of address ranges. */
+/* The global memory that a kernel loads and stores, as a bounded number of address ranges, and the
+   other facts by which sampling compares launches. */
 #ifndef TRACEFIX_FOOTPRINT_H
 #define TRACEFIX_FOOTPRINT_H
 
+#include "l1_model.h"
 #include "line.h"
 #include "local_memory.h"
 #include "placement.h"
@@ -32,6 +34,7 @@ typedef struct {
     uint64_t tma_lines;
     /* The instructions of the longest warp, and of the current one. */
     uint64_t longest_warp, warp_length;
+    L1Model l1;
     LocalMemory local;
     Placement placement;
 } Footprint;

@@ -31,6 +31,7 @@ static PyObject *py_from_Footprint(const Footprint *footprint) {
         py_from_uint64_t(&footprint->tma_lines),
         py_from_uint64_t(&footprint->longest_warp),
         py_from_uint64_t(&footprint->local.unstored_sectors),
+        PyBytes_FromStringAndSize((char *)footprint->l1.misses, sizeof footprint->l1.misses),
         PyBytes_FromStringAndSize((char *)placement->finish_times, sizeof placement->finish_times),
         PyBytes_FromStringAndSize((char *)placement->sketch, sizeof placement->sketch),
     };
