@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from typing import Unpack
 
-from tracefix.checker.skipped import report_skipped_folder
 from tracefix.config.options import CheckOptions, reject_unknown, run_options
 from tracefix.config.settings import SettingsFinder
 from tracefix.parallel.memory import DEFAULT_MEMORY
@@ -23,8 +22,8 @@ from tracefix.repair.folder import FolderRepair
 from tracefix.results import Result
 from tracefix.rules._header_values import BINARY_VERSION
 from tracefix.rules.base import RepairOptions
-from tracefix.storage.output_plan import OutputPlan
 from tracefix.trace.files import PathLike
+from tracefix.writing.output_plan import OutputPlan
 
 
 def repair(
@@ -39,6 +38,7 @@ def repair(
     infer_header: int | None = None,
     set_header: Pairs | None = None,
     pad_odd_warps: bool = False,
+    only_errors: bool = False,
     dry_run: bool = False,
     diff: Callable[[bytes], object] | None = None,
     backup: bool = True,
@@ -64,6 +64,7 @@ def repair(
             and `shmem` are inferred from their instructions.
         set_header: Values for "shmem", "nregs" or "binary-version", to write into every kernel.
         pad_odd_warps: Add a NOP with no active lane to each warp with an odd number of lines.
+        only_errors: Salvage a kernel, or substitute an opcode in it, only to fix an error there.
         dry_run: Report what would change, and write nothing.
         diff: A function that is given a unified diff of the changes, some lines at a time, such as
             the `write` of a binary file. It implies `dry_run`.
@@ -86,6 +87,7 @@ def repair(
         infer_header=infer_header,
         set_header=parse_header_values(set_header or {}),
         pad_odd_warps=pad_odd_warps,
+        only_errors=only_errors,
     )
     limits = GroupingLimits.from_arguments(memory, tmp, check_space)
     finder = SettingsFinder(options)
@@ -97,4 +99,4 @@ def repair(
     with Runner([folder.absolute for folder in folders], **run_options(options)) as runner:
         root = plan.root if output is None else os.fspath(output)
         job = FolderRepair(allowed, drop_broken, limits, finder, runner, root, diff)
-        return plan.run(folders, job.run, report_skipped_folder)
+        return plan.run(folders, job.run)

@@ -167,6 +167,7 @@ _ParsedLine: TypeAlias = tuple[
     int,  # opcode_at
     int,  # addresses_at
     int,  # tail_at
+    bool,  # is_tolerated
 ]
 
 _ScanResult: TypeAlias = tuple[
@@ -295,8 +296,20 @@ class Grouper:
     def totals(self) -> _RawTotals:
         """Return the totals of the text so far."""
 
-    def readinto(self, buffer: bytearray, /) -> int:
+    def readinto(self, buffer: bytearray | memoryview, /) -> int:
         """Write the next bytes of the grouped body, and return their number: 0 at the end."""
+
+    def has_finished_block(self) -> bool:
+        """Return whether `read_finished_into` would give any text."""
+
+    def read_finished_into(self, buffer: bytearray | memoryview, /) -> int:
+        """Do as `readinto`, but only up to the first thread block that may still get lines.
+
+        Once a call does not fill its buffer, `feed` may be called again.
+        """
+
+    def has_late_line(self) -> bool:
+        """Return whether a thread block got a line after it was read, so that its text is wrong."""
 
 def find_words(
     text: bytes, start: int, end: int, words: tuple[bytes, ...], /
@@ -329,14 +342,18 @@ def write_tracez_blocks(
     records_start: int,
     frame_lines: int,
     frame_bytes: int,
-    compress: Callable[[bytes], bytes],
+    compress: Callable[[list[memoryview]], Iterable[bytes]],
     /,
 ) -> tuple[bytes, bytes, int, int]:
     """Encode the regular thread blocks at the start of `text`, for the offset `records_start`.
 
-    Each of their warps has fewer than `frame_lines` lines and `frame_bytes` bytes. The result is
-    their records, their entries in the index, their number, and the size of their text.
+    A frame has up to `frame_lines` lines, and fewer than `frame_bytes` bytes. `compress` is given
+    all frames at once. The result is the blocks' records, their entries in the index, their number,
+    and the size of their text.
     """
+
+def skip_lines(text: memoryview, count: int, size: int, /) -> tuple[int, int]:
+    """Pass complete lines until there are `count`, or they have `size` bytes. Return both sums."""
 
 def count_newlines(text: bytes, /) -> int:
     """Return `text.count(b"\\n")`, many times faster."""

@@ -6,6 +6,7 @@ from tracefix.rules._header_values import BINARY_VERSION, POSSIBLE_VALUES
 from tracefix.rules._shared import (
     DROP_BROKEN,
     DROP_BROKEN_TEXT,
+    SUBSTITUTE,
     fix_lines,
     is_replay_marker,
     release_names,
@@ -71,6 +72,9 @@ class UnknownOpcode(BuiltInRule):
             cause = "ldgsts" if base == "LDGSTS" else "unmodelled"
             yield _problem(shape, f"the simulator has no memory model for {base}", cause, decoding)
 
+    def fixes_without_finding(self, options: RepairOptions) -> bool:
+        return bool(options.substitute)
+
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
         return bool(options.substitute) and any(
             _substitution_for(shape.opcode, options) for shape, _ in kernel.shapes()
@@ -96,7 +100,7 @@ def substitution_flag(shape: Shape) -> str | None:
     substitute = _SUBSTITUTES.get(shape.base)
     if not substitute and shape.mode == "none":
         substitute = _SUBSTITUTES_BY_CLASS.get(instruction_class(shape.base))
-    return f"--substitute {shape.base}={substitute}" if substitute else None
+    return f"{SUBSTITUTE} {shape.base}={substitute}" if substitute else None
 
 
 def _table_for(release: Release, version: int) -> int:

@@ -41,7 +41,7 @@ class UnsupportedArch(BuiltInRule):
             fails(ALL_RELEASES, messages.UNSUPPORTED_VERSION, remark=SKIPS_THE_REST),
         ),
     )
-    policy = Policy.CACHEABLE | Policy.UNSUPPORTED_INPUT | Policy.JUDGES_HEADER | Policy.SHARES_FIX
+    policy = Policy.USES_SUMMARY_ONLY | Policy.UNSUPPORTED_INPUT | Policy.JUDGES_HEADER | Policy.SHARES_FIX
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -74,6 +74,9 @@ class UnsupportedArch(BuiltInRule):
             cause="binary-version",
             releases=release_names(lacking),
         )
+
+    def fixes_without_finding(self, options: RepairOptions) -> bool:
+        return bool(options.relabel or options.relabel_pairs)
 
     def wants_fix(self, severity: Severity | None, kernel: Kernel, options: RepairOptions) -> bool:
         return _new_version(kernel, options) != kernel.header.binary_version
