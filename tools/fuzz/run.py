@@ -24,6 +24,8 @@ def command_for(target, work):
     sources = [path for path in NATIVE.glob("*.c") if not path.name.startswith(("module", "py_"))]
     flags = ["-g", "-O1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
     flags += ["-DTEMPLATE_SLOTS=64", "-DSLAB_BYTES=8320", "-DCACHE_SLOTS=8"]
+    flags += ["-DMAX_RANGES=8", "-DMAX_PENDING_RANGES=64", "-DMAX_REMEMBERED_SECTORS=512"]
+    flags += ["-DMAX_LOCAL_WORDS=200"]
     subprocess.run(
         ["clang", *flags, "-I", NATIVE, harness, *sources, "-o", work / "fuzz"], check=True
     )

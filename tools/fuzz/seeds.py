@@ -3,9 +3,10 @@
 import lzma
 import re
 import tempfile
+from itertools import product
 from pathlib import Path
 
-from tests.support import sync_lines, traces
+from tests.support import launches, sync_lines, traces
 from tests.support.instruction_forms import rich_warp
 from tracefix.diagnosis.known_failures import KNOWN_FAILURES
 from tracefix.rules.registry import CAUSES
@@ -37,6 +38,17 @@ def kernel():
             yield bytes([bits, 0, 60]) + body
             yield bytes([bits | LINEINFO, 1, 41]) + _with_line_column(body)
     yield bytes(3) + _body(traces.one_warp([f"0010 {n:08x} 0 EXIT 0 0" for n in range(1, 120)]))
+
+
+def footprint():
+    """Each kind of access, in patterns that fill the tables and leave gaps between the ranges."""
+    yield from kernel()
+    opcodes = "LDG.E STG.E.64 LD.E ST.E.U8 ATOM.E ATOMG.E RED.E LDS STS ATOMS LDL.128 STL LDGSTS.E"
+    # The last two are the shared and the local base in harness.h.
+    bases = launches.BASE, 2**64 - 64, 0x7F0010000000, 0x7F0012000000
+    for opcode, base in product(opcodes.split(), bases):
+        lines = [launches.load(base + 4 * n, 2**n - 1, opcode) for n in range(12)]
+        yield bytes([0, 0, 20]) + _body(traces.kernel([[lines * 2, lines[:3]], [lines[3:5]] * 2]))
 
 
 def raw():
@@ -137,6 +149,7 @@ def settings():
 SEEDS = {
     "kernel": kernel,
     "decoder": kernel,
+    "footprint": footprint,
     "raw": raw,
     "events": events,
     "file": file,

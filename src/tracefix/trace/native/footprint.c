@@ -7,9 +7,9 @@
 
 /* Ranges are merged when there are this many. It is far above MAX_RANGES, because later thread
    blocks usually fill the gaps that earlier ones leave. */
+#ifndef MAX_PENDING_RANGES /* The fuzzer takes fewer, so that it gets there. */
 #define MAX_PENDING_RANGES (1 << 17)
-/* No GPU has addresses this high, and below it no sum overflows. */
-#define ADDRESS_LIMIT (1ull << 62)
+#endif
 /* Shared memory has banks of one word. The L1 cache has banks of one sector, as since Volta. */
 #define SHARED_BANKS 32
 #define SHARED_WORD_BYTES 4

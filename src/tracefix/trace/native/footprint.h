@@ -12,7 +12,11 @@
 /* The unit in which the caches fetch data. */
 #define SECTOR_BYTES 32
 /* The most ranges that a finished footprint has for loads, and again for stores. */
+#ifndef MAX_RANGES /* The fuzzer takes fewer, so that it gets there. */
 #define MAX_RANGES 256
+#endif
+/* No GPU has addresses this high, and below it no sum overflows. */
+#define ADDRESS_LIMIT (1ull << 62)
 
 /* The bytes from `start` up to, but not including, `end`. */
 typedef struct {

@@ -3,7 +3,9 @@
 
 static const uint64_t CAPACITY_IN_SECTORS[L1_SIZES] = {256, 1024, 4096};
 /* This bounds the memory. Few of so many sectors are still in any cache. */
+#ifndef MAX_REMEMBERED_SECTORS /* The fuzzer takes fewer, so that it gets there. */
 #define MAX_REMEMBERED_SECTORS (1 << 16)
+#endif
 
 bool l1_model_load(L1Model *model, uint64_t sector) {
     if (model->last_misses.count == MAX_REMEMBERED_SECTORS) l1_model_flush(model);

@@ -5,13 +5,15 @@
 #define WORD_BYTES 4
 #define SECTOR_LANES 8
 /* A thread has at most 512 KiB. Any further words count as never stored. */
-#define MAX_WORDS (1 << 17)
+#ifndef MAX_LOCAL_WORDS /* The fuzzer takes fewer, so that it gets there. */
+#define MAX_LOCAL_WORDS (1 << 17)
+#endif
 
 static bool add_word(LocalMemory *local, uint64_t word, uint32_t lanes, bool is_store) {
     Table *table = &local->cached_lanes;
     table->words = 1;
     uint64_t none = 0, *cached = table_find(table, word);
-    if (!cached) cached = table->count < MAX_WORDS ? table_get(table, word) : &none;
+    if (!cached) cached = table->count < MAX_LOCAL_WORDS ? table_get(table, word) : &none;
     if (!cached) return false;
     if (is_store) {
         *cached |= lanes;
