@@ -17,7 +17,7 @@ MIB = 1 << 20
 
 def touching(loads=(), stores=()):
     packed = (struct.pack(f"{len(r)}Q", *r) for r in (loads, stores))
-    return Footprint(*packed, 0, 0, 0, 0, 1, 0, b"", b"", b"")
+    return Footprint(*packed, 0, 0, 0, 0, 1, 0, *[b""] * 6)
 
 
 def predict(*footprints, memcpys=()):
@@ -26,7 +26,7 @@ def predict(*footprints, memcpys=()):
 
 def sample_of(footprints):
     """The kept launches, and the mean cache mismatch at each size."""
-    work = Work(("k", (1, 1, 1), (32, 1, 1), 0), 100, (10,), 10, 0, 10, 10, (), (), b"")
+    work = Work(("k", (1, 1, 1), (32, 1, 1), 0), 100, (10,), 10, 0, 10, 10, (), (), (), b"", b"")
     profiles = {at: Profile(work, footprint) for at, footprint in enumerate(footprints)}
     run = Run(profiles, dict.fromkeys(profiles, 1), [])
     matching = choose_sample(run)

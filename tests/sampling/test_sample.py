@@ -12,6 +12,7 @@ from tests.support.launches import (
     load,
     log_of,
     rows_of,
+    store,
     training,
     uneven_blocks,
     weights_of,
@@ -114,17 +115,46 @@ def test_equal_totals_in_other_blocks_or_warps_are_kept_apart(tmp_path, make, fi
     [
         (8, lambda block, n: 4 * block + n % 4, lambda block, n: n),
         (1, lambda block, n: n // 2, lambda block, n: n % 16),
+        (4, lambda block, n: 32 * (block // 2) + n, lambda block, n: 32 * (block % 2) + n),
     ],
 )
-def test_equal_loads_that_reuse_less_in_the_l1_cache_are_kept_apart(tmp_path, blocks, first, later):
-    # On 1.3, taking the first kind for the later one gave about 40% too few L1 misses.
-    def loading(row):
-        loads = (
-            [load(BASE + 1024 * row(block, n), 32) for n in range(32)] for block in range(blocks)
+@pytest.mark.parametrize("access", [load, store])
+def test_equal_accesses_with_other_reuse_are_kept_apart(tmp_path, access, blocks, first, later):
+    # On 1.3, taking one such kind for the other put the L1 misses off by up to 67%.
+    def made(row):
+        warps = (
+            [access(BASE + 1024 * row(block, n), 32) for n in range(32)] for block in range(blocks)
         )
-        return kernel([[[*lines, EXIT]] for lines in loads])
+        return kernel([[[*lines, EXIT]] for lines in warps])
 
-    _, weights = sample_of(tmp_path, *[loading(first)] * 4, *[loading(later)] * 16)
+    _, weights = sample_of(tmp_path, *[made(first)] * 4, *[made(later)] * 16)
+    assert sum(weight for number, weight in weights.items() if number <= 4) == 4
+
+
+def loading_the_stores_of(other):
+    """Each of four thread blocks stores an array, and loads that of the block `other` later."""
+    arrays = [BASE + 4096 * block for block in range(4)] * 2
+    return kernel([[[store(arrays[n], 32), load(arrays[n + other], 32), EXIT]] for n in range(4)])
+
+
+def around_a_barrier(*before):
+    """Each warp runs this many of its 40 additions before a barrier."""
+    barrier = "0050 ffffffff 0 BAR.SYNC 0 0"
+    return kernel([[[*[FADD] * n, barrier, *[FADD] * (40 - n), EXIT] for n in before]])
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (loading_the_stores_of(0), loading_the_stores_of(1)),
+        (around_a_barrier(40, 40), around_a_barrier(0, 40)),
+        (one_warp([FADD] * 40 + [EXIT]), one_warp([FADD.replace("R2", "R3")] * 40 + [EXIT])),
+    ],
+    ids=["stores", "barrier", "registers"],
+)
+def test_equal_work_that_waits_for_other_things_is_kept_apart(tmp_path, first, later):
+    # On 1.3, taking one such kind for the other put the cycles off by 44% to 107%.
+    _, weights = sample_of(tmp_path, *[first] * 4, *[later] * 16)
     assert sum(weight for number, weight in weights.items() if number <= 4) == 4
 
 

@@ -21,7 +21,8 @@ def store(address, stride=4, opcode="STG.E"):
 
 def local(opcode, word, mask="ffffffff"):
     """An access in which all lanes have the same word of their local memory."""
-    return load(0xFFFC00 + 4 * word, 0, opcode).replace("ffffffff", mask)
+    access = store if opcode.startswith("ST") else load
+    return access(0xFFFC00 + 4 * word, 0, opcode).replace("ffffffff", mask)
 
 
 def uneven_blocks(busy, heavy=(FADD,) * 40, light=(FADD,), blocks=8):

@@ -78,7 +78,15 @@ def test_local_sectors_that_are_loaded_before_all_of_them_is_stored(footprint_of
 def test_each_thread_block_has_its_own_l1_caches(footprint_of):
     # Two passes over 16 KiB, of which the second misses only in the smallest cache.
     warp = [*(load(BASE + 1024 * (n % 16), 32) for n in range(32)), store(0), EXIT]
-    assert counts(footprint_of(kernel([[warp]] * 3)).l1_misses) == (3 * 1024, 3 * 512, 3 * 512)
+    found = footprint_of(kernel([[warp]] * 3))
+    assert counts(found.l1_load_misses) == (3 * 1024, 3 * 512, 3 * 512)
+    assert counts(found.l1_misses) == (3 * 1028, 3 * 516, 3 * 516)
+
+
+def test_shared_sectors_are_counted_by_the_distance_between_their_thread_blocks(footprint_of):
+    accesses = {0: store, 1: load, 4: load, 6: store, 5000: load}
+    blocks = [[[accesses[n](BASE)] * 2 if n in accesses else [EXIT]] for n in range(5001)]
+    assert counts(footprint_of(kernel(blocks)).shared_sectors) == (4, 8, *[0] * 9, 4)
 
 
 def test_a_thread_block_starts_after_its_share_of_the_earlier_ones(footprint_of):

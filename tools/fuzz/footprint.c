@@ -39,6 +39,14 @@ static int check_line(const Footprint *footprint, const Line *line) {
     return is_load ? lanes : 0;
 }
 
+static void check_sketch(const Sketch sketch, uint64_t cost) {
+    for (int row = 0; row < SKETCH_ROWS; row++) {
+        double sum = 0;
+        for (int i = 0; i < SKETCH_COLUMNS; i++) sum += fabs(sketch[row][i]);
+        REQUIRE(sum <= cost);
+    }
+}
+
 static void check(const Footprint *footprint, const LineLayout *layout, const uint8_t *text,
                   size_t size) {
     uint64_t instructions = 0, loads = 0;
@@ -54,9 +62,13 @@ static void check(const Footprint *footprint, const LineLayout *layout, const ui
     bytes += checked_size(&footprint->stores, 1);
     REQUIRE(!footprint->gap_bytes || footprint->gap_bytes < bytes);
     REQUIRE(footprint->longest_warp <= instructions && !footprint->longest_warp == !instructions);
+
+    const L1Model *l1 = &footprint->l1;
+    uint64_t shared = 0;
+    for (int i = 0; i < BLOCK_DISTANCES; i++) shared += l1->shared_sectors[i];
     for (int i = 0; i < L1_SIZES; i++) {
-        REQUIRE(footprint->l1.misses[i] <= footprint->sector_accesses);
-        REQUIRE(footprint->l1.misses[i] || !loads);
+        REQUIRE(l1->load_misses[i] <= l1->misses[i] && l1->misses[i] <= footprint->sector_accesses);
+        REQUIRE(shared <= l1->misses[i] && (l1->misses[i] || !loads));
     }
 
     const Placement *placement = &footprint->placement;
@@ -65,11 +77,8 @@ static void check(const Footprint *footprint, const LineLayout *layout, const ui
     /* No GPU finishes later than a smaller one, or than one that runs a single thread block. */
     for (int i = 0; i < GPU_SIZES; i++)
         REQUIRE(placement->finish_times[i] <= (i ? placement->finish_times[i - 1] : cost));
-    for (int row = 0; row < SKETCH_ROWS; row++) {
-        double sum = 0;
-        for (int i = 0; i < SKETCH_COLUMNS; i++) sum += fabs(placement->sketch[row][i]);
-        REQUIRE(sum <= cost);
-    }
+    check_sketch(placement->sketch, cost);
+    check_sketch(placement->path_sketch, cost);
 }
 
 static void put_ranges(Array *out, const Array *ranges) {
@@ -97,7 +106,9 @@ static Array measure(const LineLayout *layout, const uint8_t *text, size_t size,
                          footprint.tma_lines, footprint.longest_warp,
                          footprint.local.unstored_sectors};
     PUT(&out, counts);
+    PUT(&out, footprint.l1.load_misses);
     PUT(&out, footprint.l1.misses);
+    PUT(&out, footprint.l1.shared_sectors);
     PUT(&out, footprint.placement);
     footprint_free(&footprint);
     return out;

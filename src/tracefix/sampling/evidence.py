@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from tracefix.sampling.cache_model import differences_by_size
 from tracefix.sampling.matching import Matching, Run
-from tracefix.sampling.work import work_difference
+from tracefix.sampling.work import access_difference, work_difference
 from tracefix.trace.weights import CACHE_SIZES, Evidence
 
 
@@ -45,10 +45,7 @@ def _evidence(
         other, footprint = run.profiles[position]
         other_use, unknown = run.cache_uses[position], max(footprint.unknown_share, own_unknown)
         work_mismatch += work_difference(work, other) / len(positions)
-        access_mismatch += max(
-            abs(mine - theirs)
-            for mine, theirs in zip(work.sector_counts, other.sector_counts, strict=True)
-        )
+        access_mismatch += access_difference(work, other)
         for index, colder in enumerate(differences_by_size(use.coldness, other_use.coldness)):
             cache_mismatch[index] += max(colder, unknown) / len(positions)
         misses = differences_by_size(use.missed_sectors, other_use.missed_sectors)

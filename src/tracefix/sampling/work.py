@@ -40,12 +40,15 @@ class Work(NamedTuple):
     sector_accesses: int
     # The distinct sectors that it loads, plus those that it stores.
     sectors: int
-    # The sectors that its thread blocks load anew, in L1 caches of several sizes.
+    # The misses of its loads in L1 caches of several sizes, and then those of all its accesses.
     l1_misses: tuple[int, ...]
+    # The sectors that its thread blocks share with earlier ones, by how far apart they are.
+    shared_sectors: tuple[int, ...]
     # When its last thread block would end, on GPUs of several sizes.
     finish_times: tuple[float, ...]
-    # A sketch of what each warp does, packed.
+    # Sketches of the opcodes that each warp runs, and of its code between barriers, packed.
     sketch: bytes
+    path_sketch: bytes
 
     @property
     def sector_counts(self) -> tuple[int, ...]:
@@ -74,9 +77,11 @@ def profile_kernel(kernel: Kernel) -> Profile | None:
         bank_passes=footprint.bank_passes,
         sector_accesses=footprint.sector_accesses,
         sectors=(footprint.size - footprint.gap_bytes) // SECTOR_BYTES + footprint.unstored_sectors,
-        l1_misses=counts(footprint.l1_misses),
+        l1_misses=counts(footprint.l1_load_misses + footprint.l1_misses),
+        shared_sectors=counts(footprint.shared_sectors),
         finish_times=numbers(footprint.finish_times),
         sketch=footprint.sketch,
+        path_sketch=footprint.path_sketch,
     )
     return Profile(work, footprint)
 
@@ -116,7 +121,25 @@ def work_difference(one: Work, other: Work) -> float:
     """Return the largest relative difference between two launches of the same shape."""
     if one == other:
         return 0
-    return max(amount_difference(one, other), _placement_difference(one.sketch, other.sketch))
+    accesses = max(one.sector_accesses, other.sector_accesses) + _FREE_ACCESSES
+    return max(
+        amount_difference(one, other),
+        _largest_difference(one.shared_sectors, other.shared_sectors) / accesses,
+        _placement_difference(one.sketch, other.sketch),
+        _placement_difference(one.path_sketch, other.path_sketch),
+    )
+
+
+def access_difference(one: Work, other: Work) -> int:
+    """Return by how many sectors a cache's counter may differ between two launches."""
+    return max(
+        _largest_difference(one.sector_counts, other.sector_counts),
+        _largest_difference(one.shared_sectors, other.shared_sectors),
+    )
+
+
+def _largest_difference(one: tuple[int, ...], other: tuple[int, ...]) -> int:
+    return max((abs(mine - theirs) for mine, theirs in zip(one, other, strict=True)), default=0)
 
 
 def _placement_difference(one: bytes, other: bytes) -> float:

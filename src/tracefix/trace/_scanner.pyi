@@ -366,7 +366,7 @@ def line_shape(layout: _LineLayout, text: bytes, /) -> bytes:
 
 def footprint(
     layout: _LineLayout, pieces: Iterable[bytes], /
-) -> tuple[bytes, bytes, int, int, int, int, int, int, bytes, bytes, bytes]:
+) -> tuple[bytes, bytes, int, int, int, int, int, int, bytes, bytes, bytes, bytes, bytes, bytes]:
     """Return the fields of `footprint.Footprint` for a body, given in pieces of complete lines."""
 
 def replay(events: bytes, turn: int, in_reverse: bool, /) -> list[_ReplayStall]:

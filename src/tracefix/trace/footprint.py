@@ -34,11 +34,14 @@ class Footprint(NamedTuple):
     # The sectors of local memory that a warp loads before it has stored all of their bytes. Where
     # they are depends on the SM that runs the warp.
     unstored_sectors: int
-    # The `misses` in l1_model.h, packed: see `counts`.
+    # The fields of `L1Model` in l1_model.h, packed: see `counts`.
+    l1_load_misses: bytes
     l1_misses: bytes
+    shared_sectors: bytes
     # The fields of `Placement` in placement.h, packed: see `numbers`.
     finish_times: bytes
     sketch: bytes
+    path_sketch: bytes
 
     @property
     def size(self) -> int:
@@ -71,12 +74,12 @@ def ranges(packed: bytes) -> Iterator[tuple[int, int]]:
 
 
 def counts(packed: bytes) -> tuple[int, ...]:
-    """Return the numbers of `l1_misses`."""
+    """Return the numbers of a field of the L1 model."""
     return tuple(array("Q", packed))
 
 
 def numbers(packed: bytes) -> tuple[float, ...]:
-    """Return the numbers of `finish_times` or `sketch`."""
+    """Return the numbers of `finish_times` or a sketch."""
     return tuple(array("d", packed))
 
 

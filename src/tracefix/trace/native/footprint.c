@@ -141,7 +141,7 @@ static bool add_accesses(Footprint *footprint, const LineLayout *layout, const L
     footprint->bank_passes += bank_passes(sectors, count, L1_BANKS);
     for (int i = 0; i < count; i++) {
         footprint->sector_accesses += is_atomic ? atomic_requests(line, sectors[i]) : 1;
-        if (is_load && !is_atomic && !l1_model_load(&footprint->l1, sectors[i])) return false;
+        if (!is_atomic && !l1_model_access(&footprint->l1, sectors[i], is_load)) return false;
     }
     for (int lane = 0; lane < lanes; lane++) {
         uint64_t start = line->addresses[lane] % ADDRESS_LIMIT, end = start + width;
@@ -168,10 +168,10 @@ static bool add_instruction(Footprint *footprint, const LineLayout *layout, cons
 static void add_structure(Footprint *footprint, const uint8_t *start, size_t length) {
     if (starts_with(start, length, "#BEGIN_TB")) {
         placement_end_block(&footprint->placement);
-        l1_model_flush(&footprint->l1);
+        l1_model_end_block(&footprint->l1);
     } else if (starts_with(start, length, "warp")) {
         footprint->warp_length = 0;
-        footprint->placement.warps++;
+        placement_start_warp(&footprint->placement);
         local_memory_end_warp(&footprint->local);
     }
 }
@@ -188,7 +188,7 @@ static bool add_line(Footprint *footprint, const LineLayout *layout, const uint8
     if (!add_instruction(footprint, layout, &line)) return false;
     /* An instruction costs 1 to issue, and 1 more for each sector and each pass. */
     uint64_t cost = 1 + footprint->sector_accesses + footprint->bank_passes - before;
-    placement_add(&footprint->placement, opcode_signature(&line), cost);
+    placement_add(&footprint->placement, &line, cost);
     return true;
 }
 
@@ -211,6 +211,6 @@ bool footprint_finish(Footprint *footprint) {
 void footprint_free(Footprint *footprint) {
     free(footprint->loads.items);
     free(footprint->stores.items);
-    l1_model_flush(&footprint->l1);
+    l1_model_free(&footprint->l1);
     local_memory_end_warp(&footprint->local);
 }

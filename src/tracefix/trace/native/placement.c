@@ -1,6 +1,8 @@
 /* See placement.h. */
 #include "placement.h"
 
+#include "facts.h"
+
 /* Return a number in which each bit depends on all bits of `x`. This is SplitMix64's mixer. */
 static uint64_t scramble(uint64_t x) {
     x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9u;
@@ -8,11 +10,23 @@ static uint64_t scramble(uint64_t x) {
     return x ^ x >> 31;
 }
 
-void placement_add(Placement *placement, uint64_t opcode, uint64_t cost) {
-    /* Each row takes its column and its sign from one byte of the hash. */
-    uint64_t hash = scramble(scramble(placement->warps) + opcode);
+/* Each row takes its column and its sign from one byte of the hash. */
+static void add_to_sketch(Sketch sketch, uint64_t hash, uint64_t cost) {
     for (int row = 0; row < SKETCH_ROWS; row++, hash >>= 8)
-        placement->sketch[row][hash % SKETCH_COLUMNS] += (int64_t)(hash & 0x80 ? cost : -cost);
+        sketch[row][hash % SKETCH_COLUMNS] += (int64_t)(hash & 0x80 ? cost : -cost);
+}
+
+void placement_start_warp(Placement *placement) {
+    placement->warps++;
+    placement->barriers_passed = 0;
+}
+
+void placement_add(Placement *placement, const Line *line, uint64_t cost) {
+    uint64_t opcode = scramble(scramble(placement->warps) + opcode_signature(line));
+    uint64_t path = scramble((opcode ^ line->registers_hash) + placement->barriers_passed);
+    add_to_sketch(placement->sketch, opcode, cost);
+    add_to_sketch(placement->path_sketch, path, cost);
+    placement->barriers_passed += line->role == ROLE_BAR && line->mask;
     placement->block_cost += cost;
 }
 

@@ -3,6 +3,8 @@
 
 #include "footprint.h"
 
+#define PACKED(array) PyBytes_FromStringAndSize((const char *)(array), sizeof(array))
+
 static bool add_piece(Footprint *footprint, const LineLayout *layout, PyObject *piece) {
     Py_buffer view;
     bool has_memory;
@@ -21,7 +23,6 @@ static PyObject *py_from_ranges(const Array *ranges) {
 }
 
 static PyObject *py_from_Footprint(const Footprint *footprint) {
-    const Placement *placement = &footprint->placement;
     PyObject *items[] = {
         py_from_ranges(&footprint->loads),
         py_from_ranges(&footprint->stores),
@@ -31,9 +32,12 @@ static PyObject *py_from_Footprint(const Footprint *footprint) {
         py_from_uint64_t(&footprint->tma_lines),
         py_from_uint64_t(&footprint->longest_warp),
         py_from_uint64_t(&footprint->local.unstored_sectors),
-        PyBytes_FromStringAndSize((char *)footprint->l1.misses, sizeof footprint->l1.misses),
-        PyBytes_FromStringAndSize((char *)placement->finish_times, sizeof placement->finish_times),
-        PyBytes_FromStringAndSize((char *)placement->sketch, sizeof placement->sketch),
+        PACKED(footprint->l1.load_misses),
+        PACKED(footprint->l1.misses),
+        PACKED(footprint->l1.shared_sectors),
+        PACKED(footprint->placement.finish_times),
+        PACKED(footprint->placement.sketch),
+        PACKED(footprint->placement.path_sketch),
     };
     return py_tuple(items, LENGTH(items));
 }
