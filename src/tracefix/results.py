@@ -236,6 +236,7 @@ class Stats:
             repetitions differ in work, or if the path has several kernel lists.
         findings: The errors because of which some counts are incomplete or missing.
         notices: Sentences that name the parts of a tree of folders that were skipped.
+        has_weights: Whether some folder has a `weights.csv`. The counts are not multiplied by it.
     """
 
     folder: str
@@ -243,6 +244,7 @@ class Stats:
     repeat: Repeat | None
     findings: list[Finding]
     notices: list[str] = field(default_factory=list)
+    has_weights: bool = False
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import errno
 import lzma
+import pickle
 import subprocess
 import sys
 from collections import Counter
@@ -20,6 +21,7 @@ from tests.support.traces import (
     ROOT,
     VALID_WARP,
     decoded,
+    folder,
     header,
     kernel,
     one_warp,
@@ -247,6 +249,14 @@ def test_a_path_that_is_no_file(tmp_path):
         api.open_kernel(tmp_path)
     with pytest.raises(api.TracefixError, match="absent: No such file"):
         api.open_kernel(tmp_path / "absent")
+    with pytest.raises(api.TracefixError, match="is a kernel list"):
+        api.open_kernel(folder(tmp_path, THREE_BLOCKS) / "kernelslist.g")
+
+
+def test_a_batch_can_be_sent_to_another_process(written):
+    with api.open_kernel(bytes(written(THREE_BLOCKS))) as opened:
+        [batch] = opened.batches()
+    assert list(batch_rows([pickle.loads(pickle.dumps(batch))])) == list(batch_rows([batch]))
 
 
 def test_a_full_temporary_folder_is_explained(written, monkeypatch):

@@ -41,6 +41,13 @@ def test_one_step_is_not_suggested_if_all_steps_are_the_same_files(cli, tmp_path
     assert "--kernels" not in output and "--sample" in output
 
 
+def test_a_selection_is_called_one_and_is_not_shortened_again(cli, steps, tmp_path):
+    api.select(steps, tmp_path / "out", blocks=1)
+    output = cli("stats", tmp_path / "out", status=0).stdout
+    assert "This is a selection" in output and "tracefix select" not in output
+    assert not api.stats(steps).has_weights
+
+
 def test_polling_is_shown_apart_from_control(cli, tmp_path):
     poll = [
         "0100 ffffffff 0 SYNCS.PHASECHK.TRANS64.TRYWAIT 1 R3 4 1 0x7f0010000000 0",

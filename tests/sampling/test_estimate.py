@@ -238,3 +238,13 @@ def test_cycles_are_not_reliable_if_each_launch_has_its_work_in_other_blocks(tmp
     cycles = metrics_of(tmp_path / "out")[CYCLES]
     assert result.sample.launches_kept <= 8
     assert not cycles.reliable and "which thread blocks" in cycles.reason
+
+
+def test_swapped_arguments_are_explained(cli, sample, tmp_path):
+    (log := tmp_path / "run.log").write_text(log_of(sample))
+    assert "Give the simulator's log first" in cli("estimate", sample, log, status=2).stderr
+
+
+def test_select_names_the_next_step(cli, tmp_path):
+    output = cli("select", training(tmp_path / "in"), "--sample", "-o", tmp_path / "out", status=0)
+    assert "give the log to tracefix estimate" in " ".join(output.stdout.split())

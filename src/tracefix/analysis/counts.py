@@ -24,6 +24,7 @@ from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.kernel_kinds import guess_kind
 from tracefix.trace.reader import kernel_file_in
+from tracefix.trace.weights import WEIGHTS
 
 # Steps do equal work if their launches differ by no more than this share of a step in all.
 _STEP_TOLERANCE = 0.02
@@ -50,7 +51,8 @@ def count_tree(tree: Tree, root: str, finder: SettingsFinder, runner: Runner) ->
         launches += [counted[name] for name in listed or counted if name in counted]
     is_one_list = len(tree.folders) == 1 and len(tree.folders[0].lists) == 1
     repeat = _find_repeat(launches) if is_one_list else None
-    return Stats(root, launches, repeat, report.findings, list(tree.notices()))
+    has_weights = any(folder.has(WEIGHTS) for folder in tree.folders)
+    return Stats(root, launches, repeat, report.findings, list(tree.notices()), has_weights)
 
 
 def _count_folder(

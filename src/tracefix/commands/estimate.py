@@ -28,6 +28,10 @@ def estimate(
         options: See `RunOptions`.
     """
     reject_unknown(options, RunOptions)
+    if isinstance(log, str | os.PathLike) and os.path.isdir(log):
+        raise TracefixError(
+            f"{os.fspath(log)} is a folder. Give the simulator's log first, and then the sample"
+        )
     run = _only_run(read_runs(log, COUNTERS))
     folder, *others = find_folders(_logged_folder(run, log) if path is None else path)
     if others:

@@ -109,6 +109,8 @@ def describe_accuracy(sample: Sample, filters: Filters) -> str:
         ]
     sentences += [_UNIQUE_LIMITS] if filters.unique else []
     sentences += [_BLOCKS_LIMITS] if filters.blocks else []
+    if filters.sample:
+        sentences.append("Simulate the sample, and give the log to tracefix estimate.")
     if filters.unique or filters.blocks:
         sentences.append("For results to publish, use --sample and tracefix estimate.")
     return " ".join(sentences)

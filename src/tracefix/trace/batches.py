@@ -1,6 +1,6 @@
 """A grouped kernel's instructions as columns, which the compiled decoder fills."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from importlib import import_module
 from typing import Any
@@ -50,6 +50,11 @@ class Batch:
     def __repr__(self) -> str:
         return f"<Batch of {len(self):,} instructions and {len(self.addresses):,} addresses>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Let a batch be copied or sent to another process, which a memoryview cannot be."""
+        columns = [bytes(getattr(self, name)) for name in _COLUMNS]
+        return _from_bytes, (columns, self.opcodes)
+
     def to_arrow(self) -> Any:
         """Return a `pyarrow.RecordBatch` that shares the columns' memory. It needs pyarrow.
 
@@ -77,7 +82,8 @@ class Batch:
         )
 
 
-require_same("Batch", [each.name for each in fields(Batch)[:-1]], _scanner.COLUMN_FIELDS)
+_COLUMNS = [each.name for each in fields(Batch)[:-1]]
+require_same("Batch", _COLUMNS, _scanner.COLUMN_FIELDS)
 
 
 def decode_batches(kernel: Kernel, on_doubt: Callable[[], None]) -> Iterator[Batch]:
@@ -106,9 +112,13 @@ def decode_batches(kernel: Kernel, on_doubt: Callable[[], None]) -> Iterator[Bat
 
 
 def _take_batch(decoder: _scanner.Decoder) -> Batch:
-    columns: list[Any] = [
+    return _from_bytes(decoder.take_columns(), tuple(decoder.opcodes()))
+
+
+def _from_bytes(columns: Iterable[bytes], opcodes: tuple[str, ...]) -> Batch:
+    views: list[Any] = [
         memoryview(data).cast(code)  # type: ignore[call-overload]  # The code is not a literal.
-        for data, code in zip(decoder.take_columns(), _scanner.COLUMN_FORMATS, strict=True)
+        for data, code in zip(columns, _scanner.COLUMN_FORMATS, strict=True)
     ]
-    columns.append(tuple(decoder.opcodes()))
-    return Batch(*columns)
+    views.append(opcodes)
+    return Batch(*views)

@@ -27,6 +27,10 @@ _MANY_ROWS = 60
 # A folder with this many gets a hint on sampling.
 _MANY_LAUNCHES_PER_KERNEL = 10
 _MIX_MEANING = "These are shares of warp instructions, whatever their lanes or their time."
+_NOT_WEIGHTED = (
+    "This is a selection, and these counts leave out its weights.csv. "
+    "tracefix estimate gives those of the whole run."
+)
 _POLLING_MEANING = "Polling is waiting for an mbarrier in a loop, and is not counted as control."
 _TIME_UNITS = ((86400 * 365, "years"), (86400, "days"), (3600, "h"), (60, "min"))
 
@@ -142,7 +146,10 @@ def _totals(stats: Stats, speed: Speed | None, width: int) -> Iterator[str]:
             f"instructions per second, plus {speed.launch_cost:g} s for each launch"
         )
         yield from field("time", estimate, width)
-    yield from _ways_to_shorten(stats, len(names), width)
+    if stats.has_weights:
+        yield from field("weights", _NOT_WEIGHTED, width)
+    else:
+        yield from _ways_to_shorten(stats, len(names), width)
 
 
 def _ways_to_shorten(stats: Stats, kernels: int, width: int) -> Iterator[str]:
