@@ -13,7 +13,7 @@ from tracefix.parallel.runner import Runner
 from tracefix.simulators.instruction_mix import mix_by_speed
 from tracefix.trace.containers.stream import CorruptContainerError
 from tracefix.trace.folder import Folder
-from tracefix.trace.footprint import SECTOR_BYTES, Footprint, numbers, read_footprint
+from tracefix.trace.footprint import SECTOR_BYTES, Footprint, counts, numbers, read_footprint
 from tracefix.trace.header import Dims
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.reader import kernel_file_in
@@ -40,10 +40,20 @@ class Work(NamedTuple):
     sector_accesses: int
     # The distinct sectors that it loads, plus those that it stores.
     sectors: int
+    # The misses of its loads in L1 caches of several sizes, and then those of all its accesses.
+    l1_misses: tuple[int, ...]
+    # The sectors that its thread blocks share with earlier ones, by how far apart they are.
+    shared_sectors: tuple[int, ...]
     # When its last thread block would end, on GPUs of several sizes.
     finish_times: tuple[float, ...]
-    # A sketch of what each warp does, packed.
+    # Sketches of the opcodes that each warp runs, and of its code between barriers, packed.
     sketch: bytes
+    path_sketch: bytes
+
+    @property
+    def sector_counts(self) -> tuple[int, ...]:
+        """The counts on which the caches' counters depend."""
+        return self.sector_accesses, self.sectors, *self.l1_misses
 
 
 class Profile(NamedTuple):
@@ -67,8 +77,11 @@ def profile_kernel(kernel: Kernel) -> Profile | None:
         bank_passes=footprint.bank_passes,
         sector_accesses=footprint.sector_accesses,
         sectors=(footprint.size - footprint.gap_bytes) // SECTOR_BYTES + footprint.unstored_sectors,
+        l1_misses=counts(footprint.l1_load_misses + footprint.l1_misses),
+        shared_sectors=counts(footprint.shared_sectors),
         finish_times=numbers(footprint.finish_times),
         sketch=footprint.sketch,
+        path_sketch=footprint.path_sketch,
     )
     return Profile(work, footprint)
 
@@ -108,7 +121,25 @@ def work_difference(one: Work, other: Work) -> float:
     """Return the largest relative difference between two launches of the same shape."""
     if one == other:
         return 0
-    return max(amount_difference(one, other), _placement_difference(one.sketch, other.sketch))
+    accesses = max(one.sector_accesses, other.sector_accesses) + _FREE_ACCESSES
+    return max(
+        amount_difference(one, other),
+        _largest_difference(one.shared_sectors, other.shared_sectors) / accesses,
+        _placement_difference(one.sketch, other.sketch),
+        _placement_difference(one.path_sketch, other.path_sketch),
+    )
+
+
+def access_difference(one: Work, other: Work) -> int:
+    """Return by how many sectors a cache's counter may differ between two launches."""
+    return max(
+        _largest_difference(one.sector_counts, other.sector_counts),
+        _largest_difference(one.shared_sectors, other.shared_sectors),
+    )
+
+
+def _largest_difference(one: tuple[int, ...], other: tuple[int, ...]) -> int:
+    return max((abs(mine - theirs) for mine, theirs in zip(one, other, strict=True)), default=0)
 
 
 def _placement_difference(one: bytes, other: bytes) -> float:
@@ -124,11 +155,13 @@ def amount_difference(one: Work, other: Work) -> float:
         relative_difference(one.thread_instructions, other.thread_instructions),
         changed / max(sum(one.mix), sum(other.mix), 1),
         relative_difference(one.longest_warp, other.longest_warp),
-        relative_difference(one.bank_passes, other.bank_passes, _FREE_ACCESSES),
-        relative_difference(one.sector_accesses, other.sector_accesses, _FREE_ACCESSES),
-        relative_difference(one.sectors, other.sectors, _FREE_ACCESSES),
-        *(
-            relative_difference(mine, theirs, _FREE_ACCESSES)
-            for mine, theirs in zip(one.finish_times, other.finish_times, strict=True)
-        ),
+        *map(_cost_difference, _costs(one), _costs(other)),
     )
+
+
+def _costs(work: Work) -> tuple[float, ...]:
+    return work.bank_passes, *work.sector_counts, *work.finish_times
+
+
+def _cost_difference(one: float, other: float) -> float:
+    return relative_difference(one, other, _FREE_ACCESSES)

@@ -7,9 +7,9 @@
 
 /* Ranges are merged when there are this many. It is far above MAX_RANGES, because later thread
    blocks usually fill the gaps that earlier ones leave. */
+#ifndef MAX_PENDING_RANGES /* The fuzzer takes fewer, so that it gets there. */
 #define MAX_PENDING_RANGES (1 << 17)
-/* No GPU has addresses this high, and below it no sum overflows. */
-#define ADDRESS_LIMIT (1ull << 62)
+#endif
 /* Shared memory has banks of one word. The L1 cache has banks of one sector, as since Volta. */
 #define SHARED_BANKS 32
 #define SHARED_WORD_BYTES 4
@@ -139,8 +139,10 @@ static bool add_accesses(Footprint *footprint, const LineLayout *layout, const L
     uint64_t sectors[32];
     int count = distinct_units(line, SECTOR_BYTES, sectors);
     footprint->bank_passes += bank_passes(sectors, count, L1_BANKS);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         footprint->sector_accesses += is_atomic ? atomic_requests(line, sectors[i]) : 1;
+        if (!is_atomic && !l1_model_access(&footprint->l1, sectors[i], is_load)) return false;
+    }
     for (int lane = 0; lane < lanes; lane++) {
         uint64_t start = line->addresses[lane] % ADDRESS_LIMIT, end = start + width;
         if (is_load) {
@@ -164,11 +166,14 @@ static bool add_instruction(Footprint *footprint, const LineLayout *layout, cons
 
 /* Add a line that is not an instruction. */
 static void add_structure(Footprint *footprint, const uint8_t *start, size_t length) {
-    if (starts_with(start, length, "#BEGIN_TB")) placement_end_block(&footprint->placement);
-    if (!starts_with(start, length, "warp")) return;
-    footprint->warp_length = 0;
-    footprint->placement.warps++;
-    local_memory_end_warp(&footprint->local);
+    if (starts_with(start, length, "#BEGIN_TB")) {
+        placement_end_block(&footprint->placement);
+        l1_model_end_block(&footprint->l1);
+    } else if (starts_with(start, length, "warp")) {
+        footprint->warp_length = 0;
+        placement_start_warp(&footprint->placement);
+        local_memory_end_warp(&footprint->local);
+    }
 }
 
 static bool add_line(Footprint *footprint, const LineLayout *layout, const uint8_t *start,
@@ -183,7 +188,7 @@ static bool add_line(Footprint *footprint, const LineLayout *layout, const uint8
     if (!add_instruction(footprint, layout, &line)) return false;
     /* An instruction costs 1 to issue, and 1 more for each sector and each pass. */
     uint64_t cost = 1 + footprint->sector_accesses + footprint->bank_passes - before;
-    placement_add(&footprint->placement, opcode_signature(&line), cost);
+    placement_add(&footprint->placement, &line, cost);
     return true;
 }
 
@@ -206,5 +211,6 @@ bool footprint_finish(Footprint *footprint) {
 void footprint_free(Footprint *footprint) {
     free(footprint->loads.items);
     free(footprint->stores.items);
+    l1_model_free(&footprint->l1);
     local_memory_end_warp(&footprint->local);
 }
