@@ -19,9 +19,9 @@ static void count_bad_line(LineCount *entry, uint64_t line) {
 }
 
 /* As `table_get`, but a failure sets the error. */
-static uint64_t *get_or_fail(Grouper *g, Table *table, uint64_t key) {
-    uint64_t *values = table_get(table, key);
-    if (!values) g->sorter.error = ENOMEM;
+static inline uint64_t *get_or_fail(Grouper *g, Table *table, uint64_t key) {
+    uint64_t *values = table_find(table, key);
+    if (!values && !(values = table_get(table, key))) g->sorter.error = ENOMEM;
     return values;
 }
 
@@ -90,9 +90,9 @@ static inline bool is_opcode(const Cursor *c, const char *base) {
            (after == c->end || is_blank(*after) || *after == '.');
 }
 
-/* Return true only if the text at `p` has the tracer's usual spacing, and an opcode that is neither
-   EXIT nor LDGSTS. False means that the caller must look properly. Lines of all kinds come in no
-   order, so this avoids branches on what the line holds.
+/* Return true only if the text at `p` has the tracer's usual spacing, and an opcode that
+   `track_line` ignores. False means that the caller must look properly. Lines of all kinds come in
+   no order, so this avoids branches on what the line holds.
 
      0   4        13 16
      |   |        |  |
@@ -100,16 +100,20 @@ static inline bool is_opcode(const Cursor *c, const char *base) {
      0020 ffffffff 1 R3 FADD ...       A register has 2 to 4 characters and a space, so
      0020 ffffffff 1 R123 FADD ...     p[18] and p[19] tell its length.
 
-   The opcode starts at offset 21 at most, and 4 bytes of it are read. So 26 bytes are enough. */
-static inline bool is_not_exit_or_ldgsts(const uint8_t *p, const uint8_t *end) {
-    if (end - p < 26) return false;
+   The opcode starts at offset 16, or at most 21 after a register, and 4 bytes of it are read. */
+static inline bool is_untracked(const uint8_t *p, const uint8_t *end, bool hopper) {
+    if (end - p < 20 || end - p < 20 + 5 * (p[14] & 1)) return false;
     /* Every hex digit has bit 4 or bit 6 set, and no blank has. So the mask is not a short one. */
     const uint64_t fourth_bits = 0x1010101010101010u;
     uint64_t mask_text;
     memcpy(&mask_text, p + 5, sizeof mask_text);
     bool has_full_mask = ((mask_text | mask_text >> 2) & fourth_bits) == fourth_bits;
-    unsigned has_register = p[14] - '0', length = 3 + (p[18] > ' ') + (p[18] > ' ' && p[19] > ' ');
+    unsigned has_register = p[14] - '0';
+    unsigned length = 3 + (p[18] > ' ') + ((p[18] > ' ') & (p[19] > ' '));
     const uint8_t *opcode = p + 16 + (has_register & 1) * length;
+    if (hopper && (*opcode == 'U') | (*opcode == 'A') | (memcmp(opcode, "SYNC", 4) == 0) |
+                      (memcmp(opcode, "REPL", 4) == 0))
+        return false;
     return (p[4] == ' ') & (p[13] == ' ') & (p[15] == ' ') & (has_register <= 1) & (p[16] > ' ') &
            (p[17] > ' ') & (opcode[-1] == ' ') & (*opcode > ' ') & has_full_mask &
            (memcmp(opcode, "EXIT", 4) != 0) & (memcmp(opcode, "LDGS", 4) != 0);
@@ -133,7 +137,7 @@ static bool track_line(Grouper *g, uint64_t warp, uint64_t warp_in_block, Cursor
         g->has_late_line |= warp < g->sorter.early_end;
     }
     if (g->config.layout.lineinfo && !starts_replay_marker(&c)) skip_token(&c);
-    if (!g->config.layout.hopper && is_not_exit_or_ldgsts(c.at, c.end)) return true;
+    if (is_untracked(c.at, c.end, g->config.layout.hopper)) return true;
     skip_token(&c);
     Cursor at_mask = c;
     skip_token(&c);
@@ -186,39 +190,65 @@ static inline uint64_t hash_line(uint64_t warp, const uint8_t *text, size_t leng
     return mix(mix(hash, last), 0);
 }
 
-/* As `take_id`, for up to seven digits and exactly one space; it refuses anything else. It has no
-   branch for each digit, since their number differs from line to line. Reads 9 bytes, after
-   checking that they are there. */
-static inline bool take_short_id(Cursor *c, uint64_t *value) {
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    const uint64_t ones = 0x0101010101010101u;
-    uint64_t x;
-    if (c->end - c->at < 9) return false;
-    memcpy(&x, c->at, 8);
-    x ^= ones * '0';
-    uint64_t others = ((x + ones * (128 - 10)) | x) & ones << 7;
-    unsigned digits = others ? (unsigned)__builtin_ctzll(others) / 8 : 0;
-    if (!digits || c->at[digits] != ' ' || is_blank(c->at[digits + 1])) return false;
-    x <<= 64 - 8 * digits;
-    x = (x * 10 + (x >> 8)) & 0x00ff00ff00ff00ffu;
-    x = (x * 100 + (x >> 16)) & 0x0000ffff0000ffffu;
-    *value = (uint32_t)(x * 10000 + (x >> 32));
-    c->at += digits + 1;
+/* Return a bit for each byte of the word that is not a decimal digit. */
+static inline unsigned non_digits(uint64_t word) {
+    const uint64_t ones = 0x0101010101010101u, x = word ^ ones * '0';
+    uint64_t tops = (((x & ones * 127) + ones * (128 - 10)) | x) & ones << 7;
+    return (tops >> 7) * 0x0102040810204080u >> 56;
+}
+
+/* Return the value of the first 1 to 4 bytes of the word, which are decimal digits. */
+static inline uint32_t value_of_digits(uint32_t word, unsigned digits) {
+    uint32_t x = word << (32 - 8 * digits) & 0x0f0f0f0f;
+    x = x * (10 << 8 | 1) >> 8 & 0x00ff00ff;
+    return x * (100 << 16 | 1) >> 16;
+}
+
+/* As `take_ids`, for ids of up to 8 digits with one space after each, all in 16 bytes. It refuses
+   anything else. The ids are found at once, with no branch for each digit, since their lengths
+   differ from line to line. Reads 25 bytes at most, after checking that they are there. */
+INLINE bool take_short_ids(Cursor *c, int count, uint64_t *values) {
+    static const uint32_t POWERS_OF_TEN[] = {1, 10, 100, 1000, 10000};
+    const uint8_t *p = c->at;
+    if (c->end - p < 25) return false;
+    /* The bit after the 16 bytes ends any id, and the bits after that are empty ids. */
+    unsigned ends = non_digits(load_word(p)) | non_digits(load_word(p + 8)) << 8 | 0xf0000;
+    unsigned start = 0;
+    for (int i = 0; i < count; i++, ends &= ends - 1) {
+        unsigned end = __builtin_ctz(ends), digits = end - start;
+        uint64_t word = load_word(p + start);
+        if (p[end] != ' ') return false;
+        if (__builtin_expect(digits - 1 < 4, true))
+            values[i] = value_of_digits(word, digits);
+        else if (digits - 1 < 8)
+            values[i] = value_of_digits(word, 4) * POWERS_OF_TEN[digits - 4] +
+                        value_of_digits(word >> 32, digits - 4);
+        else
+            return false;
+        start = end + 1;
+    }
+    if (is_blank(p[start])) return false;
+    c->at += start;
     return true;
-#else
-    (void)c, (void)value;
-    return false;
-#endif
 }
 
 /* Take a decimal id of up to 19 digits, which cannot overflow. A blank must follow it. */
-static inline bool take_id(Cursor *c, uint64_t *value) {
-    if (take_short_id(c, value)) return true;
+static bool take_id(Cursor *c, uint64_t *value) {
     const uint8_t *p = c->at;
     uint64_t sum = 0;
     for (; p < c->end && is_digit(*p); p++) sum = sum * 10 + (*p - '0');
     *value = sum;
     return p > c->at && p - c->at < MAX_DIGITS && p < c->end && finish_token(c, p);
+}
+
+/* Take up to four ids. */
+INLINE bool take_ids(Cursor *c, int count, uint64_t *values) {
+    if (take_short_ids(c, count, values)) return true;
+    Cursor rest = *c; /* A copy, so that the caller's cursor can stay in registers. */
+    for (int i = 0; i < count; i++)
+        if (!take_id(&rest, &values[i])) return false;
+    *c = rest;
+    return true;
 }
 
 /* `size` leaves out the newline, which follows in memory. */
@@ -234,12 +264,11 @@ static void read_line(Grouper *g, const uint8_t *start, size_t size) {
         return;
     }
 
-    bool readable = true;
-    for (int i = 0; i < 4; i++) readable &= take_id(&c, &ids[i]);
-    for (int i = 0; g->config.with_cluster && i < CLUSTER_COLUMNS; i++)
-        readable &= take_id(&c, &ids[4 + i]);
+    bool readable = take_ids(&c, 4, ids);
+    if (g->config.with_cluster)
+        readable &= take_ids(&c, 3, ids + 4) && take_ids(&c, CLUSTER_COLUMNS - 3, ids + 7);
     const uint8_t *prefix_end = c.at;
-    for (int i = 0; i < g->config.core_columns; i++) readable &= take_id(&c, &core);
+    for (int i = 0; i < g->config.core_columns; i++) readable &= take_ids(&c, 1, &core);
     if (!readable || c.at == c.end) {
         count_bad_line(&g->totals.unreadable, g->totals.end_line);
         return;

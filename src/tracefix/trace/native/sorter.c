@@ -90,11 +90,16 @@ static void sort_buffers(Sorter *s) {
     qsort(order, s->order.count, sizeof(SortEntry), compare_warps);
 }
 
+/* Reading the arena puts its chunks and buffers on the free lists. That is safe at once, since no
+   text is added until the run has been read to its end. */
 static void refill(Sorter *s, Run *run) {
     if (!run->buffer) {
-        run->at = run->chunk->text;
-        run->end = chunk_end(run->chunk);
-        run->chunk = run->chunk->next;
+        Chunk *chunk = run->chunk;
+        run->at = chunk->text;
+        run->end = chunk_end(chunk);
+        __builtin_prefetch(run->chunk = chunk->next, 1);
+        chunk->next = s->free_chunks[chunk->size_index];
+        s->free_chunks[chunk->size_index] = chunk;
         return;
     }
     size_t wanted = min_size(run->buffer_size, run->file_end - run->file_at);
@@ -129,6 +134,8 @@ static bool next_record(Sorter *s, Run *run) {
         run->record = buffer->record;
         run->chunk = buffer->first;
         run->at = run->end;
+        buffer->next_free = s->free_buffers;
+        s->free_buffers = buffer;
     }
     run->left = run->record.bytes;
     return !s->error;
@@ -224,7 +231,7 @@ static bool reserve(Sorter *s, size_t size) {
 
 /* Return an empty chunk for a warp that holds `held` bytes, or NULL if there is no room. */
 static Chunk *new_chunk(Sorter *s, uint64_t held) {
-    size_t wanted = min_size(MIN_CHUNK + held / 2, min_size(MAX_CHUNK, s->arena_size / 4));
+    size_t wanted = min_size(MIN_CHUNK + held, min_size(MAX_CHUNK, s->arena_size / 4));
     size_t size_index = 63 - __builtin_clzll(wanted / MIN_CHUNK);
     Chunk *chunk = s->free_chunks[size_index];
     if (chunk) {
@@ -279,8 +286,7 @@ static inline WarpBuffer *find_buffer(const Sorter *s, uint64_t warp) {
     return slot ? (WarpBuffer *)(uintptr_t)*slot : NULL;
 }
 
-static void store(Sorter *s, const Fragment *fragment) {
-    WarpBuffer *buffer = find_buffer(s, fragment->warp);
+static inline void store(Sorter *s, WarpBuffer *buffer, const Fragment *fragment) {
     const uint8_t *text = fragment->text;
     size_t length = fragment->length;
     bool new_line = fragment->new_line;
@@ -310,22 +316,14 @@ void sorter_flush(Sorter *s) {
     for (size_t i = 0; i < s->queued; i++) {
         if (!found[i]) continue;
         __builtin_prefetch(found[i]->at, 1);
-        __builtin_prefetch(found[i]->at + 40, 1);
-        __builtin_prefetch(&found[i]->record.bytes, 1);
+        __builtin_prefetch(found[i]->at + 63, 1);
     }
-    for (size_t i = 0; i < s->queued; i++) store(s, &s->queue[i]);
+    size_t runs = s->run_ends.count; /* A spill takes away the buffers that were found. */
+    for (size_t i = 0; i < s->queued; i++) {
+        bool is_found = found[i] && s->run_ends.count == runs;
+        store(s, is_found ? found[i] : find_buffer(s, s->queue[i].warp), &s->queue[i]);
+    }
     s->queued = 0;
-}
-
-void sorter_add(Sorter *s, uint64_t warp, const uint64_t *cluster, const uint8_t *text,
-                size_t length, bool new_line) {
-    Fragment *fragment = &s->queue[s->queued++];
-    *fragment = (Fragment){warp, text, length, new_line, {0}};
-    for (int i = 0; s->config.with_cluster && i < CLUSTER_COLUMNS; i++)
-        fragment->cluster[i] = (uint32_t)cluster[i];
-    if (s->buffers.count)
-        __builtin_prefetch(table_slot(&s->buffers, table_bucket(&s->buffers, warp + 1)));
-    if (s->queued == QUEUE_LENGTH) sorter_flush(s);
 }
 
 /* Earlier runs hold a warp's earlier lines. */
@@ -471,18 +469,7 @@ static void start_early_run(Sorter *s, uint64_t end) {
     push_next_record(s, s->runs);
 }
 
-/* Put the buffers and chunks of that run on the free lists. */
 static void end_early_run(Sorter *s) {
-    for (size_t i = 0; i < s->order.count; i++) {
-        WarpBuffer *buffer = ((SortEntry *)s->order.items)[i].buffer;
-        for (Chunk *chunk = buffer->first, *next; chunk; chunk = next) {
-            next = chunk->next;
-            chunk->next = s->free_chunks[chunk->size_index];
-            s->free_chunks[chunk->size_index] = chunk;
-        }
-        buffer->next_free = s->free_buffers;
-        s->free_buffers = buffer;
-    }
     s->order.count = 0;
     free_runs(s);
     s->is_reading_early = false;

@@ -23,7 +23,7 @@ typedef struct Run Run;
 typedef struct Chunk Chunk;
 typedef struct WarpBuffer WarpBuffer;
 
-#define QUEUE_LENGTH 32
+#define QUEUE_LENGTH 128
 /* Each size of chunk is twice the one before. */
 #define CHUNK_SIZES 7
 
@@ -80,14 +80,23 @@ typedef struct {
 /* Initialize the sorter. It allocates nothing until text is added. */
 void sorter_start(Sorter *sorter, const SorterConfig *config);
 
+/* Copy all queued text into the arena, spilling if that is full. */
+void sorter_flush(Sorter *sorter);
+
 /* Append `length` bytes to a warp's text. `new_line` adds one to its count of lines. `cluster` has
    CLUSTER_COLUMNS values, and is read only `with_cluster`. The text is queued, not copied, so it
    must stay where it is until `sorter_flush`. Not allowed after `sorter_read`. */
-void sorter_add(Sorter *sorter, uint64_t warp, const uint64_t *cluster, const uint8_t *text,
-                size_t length, bool new_line);
-
-/* Copy all queued text into the arena, spilling if that is full. */
-void sorter_flush(Sorter *sorter);
+static inline void sorter_add(Sorter *s, uint64_t warp, const uint64_t *cluster,
+                              const uint8_t *text, size_t length, bool new_line) {
+    Fragment *fragment = &s->queue[s->queued++];
+    fragment->warp = warp;
+    fragment->text = text;
+    fragment->length = length;
+    fragment->new_line = new_line;
+    for (int i = 0; s->config.with_cluster && i < CLUSTER_COLUMNS; i++)
+        fragment->cluster[i] = (uint32_t)cluster[i];
+    if (s->queued == QUEUE_LENGTH) sorter_flush(s);
+}
 
 /* Return whether any warp below `end` is unread, and no spill has taken its text away. */
 bool sorter_can_read_early(const Sorter *sorter, uint64_t end);
