@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from tracefix.checker.engine import engine_for
 from tracefix.checker.file_finding import FileFinding
-from tracefix.export.kernels import ExportContext, Rewritten, rewrite
+from tracefix.export.kernels import ExportContext, rewrite
 from tracefix.parallel.progress import progress_meter
 from tracefix.results import Change
 from tracefix.rules.compat.unsupported_format import UnsupportedFormat
 from tracefix.storage.output import journal_reasons
-from tracefix.storage.staging import InputFile, Staged, stage, sync
+from tracefix.storage.staging import InputFile, Staged, Stager, sync
 from tracefix.trace import names
 from tracefix.trace.containers import open_stream
 from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, EncodeError
@@ -39,7 +39,8 @@ class Replacement(NamedTuple):
 
 def replace_batch(files: list[KernelFile], context: ExportContext) -> list[Replacement]:
     """Make the replacements of some kernels, as one task."""
-    return [_replacement(file, context) for file in files]
+    with Stager(context.staging, len(files)) as stager:
+        return [_replacement(file, context, stager) for file in files]
 
 
 def refused(name: str, reason: str) -> Replacement:
@@ -48,7 +49,7 @@ def refused(name: str, reason: str) -> Replacement:
     return Replacement(name, error=error)
 
 
-def _replacement(file: KernelFile, context: ExportContext) -> Replacement:
+def _replacement(file: KernelFile, context: ExportContext, stager: Stager) -> Replacement:
     assert context.container is not None
     try:
         status = os.stat(file.path)
@@ -69,24 +70,21 @@ def _replacement(file: KernelFile, context: ExportContext) -> Replacement:
                 return Replacement(name, redundant=_if_all_text(file, status, kernel.text))
             new = rewrite(kernel, context, on_chunk)
             assert new is not None
-            redundant = _if_all_text(file, status, kernel.text) if new.is_exact else None
+            is_redundant = new.is_exact and not kernel.text.trailing_bytes
     except (CorruptContainerError, EncodeError) as error:
         return refused(file.name, str(error))
 
-    if is_taken or (name == file.name and not redundant):
+    if is_taken or (name == file.name and not is_redundant):
         os.unlink(new.temp_path)
         if not is_taken:
             return refused(file.name, "the new file would take its name, but not hold all of it")
         if existing != new.text_digest:
             return refused(file.name, f"{name} already exists, and is not a copy of it")
         return Replacement(name)
-    source = redundant or InputFile.read(file.path, status)
-    return Replacement(name, _staged(new, source), new.changes, redundant)
-
-
-def _staged(new: Rewritten, source: InputFile) -> Staged:
-    staged = stage(new.name, new.temp_path, journal_reasons(new.changes), like=source.path)
-    return staged.as_kernel_from(source)
+    source = InputFile.read(file.path, status, new.source_digest)
+    staged = stager.stage(new.name, new.temp_path, journal_reasons(new.changes), status, new.digest)
+    redundant = source if is_redundant else None
+    return Replacement(name, staged.as_kernel_from(source), new.changes, redundant)
 
 
 def _if_all_text(file: KernelFile, status: os.stat_result, text: ByteStream) -> InputFile | None:

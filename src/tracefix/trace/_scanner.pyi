@@ -167,6 +167,7 @@ _ParsedLine: TypeAlias = tuple[
     int,  # opcode_at
     int,  # addresses_at
     int,  # tail_at
+    bool,  # is_tolerated
 ]
 
 _ScanResult: TypeAlias = tuple[
@@ -341,14 +342,18 @@ def write_tracez_blocks(
     records_start: int,
     frame_lines: int,
     frame_bytes: int,
-    compress: Callable[[bytes], bytes],
+    compress: Callable[[list[memoryview]], Iterable[bytes]],
     /,
 ) -> tuple[bytes, bytes, int, int]:
     """Encode the regular thread blocks at the start of `text`, for the offset `records_start`.
 
-    Each of their warps has fewer than `frame_lines` lines and `frame_bytes` bytes. The result is
-    their records, their entries in the index, their number, and the size of their text.
+    A frame has up to `frame_lines` lines, and fewer than `frame_bytes` bytes. `compress` is given
+    all frames at once. The result is the blocks' records, their entries in the index, their number,
+    and the size of their text.
     """
+
+def skip_lines(text: memoryview, count: int, size: int, /) -> tuple[int, int]:
+    """Pass complete lines until there are `count`, or they have `size` bytes. Return both sums."""
 
 def count_newlines(text: bytes, /) -> int:
     """Return `text.count(b"\\n")`, many times faster."""
@@ -361,7 +366,7 @@ def line_shape(layout: _LineLayout, text: bytes, /) -> bytes:
 
 def footprint(
     layout: _LineLayout, pieces: Iterable[bytes], /
-) -> tuple[bytes, bytes, int, int, int, int, int]:
+) -> tuple[bytes, bytes, int, int, int, int, int, int, bytes, bytes]:
     """Return the fields of `footprint.Footprint` for a body, given in pieces of complete lines."""
 
 def replay(events: bytes, turn: int, in_reverse: bool, /) -> list[_ReplayStall]:
