@@ -46,6 +46,12 @@ def raw():
             body = _body(traces.raw_kernel(blocks, layout))
             yield bytes([bits & ~3 | (layout == "1.2"), cluster | 16, 9]) + body
             yield bytes([bits & ~3 | LINEINFO, cluster | 4, 200]) + _with_line_column(body)
+        # Blocks that finish in turn are read early. Then one kernel spills, and one has late lines.
+        for last in (traces.VALID_WARP, traces.VALID_WARP[:1] * 60, traces.POST_EXIT_WARP):
+            warps = [traces.VALID_WARP, traces.VARIED_WARP, last, traces.VALID_WARP]
+            order = [(x, 0) for x, lines in enumerate(warps) for _ in lines]
+            body = _body(traces.raw_kernel([[lines] for lines in warps], layout, order))
+            yield bytes([bits & ~3 | (layout == "1.2"), cluster | 4 | 1, 9]) + body
 
 
 def events():
