@@ -1,5 +1,6 @@
 """The interface of the compiled scanner: its layouts, its guards and its memory."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -263,6 +264,33 @@ def test_a_grouper_refuses_a_second_thread():
         spill.read()
     feeding.result()
     assert group.totals()[1] == 100_000
+
+
+def test_a_grouper_refuses_calls_in_the_middle_of_a_finished_block():
+    group, buffer = grouper(warps=2), bytearray(1000)
+    group.feed(b"0 0 0 0 0000 ffffffff 0 EXIT 0 0 \n1 0 0 0 " + NOP)
+    assert group.has_finished_block()
+    assert group.read_finished_into(bytearray(9)) == 9
+    for call in (lambda: group.feed(b""), lambda: group.readinto(buffer)):
+        with pytest.raises(RuntimeError, match=r"unread|interleaved"):
+            call()
+    assert buffer[: group.read_finished_into(buffer)].endswith(b"EXIT 0 0 \n\n#END_TB\n")
+    assert not (group.has_finished_block() or group.has_late_line())
+    group.feed(b"0 0 0 0 " + NOP)
+    assert group.has_late_line()
+
+
+@pytest.mark.parametrize("blank", [b" ", b"  ", b"\t"])
+def test_a_grouper_reads_ids_of_every_length(blank):
+    """Ids that fit in 16 bytes are read all at once, and the others one by one."""
+    numbers, buffer = [int("918273645"[:digits]) for digits in range(1, 10)], bytearray(1000)
+    for ids in itertools.product(numbers, numbers[:6], numbers[:2]):
+        grid = tuple(number + 1 for number in ids)
+        group = _scanner.Grouper(LAYOUT, grid, 1024, 100, False, 0, False, 4096, -1, ())
+        group.feed(blank.join([*(b"%d" % number for number in ids), b"31", NOP]))
+        text = buffer[: group.readinto(buffer)]
+        assert b"thread block = %d,%d,%d\n" % ids in text
+        assert b"warp = 31\ninsts = 1\n" + NOP in text
 
 
 def test_a_budget_beyond_the_machine_costs_nothing(tmp_path, cli):

@@ -16,7 +16,7 @@ from tests.support.properties import (
 )
 from tests.support.strategies import kernels
 from tracefix.trace.containers import CONTAINERS, open_stream, stream
-from tracefix.trace.raw import RawKernel
+from tracefix.trace.raw import LateLineError, RawKernel
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +46,35 @@ def test_grouping_any_interleaving_gives_that_kernel(made, random, data):
             raw.sort(memory, spill.fileno())
             assert raw.truncation() is None
             assert b"".join(raw.grouped()) == made.grouped()
+
+
+@settings(max_examples=100)
+@given(kernels(after_exit=True, most_blocks=6), st.randoms(use_true_random=True), st.data())
+def test_writing_blocks_early_gives_that_kernel_or_reports_a_late_line(made, random, data):
+    overlap = data.draw(st.sampled_from([1, 2, 5]))
+    turns = sorted(
+        (x + overlap * random.random(), x, number)
+        for x, block in enumerate(made.blocks)
+        for number, lines in enumerate(block)
+        for _ in lines
+    )
+    memory = data.draw(st.integers(1, 6000) | st.just(1 << 20))
+    with (
+        scratch() as folder,
+        patch.object(stream, "CHUNK", data.draw(buffer_sizes)),
+        patch("tracefix.trace.raw.MIN_STREAMED_BYTES", 0),
+        tempfile.TemporaryFile() as spill,
+    ):
+        (path := folder / "kernel-1.trace").write_bytes(made.raw([turn[1:] for turn in turns]))
+        with open_stream(path) as text:
+            raw = RawKernel(path.name, text)
+            try:
+                grouped = b"".join(raw.sort_or_stream(memory, spill.fileno()) or raw.grouped())
+            except LateLineError:
+                assert raw.totals.optional_lines
+            else:
+                assert grouped == made.grouped()
+            assert raw.truncation() is None
 
 
 @pytest.mark.parametrize("container", CONTAINERS)

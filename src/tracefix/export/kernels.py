@@ -252,7 +252,9 @@ def _convert(
     name = names.grouped_name(kernel.name, container)
     if (name, container) == (kernel.name, kernel.text.container):
         return None
-    with HashedRead(kernel.text, context.threads) as source:
+    # Threads cut xz into other chunks, and so would change where the streams of a new xz file end.
+    threads = 1 if container == kernel.text.container else context.threads
+    with HashedRead(kernel.text, threads) as source:
         path = _write(kernel.text.with_progress(source.chunks, on_chunk), container, context)
 
     changes = [conversion_change(name, container)]

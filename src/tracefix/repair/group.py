@@ -25,11 +25,12 @@ from tracefix.trace import names
 from tracefix.trace.containers import ContainerName, open_stream
 from tracefix.trace.containers.stream import ByteStream, EncodeError
 from tracefix.trace.digests import digest_of_chunks
+from tracefix.trace.hashed_read import HashedRead
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.origin import launch_difference
 from tracefix.trace.raw import LateLineError, RawKernel, RawTotals
 from tracefix.trace.reader import KernelFile
-from tracefix.trace.trace_file import TraceFile
+from tracefix.trace.trace_file import TraceFile, read_start
 
 _REPLACED = "replaced {count} kernel{s} that may be from an earlier tracing run"
 _EDITS_DROPPED = "earlier repairs and edits of those kernels are not carried over"
@@ -49,6 +50,8 @@ class Grouped(NamedTuple):
     raw_is_redundant: bool = False
     # `RawTotals.lines_digest`, if it was grouped.
     lines_digest: int | None = None
+    # The digest of the raw file, if reading it gave that.
+    raw_digest: str | None = None
 
 
 def needs_regrouping(existing: Revision) -> bool:
@@ -65,8 +68,9 @@ class RawGrouper:
 
     def __init__(self, file: KernelFile, workspace: Workspace) -> None:
         self._file, self._workspace, self._context = file, workspace, workspace.context
-        # The grouped kernel, if it was written while the raw file was read.
-        self._streamed: Revision | None = None
+        self._first_read: HashedRead | None = None
+        # The path of the grouped kernel, if it was written while the raw file was read.
+        self._streamed: str | None = None
 
     def group(self) -> Grouped:
         """Return the grouped kernel or, if there can be none, the raw one with its findings."""
@@ -108,11 +112,11 @@ class RawGrouper:
     ) -> Grouped | None:
         """Write the grouped kernel. Return None if it would be no better than `fallback`."""
         totals = raw.totals
-        if totals is None or not all(map(is_salvageable, errors(findings, Policy.BLOCKS_LISTING))):
+        if totals is None or not self._is_worth_writing(raw, totals, findings, fallback):
+            self._discard_streamed()
             return None
-        if not (_is_complete(raw) or self._is_worth_salvaging(totals, findings, fallback)):
-            return None
-        name, container = self._output(container)
+        container = self._context.container or container
+        name = names.grouped_name(self._file.name, container)
         changes = [*_changes(name, totals), *_restored_waits(name, fallback)]
         if replaces_stale:
             changes.append(Change(StaleKernel.name, name, _REPLACED, accuracy=_EDITS_DROPPED))
@@ -121,17 +125,15 @@ class RawGrouper:
             sets_header = is_header_repair(self._context.options)
             left = [] if sets_header else errors(findings, Policy.INVALIDATES_HEADER)
             return Grouped(Revision(raw, left, changes), self._file, is_from_raw=True)
+        if totals.orphans:
+            self._discard_streamed()  # It has the waits that must be dropped.
+        workspace = self._workspace
         try:
-            if totals.orphans:
-                self._discard_streamed()
-            written = self._streamed or self._workspace.write(
-                name, container, self._grouped_text(raw), self._file.row
-            )
+            path = self._streamed or workspace.write_unchecked(container, self._grouped_text(raw))
+            written = workspace.check_written(path, name, container, self._file.row)
             written = self._with_waits_confirmed(written)
         except EncodeError as error:
-            self._workspace.add_notice(
-                f"{self._file.name} cannot be written as {container}: {error}"
-            )
+            workspace.add_notice(f"{self._file.name} cannot be written as {container}: {error}")
             return None
         return Grouped(
             written._replace(changes=changes),
@@ -139,16 +141,11 @@ class RawGrouper:
             is_from_raw=True,
             raw_is_redundant=_loses_nothing(raw) and _is_parsable(written.file),
             lines_digest=totals.lines_digest,
+            raw_digest=self._first_read.file_digest if self._first_read else None,
         )
-
-    def _output(self, default: ContainerName) -> tuple[str, ContainerName]:
-        """Return the name and the container of the grouped kernel."""
-        container = self._context.container or default
-        return names.grouped_name(self._file.name, container), container
 
     def _discard_streamed(self) -> None:
         if self._streamed:
-            self._streamed.file.text.close()
             self._workspace.remove_temp_files()
             self._streamed = None
 
@@ -163,6 +160,13 @@ class RawGrouper:
         header = kernel.header
         text = chain([header_with_count(header, 0)], kernel.text.chunks(len(header.text)))
         return self._workspace.write(kernel.name, kernel.text.container, text, kernel.row)
+
+    def _is_worth_writing(
+        self, raw: RawKernel, totals: RawTotals, findings: list[FileFinding], fallback: Revision
+    ) -> bool:
+        if not all(map(is_salvageable, errors(findings, Policy.BLOCKS_LISTING))):
+            return False
+        return _is_complete(raw) or self._is_worth_salvaging(totals, findings, fallback)
 
     def _is_worth_salvaging(
         self, totals: RawTotals, findings: list[FileFinding], fallback: Revision
@@ -201,18 +205,26 @@ class RawGrouper:
         )
         spill_error = None
         try:
-            text = self._workspace.open_files.enter_context(open_stream(file.path))
-            raw = RawKernel(file.name, text, file.row)
+            raw = self._open()
             if is_doubtful or context.staging is None:
                 self._scan(raw)
             if context.staging is not None and not (is_doubtful and raw.truncation()):
-                is_sorted = may_stream and self._stream(raw, container or text.container)
+                container = context.container or container or raw.text.container
+                is_sorted = may_stream and self._stream(raw, container)
                 spill_error = None if is_sorted else self._sort(raw)
         except OSError as error:
             return RawKernel(file.name, ByteStream()), [engine.unreadable_kernel(file, error)]
         if spill_error:
             raise OSError(spill_error.errno, spill_error.strerror, context.tmp) from spill_error
         return raw, engine.check(raw)
+
+    def _open(self) -> RawKernel:
+        """Read the header. The first pass over the lines continues that read, with its threads."""
+        file, open_files = self._file, self._workspace.open_files
+        text = open_files.enter_context(open_stream(file.path))
+        read = open_files.enter_context(HashedRead(text, self._context.memory.compressor_threads))
+        self._first_read = read
+        return RawKernel(file.name, text, file.row, start=read_start(text, read.chunks))
 
     def _scan(self, raw: RawKernel) -> None:
         with progress_meter(self._file.size) as on_chunk:
@@ -228,14 +240,11 @@ class RawGrouper:
         try:
             with progress_meter(self._file.size) as on_chunk:
                 text = raw.sort_or_stream(self._context.memory.sort_bytes, spill.fileno(), on_chunk)
-                if text is None:
-                    return True
-                with spill, closing(text):
-                    name, container = self._output(container)
-                    self._streamed = self._workspace.write(name, container, text, self._file.row)
+                if text is not None:
+                    with spill, closing(text):
+                        self._streamed = self._workspace.write_unchecked(container, text)
         except (LateLineError, EncodeError, OSError):
             spill.close()
-            self._workspace.remove_temp_files()
             return False
         return True
 

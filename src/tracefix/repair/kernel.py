@@ -204,7 +204,7 @@ class _KernelRepair:
         inputs, name, why = self._inputs, final.file.name, journal_reasons(final.changes)
         like = self._status_by_path[inputs.main.path]
         # Unless it is from a raw file, the first revision is the source.
-        source_digest = None if grouped.is_from_raw else grouped.revision.digest
+        source_digest = grouped.raw_digest if grouped.is_from_raw else grouped.revision.digest
         if final.temp_path:
             staged = self._stager.stage(name, final.temp_path, why, like, final.digest)
         elif self._context.writes_files and inputs.grouped and inputs.must_copy:

@@ -66,12 +66,23 @@ class Workspace:
         row: TracerStatsRow | None,
     ) -> Revision:
         """Write a temporary file, and check it as it is on disk."""
+        return self.check_written(self.write_unchecked(container, chunks), name, container, row)
+
+    def write_unchecked(self, container: ContainerName, chunks: Iterable[bytes]) -> str:
+        """Write a temporary file for `check_written`, and return its path."""
         staging, threads = self.context.staging, self.context.memory.compressor_threads
         assert staging is not None
         path = write_temp_file(
             staging, lambda file: write_container(file, container, chunks, threads)
         )
         self._temp_paths.append(path)
+        return path
+
+    def check_written(
+        self, path: str, name: str, container: ContainerName, row: TracerStatsRow | None
+    ) -> Revision:
+        """Check a temporary file as it is on disk."""
+        threads = self.context.memory.compressor_threads
         text = self.open_files.enter_context(open_stream(path, container))
         read = self.open_files.enter_context(HashedRead(text, threads))
         with syncing_meanwhile(path, threads):

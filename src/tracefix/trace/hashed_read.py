@@ -1,6 +1,7 @@
 """One read of a kernel's whole text that also gives its digest, so that none is needed for that."""
 
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from typing import Self
 
 import xxhash
@@ -45,10 +46,11 @@ class HashedRead:
     def _read(self, threads: int) -> Generator[bytes, None, None]:
         digest = xxhash.xxh3_128()
 
-        def hashed() -> Iterator[bytes]:
-            for chunk in self._text.chunks():
+        def hashed(chunks: Iterator[bytes]) -> Iterator[bytes]:
+            for chunk in chunks:
                 digest.update(chunk)
                 yield chunk
 
-        yield from read_ahead(hashed()) if threads > 1 else hashed()
+        with closing(self._text.chunks_in_threads(threads)) as chunks:
+            yield from read_ahead(hashed(chunks)) if threads > 1 else hashed(chunks)
         self.text_digest = digest.hexdigest()

@@ -92,6 +92,13 @@ class ByteStream:
         """Yield the text from offset `start` to its end, or raise CorruptContainerError."""
         return iter(())
 
+    def chunks_in_threads(self, threads: int) -> Generator[bytes, None, None]:
+        """Yield the whole text as `chunks` does, but decode it in that many threads if possible.
+
+        Closing the generator waits for the threads, and must come before closing the file.
+        """
+        yield from self.chunks()
+
     def stored_chunks(self, start: int = 0) -> Iterator[bytes]:
         """Yield the bytes of the file from `start` on, without decompressing them."""
         assert self._file is not None

@@ -1,12 +1,5 @@
 """Reading and writing xz, and starting to read at any of a file's blocks.
 
-An xz file is one or more streams, and each stream is laid out as follows:
-
-    | stream header | block | block | ... | index | stream footer |
-
-The footer gives the size of the index, and the index gives the size of each block. So all blocks
-can be found from the end of the file, without decompressing any.
-
 The simulator runs `xz -dc`, which also reads the legacy `.lzma` format, so this module does too.
 """
 
@@ -14,77 +7,40 @@ import errno
 import lzma
 import os
 import struct
-import zlib
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from functools import cached_property
-from itertools import islice
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from tracefix.trace import limits
 from tracefix.trace.containers import stream
 from tracefix.trace.containers.stream import ByteStream, CorruptContainerError, skip
+from tracefix.trace.containers.threads import map_ahead
+from tracefix.trace.containers.xz_index import (
+    FOOTER_BYTES,
+    MAGIC,
+    Block,
+    Index,
+    is_footer,
+    read_index,
+)
 
-MAGIC = b"\xfd7zXZ\0"
-_HEADER_BYTES = 12
-_FOOTER_BYTES = 12
 # The coder's properties, the size of the dictionary, and the size of the text.
 _LEGACY_HEADER = struct.Struct("<BIq")
 # A decoder needs a little memory besides its dictionary.
 _DECODER_BYTES = limits.XZ_DICTIONARY + limits.MIB
 _READ_BYTES = 32768
-_MAX_INDEX_BYTES = 16 * limits.MIB
-_MAX_BLOCKS = 200_000
 # The compression level that the tracer uses.
 _PRESET = 1
 # Each piece of this much text is written as its own stream, so that many cores can read the file.
 PIECE = 8 * limits.MIB
-
-
-class _Stream(NamedTuple):
-    """The file offsets of one xz stream, and the sizes of its blocks."""
-
-    start: int
-    index_start: int
-    end: int
-    # For each block, its size in the file, with padding, and the size of its text.
-    block_sizes: list[tuple[int, int]]
-
-
-class _Block(NamedTuple):
-    """Where an xz block starts, in the text and in the file."""
-
-    text_start: int
-    file_start: int
-    stream: _Stream
-
-
-class _Index(NamedTuple):
-    """The blocks of all streams. There are none if the file can only be read from its start."""
-
-    blocks: list[_Block]
-    text_size: int | None
-
-
-def _varints(data: bytes) -> Iterator[int]:
-    """Yield xz's variable-length integers, which have 7 bits in each byte and at most 9 bytes."""
-    value = shift = 0
-    for byte in data:
-        value |= (byte & 0x7F) << shift
-        shift += 7
-        if byte < 0x80 or shift == 63:
-            yield value
-            value = shift = 0
-
-
-def _crc_matches(data: bytes, crc: bytes) -> bool:
-    return zlib.crc32(data).to_bytes(4, "little") == crc
-
-
-def _is_footer(data: bytes) -> bool:
-    # A footer has a CRC32 (4 bytes), the index size (4), the stream flags (2) and "YZ".
-    return data[10:] == b"YZ" and _crc_matches(data[4:10], data[:4])
+# A thread holds a whole block, so a file with larger ones is read by one thread. The tracer's have
+# 3 MiB of text.
+_MAX_HELD_BLOCK = PIECE + limits.MIB
+# So is text that is compressed by more than this, which is about as quick to decode as to scan.
+_MAX_RATIO_FOR_THREADS = 100
 
 
 class XzStream(ByteStream):
@@ -97,53 +53,9 @@ class XzStream(ByteStream):
         self._fd = file.fileno()
         self._file_position = 0
 
-    def _stream_ending_at(self, end: int) -> _Stream | None:
-        """Return the stream that ends at this file offset, or None if no valid one does."""
-        footer = os.pread(self._fd, _FOOTER_BYTES, max(end - _FOOTER_BYTES, 0))
-        if not _is_footer(footer):
-            return None
-        index_size = (int.from_bytes(footer[4:8], "little") + 1) * 4
-        index_start = end - _FOOTER_BYTES - index_size
-        if index_start < _HEADER_BYTES or index_size > _MAX_INDEX_BYTES:
-            return None
-        # The index has a zero byte, the number of blocks, two sizes for each block, and a CRC32.
-        index = os.pread(self._fd, index_size, index_start)
-        if not _crc_matches(index[:-4], index[-4:]):
-            return None
-        numbers = _varints(index[1:-4])
-        block_count = min(next(numbers, 0), _MAX_BLOCKS)
-        pairs = islice(zip(numbers, numbers, strict=False), block_count)
-        # A block is padded to a multiple of four bytes.
-        block_sizes = [((stored + 3) // 4 * 4, text_size) for stored, text_size in pairs]
-        start = index_start - sum(stored for stored, _ in block_sizes) - _HEADER_BYTES
-        if start < 0 or os.pread(self._fd, 8, start) != MAGIC + footer[8:10]:
-            return None
-        return _Stream(start, index_start, end, block_sizes)
-
     @cached_property
-    def _index(self) -> _Index:
-        """The indexes of all streams, which are found from the last stream to the first."""
-        streams: list[_Stream] = []
-        end = os.fstat(self._fd).st_size
-        entries = 0
-        while end:
-            xz_stream = self._stream_ending_at(end)
-            if xz_stream is None:
-                return _Index([], None)
-            entries += len(xz_stream.block_sizes) + 1  # An empty stream takes memory too.
-            if entries > _MAX_BLOCKS:
-                return _Index([], None)
-            streams.append(xz_stream)
-            end = xz_stream.start
-        blocks: list[_Block] = []
-        text_offset = 0
-        for xz_stream in reversed(streams):
-            file_offset = xz_stream.start + _HEADER_BYTES
-            for stored_size, text_size in xz_stream.block_sizes:
-                blocks.append(_Block(text_offset, file_offset, xz_stream))
-                text_offset += text_size
-                file_offset += stored_size
-        return _Index(blocks, text_offset)
+    def _index(self) -> Index:
+        return read_index(self._fd)
 
     def size(self) -> int | None:
         """Return the length of the text, or None if the file has no valid index."""
@@ -171,12 +83,51 @@ class XzStream(ByteStream):
             block = blocks[number]
             yield from skip(self._from_block(block), start - block.text_start)
 
-    def _from_block(self, block: _Block) -> Iterator[bytes]:
+    def chunks_in_threads(self, threads: int) -> Generator[bytes, None, None]:
+        """Yield the whole text, with each block decompressed in one of that many threads."""
+        blocks = self._index.blocks if threads > 1 else []
+        if not _are_worth_threads(blocks):
+            yield from self.chunks()
+            return
+        # At any damage one decoder starts again, so that the text and the error are those of
+        # `chunks`. It loses up to a chunk of text before the damage, so that much is held back.
+        held: deque[bytes] = deque()
+        given = 0
+        with closing(map_ahead(self._block_text, blocks, threads, ahead=threads)) as texts:
+            for block, text in zip(blocks, texts, strict=True):
+                if text is None:
+                    break
+                held.extend(text)
+                self._file_position = block.file_start + block.size.stored
+                end = block.text_start + block.size.text
+                while held and given + len(held[0]) + stream.CHUNK <= end:
+                    given += len(held[0])
+                    yield held.popleft()
+            else:
+                yield from held
+                return
+        yield from skip(self.chunks(), given)
+
+    def _block_text(self, block: Block) -> list[bytes] | None:
+        """Return the chunks of a block, or None if anything is wrong with it."""
+        decoder, data = _new_decoder(), block.read_as_stream(self._fd)
+        chunks, missing = [], block.size.text
+        try:
+            while not decoder.eof and missing >= 0:
+                if not (chunk := decoder.decompress(data, stream.CHUNK)):
+                    break
+                chunks.append(chunk)
+                data, missing = b"", missing - len(chunk)
+        except (lzma.LZMAError, MemoryError):
+            return None
+        return chunks if decoder.eof and not (missing or decoder.unused_data) else None
+
+    def _from_block(self, block: Block) -> Iterator[bytes]:
         """Yield the text from the start of a block to the end of the file."""
         # The decoder is given the stream's header and then this block, as if it were the first.
         # It must stop before the index, which lists blocks that it has not seen.
-        header = os.pread(self._fd, _HEADER_BYTES, block.stream.start)
-        yield from self._decode(_new_decoder(), header, block.file_start, block.stream.index_start)
+        header, stop = block.stream.header, block.stream.index_start
+        yield from self._decode(_new_decoder(), header, block.file_start, stop)
         yield from self._streams_from(block.stream.end)
 
     def _streams_from(self, position: int) -> Iterator[bytes]:
@@ -200,10 +151,8 @@ class XzStream(ByteStream):
         """
         if MAGIC.startswith(os.pread(self._fd, len(MAGIC), position)):
             return True
-        footer_start = os.fstat(self._fd).st_size - _FOOTER_BYTES
-        return footer_start > position and _is_footer(
-            os.pread(self._fd, _FOOTER_BYTES, footer_start)
-        )
+        footer_start = os.fstat(self._fd).st_size - FOOTER_BYTES
+        return footer_start > position and is_footer(os.pread(self._fd, FOOTER_BYTES, footer_start))
 
     def _skip_trailing_bytes(self, position: int) -> None:
         self.trailing_bytes = os.fstat(self._fd).st_size - position
@@ -258,6 +207,14 @@ class _LegacyStream(XzStream):
         self._skip_trailing_bytes(end)
 
 
+def _are_worth_threads(blocks: list[Block]) -> bool:
+    sizes = [block.size for block in blocks]
+    if len(sizes) < 2 or any(max(size) > _MAX_HELD_BLOCK for size in sizes):
+        return False
+    stored, text = sum(size.stored for size in sizes), sum(size.text for size in sizes)
+    return text <= stored * _MAX_RATIO_FOR_THREADS
+
+
 def _is_legacy(head: bytes) -> bool:
     """Return whether `xz` would take a file for `.lzma`, which has no magic number."""
     if len(head) < _LEGACY_HEADER.size:
@@ -294,31 +251,27 @@ def read(file: BinaryIO) -> ByteStream:
 def write(file: BinaryIO, chunks: Iterable[bytes], threads: int) -> None:
     """Compress the text, at the level that the tracer uses."""
     if threads > 1:
-        _write_in_parallel(file, chunks, threads)
-        return
-    encoder, piece_size = lzma.LZMACompressor(preset=_PRESET), 0
-    for chunk in chunks:
-        if piece_size >= PIECE:
-            file.write(encoder.flush())
-            encoder, piece_size = lzma.LZMACompressor(preset=_PRESET), 0
-        file.write(encoder.compress(chunk))
-        piece_size += len(chunk)
-    file.write(encoder.flush())
+        with closing(map_ahead(_compress, map(list, _pieces(chunks)), threads, threads)) as streams:
+            file.writelines(streams)
+    else:
+        file.writelines(map(_compress, _pieces(chunks)))
 
 
-def _write_in_parallel(file: BinaryIO, chunks: Iterable[bytes], threads: int) -> None:
-    """Compress each piece in a thread, and write the results in order."""
-    from concurrent.futures import Future, ThreadPoolExecutor  # slow to load
+def _pieces(chunks: Iterable[bytes]) -> Iterator[Iterator[bytes]]:
+    """Yield the chunks of each stream, which must be used up in turn. There is at least one."""
+    rest = iter(chunks)
 
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[bytes]] = deque()
-        piece = bytearray()
-        for chunk in chunks:
-            if len(piece) >= PIECE:
-                if len(running) > threads:
-                    file.write(running.popleft().result())
-                running.append(pool.submit(lzma.compress, piece, preset=_PRESET))
-                piece = bytearray()
-            piece += chunk
-        running.append(pool.submit(lzma.compress, piece, preset=_PRESET))
-        file.writelines(future.result() for future in running)
+    def piece(first: bytes) -> Iterator[bytes]:
+        size = len(first)
+        yield first
+        while size < PIECE and (chunk := next(rest, None)) is not None:
+            size += len(chunk)
+            yield chunk
+
+    yield piece(next(rest, b""))
+    yield from map(piece, rest)
+
+
+def _compress(chunks: Iterable[bytes]) -> bytes:
+    encoder = lzma.LZMACompressor(preset=_PRESET)
+    return b"".join([*map(encoder.compress, chunks), encoder.flush()])
