@@ -3,9 +3,10 @@
 import lzma
 import re
 import tempfile
+from itertools import product
 from pathlib import Path
 
-from tests.support import sync_lines, traces
+from tests.support import launches, sync_lines, traces
 from tests.support.instruction_forms import rich_warp
 from tracefix.diagnosis.known_failures import KNOWN_FAILURES
 from tracefix.rules.registry import CAUSES
@@ -39,6 +40,17 @@ def kernel():
     yield bytes(3) + _body(traces.one_warp([f"0010 {n:08x} 0 EXIT 0 0" for n in range(1, 120)]))
 
 
+def footprint():
+    """Each kind of access, in patterns that fill the tables and leave gaps between the ranges."""
+    yield from kernel()
+    opcodes = "LDG.E STG.E.64 LD.E ST.E.U8 ATOM.E ATOMG.E RED.E LDS STS ATOMS LDL.128 STL LDGSTS.E"
+    # The last two are the shared and the local base in harness.h.
+    bases = launches.BASE, 2**64 - 64, 0x7F0010000000, 0x7F0012000000
+    for opcode, base in product(opcodes.split(), bases):
+        lines = [launches.load(base + 4 * n, 2**n - 1, opcode) for n in range(12)]
+        yield bytes([0, 0, 20]) + _body(traces.kernel([[lines * 2, lines[:3]], [lines[3:5]] * 2]))
+
+
 def raw():
     for layout, bits in LAYOUT_BITS.items():
         cluster = 8 if bits & 64 else 0
@@ -46,6 +58,12 @@ def raw():
             body = _body(traces.raw_kernel(blocks, layout))
             yield bytes([bits & ~3 | (layout == "1.2"), cluster | 16, 9]) + body
             yield bytes([bits & ~3 | LINEINFO, cluster | 4, 200]) + _with_line_column(body)
+        # Blocks that finish in turn are read early. Then one kernel spills, and one has late lines.
+        for last in (traces.VALID_WARP, traces.VALID_WARP[:1] * 60, traces.POST_EXIT_WARP):
+            warps = [traces.VALID_WARP, traces.VARIED_WARP, last, traces.VALID_WARP]
+            order = [(x, 0) for x, lines in enumerate(warps) for _ in lines]
+            body = _body(traces.raw_kernel([[lines] for lines in warps], layout, order))
+            yield bytes([bits & ~3 | (layout == "1.2"), cluster | 4 | 1, 9]) + body
 
 
 def events():
@@ -137,6 +155,7 @@ def settings():
 SEEDS = {
     "kernel": kernel,
     "decoder": kernel,
+    "footprint": footprint,
     "raw": raw,
     "events": events,
     "file": file,

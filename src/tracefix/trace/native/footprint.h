@@ -1,7 +1,9 @@
-/* The global memory that a kernel loads and stores, as a bounded number of address ranges. */
+/* The global memory that a kernel loads and stores, as a bounded number of address ranges, and the
+   other facts by which sampling compares launches. */
 #ifndef TRACEFIX_FOOTPRINT_H
 #define TRACEFIX_FOOTPRINT_H
 
+#include "l1_model.h"
 #include "line.h"
 #include "local_memory.h"
 #include "placement.h"
@@ -10,7 +12,11 @@
 /* The unit in which the caches fetch data. */
 #define SECTOR_BYTES 32
 /* The most ranges that a finished footprint has for loads, and again for stores. */
+#ifndef MAX_RANGES /* The fuzzer takes fewer, so that it gets there. */
 #define MAX_RANGES 256
+#endif
+/* No GPU has addresses this high, and below it no sum overflows. */
+#define ADDRESS_LIMIT (1ull << 62)
 
 /* The bytes from `start` up to, but not including, `end`. */
 typedef struct {
@@ -32,6 +38,7 @@ typedef struct {
     uint64_t tma_lines;
     /* The instructions of the longest warp, and of the current one. */
     uint64_t longest_warp, warp_length;
+    L1Model l1;
     LocalMemory local;
     Placement placement;
 } Footprint;
