@@ -141,7 +141,9 @@ class Audit:
 
     def _counts_agree(self) -> str:
         if any(launch.is_concurrent for launch in self._finished):
-            return "Some ran concurrently, and their total instruction count agrees with the traces."
+            return (
+                "Some ran concurrently, and their total instruction count agrees with the traces."
+            )
         return "Each instruction count agrees with the trace."
 
     def _faulty_input(self) -> Diagnosis | None:

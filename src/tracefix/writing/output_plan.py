@@ -74,6 +74,17 @@ class OutputPlan:
 
         `unusable` has the errors of those that the command could not use, by their paths.
         """
+        result = self.run_without_report(folders, job)
+        done = {folder.path for folder in folders}
+        for folder in self._tree.folders:
+            if folder.path not in done:
+                error = unusable.get(folder.path) if unusable else None
+                report_skipped_folder(folder, self.command, self.root, result.report, error)
+        result.report.notices += self._tree.notices()
+        return result
+
+    def run_without_report(self, folders: list[Folder], job: FolderJob) -> Result:
+        """Run the job on these folders, and say nothing of the tree's others."""
         result = Result(dry_run=self.dry_run)
         if self.output is not None and folders:
             self._run_into(os.fspath(self.output), folders, job, result)
@@ -81,12 +92,6 @@ class OutputPlan:
             # A folder that is only linked into the tree may be refused, so those come last.
             for folder in sorted(folders, key=lambda folder: not is_below(folder.path, self.root)):
                 self._run_in_place(folder, job, result)
-        done = {folder.path for folder in folders}
-        for folder in self._tree.folders:
-            if folder.path not in done:
-                error = unusable.get(folder.path) if unusable else None
-                report_skipped_folder(folder, self.command, self.root, result.report, error)
-        result.report.notices += self._tree.notices()
         return result
 
     def _run_in_place(self, folder: Folder, job: FolderJob, result: Result) -> None:

@@ -189,7 +189,7 @@ class _Follower:
                     self._record(raw, result, folder, target)
 
         try:
-            self._plan.run([folder], group_finished, lambda *_: None)
+            self._plan.run_without_report([folder], group_finished)
         except (TracefixError, FileNotFoundError):
             # Another tracing run may have begun. The next round tries again, and raises if not.
             if not any(raw.has_changed for raw in raw_files):
