@@ -49,7 +49,8 @@ def test_a_mark_survives_converting_and_selecting(tmp_path, container):
     api.convert(path, tmp_path / "converted", to=container)
     api.select(tmp_path / "converted", tmp_path / "selected", blocks=1)
     assert marks(tmp_path / "converted") == marks(path) != []
-    assert marks(tmp_path / "selected") == marks(path)
+    shortened, *earlier = marks(tmp_path / "selected")
+    assert "kept 1 of the 2 thread blocks" in shortened and earlier == marks(path)
 
 
 @pytest.mark.parametrize("command", [api.process, api.repair])
