@@ -119,7 +119,9 @@ def test_same_report_and_files_as_a_local_run(command, worker_dies, cluster, cli
 def test_a_repair_whose_task_runs_twice_writes_once(cluster, tmp_path):
     path, twin = crashed_run(tmp_path / "traces"), crashed_run(tmp_path / "twin")
     before, written = snapshot(path), api.repair(twin).written
-    # A temporary file gets its mode when it is complete and checked.
+    # A temporary file gets its source's mode, if that differs, when it is complete and checked.
+    for kernel in path.glob("kernel-*"):
+        kernel.chmod(0o700)
     cluster.arm("die", "os.chmod", ".tracefix")
     assert cluster.run("repair", "traces", cwd=tmp_path).returncode == 0
     assert len(cluster.workers) == 1
