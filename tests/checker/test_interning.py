@@ -34,8 +34,7 @@ def test_a_fault_in_many_warps_is_judged_once(tmp_path):
     traces.folder(tmp_path, traces.kernel([[traces.VALID_WARP[:-1]] * 4] * 50))
     with patch.object(interning, "decode_warp", wraps=interning.decode_warp) as decode:
         (finding,) = api.check(tmp_path, jobs=1).findings
-    # `cuda-graph` decodes the first warp once more.
-    assert (finding.rule, finding.count, decode.call_count) == (MissingExit.name, 200, 2)
+    assert (finding.rule, finding.count, decode.call_count) == (MissingExit.name, 200, 1)
 
 
 def test_launches_share_findings_only_if_their_counts_and_places_agree(tmp_path):

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -23,6 +22,8 @@ class PluginFailure(Exception):
         if isinstance(error, InvalidResultError):
             what = f"gave an invalid result: {error}"
         else:
+            import traceback  # This is slow to load.
+
             frame = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{os.path.basename(frame.filename)}:{frame.lineno}"
             what = f"raised {type(error).__name__}: {error} at {where}"

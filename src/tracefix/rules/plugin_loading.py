@@ -7,7 +7,6 @@ import sys
 import zlib
 from collections.abc import Iterable
 from functools import cache
-from importlib.metadata import entry_points
 from types import ModuleType
 from typing import get_args
 
@@ -27,6 +26,8 @@ def load_rules(files: Iterable[str]) -> list[type[Rule]]:
 
 @cache
 def _installed_rules() -> list[type[Rule]]:
+    from importlib.metadata import entry_points  # This is slow to load.
+
     rules = []
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
         try:

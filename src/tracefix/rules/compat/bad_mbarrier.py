@@ -8,7 +8,7 @@ from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, Symptom, fails, harmless
-from tracefix.simulators.synchronisation.faults import Fault
+from tracefix.simulators.synchronisation.fault_kinds import Fault
 from tracefix.simulators.synchronisation.kernel import needs_checking
 from tracefix.trace.kernel import Kernel
 

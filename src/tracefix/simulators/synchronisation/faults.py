@@ -1,32 +1,13 @@
 """Deciding whether one cluster can run, and naming the line that is to blame if it cannot."""
 
-from typing import Literal, NamedTuple
-
+from tracefix.simulators.synchronisation.fault_kinds import Fault, FaultKind, Reason
 from tracefix.simulators.synchronisation.proof import Proof, repeated_waits
 from tracefix.simulators.synchronisation.replay import can_finish, first_stalls
-from tracefix.simulators.synchronisation.warps import Progress, Stall, warps_of
+from tracefix.simulators.synchronisation.warps import Stall, warps_of
 from tracefix.trace.events import MISREADINGS, Event, decode_events
-
-FaultKind = Literal["initialised-twice", "used-uninitialised", "stall"]
-# What lies behind a fault, where the events show it.
-Reason = Literal["none", "register", "without-values", "shared-copy", "failed-poll", "same-rank"]
 
 _BARRIER_KINDS = ("barrier-wait", "barrier-arrive")
 _UPDATE_KINDS = ("arrive", "complete")
-
-
-class Fault(NamedTuple):
-    """Why a cluster does not run to its end."""
-
-    kind: FaultKind
-    # Whether every schedule fails.
-    is_certain: bool
-    # The index of the event in the cluster.
-    position: int
-    event: Event
-    # For a stall, what arrived. It is None if the mbarrier does not exist.
-    progress: Progress | None = None
-    reason: Reason = "none"
 
 
 def find_fault(packed: bytes) -> Fault | None:

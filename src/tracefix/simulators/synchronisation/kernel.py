@@ -9,7 +9,7 @@ from typing import NamedTuple
 import xxhash
 
 from tracefix.simulators.barriers import BARRIER_IDS, barrier_id_of
-from tracefix.simulators.synchronisation.faults import Fault, find_fault
+from tracefix.simulators.synchronisation.fault_kinds import Fault
 from tracefix.trace import limits
 from tracefix.trace.clusters import cluster_size
 from tracefix.trace.events import (
@@ -164,6 +164,9 @@ def _locate(blocks: list[BlockEvents], position: int) -> tuple[BlockEvents, int]
 def _check_cluster(packed: bytes) -> _ClusterResult:
     key = xxhash.xxh3_128(packed).digest()
     if key not in _known_clusters:
+        # Loaded late, because most folders have no kernel to check.
+        from tracefix.simulators.synchronisation.faults import find_fault
+
         if len(_known_clusters) >= _MAX_REMEMBERED_CLUSTERS:
             _known_clusters.clear()
         _known_clusters[key] = _ClusterResult(find_fault(packed), _first_lanes_suffice(packed))

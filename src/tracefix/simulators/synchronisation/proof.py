@@ -11,7 +11,8 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from tracefix.simulators.synchronisation.warps import Progress, Stall, WarpState, warps_of
+from tracefix.simulators.synchronisation.fault_kinds import Progress
+from tracefix.simulators.synchronisation.warps import Stall, WarpState, warps_of
 from tracefix.trace.events import EVERY_THREAD, WARP_SIZE, Event
 
 

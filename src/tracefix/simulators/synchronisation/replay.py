@@ -1,6 +1,7 @@
 """Replaying a cluster in one schedule. `trace/native/replay.c` has the rules of release 2.0."""
 
-from tracefix.simulators.synchronisation.warps import Progress, Stall, warps_of
+from tracefix.simulators.synchronisation.fault_kinds import Progress
+from tracefix.simulators.synchronisation.warps import Stall, warps_of
 from tracefix.trace import _scanner
 from tracefix.trace.events import Event
 from tracefix.trace.summaries import require_same

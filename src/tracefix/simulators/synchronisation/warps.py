@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tracefix.simulators.synchronisation.fault_kinds import Progress
 from tracefix.trace.events import Event
 
 
@@ -24,18 +25,6 @@ class WarpState:
     def line(self) -> list[Event]:
         """The events of the line at which it stands."""
         return self.events[self.position : self.position + self.events[self.position].parts]
-
-
-class Progress(NamedTuple):
-    """What a barrier or an mbarrier has received towards its next phase."""
-
-    # For a barrier, the arrivals are warps.
-    arrivals: int
-    needed_arrivals: int
-    completed_bytes: int = 0
-    expected_bytes: int = 0
-    # The number of the phase that has to end, from 1. It is 0 for a barrier.
-    phase: int = 0
 
 
 class Stall(NamedTuple):
