@@ -70,7 +70,7 @@ def files(bench):
         shutil.rmtree(copy)
 
     allowed = 2 * check.cpu + bench.run("cp", "-r", folder, copy, after=remove_copy).cpu
-    repair = bench.tracefix("repair", folder, "-o", copy, "-j1", runs=1, after=remove_copy)
+    repair = bench.tracefix("repair", folder, "-o", copy, "-j1", after=remove_copy)
     row("`repair -o`, the same", repair, "two checks and `cp -r`", allowed)
     # A file has at most 65,000 links on ext4.
     most = inputs.repeated(bench.scratch / "most", kernels_in(folder)[:2], MOST_FILES)

@@ -21,6 +21,8 @@ def tiled(bench):
         row(f"`check`, {bench.arguments.gb:g} GB of {label}", check, "grep", grep.cpu)
         if source == bench.arguments.kernel[0]:
             speed_up_row("the same on two cores", check, bench.check(folder, jobs=2))
+            both = bench.twice_at_once(*TRACEFIX, "check", folder, "-j1")
+            speed_up_row("two separate checks at once, for each", check, both)
             _a_tenth(bench, source, check)
         bench.require_damage_found(folder / KERNEL)
         shutil.rmtree(folder)
@@ -125,8 +127,7 @@ def two_cores(bench):
         subprocess.run(["xz", "-1", "-T0", folder / name], check=True)
         inputs.listed(folder, f"{name}.xz", list_name=list_name)
         one, two = (
-            bench.tracefix(command, folder, "-j", jobs, runs=1, after=bench.undo(folder))
-            for jobs in (1, 2)
+            bench.tracefix(command, folder, "-j", jobs, after=bench.undo(folder)) for jobs in (1, 2)
         )
         speed_up_row(f"`{command}`, one kernel from xz to xz, on two cores", one, two)
         shutil.rmtree(folder)

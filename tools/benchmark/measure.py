@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,6 +64,17 @@ class Bench:
             max(c.megabytes for c in costs),
             text,
         )
+
+    def twice_at_once(self, *command):
+        """Half the least time by the clock of two copies, which is the best that two cores give."""
+        clocks = []
+        for _ in range(self.arguments.runs):
+            start = time.perf_counter()
+            with ThreadPoolExecutor(2) as pool:
+                runs = [pool.submit(self.run, *command, runs=1, status=(0, 1)) for _ in range(2)]
+                cost = max(run.result() for run in runs)
+            clocks.append(time.perf_counter() - start)
+        return cost._replace(clock=min(clocks) / 2)
 
     def grep(self, folder):
         return self.run("grep", "-rc", "EXIT", folder, status=(0, 1))

@@ -10,11 +10,13 @@ from itertools import chain
 from typing import IO, Any
 
 from tracefix.errors import TracefixError
-from tracefix.trace.containers.stream import CHUNK
 from tracefix.trace.files import PathLike
 
 # A path, or a file that is open for reading bytes or text.
 LogSource = PathLike | IO[Any]
+
+# Larger than a kernel's chunks, because each costs more Python and less scanning.
+CHUNK = 512 << 10
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _XZ_MAGIC = b"\xfd7zXZ\0"
