@@ -52,7 +52,7 @@ def full_run(command: list[str], folder: Path, work: Path) -> tuple[dict[str, fl
     log, times = work / f"{folder.name}.log", work / f"{folder.name}.time"
     if not times.exists():
         times.write_text("{:.3f} {:.3f}\n".format(*simulate(command, folder, log)))
-    (run,) = read_runs(log, CACHE_COUNTERS)
+    (run,) = read_runs(log, (CYCLES, *CACHE_COUNTERS))
     if run.ending != "exit":
         sys.exit(f"{log} is incomplete")
     figures = {name: run.counters[name] for name in CACHE_COUNTERS}

@@ -33,9 +33,9 @@ def states(run):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_each_kernel_has_its_own_counters(tmp_path, encode, newline):
     (tmp_path / "log").write_bytes(encode((TWO_KERNELS + FINISHED).replace("\n", newline).encode()))
-    (run,) = read_runs(tmp_path / "log", ["gpu_ipc", "L2_cache_stats_breakdown[*"])
+    (run,) = read_runs(tmp_path / "log", ["gpu_sim_cycle", "gpu_ipc", "L2_cache_stats_breakdown[*"])
     first, second = run.launches
-    assert (first.uid, first.id, first.file) == (1, 4, "kernel-4.traceg")
+    assert (first.uid, first.file) == (1, "kernel-4.traceg")
     assert (second.path, second.name) == ("my traces/kernel-9.traceg", "_Z6vecAddPdS_S_i")
     assert second.counters == {
         "gpu_sim_cycle": 200,
@@ -77,7 +77,7 @@ def test_each_start_of_the_simulator_is_a_run():
 
 
 def test_a_number_that_the_end_of_the_log_truncates_is_not_read():
-    (run,) = read(launch("t", 1) + "gpu_sim_cycle = 100\ngpu_sim_insn = 12")
+    (run,) = read(launch("t", 1) + "gpu_sim_cycle = 100\ngpu_sim_insn = 12", "gpu_sim_cycle")
     assert run.launches[0].counters == {"gpu_sim_cycle": 100}
 
 

@@ -32,7 +32,7 @@ CACHE_COUNTERS = (L1_ACCESSES, L1_MISSES, L2_ACCESSES, L2_MISSES)
 _TOTALS = {CYCLES: TOTAL_CYCLES, INSTRUCTIONS: TOTAL_INSTRUCTIONS}
 _TOTALS |= {name: name for name in CACHE_COUNTERS}
 # What `join` needs `read_runs` to collect.
-COUNTERS = tuple(_TOTALS.values())
+COUNTERS = (CYCLES, *_TOTALS.values())
 
 
 class Simulated(NamedTuple):

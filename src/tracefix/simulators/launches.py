@@ -32,10 +32,8 @@ class Launch:
     # The simulator's number for it: its position among the list's kernel lines, counted from 1.
     uid: int
     # The file as the log gives it, which is usually relative to the run's folder. This and the
-    # next two are None if the log lacks the line that has them.
+    # name are None if the log lacks the line that has them.
     path: str | None = None
-    # The `-kernel id` of its header.
-    id: int | None = None
     # The kernel's name, which is printed at the launch.
     name: str | None = None
     stream: int = 0
@@ -82,11 +80,6 @@ class LaunchTracker:
     def read(self, line: re.Match[bytes]) -> None:
         """Note that the simulator has opened a kernel's file."""
         self._add(_interned(line[1]))
-
-    def set_id(self, line: re.Match[bytes]) -> None:
-        """Note the `-kernel id` of the header that is being read."""
-        if self.launches:
-            self.launches[-1].id = int(line[1])
 
     def set_stream(self, line: re.Match[bytes]) -> None:
         """Note the `-cuda stream id` of the header that is being read."""

@@ -81,16 +81,16 @@ def read_runs(source: LogSource, counters: Iterable[str] = ()) -> list[Run]:
 
     Args:
         source: A plain, gzip or xz log. TracefixError is raised if it cannot be read.
-        counters: The names to collect from `NAME = NUMBER` lines, besides `gpu_sim_insn`,
-            `gpu_sim_cycle` and `gpu_tot_sim_insn`. A name has at least four characters. If `*`
-            follows them, it stands for all that begin so, as in `L2_cache_stats_breakdown[*`.
+        counters: The names to collect from `NAME = NUMBER` lines, besides `gpu_sim_insn` and
+            `gpu_tot_sim_insn`. A name has at least four characters. If `*` follows them, it stands
+            for all that begin so, as in `L2_cache_stats_breakdown[*`.
     """
     return runs_in(log_chunks(source), counters)
 
 
 def runs_in(chunks: Iterable[bytes], counters: Iterable[str] = ()) -> list[Run]:
     """Return the runs in the text of a log. See `read_runs`."""
-    names = dict.fromkeys([INSTRUCTIONS, CYCLES, TOTAL_INSTRUCTIONS, *counters])
+    names = dict.fromkeys([INSTRUCTIONS, TOTAL_INSTRUCTIONS, *counters])
     reader = _LogReader([*_LAUNCH_LINES, *map(_counter_line, names)])
     for piece, start, end in _line_ranges(chunks):
         reader.feed(piece, start, end)
@@ -155,7 +155,6 @@ _LAUNCH_LINES = (
     _Line(b" line of\n", _EXCERPT),
     _Line(b" lines of", _EXCERPT),
     _READING,
-    _line(b"-kernel id = ", rb"(\d{1,9})", LaunchTracker.set_id),
     _line(b"-cuda stream id = ", rb"(\d{1,20})", LaunchTracker.set_stream),
     _line(b"Header info loaded", b"", LaunchTracker.load),
     _LAUNCHING,
