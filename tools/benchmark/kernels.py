@@ -52,9 +52,11 @@ def unusual(bench):
     bench.tracefix("convert", folder, "--to", "tracez", "-o", packed, runs=1, status=(0,))
     label = "a `.tracez` of one-warp blocks with 16 lines each"
     row(f"`check`, {label}", bench.check(packed, status=(0,)), "grep", grep.cpu)
-    convert = bench.tracefix("convert", packed, "--to", "text", "-o", back, "-j1", runs=1)
+    convert = bench.tracefix(
+        "convert", packed, "--to", "text", "-o", back, "-j1", after=lambda: shutil.rmtree(back)
+    )
     row("`convert`, the same to text", convert, "grep", grep.cpu)
-    for path in (folder, packed, back):
+    for path in (folder, packed):
         shutil.rmtree(path)
 
 
@@ -72,7 +74,7 @@ def faulty(bench):
     if source := bench.real_set("torch-linear/kernel-7.traceg"):
         folder = bench.make(inputs.tiled, "faulty", source, size)
         grep = bench.grep(folder)
-        repair = bench.tracefix("repair", folder, "-j1", runs=1, status=(0,))
+        repair = bench.tracefix("repair", folder, "-j1", status=(0,), after=bench.undo(folder))
         row("`repair`, every warp has `post-exit`", repair, "grep", grep.cpu)
         shutil.rmtree(folder)
 
