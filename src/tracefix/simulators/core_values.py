@@ -6,12 +6,12 @@ The simulator's defaults for these are valid, so only the options that the files
 import re
 from collections.abc import Iterator
 
-from tracefix.simulators.gpu_config import GpuConfig
+from tracefix.simulators.gpu_config import SCHEDULER_COUNT, GpuConfig
 
 SCHEDULER = "-gpgpu_scheduler"
 # The simulator looks for each of these anywhere in the option's value.
 SCHEDULER_NAMES = ("lrr", "gto", "rrr", "old", "two_level_active", "warp_limiting")
-_SCHEDULERS, _BANKS = "-gpgpu_num_sched_per_core", "-gpgpu_num_reg_banks"
+_BANKS = "-gpgpu_num_reg_banks"
 _COLLECTORS = "-gpgpu_operand_collector_num_"
 _GENERIC_COLLECTORS = f"{_COLLECTORS}units_gen"
 _SPECIALIZED = "-gpgpu_enable_specialized_operand_collector"
@@ -37,7 +37,7 @@ def invalid_core_values(gpu: GpuConfig) -> Iterator[str]:
     yield from _too_low(gpu, minimums)
     if gpu.number(barriers := "-gpgpu_num_cta_barriers") > _MAX_BARRIERS:
         yield f"{gpu.cite(barriers)} is too high: lower it to {_MAX_BARRIERS}"
-    if gpu.number("-gpgpu_sub_core_model") and gpu.number(_SCHEDULERS) > 0:
+    if gpu.number("-gpgpu_sub_core_model") and gpu.number(SCHEDULER_COUNT) > 0:
         yield from _sub_core_faults(gpu)
 
 
@@ -64,8 +64,8 @@ def _too_low(gpu: GpuConfig, minimums: dict[str, int]) -> Iterator[str]:
 
 def _sub_core_faults(gpu: GpuConfig) -> Iterator[str]:
     """Yield what the sub-core model cannot divide among the schedulers."""
-    schedulers = gpu.number(_SCHEDULERS)
-    need = f"the sub-core model needs a multiple of {gpu.cite(_SCHEDULERS)}"
+    schedulers = gpu.number(SCHEDULER_COUNT)
+    need = f"the sub-core model needs a multiple of {gpu.cite(SCHEDULER_COUNT)}"
     if gpu.sets(_BANKS) and gpu.number(_BANKS) % schedulers:
         yield f"{gpu.cite(_BANKS)} does not divide evenly: {need}"
     # Without the flag, the files may be an excerpt of a configuration that turns it off.

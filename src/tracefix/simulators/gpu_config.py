@@ -15,6 +15,7 @@ from tracefix.trace.header import Header
 MAX_SPECIALIZED_UNITS = 8
 CORE_PIPELINE = "-gpgpu_shader_core_pipeline"
 CONCURRENT_KERNELS = "-gpgpu_concurrent_kernel_sm"
+SCHEDULER_COUNT = "-gpgpu_num_sched_per_core"
 # Any of these that is not 0 ends a run early.
 RUN_LIMITS = ("-gpgpu_max_cycle", "-gpgpu_max_insn", "-gpgpu_max_cta", "-gpgpu_max_completed_cta")
 _TRACE_CONFIG = "trace.config"
@@ -31,7 +32,7 @@ _DEFAULTS = {
     "-gpgpu_n_cores_per_cluster": "3",
     "-gpgpu_n_mem": "8",
     "-gpgpu_n_sub_partition_per_mchannel": "1",
-    "-gpgpu_num_sched_per_core": "1",
+    SCHEDULER_COUNT: "1",
     "-gpgpu_num_sfu_units": "1",
     "-gpgpu_num_sp_units": "1",
     "-gpgpu_operand_collector_num_units_mem": "2",

@@ -1,11 +1,12 @@
 """A kernel's instruction mix, and the part of it that only waits."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 
 from tracefix.simulators.opcodes import INSTRUCTION_CLASSES, instruction_class
 from tracefix.trace.kernel import Kernel
-from tracefix.trace.summaries import decode_shape, line_count_of
+from tracefix.trace.summaries import Body, Shape, decode_shape
 
 # The floating-point opcodes that go to slower units than the rest: special functions and FP64.
 _SLOW_FLOAT = ("MUFU",), ("DADD", "DMUL", "DFMA", "DSET", "DSETP", "DMNMX")
@@ -30,8 +31,8 @@ def mix_by_speed(kernel: Kernel) -> tuple[int, ...]:
     """Return the counts of `instruction_mix`, with the slow floating-point opcodes apart."""
     mix = instruction_mix(kernel)
     by_base: Counter[str] = Counter()
-    for key, use in kernel.body.shapes.items():
-        by_base[decode_shape(key).base] += line_count_of(use)
+    for shape, lines in _lines_of_each_shape(kernel.body):
+        by_base[shape.base] += lines
     slow = [sum(by_base[base] for base in bases) for bases in _SLOW_FLOAT]
     mix["float"] -= sum(slow)
     return *mix.values(), *slow
@@ -46,11 +47,14 @@ def polling_instructions(kernel: Kernel) -> int:
     if not kernel.body.may_have_opcode(b"SYNCS"):
         return 0
     waits = trywaits = branches = 0
-    for key, use in kernel.body.shapes.items():
-        shape = decode_shape(key)
+    for shape, lines in _lines_of_each_shape(kernel.body):
         if shape.opcode.startswith(("SYNCS.PHASECHK", "NANOSLEEP.SYNCS")):
-            waits += line_count_of(use)
-            trywaits += line_count_of(use) if "TRYWAIT" in shape.opcode else 0
+            waits += lines
+            trywaits += lines if "TRYWAIT" in shape.opcode else 0
         elif shape.base == "BRA":
-            branches += line_count_of(use)
+            branches += lines
     return waits + min(trywaits, branches)
+
+
+def _lines_of_each_shape(body: Body) -> Iterator[tuple[Shape, int]]:
+    return zip(map(decode_shape, body.shapes), body.lines_by_shape(), strict=True)

@@ -13,10 +13,10 @@ from tracefix.simulators.execution_units import (
     OUTPUT_WIDTH,
     specialized_units,
 )
-from tracefix.simulators.gpu_config import CORE_PIPELINE, GpuConfig
+from tracefix.simulators.gpu_config import CORE_PIPELINE, SCHEDULER_COUNT, GpuConfig
 
 _MAX_THREADS = 2048
-_SCHEDULERS, _WIDTHS = "-gpgpu_num_sched_per_core", "-gpgpu_pipeline_widths"
+_WIDTHS = "-gpgpu_pipeline_widths"
 _AT_LEAST_ONE = (
     "-gpgpu_n_clusters",
     "-gpgpu_n_cores_per_cluster",
@@ -24,7 +24,7 @@ _AT_LEAST_ONE = (
     "-gpgpu_n_sub_partition_per_mchannel",
     "-gpgpu_shader_cta",
     "-gpgpu_max_concurrent_kernel",
-    _SCHEDULERS,
+    SCHEDULER_COUNT,
 )
 # Where `-gpgpu_pipeline_widths` has the widths before and after each unit's operand collector.
 _WIDTH_POSITIONS = {
@@ -135,10 +135,10 @@ def _sub_core(
 ) -> Iterator[str]:
     """Yield why the sub-core model cannot divide a kind of unit among the schedulers."""
     before, after = widths
-    if before != gpu.number(_SCHEDULERS):
+    if before != gpu.number(SCHEDULER_COUNT):
         yield (
             f"{gpu.cite(widths_option)} has an ID_OC width of {before}, but the sub-core model "
-            f"needs it to equal {gpu.cite(_SCHEDULERS)}"
+            f"needs it to equal {gpu.cite(SCHEDULER_COUNT)}"
         )
     elif count > after:
         yield (

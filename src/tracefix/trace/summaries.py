@@ -7,7 +7,6 @@ stands for lane n.
 
 import dataclasses
 import struct
-import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -131,11 +130,6 @@ def decode_shape(key: bytes) -> Shape:
         lists_addresses=fields["active"] and fields["mode"] in ("list", "steps"),
         **fields,
     )
-
-
-def line_count_of(packed: bytes) -> int:
-    """Return only `ShapeUse.lines` for a value of `Body.shapes`."""
-    return int.from_bytes(packed[:8], sys.byteorder)
 
 
 def decode_use(packed: bytes) -> ShapeUse:

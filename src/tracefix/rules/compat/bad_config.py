@@ -17,6 +17,7 @@ from tracefix.simulators.execution_units import Unit, fewest_units, unit_for
 from tracefix.simulators.gpu_config import (
     CONCURRENT_KERNELS,
     RUN_LIMITS,
+    SCHEDULER_COUNT,
     GpuConfig,
     shared_memory_per_block,
 )
@@ -42,7 +43,6 @@ _INDEXING, _BITWISE, _IPOLY = "-gpgpu_memory_partition_indexing", 1, 2
 # Upstream names a scheme 3 too, but has no code for it here.
 _INDEXING_SCHEMES = (0, _BITWISE, _IPOLY, 4, 5)
 _IPOLY_SIZES = (16, 32, 64)
-_SCHEDULERS = "-gpgpu_num_sched_per_core"
 _UNKNOWN_OPTION = "ERROR: Unknown Option"
 
 
@@ -192,7 +192,7 @@ class BadConfig(BuiltInRule):
             return
         blocks = gpu.resident_blocks(kernel.header)
         yield from _occupancy_problems(kernel.header, blocks, gpu)
-        if gpu.number("-gpgpu_sub_core_model") and fewest_units(gpu) < gpu.number(_SCHEDULERS):
+        if gpu.number("-gpgpu_sub_core_model") and fewest_units(gpu) < gpu.number(SCHEDULER_COUNT):
             yield from self._scheduler_problems(kernel, max(blocks, 1), gpu)
 
     def _unit(self, base: str, binary_version: int, gpu: GpuConfig) -> Unit | None:
@@ -200,7 +200,7 @@ class BadConfig(BuiltInRule):
 
     def _scheduler_problems(self, kernel: Kernel, blocks: int, gpu: GpuConfig) -> Iterator[Problem]:
         """Yield the opcodes for which the sub-core model leaves some scheduler without a unit."""
-        header, schedulers = kernel.header, gpu.number(_SCHEDULERS)
+        header, schedulers = kernel.header, gpu.number(SCHEDULER_COUNT)
         busy_schedulers = min(schedulers, blocks * header.warps_per_block)
         places = {shape.base: use.place for shape, use in reversed(kernel.shapes())}
         for base, place in places.items():

@@ -50,10 +50,10 @@ class StaleKernel(BuiltInRule):
     policy = Policy.OTHER_TRACING_RUN | Policy.BLOCKS_LISTING
 
     def check_kernel(self, kernel: Kernel) -> Iterable[Problem]:
-        origin = kernel.origin
-        if origin is None or not (origin.raw_path or origin.later_run or kernel.row):
+        if kernel.origin is None:
             return
-        if evidence := evidence_of_other_run(kernel, origin, not has_syntax_errors(kernel)):
+        is_counted = not has_syntax_errors(kernel)
+        if evidence := evidence_of_other_run(kernel, kernel.origin, is_counted):
             fix = REPAIR if evidence.is_from_raw else None
             yield Problem(f"{_OTHER_RUN}: {evidence.text}", fix=fix, cause="other-run")
 

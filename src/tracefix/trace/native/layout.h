@@ -189,7 +189,7 @@ _Static_assert(sizeof(ShapeKey) == (SHAPE_KEY_FIELD_BYTES + 7) / 8 * 8,
                "ShapeKey has padding at its end");
 _Static_assert(sizeof(Place) == 0 PLACE_FIELDS(ADD_FIELD_SIZE), "Place has padding");
 _Static_assert(sizeof(ShapeUse) == 0 SHAPE_USE_FIELDS(ADD_FIELD_SIZE), "ShapeUse has padding");
-_Static_assert(offsetof(ShapeUse, lines) == 0, "line_count_of reads the first 8 bytes");
+_Static_assert(offsetof(ShapeUse, lines) == 0, "lines_by_shape reads the first 8 bytes");
 _Static_assert(offsetof(Shape, opcode) == offsetof(Shape, key) + sizeof(ShapeKey),
                "the key and the opcode are sent as one string of bytes");
 
