@@ -1,7 +1,6 @@
 """Printing the diff of `repair --diff` to a file, a pipe or a terminal."""
 
 import os
-import re
 import stat
 import sys
 from contextlib import suppress
@@ -10,10 +9,11 @@ import click
 
 from tracefix.cli import terminal
 from tracefix.display import printable
+from tracefix.trace.patterns import lazy_pattern
 
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 # What `printable` would escape although no terminal acts on it, and repairs often remove.
-_HARMLESS = re.compile(r"[\t\0\ufeff]|\r$")
+_HARMLESS = lazy_pattern(r"[\t\0\ufeff]|\r$")
 
 
 class DiffPrinter:

@@ -1,20 +1,20 @@
 """The keyword arguments that several commands take."""
 
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from tracefix.errors import TracefixError
 from tracefix.trace.containers import CONTAINERS, ContainerName
 from tracefix.trace.files import PathLike
+from tracefix.trace.patterns import lazy_pattern
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 # Called with the bytes done and the bytes in all.
 Progress = Callable[[int, int], None]
-_SIZE = re.compile(r"(?i)(\d{1,15}(?:\.\d{1,6})?) *([kmgt]?)(?:i?b)?")
+_SIZE = lazy_pattern(r"(?i)(\d{1,15}(?:\.\d{1,6})?) *([kmgt]?)(?:i?b)?")
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 

@@ -12,21 +12,22 @@ from tracefix.errors import TracefixError
 from tracefix.simulators.log_files import LogSource, log_chunks
 from tracefix.trace import names
 from tracefix.trace.folder import Folder
+from tracefix.trace.patterns import lazy_pattern
 
 GPU_CONFIG = "gpgpusim.config"
 # The endings of a job's two files, such as `.o17` and `.e17`, or `.out` and `.err`.
-_STREAM = re.compile(
+_STREAM = lazy_pattern(
     r"(?s)(?P<name>.*?)(?:\.(?P<letter>[oe])(?P<job>\d{0,20})|(?:^|\.|std)(?P<word>out|err))"
     r"(?P<ending>\.log|\.txt)?(?:\.gz|\.xz)?"
 )
-_LOG_NAME = re.compile(r"(?is).*(^|\.)(log|txt)(\.gz|\.xz)?")
+_LOG_NAME = lazy_pattern(r"(?is).*(^|\.)(log|txt)(\.gz|\.xz)?")
 _COMPRESSION = ("", ".gz", ".xz")
 # Only a job's stdout, or a log with both streams, has one of these.
-_STARTS = re.compile(
+_STARTS = lazy_pattern(
     rb"Accel-Sim \[build|GPGPU-Sim Simulator|GPGPU-Sim PTX|Processing kernel |Processing file "
     rb"|NVBit \(NVidia|Last \d+ lines? of"
 )
-_SIMULATOR_FAILURE = re.compile(rb"accel-sim\.out: ")
+_SIMULATOR_FAILURE = lazy_pattern(rb"accel-sim\.out: ")
 # `run_simulations.py` links these into each run's folder, or keeps the simulator in them.
 _WITHOUT_RUNS = ("data", "data_dirs", "gpgpu-sim-builds")
 

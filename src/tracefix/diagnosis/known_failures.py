@@ -1,6 +1,5 @@
 """The failures that people take for a fault of the trace, and what they really are."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,11 +13,12 @@ from tracefix.rules.lists.missing_list import MissingList
 from tracefix.rules.lists.not_grouped import NotGrouped
 from tracefix.simulators import messages
 from tracefix.simulators.logs import Log
+from tracefix.trace.patterns import lazy_pattern
 
 # A shell's report of a killed command, which may be left out.
-_KILLED = r"(?m)(?:^|\d|:) *Killed\b *(.*)"
+_KILLED = lazy_pattern(r"(?m)(?:^|\d|:) *Killed\b *(.*)")
 # A command that starts one of Accel-Sim's programs.
-_OUR_COMMAND = r"(?i)accel-sim|gpgpu|post-traces|tracer_tool|kernelslist|-trace "
+_OUR_COMMAND = lazy_pattern(r"(?i)accel-sim|gpgpu|post-traces|tracer_tool|kernelslist|-trace ")
 
 
 def _in_any_log(_log: Log) -> bool:
@@ -56,7 +56,7 @@ def _has_not_failed_by_itself(log: Log) -> bool:
 
 
 def _one_of_ours_was_killed(log: Log) -> bool:
-    commands = re.findall(_KILLED, log.text)
+    commands = _KILLED.findall(log.text)
     return _has_not_failed_by_itself(log) and any(_is_ours(command, log) for command in commands)
 
 
@@ -64,7 +64,7 @@ def _is_ours(command: str, log: Log) -> bool:
     if command.startswith("timeout "):
         return False  # It may have done the killing itself.
     # The tracer runs inside the user's program, which may have any name.
-    if log.program == "tracer" or re.search(_OUR_COMMAND, command):
+    if log.program == "tracer" or _OUR_COMMAND.search(command):
         return True
     # If the command is left out or is a variable, it is the program whose output stops there.
     was_running = log.has_simulator_output or log.program != "simulator"

@@ -1,6 +1,5 @@
 """Explaining the logs of PTX mode, the tracer and the post-processor, if no known failure does."""
 
-import re
 from dataclasses import replace
 
 from tracefix.checker import suggest
@@ -11,6 +10,7 @@ from tracefix.diagnosis.known_failures import PTX_MODE
 from tracefix.display import plural
 from tracefix.rules.policy import Policy
 from tracefix.trace import names
+from tracefix.trace.patterns import lazy_pattern
 
 # The tracer prints its variables at its start. These values of them make a trace fail later.
 _RISKY_SETTINGS = {
@@ -20,7 +20,7 @@ _RISKY_SETTINGS = {
     "TRACE_LINEINFO = 1": "upstream's post-processor keeps each LDGSTS twice",
 }
 # And these leave kernels out.
-_SELECTING_SETTINGS = (
+_SELECTING_SETTINGS = lazy_pattern(
     r"(?m)^ *(NVBIT_INSTRUMENTATION_ENABLED = 0|ACTIVE_FROM_START = 0"
     r"|DYNAMIC_KERNEL_RANGE = \S.{0,200}?|DYNAMIC_KERNEL_LIMIT_START = [1-9]\d*) - "
 )
@@ -76,7 +76,7 @@ def explain_tracing(evidence: Evidence) -> Diagnosis:
     """Explain the tracer's log. The tracer prints nothing at its end, so its files must tell."""
     log = evidence.log
     if not log.traced_path and not log.crash:
-        settings = " and ".join(dict.fromkeys(re.findall(_SELECTING_SETTINGS, log.text)))
+        settings = " and ".join(dict.fromkeys(_SELECTING_SETTINGS.findall(log.text)))
         why = f"It ran with {settings}: change that, and trace again."
         if not settings:
             why = "Check that the program launches one, and that NVBit supports the GPU."

@@ -12,10 +12,11 @@ from tracefix.trace.demangle import demangle, short_name
 from tracefix.trace.folder import Folder
 from tracefix.trace.header import Dims
 from tracefix.trace.kernel_kinds import guess_kind
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.reader import kernel_file_in, open_kernel_file
 from tracefix.trace.weights import Evidence
 
-_RANGE = re.compile(r"(?P<low>\d{1,18})(?: *(?P<dash>-) *(?P<high>\d{1,18})?)?")
+_RANGE = lazy_pattern(r"(?P<low>\d{1,18})(?: *(?P<dash>-) *(?P<high>\d{1,18})?)?")
 # For each flag and value that matches no launch of a folder, the message that says so.
 Unmatched = dict[str, str]
 

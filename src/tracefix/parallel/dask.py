@@ -3,7 +3,6 @@
 import logging
 import os
 import pickle
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ from typing import Any
 from tracefix import __version__
 from tracefix.errors import TracefixError
 from tracefix.parallel.task import Answer
+from tracefix.trace.patterns import lazy_pattern
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 10
@@ -23,7 +23,7 @@ _POLL_SECONDS = 1
 _MAX_PROBED_FOLDERS = 100
 _MAX_PROBED_FILES = 3
 # Without a host, or with its in-process transport, Dask looks for a route to a public address.
-_ADDRESS = re.compile(r"(?!inproc:)([a-z]+://)?[^\s/]+:[0-9]{1,5}/?")
+_ADDRESS = lazy_pattern(r"(?!inproc:)([a-z]+://)?[^\s/]+:[0-9]{1,5}/?")
 
 
 @contextmanager

@@ -11,13 +11,14 @@ from tracefix.rules._header_values import POSSIBLE_VALUES
 from tracefix.rules.base import RepairOptions
 from tracefix.simulators.releases import known_binary_versions
 from tracefix.simulators.target import Target
+from tracefix.trace.patterns import lazy_pattern
 
 # Pairs, as a mapping or as strings of the form "KEY=VALUE", with commas between several.
 Pairs = Mapping[Any, Any] | Sequence[str]
 
-_OPCODE = re.compile(r"[A-Z][A-Z0-9_]*(\.[A-Za-z0-9_]+)*")
+_OPCODE = lazy_pattern(r"[A-Z][A-Z0-9_]*(\.[A-Za-z0-9_]+)*")
 _MAX_OPCODE_LENGTH = 60
-_NUMBER = re.compile(r"[+-]?[0-9]{1,18}")
+_NUMBER = lazy_pattern(r"[+-]?[0-9]{1,18}")
 
 
 def parse_substitutions(given: Pairs) -> tuple[tuple[str, str], ...]:

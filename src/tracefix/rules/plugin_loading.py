@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import re
 import sys
 import zlib
 from collections.abc import Iterable
@@ -13,9 +12,10 @@ from typing import get_args
 from tracefix.errors import TracefixError
 from tracefix.rules.base import Rule, RuleKind
 from tracefix.rules.former_names import add_former_names
+from tracefix.trace.patterns import lazy_pattern
 
 ENTRY_POINT_GROUP = "tracefix.rules"
-_RULE_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+_RULE_NAME = lazy_pattern(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 
 def load_rules(files: Iterable[str]) -> list[type[Rule]]:

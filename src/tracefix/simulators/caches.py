@@ -1,11 +1,12 @@
 """What a simulator's options say about its caches."""
 
 import math
-import re
 from collections.abc import Mapping
 
+from tracefix.trace.patterns import lazy_pattern
+
 # The sets, the bytes in a line and the ways, after an optional letter for the kind of cache.
-_GEOMETRY = re.compile(r"(?:[A-Z]:)?(\d{1,9}):(\d{1,9}):(\d{1,9})")
+_GEOMETRY = lazy_pattern(r"(?:[A-Z]:)?(\d{1,9}):(\d{1,9}):(\d{1,9})")
 
 
 def l2_bytes(options: Mapping[str, str]) -> int | None:

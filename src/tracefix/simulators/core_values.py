@@ -3,10 +3,10 @@
 The simulator's defaults for these are valid, so only the options that the files set are checked.
 """
 
-import re
 from collections.abc import Iterator
 
 from tracefix.simulators.gpu_config import SCHEDULER_COUNT, GpuConfig
+from tracefix.trace.patterns import lazy_pattern
 
 SCHEDULER = "-gpgpu_scheduler"
 # The simulator looks for each of these anywhere in the option's value.
@@ -24,7 +24,7 @@ _THROUGHPUTS = (
 )
 _GENERIC_PORTS = (f"{_COLLECTORS}in_ports_gen", f"{_COLLECTORS}out_ports_gen")
 _FREQUENCY = r"\s*\+?(\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_CLOCKS = re.compile(":".join([_FREQUENCY] * 4))
+_CLOCKS = lazy_pattern(":".join([_FREQUENCY] * 4))
 
 
 def invalid_core_values(gpu: GpuConfig) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Finding `gpgpusim.config` and `trace.config`, and the GPU that their options describe."""
 
 import os
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ from tracefix.errors import TracefixError
 from tracefix.simulators.misspellings import with_misspelling_named
 from tracefix.simulators.option_parser import OptionFault, OptionParser, Setting, read_config_file
 from tracefix.trace.header import Header
+from tracefix.trace.patterns import lazy_pattern
 
 MAX_SPECIALIZED_UNITS = 8
 CORE_PIPELINE = "-gpgpu_shader_core_pipeline"
@@ -22,7 +22,7 @@ _TRACE_CONFIG = "trace.config"
 # Every trace.config sets this, so a file that does needs no other.
 _TRACE_CONFIG_OPTION = "-trace_opcode_latency_initiation_int"
 _PIPELINE_OPTIONS = ("-gpgpu_pipeline_widths", "-ptx_opcode_latency_")
-_LEADING_NUMBER = re.compile(r" *([+-]?[0-9]{1,20})")
+_LEADING_NUMBER = lazy_pattern(r" *([+-]?[0-9]{1,20})")
 # The simulator's defaults, where they are not 0.
 _DEFAULTS = {
     CORE_PIPELINE: "1024:32",

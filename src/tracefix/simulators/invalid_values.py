@@ -14,6 +14,7 @@ from tracefix.simulators.execution_units import (
     specialized_units,
 )
 from tracefix.simulators.gpu_config import CORE_PIPELINE, SCHEDULER_COUNT, GpuConfig
+from tracefix.trace.patterns import lazy_pattern
 
 _MAX_THREADS = 2048
 _WIDTHS = "-gpgpu_pipeline_widths"
@@ -39,7 +40,7 @@ _WIDTHS_WITHOUT_TENSOR_CORES = 11
 # Upstream's configurations for Turing and Ampere lack the sixth integer latency, and still run.
 _OFTEN_LEFT_OUT = ("-ptx_opcode_latency_int", 5)
 # The sets, line size and ways of a cache.
-_CACHE_GEOMETRY = re.compile(r"[NS]:([0-9]{1,9}):([0-9]{1,9}):([0-9]{1,9}),")
+_CACHE_GEOMETRY = lazy_pattern(r"[NS]:([0-9]{1,9}):([0-9]{1,9}):([0-9]{1,9}),")
 
 
 def invalid_values(gpu: GpuConfig) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Reading the options that the simulator prints at its start, and the GPU that they describe."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -8,6 +7,7 @@ from functools import lru_cache
 from tracefix.simulators.gpu_config import CORE_PIPELINE, GpuConfig
 from tracefix.simulators.option_parser import Setting, known_options
 from tracefix.trace.files import as_text
+from tracefix.trace.patterns import lazy_pattern
 
 # The option that names the kernel list. It is printed after all those of the GPU's core.
 KERNEL_LIST = "-trace"
@@ -16,10 +16,10 @@ MAX_PREAMBLE_BYTES = 128 << 10
 
 _LAST_OF_GPU = "-gpgpu_mem_address_mask"
 _PLACE = "in the log"
-_OPTION = re.compile(
+_OPTION = lazy_pattern(
     rb"(?m)^(?:\x1b\[[0-9;]{0,20}m){0,4}(-[A-Za-z][\w:.]{0,200}) ([^\r\n\x1b]*)[^\n]*\n"
 )
-_INTEGER = re.compile(r"-?[0-9]{1,20}")
+_INTEGER = lazy_pattern(r"-?[0-9]{1,20}")
 
 
 @lru_cache(maxsize=32)

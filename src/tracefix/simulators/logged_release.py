@@ -1,14 +1,13 @@
 """Telling from a log which release wrote it."""
 
-import re
-
 from tracefix.simulators.logged_options import has_all_options
 from tracefix.simulators.option_parser import known_options
 from tracefix.simulators.releases import ALL_RELEASES, RELEASES, ReleaseNames, before, since
 from tracefix.simulators.runs import Run
+from tracefix.trace.patterns import lazy_pattern
 
-_COMMIT = re.compile(r"accelsim-commit-([0-9a-f]{7})")
-_BUILD_MONTH = re.compile(r"_(\d\d-\d\d)(?:-\d\d){4}\Z")
+_COMMIT = lazy_pattern(r"accelsim-commit-([0-9a-f]{7})")
+_BUILD_MONTH = lazy_pattern(r"_(\d\d-\d\d)(?:-\d\d){4}\Z")
 
 
 def release_of_commit(run: Run) -> str | None:

@@ -11,35 +11,39 @@ from tracefix.simulators.logged_release import release_of_commit
 from tracefix.simulators.runs import Run, runs_in
 from tracefix.trace import names
 from tracefix.trace.files import as_text
+from tracefix.trace.patterns import lazy_pattern
 
 # "simulator" is Accel-Sim running traces, and "ptx" is GPGPU-Sim running a program's PTX.
 Program = Literal["simulator", "ptx", "tracer", "post-processor"]
 
-# These patterns are compiled when first used, since a finished run needs none of them.
-_NOISE = r"\x1b\[[0-9;]{0,20}m|[\r\0]"
-_UNOPENED = r"Unable to open file: *(\S[^\n]{0,4096})"
-_READING = r"(?:Processing kernel|kernel command :) ([^\n]{1,4096})"
-_TRACED = rf"(?m)(?:Writing results to|Processing file) (.{{1,4096}}{names.SUFFIX_PATTERN}) *$"
+_NOISE = lazy_pattern(r"\x1b\[[0-9;]{0,20}m|[\r\0]")
+_UNOPENED = lazy_pattern(r"Unable to open file: *(\S[^\n]{0,4096})")
+_READING = lazy_pattern(r"(?:Processing kernel|kernel command :) ([^\n]{1,4096})")
+_TRACED = lazy_pattern(
+    rf"(?m)(?:Writing results to|Processing file) (.{{1,4096}}{names.SUFFIX_PATTERN}) *$"
+)
 # The lines that have a kernel's name, a path or an option's description, and so any word at all.
-_NAMING = (
+_NAMING = lazy_pattern(
     r"^(?!.*Assertion `)(-|doing|.*?(kernel[ _]name|bind to kernel|Processing |kernel command))"
 )
-_CRASH = (
+_CRASH = lazy_pattern(
     r"Assertion .*failed|terminate called|what\(\):|FATAL|fatal *:|ERROR( file| \*\*|:)"
     r"|Segmentation fault|Floating point exception|Bus error|Illegal instruction|\bAborted\b"
     r"|\bKilled\b|double free|malloc\(\):|free\(\):|stack smashing|No space left|quota exceeded"
 )
-_ERROR = rf"{_CRASH}|ERROR|[Ee]rror\b.*:|Unable to|Cannot |No such file|not found|[Uu]nsupported"
+_ERROR = lazy_pattern(
+    _CRASH.pattern + r"|ERROR|[Ee]rror\b.*:|Unable to|Cannot |No such file|not found|[Uu]nsupported"
+)
 # The shell says only how a program ended. The program's own last words say more.
-_FROM_SHELL = r"\b(Aborted|Killed|Segmentation fault|Floating point exception)\b"
+_FROM_SHELL = lazy_pattern(r"\b(Aborted|Killed|Segmentation fault|Floating point exception)\b")
 # These are for text from `_without_spaces`.
-_ACCEL_SIM = r"(?i)accel-sim|gpgpu-?sim|Processingkernel|kernelslist"
-_READING_WRAPPED = (
+_ACCEL_SIM = lazy_pattern(r"(?i)accel-sim|gpgpu-?sim|Processingkernel|kernelslist")
+_READING_WRAPPED = lazy_pattern(
     r"(?:Processingkernel|kernelcommand:)"
     rf"(.{{1,1024}}?{names.SUFFIX_PATTERN})(?![\w.-]{{0,9}}/)"
 )
-_LAUNCH = r"(?:uid:|bindtokernel)(\d{1,9})"
-_KERNEL_ID = r"-kernelid=(\d{1,9})"
+_LAUNCH = lazy_pattern(r"(?:uid:|bindtokernel)(\d{1,9})")
+_KERNEL_ID = lazy_pattern(r"-kernelid=(\d{1,9})")
 _MAX_QUOTED = 300
 
 
@@ -64,7 +68,7 @@ class Log:
     @cached_property
     def text(self) -> str:
         """The part of the output that was kept."""
-        return re.sub(_NOISE, "", as_text(self.run.text)) if self.run.text else ""
+        return _NOISE.sub("", as_text(self.run.text)) if self.run.text else ""
 
     @cached_property
     def _flat(self) -> str:
@@ -79,7 +83,7 @@ class Log:
 
     @cached_property
     def _launches(self) -> list[int]:
-        return [int(number) for number in re.findall(_LAUNCH, self._flat)] if self.text else []
+        return [int(number) for number in _LAUNCH.findall(self._flat)] if self.text else []
 
     @property
     def is_backwards(self) -> bool:
@@ -128,10 +132,10 @@ class Log:
             return "tracer"
         if self.says("post-traces"):
             return "post-processor"
-        return "simulator" if re.search(_ACCEL_SIM, self._flat) else None
+        return "simulator" if _ACCEL_SIM.search(self._flat) else None
 
-    def _latest(self, pattern: str, text: str) -> str | None:
-        found: list[str] = re.findall(pattern, text) if text else []
+    def _latest(self, pattern: re.Pattern[str], text: str) -> str | None:
+        found: list[str] = pattern.findall(text) if text else []
         return found[0 if self.is_backwards else -1].strip() if found else None
 
     @cached_property
@@ -176,14 +180,13 @@ class Log:
         """The last line that reports an error after which a program cannot have gone on."""
         return self._last_line_like(_CRASH)
 
-    def _last_line_like(self, pattern: str) -> str | None:
-        is_error, is_naming = re.compile(pattern).search, re.compile(_NAMING).search
+    def _last_line_like(self, pattern: re.Pattern[str]) -> str | None:
         from_shell = None
         for line in map(str.strip, reversed(self.text.splitlines())):
             end = line[-2 * _MAX_QUOTED :]
-            if not is_error(end) or is_naming(line):
+            if not pattern.search(end) or _NAMING.search(line):
                 continue
-            if not re.search(_FROM_SHELL, end):
+            if not _FROM_SHELL.search(end):
                 return _quoted(end)
             from_shell = from_shell or end[-_MAX_QUOTED:]
         return from_shell

@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 from tracefix.errors import TracefixError
 from tracefix.trace import limits
 from tracefix.trace.files import as_text, read_small
+from tracefix.trace.patterns import lazy_pattern
 
 # How many files one named file may include with `-config`, directly or through others.
 MAX_INCLUDED_FILES = 64
@@ -22,11 +23,11 @@ MAX_INCLUDED_FILES = 64
 _MAX_FAULTS = 32
 _QUOTED_CHARACTERS = 60
 # The C library's white space. To Python, a no-break space is white space too.
-_WORD = re.compile(r"[^ \t\r\v\f]+")
-_OPTION_NAME = re.compile(r"-[A-Za-z][A-Za-z0-9_:.]*")
-_DECIMAL = re.compile(r"[+-]?[0-9]{1,30}")
+_WORD = lazy_pattern(r"[^ \t\r\v\f]+")
+_OPTION_NAME = lazy_pattern(r"-[A-Za-z][A-Za-z0-9_:.]*")
+_DECIMAL = lazy_pattern(r"[+-]?[0-9]{1,30}")
 # A leading 0x means hex, and any other leading zero means octal.
-_INTEGER = re.compile(
+_INTEGER = lazy_pattern(
     r"0x(?P<hex>[0-9a-fA-F]{1,30})|0(?P<octal>[0-7]{1,30})|(?P<decimal>0$|(?!0)[+-]?[0-9]{1,30})"
 )
 _BASES = {"hex": 16, "octal": 8, "decimal": 10}

@@ -29,6 +29,7 @@ from tracefix.simulators.logged_options import MAX_PREAMBLE_BYTES, options_in
 from tracefix.simulators.long_logs import ERROR_WORDS, PROGRESS_WORDS, Condenser
 from tracefix.trace import _scanner, limits
 from tracefix.trace.files import as_text
+from tracefix.trace.patterns import lazy_pattern
 
 __all__ = [
     "CYCLES",
@@ -136,8 +137,8 @@ def _counter_line(name: str) -> _Line:
 
 _BANNER = _line(b"Accel-Sim [build", rb" ?([^\]\n]{0,200})")
 # The job monitor prints the end of each failed job's output, last line first, then its stderr.
-_EXCERPT = re.compile(rb" lines? of\s{1,80}([^\s\x1b]{1,4096})")
-_EXCERPT_TITLE = re.compile(rb"Last \d{1,9}\Z")
+_EXCERPT = lazy_pattern(rb" lines? of\s{1,80}([^\s\x1b]{1,4096})")
+_EXCERPT_TITLE = lazy_pattern(rb"Last \d{1,9}\Z")
 _READING = _line(PROGRESS_WORDS[0], rb"([^\r\n\x1b]{1,4096})", LaunchTracker.read)
 _LAUNCHING = _line(
     PROGRESS_WORDS[1],

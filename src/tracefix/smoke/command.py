@@ -7,7 +7,6 @@ cannot be copied, such as a folder or a script, are made absolute.
 """
 
 import os
-import re
 import shlex
 import shutil
 from collections.abc import Iterator, Sequence
@@ -19,13 +18,14 @@ from tracefix.display import shell_word
 from tracefix.errors import TracefixError
 from tracefix.trace import limits
 from tracefix.trace.files import PathLike, read_small
+from tracefix.trace.patterns import lazy_pattern
 
 LIST_PLACEHOLDER = "{}"
 _TRACE_OPTION = "-trace"
 # The simulator may open these by a default name, which no file mentions.
 _COMPANION_SUFFIXES = (".config", ".icnt", ".xml")
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl")
-_WORD = re.compile(rb"[^\s\"'=;\0]+")
+_WORD = lazy_pattern(rb"[^\s\"'=;\0]+")
 _MAX_COPIED_BYTES = 16 * limits.MIB
 
 

@@ -21,15 +21,16 @@ from tracefix.trace.containers import container_of
 from tracefix.trace.containers.stream import EncodeError, complete_lines
 from tracefix.trace.header import Dims, parse_header
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.reader import open_kernel_file
 from tracefix.trace.summaries import Warp
 
 _MAX_COPIED_BYTES = 16 * limits.MIB
-_END_LINE = re.compile(rb"[ \t\v\f\r]*#END_TB(?:[ \t\v\f\r].*)?\n")
-_ID_LINE = re.compile(rb"(?m)^thread block = (\d{1,10}),(\d{1,10}),(\d{1,10})$")
+_END_LINE = lazy_pattern(rb"[ \t\v\f\r]*#END_TB(?:[ \t\v\f\r].*)?\n")
+_ID_LINE = lazy_pattern(rb"(?m)^thread block = (\d{1,10}),(\d{1,10}),(\d{1,10})$")
 # The groups are the text around the three numbers, which may be what the simulator fails on.
-_GRID_LINE = re.compile(rb"(?m)^(-[ \t]*grid[^\d\n]*)\d+([^\d\n]+)\d+([^\d\n]+)\d+")
-_PLAIN_NAME = re.compile(r"kernel[\w.-]*", re.ASCII)
+_GRID_LINE = lazy_pattern(rb"(?m)^(-[ \t]*grid[^\d\n]*)\d+([^\d\n]+)\d+([^\d\n]+)\d+")
+_PLAIN_NAME = lazy_pattern(r"(?a)kernel[\w.-]*")
 
 
 class Segment(NamedTuple):

@@ -4,7 +4,6 @@ No rule has a say in this. A feature is anything that the scanner can tell apart
 sample also has the faults that no rule knows of.
 """
 
-import re
 from collections.abc import Hashable, Iterator
 from typing import Literal, NamedTuple
 
@@ -12,6 +11,7 @@ from tracefix.trace import names
 from tracefix.trace.containers.stream import OnChunk
 from tracefix.trace.header import Dims
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.reader import KernelFile
 from tracefix.trace.summaries import Place, Warp, decode_use
 from tracefix.trace.trace_file import TraceFile
@@ -21,7 +21,7 @@ FeatureKind = Literal["header", "shape", "warp", "damage"]
 # The most places that are tried for one sort of damage.
 MAX_VARIANTS = 10
 # The lines that differ from launch to launch. One that is spelt in any other way is a feature.
-_LAUNCH_LINE = re.compile(
+_LAUNCH_LINE = lazy_pattern(
     rb"(?m)^-(kernel name(?= = [ -~]+$)|(?:kernel|cuda stream) id(?= = -?\d+$)"
     rb"|grid dim(?= = \(\d+,\d+,\d+\)$)).*"
 )

@@ -1,7 +1,6 @@
 """Sampling a kernel list: some of its lines as they are, with an empty kernel for each name."""
 
 import os
-import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +9,12 @@ from tracefix.smoke.features import MAX_VARIANTS
 from tracefix.smoke.parts import EmptyKernel, Part, write_list
 from tracefix.trace import names
 from tracefix.trace.kernel_list import Entry, parse_entry
+from tracefix.trace.patterns import lazy_pattern
 
 # The simulator gives a kernel's line to a shell, and a stand-in must stay in the scratch folder.
-_DANGEROUS = re.compile(r"[;&|<>()$`]|(?:^|/)\.\.(?:/|$)")
-_USUAL_NAME = re.compile(r"kernel[\w./-]*", re.ASCII)
-_NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
+_DANGEROUS = lazy_pattern(r"[;&|<>()$`]|(?:^|/)\.\.(?:/|$)")
+_USUAL_NAME = lazy_pattern(r"(?a)kernel[\w./-]*")
+_NUMBER = lazy_pattern(r"0x[0-9a-f]+|\d+")
 # It takes this many launches on one stream for a simulator with concurrent kernels to lose one.
 _PATTERN_LAUNCHES = 3
 _SEGMENT_BYTES = 32

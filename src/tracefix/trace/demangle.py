@@ -1,18 +1,19 @@
 """Turning mangled C++ kernel names into readable ones."""
 
-import re
 from functools import lru_cache
+
+from tracefix.trace.patterns import lazy_pattern
 
 # Substitutions let a short mangled name stand for an enormous one.
 _MAX_MANGLED_LENGTH = 4096
 _MAX_SUBSTITUTIONS = 64
-_SUBSTITUTION = re.compile(r"[ST][0-9A-Z]{0,3}_")
-_TOKEN = re.compile(r"[<>()]|[^<>()]+")
+_SUBSTITUTION = lazy_pattern(r"[ST][0-9A-Z]{0,3}_")
+_TOKEN = lazy_pattern(r"[<>()]|[^<>()]+")
 # Libraries such as PyTorch launch generic kernels, and name the real operation in a template
 # argument. These patterns find such names, reject the uninformative ones, and trim the rest.
-_OPERATION = re.compile(r"\w*(?:[Ff]unctor|Ops?|_kernel|_cuda|Impl|Epilogue)\w*")
-_GENERIC_WRAPPER = re.compile(r"gpu_kernel|Binary|Unary|ReduceOp|TensorList|_traits|^(Opaque|Op)")
-_OPERATION_SUFFIX = re.compile(r"(_kernel)?_cuda(_kernel)?$|CUDAKernelImpl$")
+_OPERATION = lazy_pattern(r"\w*(?:[Ff]unctor|Ops?|_kernel|_cuda|Impl|Epilogue)\w*")
+_GENERIC_WRAPPER = lazy_pattern(r"gpu_kernel|Binary|Unary|ReduceOp|TensorList|_traits|^(Opaque|Op)")
+_OPERATION_SUFFIX = lazy_pattern(r"(_kernel)?_cuda(_kernel)?$|CUDAKernelImpl$")
 
 
 @lru_cache(maxsize=4096)

@@ -1,7 +1,6 @@
 """Finding the trace folders at or below a path. Anything that is skipped is reported."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -12,14 +11,15 @@ from tracefix.errors import TracefixError
 from tracefix.trace import names
 from tracefix.trace.files import PathLike
 from tracefix.trace.folder import BACKUPS, Folder
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.tracer_stats import is_from_tracer
 
 _NEVER_TRACES = (BACKUPS, ".git")
 # A broken link may have led to a folder of traces, unless its name says that it was a file.
-_FILE_SUFFIX = re.compile(
+_FILE_SUFFIX = lazy_pattern(
     r"\.(config|icnt|xml|ptx|cu|so|py|sh|out|log|txt|md|csv|json|yaml|yml|png|pdf)\Z"
 )
-_VERSIONED_LIBRARY = re.compile(r".*\.so(\.\d+)+")
+_VERSIONED_LIBRARY = lazy_pattern(r".*\.so(\.\d+)+")
 _LOG_SUFFIXES = (".log", ".txt", ".out", ".err")
 _MAX_PATHS_SHOWN = 3
 _EXCLUDED = "skipped folders that --exclude names"

@@ -1,24 +1,23 @@
 """Telling whether two kernel files are from the same run, by their first memory addresses."""
 
-import re
-
 from tracefix.trace.containers.stream import CorruptContainerError, complete_lines
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.trace_file import TraceFile
 
 _SEARCHED_BYTES = 64 << 10
 _MAX_ADDRESSES = 8
 # A raw line of thread block 0,0,0. The groups are its warp and the rest of the line.
-_LINE_OF_FIRST_BLOCK = re.compile(rb"\n0 0 0 (\d+) ([^\n]*)(?=\n)")
+_LINE_OF_FIRST_BLOCK = lazy_pattern(rb"\n0 0 0 (\d+) ([^\n]*)(?=\n)")
 # Short addresses are offsets into shared memory, which are the same in every run. The last two
 # digits are left out, because a repair may have aligned the address.
-_ADDRESS = re.compile(rb" 0x0*([1-9a-f][0-9a-f]{6,13})[0-9a-f]{2}\b")
+_ADDRESS = lazy_pattern(rb" 0x0*([1-9a-f][0-9a-f]{6,13})[0-9a-f]{2}\b")
 # An EXIT with at least one active lane.
-_EXIT = re.compile(rb"(?<!00000000) 0 EXIT")
+_EXIT = lazy_pattern(rb"(?<!00000000) 0 EXIT")
 # Grouping may drop these lines.
-_DROPPED = re.compile(rb"LDGSTS|SYNCS")
+_DROPPED = lazy_pattern(rb"LDGSTS|SYNCS")
 # The start of a grouped thread block. Group 1 matches only if its id is 0,0,0.
-_FIRST_BLOCK = re.compile(rb"#BEGIN_TB\s+thread block = (0,0,0\s)?")
+_FIRST_BLOCK = lazy_pattern(rb"#BEGIN_TB\s+thread block = (0,0,0\s)?")
 
 
 def shares_addresses(raw: TraceFile, kernel: Kernel) -> bool | None:

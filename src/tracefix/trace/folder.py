@@ -1,6 +1,5 @@
 """A trace folder and its kernel lists."""
 
-import re
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,12 +15,13 @@ from tracefix.trace.launches import (
     launches_not_reached,
     traced_launches,
 )
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.provenance import LaterRun
 
 # The subfolder in which tracefix keeps journals and backups.
 BACKUPS = ".tracefix"
 # Any comments and blank space, and then a memcpy or the name of a kernel file.
-_LIST_START = re.compile(rb"(#.*\n|\s)*+(MemcpyHtoD,|kernel[^,\s]*\.trace\S*\s*(\n|$))")
+_LIST_START = lazy_pattern(rb"(#.*\n|\s)*+(MemcpyHtoD,|kernel[^,\s]*\.trace\S*\s*(\n|$))")
 
 
 class Folder(Directory):

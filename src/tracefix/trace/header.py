@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from tracefix.trace import _scanner, limits
 from tracefix.trace.header_keys import HeaderFault, HeaderKeys, read_keys
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.tracers import (
     LATEST_VERSION,
     VERSION_WITH_VALUES,
@@ -33,20 +34,20 @@ Dims = tuple[int, int, int]
 # How upstream's tracers end the `#traces format` line.
 _STANDARD_ENDINGS = (b"mem_addresses", b"[mem_addresses]", b"immediate", b"immediate2", b"...")
 # A pc, a mask and a count of destinations. Group 1 has the decimal columns before them.
-_FIRST_INSTRUCTION = re.compile(
+_FIRST_INSTRUCTION = lazy_pattern(
     rb"\n((?:\d{1,20} ){0,15}?)[0-9a-f]{4,16} [0-9a-f]{8} \d+ (?!REPLAY_)"
 )
 # The same in any spelling. Only a register then shows which of the numbers is the count.
-_ANY_INSTRUCTION = re.compile(
+_ANY_INSTRUCTION = lazy_pattern(
     rb"\n[ \t]*+((?:\d{1,20}[ \t]++){0,15}?)(?:(?:0[xX])?[0-9a-fA-F]++[ \t]++){2}1[ \t]*+U?R\d"
 )
 # An `insts` line, and the empty lines after it.
-_WARP_START = re.compile(rb"\ninsts[^\n]*+\n++")
-_COMPLETE_LINE = re.compile(rb"(?m)^([^\r\n]*+)\r?\n")
-_KERNEL_ID = re.compile(rb"\n-kernel id = (\d{1,10})\n")
-_STREAM = re.compile(rb"(?m)^-cuda stream id *= *(-?\d{1,20})")
+_WARP_START = lazy_pattern(rb"\ninsts[^\n]*+\n++")
+_COMPLETE_LINE = lazy_pattern(rb"(?m)^([^\r\n]*+)\r?\n")
+_KERNEL_ID = lazy_pattern(rb"\n-kernel id = (\d{1,10})\n")
+_STREAM = lazy_pattern(rb"(?m)^-cuda stream id *= *(-?\d{1,20})")
 # The line ends after the format line, and the digit with which a raw line would start.
-_BODY_START = re.compile(rb"(?P<line_ends>[\r\n]*)(?P<digit>\d?)")
+_BODY_START = lazy_pattern(rb"(?P<line_ends>[\r\n]*)(?P<digit>\d?)")
 # How much of the body is examined for facts that the header does not state.
 _BODY_SAMPLE_BYTES = 4096
 # With TOOL_TRACE_CORE=1 the tracer adds the SM and the warp slot to each line.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tracefix.trace import limits
 from tracefix.trace.files import BOM, UTF16_BOMS, as_text
 from tracefix.trace.number_text import BLANKS_AND_PLUS, continues_number, may_scale_number
+from tracefix.trace.patterns import lazy_pattern
 
 
 class HeaderFault(NamedTuple):
@@ -72,7 +73,7 @@ _FORMATS = {
 }
 # The simulator knows a key by the line's first two words, so a word must not run into the equals
 # sign. It reads most values with sscanf, which allows no blank after the dash.
-_SPACED_KEY = re.compile(rb"-(?:shmem\s+=\s|nregs\s+=|[^\s=]+\s+[^\s=]+\s)")
+_SPACED_KEY = lazy_pattern(rb"-(?:shmem\s+=\s|nregs\s+=|[^\s=]+\s+[^\s=]+\s)")
 _ADDRESS_KEYS: dict[tuple[bytes, ...], bytes] = {
     (b"shmem", b"base_addr"): b"shmem base_addr",
     (b"local", b"mem"): b"local mem base_addr",

@@ -11,6 +11,7 @@ from tracefix.display import printable
 from tracefix.trace.edit import Action
 from tracefix.trace.files import as_text
 from tracefix.trace.header import Header
+from tracefix.trace.patterns import lazy_pattern
 
 # What was changed that alters the simulation.
 CHANGES = "tracefix changes"
@@ -20,7 +21,7 @@ UNSET = "tracefix unset"
 DROPPED_WAITS = "tracefix dropped waits"
 _SEPARATOR = "; "
 _MAX_ITEM_LENGTH = 200
-_LAST_KEY_LINE = re.compile(rb"(?ms).*^-[^\n]*\n")
+_LAST_KEY_LINE = lazy_pattern(rb"(?ms).*^-[^\n]*\n")
 
 
 def read_note(header: Header, key: str) -> list[str]:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.mbarriers import offset_of
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.summaries import Place, Warp
 
 _INSTRUCTION_BYTES = 16
-_MARKER = re.compile(rb"(?m)^[\d ]* ffffffff 0 REPLAY_(START|END)\b.*\n")
+_MARKER = lazy_pattern(rb"(?m)^[\d ]* ffffffff 0 REPLAY_(START|END)\b.*\n")
 # A line's PC, and then a branch's two immediates or a wait's first address.
 _LINE = (
     rb"(?m)^(?:\d{1,20} +){%d}([0-9a-f]{1,16}) (?:\w+ 0 (?:"

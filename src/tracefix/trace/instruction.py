@@ -9,17 +9,18 @@ from typing import Final
 
 from tracefix.trace import _scanner
 from tracefix.trace.header import Header, Layout
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.summaries import ADDRESS_MODES, AddressMode, Place, Shape, decode_shape
 
 # Addresses wrap around at 64 bits, and pcs at 32.
 _WRAP = 2**64
 _PC_WRAP = 2**32
 # These split a line that the scanner has accepted, where some tokens need no blank between them.
-_NUMBER = re.compile(rb"[+-]?[0-9a-fA-FxX]+")
-_DECIMAL = re.compile(rb"[+-]?\d+")
-_COUNT = re.compile(rb"\s*\+?(\d+)\s*")
-_REGISTER = re.compile(rb"(U?[RP]\d+)\S*\s*")
-_VALUES = re.compile(rb"\sVal\s")
+_NUMBER = lazy_pattern(rb"[+-]?[0-9a-fA-FxX]+")
+_DECIMAL = lazy_pattern(rb"[+-]?\d+")
+_COUNT = lazy_pattern(rb"\s*\+?(\d+)\s*")
+_REGISTER = lazy_pattern(rb"(U?[RP]\d+)\S*\s*")
+_VALUES = lazy_pattern(rb"\sVal\s")
 
 # The items that the scanner's `parse_line` returns. Those that end in _AT are offsets:
 #

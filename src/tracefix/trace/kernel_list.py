@@ -20,20 +20,21 @@ from tracefix.trace.digests import digest_of_chunks
 from tracefix.trace.files import BOM, UTF16_BOMS, PathLike, read_small
 from tracefix.trace.memcpy_runs import MemcpyRun, runs_and_lines
 from tracefix.trace.number_text import BLANKS_AND_PLUS, continues_number, may_scale_number
+from tracefix.trace.patterns import lazy_pattern
 
 # The simulator splits the line at commas, of which a last one starts no field.
-_MEMCPY = re.compile(
+_MEMCPY = lazy_pattern(
     rf"MemcpyHtoD[^,]*+,{BLANKS_AND_PLUS}(?:0[xX])?0*(?P<address>[0-9a-fA-F]{{1,16}})"
     rf"(?![0-9a-fA-F])(?P<after_address>[^,]*+),"
     rf"{BLANKS_AND_PLUS}0*(?P<size>[0-9]{{1,20}}+)(?P<after_size>[^,]*+),?"
 )
 # These match what an editor or a spreadsheet makes of a line: other separators, quotes, letter
 # case, a path or a comment.
-_LOOSE_MEMCPY = re.compile(
+_LOOSE_MEMCPY = lazy_pattern(
     r"(?ai)MemcpyHtoD\"?[,;\t] *\"?((?:0x)?[0-9a-f]{1,16})\"? *"
     r"[,;\t] *\"?(\d{1,20})\"? *(?:[,;\t#].*)?"
 )
-_LOOSE_KERNEL = re.compile(
+_LOOSE_KERNEL = lazy_pattern(
     rf"(?ai)(?:[^#]*[/\\])?(kernel[^/\\]*?{names.SUFFIX_PATTERN})[\"',;\s]*(?:#.*)?"
 )
 _SUFFIXES = names.EXTENSIONS + names.RAW_SUFFIXES

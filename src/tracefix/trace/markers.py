@@ -22,25 +22,27 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tracefix.trace.patterns import lazy_pattern
+
 END_BLOCK = b"\n#END_TB\n"
 
 # These patterns find lines in text that has many. A match includes the newline.
-END_BLOCK_LINE = re.compile(rb"(?m)^[ \t\v\f]*#END_TB.*\n")
-CLUSTER_LINE = re.compile(rb"(?m)^[ \t\v\f]*cluster[ \t\v\f].*\n")
+END_BLOCK_LINE = lazy_pattern(rb"(?m)^[ \t\v\f]*#END_TB.*\n")
+CLUSTER_LINE = lazy_pattern(rb"(?m)^[ \t\v\f]*cluster[ \t\v\f].*\n")
 # A line that starts with #, other than #BEGIN_TB and #END_TB.
-COMMENT_LINE = re.compile(rb"(?m)^[ \t\v\f]*#(?!(?:BEGIN|END)_TB\s).*\n")
+COMMENT_LINE = lazy_pattern(rb"(?m)^[ \t\v\f]*#(?!(?:BEGIN|END)_TB\s).*\n")
 # A line of only blanks. An empty line does not match.
-BLANKS_LINE = re.compile(rb"(?m)^[ \t\v\f]+\n")
+BLANKS_LINE = lazy_pattern(rb"(?m)^[ \t\v\f]+\n")
 # The blanks before a `warp`, `insts` or `cluster` line.
-MARKER_INDENT = re.compile(rb"(?m)^[ \t\v\f]+(?=(?:warp|insts|cluster)\s)")
+MARKER_INDENT = lazy_pattern(rb"(?m)^[ \t\v\f]+(?=(?:warp|insts|cluster)\s)")
 # A `thread block` line and its repeats, without the last line end. Group 1 is the text before the
 # first id.
-BLOCK_ID_LINE = re.compile(
+BLOCK_ID_LINE = lazy_pattern(
     rb"(?m)^([ \t\v\f]*thread\s+block\s+=[ \t]*)[^\r\n]*(?:\s+thread\s+block\s+=[^\r\n]*)*"
 )
 
 # Any one marker line. It has a `delimiter`, or else a `key` and perhaps `numbers`.
-_MARKER_LINE = re.compile(
+_MARKER_LINE = lazy_pattern(
     rb"(?s)\s*+(?:(?P<delimiter>#BEGIN_TB|#END_TB)(?!\S)"
     rb"|(?P<key>thread\s+block|cluster\s+(?:id|cta|rank)|warp|insts)\s+=\s*+\(?"
     rb"(?P<numbers>\s*\+?\d{1,20}(?:,\s*\+?\d{1,20}){0,2})?).*"

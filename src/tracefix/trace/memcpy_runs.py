@@ -1,13 +1,14 @@
 """Consecutive memcpys of a kernel list, kept as text, since a list may have millions."""
 
-import re
 from collections.abc import Iterator
 from itertools import count, repeat
 from typing import NamedTuple
 
+from tracefix.trace.patterns import lazy_pattern
+
 # Valid lines, spelt as the tracer spells them. A run is limited, so that reading one takes little
 # memory.
-_RUN = re.compile(rb"(?m)^(?:MemcpyHtoD,0x[0-9a-f]{1,16}+,[0-9]{1,20}+\r?\n){1,4096}+")
+_RUN = lazy_pattern(rb"(?m)^(?:MemcpyHtoD,0x[0-9a-f]{1,16}+,[0-9]{1,20}+\r?\n){1,4096}+")
 
 
 class MemcpyRun(NamedTuple):

@@ -13,6 +13,7 @@ name the statistics file `stats.csv`. A kernel's suffix depends on its container
 import re
 
 from tracefix.trace.containers import CONTAINERS, ContainerName
+from tracefix.trace.patterns import lazy_pattern
 
 GROUPED_SUFFIXES = tuple(container.suffix for container in CONTAINERS.values())
 RAW_SUFFIXES = tuple(filter(None, (container.raw_suffix for container in CONTAINERS.values())))
@@ -36,9 +37,9 @@ SUFFIX_PATTERN = f"{_any_of(GROUPED_SUFFIXES + RAW_SUFFIXES)}{_any_of(APPENDED_E
 MAIN_LIST = "kernelslist.g"
 
 _KERNEL_SUFFIXES = GROUPED_SUFFIXES + RAW_SUFFIXES
-_KERNEL = re.compile(r"kernel-(\d{1,18})(?:-(ctx_0x[0-9a-f]+))?")
-_LIST = re.compile(r"kernelslist(?:_(ctx_0x[0-9a-f]+))?(\.g)?")
-_STATS = re.compile(r"stats\.csv|stats_ctx_0x[0-9a-f]+")
+_KERNEL = lazy_pattern(r"kernel-(\d{1,18})(?:-(ctx_0x[0-9a-f]+))?")
+_LIST = lazy_pattern(r"kernelslist(?:_(ctx_0x[0-9a-f]+))?(\.g)?")
+_STATS = lazy_pattern(r"stats\.csv|stats_ctx_0x[0-9a-f]+")
 
 
 def stem(name: str) -> str:

@@ -3,13 +3,14 @@
 The simulator reads a number up to the first character that does not fit, and ignores the rest.
 """
 
-import re
+
+from tracefix.trace.patterns import lazy_pattern
 
 # What the simulator skips before the digits. It also skips leading zeros.
 BLANKS_AND_PLUS = r"[ \t]*+\+?"
 # A fraction of zero changes nothing, and a comment needs no space before it.
-_ATTACHED = re.compile(r"(?:\.0++(?![0-9]))?([^\s#;/(]*)", re.ASCII)
-_THOUSANDS = re.compile(r"[ .][0-9]{3}(?![0-9])")
+_ATTACHED = lazy_pattern(r"(?a)(?:\.0++(?![0-9]))?([^\s#;/(]*)")
+_THOUSANDS = lazy_pattern(r"[ .][0-9]{3}(?![0-9])")
 
 
 def continues_number(rest: str) -> bool:

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from tracefix.trace import _scanner
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.summaries import Place, Shape
 
 _ZERO_REGISTER = 255
-_REGISTER = re.compile(rb" R(\d{1,3})(?= )")
+_REGISTER = lazy_pattern(rb" R(\d{1,3})(?= )")
 _SHARED_ACCESSES = frozenset(["LDS", "STS", "ATOMS", "LDSM", "STSM"])
 _GENERIC_ACCESSES = frozenset(["LD", "ST", "ATOM"])
 # The higher bits of a shared address are the rank of the thread block in its cluster.

@@ -9,7 +9,6 @@ The tracer adds the counts and the newline only when the kernel has ended.
 """
 
 import os
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,18 +17,19 @@ from tracefix.trace import limits, names
 from tracefix.trace.containers.plain import PlainStream
 from tracefix.trace.containers.stream import complete_lines
 from tracefix.trace.files import BOM, PathLike, as_text, first_bytes, open_regular
+from tracefix.trace.patterns import lazy_pattern
 
 # A spreadsheet may have saved the file again, with other separators, quotes and line ends.
 _SEPARATOR = rb'"? *[,;\t] *"?'
 _SIZE = _SEPARATOR + rb"(\d{1,20})"
-_ROWS = re.compile(rb"kernel-[^\r\n]*[\r\n]?")
-_NAME = re.compile(rb"(kernel-\d{1,18}(?:-ctx_0x[0-9a-f]{1,16})?)\.trace")
+_ROWS = lazy_pattern(rb"kernel-[^\r\n]*[\r\n]?")
+_NAME = lazy_pattern(rb"(kernel-\d{1,18}(?:-ctx_0x[0-9a-f]{1,16})?)\.trace")
 # The end of a finished row: eight sizes and two counts. Group 1 is the number of raw lines.
-_COUNTS = re.compile(
+_COUNTS = lazy_pattern(
     rb'(?:%b\d{1,20}){8}%b-?\d{1,20}%b(-?\d{1,20})[\s,;"]*[\r\n]' % ((_SEPARATOR,) * 3)
 )
 # The file's suffix, the kernel's name, the grid, its number of blocks, and the block.
-_LAUNCH = re.compile(
+_LAUNCH = lazy_pattern(
     rb"kernel-[\w-]+(%b)%b([\w$.]+)%b"
     % (names.RAW_SUFFIX_PATTERN.encode(), _SEPARATOR, _SIZE * 7 + _SEPARATOR)
 )

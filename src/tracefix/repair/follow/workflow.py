@@ -5,7 +5,6 @@ end is a plain `process`, which need not read those kernels again.
 """
 
 import os
-import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -39,6 +38,7 @@ from tracefix.storage.paths import is_below
 from tracefix.trace import limits
 from tracefix.trace.files import PathLike, read_small
 from tracefix.trace.folder import Folder
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.writing.following import FollowingPlan, OpenTransactions
 
 POLL_SECONDS = 0.1
@@ -46,7 +46,7 @@ POLL_SECONDS = 0.1
 GRACE_SECONDS = 2.0
 # Looking at a large folder takes a while, so the pause is at least this many times as long.
 _PAUSE_PER_LOOK = 4
-_POST_PROCESSOR = re.compile(rb"(?m)^[^#\n]*post-traces-processing")
+_POST_PROCESSOR = lazy_pattern(rb"(?m)^[^#\n]*post-traces-processing")
 
 
 def follow_tracer(

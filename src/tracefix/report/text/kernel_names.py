@@ -1,6 +1,5 @@
 """Shortening kernel names to fit a column, so that different kernels still look different."""
 
-import re
 from collections.abc import Iterable, Mapping
 from itertools import takewhile
 
@@ -8,9 +7,10 @@ from tracefix.display import printable
 from tracefix.report.text.layout import truncate
 from tracefix.results import KernelStats
 from tracefix.trace.demangle import demangle
+from tracefix.trace.patterns import lazy_pattern
 
 # A word of snake_case or CamelCase, or a size such as 128x64.
-_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z0-9]+")
+_WORD = lazy_pattern(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z0-9]+")
 _MAX_DISTINGUISHING_WORDS = 4
 _MIN_WIDTH_WITH_ARGUMENTS = 12
 

@@ -1,6 +1,5 @@
 """The pieces of layout that the text reports share."""
 
-import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -9,6 +8,7 @@ from click import style, unstyle
 
 from tracefix.display import plural, printable, shell_word
 from tracefix.findings import Finding
+from tracefix.trace.patterns import lazy_pattern
 
 Item = TypeVar("Item")
 
@@ -21,7 +21,7 @@ _MAX_SHORT_LIST = 3
 _NARROW_WIDTH = 50
 _NARROW_INDENT = 4
 _MIN_WIDTH = 20
-_BEFORE_COMMAND = re.compile(r"(?<=[Rr]un:) (?=tracefix )")
+_BEFORE_COMMAND = lazy_pattern(r"(?<=[Rr]un:) (?=tracefix )")
 
 
 def field(label: str, text: str | None, width: int) -> list[str]:

@@ -8,7 +8,6 @@ An mbarrier with such arrivals and no wait is only a suspect, because the progra
 waited on it. The proof is a hole in the PCs of the thread block that holds it, or the raw file.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from weakref import WeakKeyDictionary
@@ -25,16 +24,17 @@ from tracefix.trace.header_notes import DROPPED_WAITS, read_note, with_note
 from tracefix.trace.holes import Hole, find_holes
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.mbarriers import ARRIVALS, MbarrierUses, mbarrier_uses, offset_of, rank_of
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.summaries import Place, ShapeUse
 
 OUTSIDE_REGION, INSIDE_REGION = "deleted-wait", "no-trywait"
 REGROUP_TEXT = "Groups the kernel again, if its raw file is there. Nothing else has the waits."
 
-_COUNT = re.compile("[0-9]{1,20}")
-_RAW_WAIT = re.compile(rb"TRYWAIT \d (?:[A-Z]\w* )*\d+ [012] (0x[0-9a-f]{1,16})")
+_COUNT = lazy_pattern("[0-9]{1,20}")
+_RAW_WAIT = lazy_pattern(rb"TRYWAIT \d (?:[A-Z]\w* )*\d+ [012] (0x[0-9a-f]{1,16})")
 # With the core columns, the post-processor takes a PC's leading decimal digits for the number of
 # destinations. Only a 3 that a letter follows leads it to the opcode of a wait.
-_MISREAD_PC = re.compile("3[a-f]")
+_MISREAD_PC = lazy_pattern("3[a-f]")
 _DELETED = "upstream's post-processor deleted"
 _REMEDY = "Only the raw file has it, so repair with that file in this folder, or trace again"
 

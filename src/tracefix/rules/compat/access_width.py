@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterable
 
 from tracefix.rules._shared import SALVAGE
@@ -10,10 +9,11 @@ from tracefix.simulators.releases import ALL_RELEASES
 from tracefix.simulators.symptoms import Cause, fails, may_fail
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction, shape_of
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.summaries import Shape
 
 # The simulator takes the first such modifier for the number of bits that each lane accesses.
-_BITS = re.compile(r"\.U?(\d+)(?=\.|$)")
+_BITS = lazy_pattern(r"\.U?(\d+)(?=\.|$)")
 _SUPPORTED_BYTES = (1, 2, 4, 8, 16)
 _COALESCED = GLOBAL_ACCESSES | LOCAL_ACCESSES | {"LDGSTS"}
 _SHARED_ACCESSES = frozenset(["LDS", "LDSM", "STS", "ATOMS"])

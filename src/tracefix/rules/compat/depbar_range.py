@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterable, Iterator
 
 from tracefix.rules.base import REPAIR, Dialect, Problem, RepairOptions
@@ -9,6 +8,7 @@ from tracefix.simulators.symptoms import Cause, fails, harmless
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.summaries import Shape, Warp
 
 # The scanner counts a warp's groups only up to this number.
@@ -16,9 +16,9 @@ _MAX_COUNTED_GROUPS = 255
 _LOWERED = Action("lowered the immediate of {count} DEPBAR{s}")
 _WARPGROUP_WAIT = "WARPGROUP.DEPBAR"
 # A wait that allows at most one group is in range whenever an LDGDEPBAR has closed one.
-_WARPGROUP_WAIT_FOR_SEVERAL = re.compile(rb"WARPGROUP\.DEPBAR\S* \d (?:[A-Z]\w* )*0 (?![01] )")
+_WARPGROUP_WAIT_FOR_SEVERAL = lazy_pattern(rb"WARPGROUP\.DEPBAR\S* \d (?:[A-Z]\w* )*0 (?![01] )")
 # The other lines that close a group in release 2.0: that of bulk stores, and a GMMA that commits.
-_OTHER_GROUP = re.compile(rb"UTMACMDFLUSH|GMMA\S* \d (?:[A-Z]\w* )*1 ")
+_OTHER_GROUP = lazy_pattern(rb"UTMACMDFLUSH|GMMA\S* \d (?:[A-Z]\w* )*1 ")
 
 
 class DepbarRange(BuiltInRule):

@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterable
 
 from tracefix.rules._shared import SALVAGE
@@ -11,9 +10,10 @@ from tracefix.simulators.symptoms import Cause, fails
 from tracefix.trace import _scanner
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction, shape_of
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.summaries import Shape
 
-_NARROW_SIGNED = re.compile(r"\.S(8|16)\b")
+_NARROW_SIGNED = lazy_pattern(r"\.S(8|16)\b")
 _MAX_ALIGNMENT = 32
 _MADE_UNSIGNED = Action("made {count} narrow signed opcode{s} unsigned")
 _ALIGNED = Action(

@@ -1,4 +1,3 @@
-import re
 import shlex
 from collections.abc import Iterable, Iterator
 
@@ -9,15 +8,16 @@ from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, fails, harmless
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.summaries import Shape
 
 NO_REGISTER_VALUES = "require register value tracing"
-_MODELLED_SYNCS = re.compile(r"SYNCS\.(EXCH\.64|ARRIVE.*|PHASECHK\.TRANS64(\.TRYWAIT)?)")
-_MODELLED_ARRIVAL = re.compile(r"SYNCS\.ARRIVE\.TRANS64(\.RED)?|.*(ART0|A1T0|A0TR|A0TX|A0T1).*")
-_ARRIVAL_WITHOUT_OPERAND = re.compile("A1T0|A0T1")
+_MODELLED_SYNCS = lazy_pattern(r"SYNCS\.(EXCH\.64|ARRIVE.*|PHASECHK\.TRANS64(\.TRYWAIT)?)")
+_MODELLED_ARRIVAL = lazy_pattern(r"SYNCS\.ARRIVE\.TRANS64(\.RED)?|.*(ART0|A1T0|A0TR|A0TX|A0T1).*")
+_ARRIVAL_WITHOUT_OPERAND = lazy_pattern("A1T0|A0T1")
 _LDGSTS_ARRIVALS = ("ARRIVES.LDGSTSBAR.64.TRANSCNT", "ARRIVES.LDGSTSBAR.64.ARVCNT")
 _MODELLED_FENCE = "FENCE.VIEW.ASYNC.S"
-_GMMA_N = re.compile(r"\w+\.\d+x(\d+)x\d+(\..*)?")
+_GMMA_N = lazy_pattern(r"\w+\.\d+x(\d+)x\d+(\..*)?")
 # Every N from 64 on is modelled.
 _MODELLED_SMALL_N = (8, 16, 24, 32, 40, 56)
 

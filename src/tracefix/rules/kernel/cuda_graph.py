@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -14,6 +13,7 @@ from tracefix.trace.containers.stream import complete_lines
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.kernel_list import KernelList
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.reader import read_kernel_start
 from tracefix.trace.summaries import Place, decode_warp
@@ -28,8 +28,8 @@ _MERGED_RESULTS = "runs all of the graph's kernels as one, with wrong results"
 # A kernel starts at PC 0 by loading the stack pointer. A function that it calls starts at PC 0
 # too, but only adjusts that register.
 _ENTRY = rb"0000 [0-9a-f]{8} 1 R1 \S+ \d (?!R1 )"
-_GROUPED_ENTRY = re.compile(rb"(?:\d+ )*" + _ENTRY)
-_RAW_ENTRY_OF_FIRST_WARP = re.compile(rb"\n0 0 0 0 (?:\d+ )*" + _ENTRY)
+_GROUPED_ENTRY = lazy_pattern(rb"(?:\d+ )*" + _ENTRY)
+_RAW_ENTRY_OF_FIRST_WARP = lazy_pattern(rb"\n0 0 0 0 (?:\d+ )*" + _ENTRY)
 
 
 class CudaGraph(BuiltInRule):

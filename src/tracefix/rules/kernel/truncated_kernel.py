@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterable
 
 from tracefix.display import plural
@@ -22,6 +21,7 @@ from tracefix.simulators.symptoms import (
 )
 from tracefix.trace import markers, names
 from tracefix.trace.kernel import Kernel
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.raw import RawKernel
 from tracefix.trace.summaries import Place
 from tracefix.trace.trace_file import TraceFile, Truncation
@@ -43,7 +43,7 @@ _CAUSE_BY_CONTAINER = {"text": "truncated-text", "xz": "truncated-xz", "tracez":
 # Between the header and the first thread block, when the raw file ended in the middle of a line.
 _BLANK_LINES_AFTER_TRUNCATED_RAW = 2
 # A `.tracez` with an empty header, no dictionary, no thread blocks, and its index at offset 9.
-_EMPTY_TRACEZ = re.compile(rb"\0{5}.{4}\0{4}\x09\0{7}", re.DOTALL)
+_EMPTY_TRACEZ = lazy_pattern(rb"(?s)\0{5}.{4}\0{4}\x09\0{7}")
 
 
 class TruncatedKernel(SalvagedRule):

@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterable
 
 from tracefix.rules.base import Problem
@@ -9,9 +8,10 @@ from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, fails, harmless
 from tracefix.trace.folder import Folder
 from tracefix.trace.kernel_list import KernelList
+from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.summaries import Place
 
-_SHELL_CHARACTER = re.compile(r"""[\s;&|<>()$`\\"'*?\[]""")
+_SHELL_CHARACTER = lazy_pattern(r"""[\s;&|<>()$`\\"'*?\[]""")
 
 
 class UnsafeName(BuiltInRule):
