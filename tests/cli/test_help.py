@@ -4,7 +4,6 @@ import inspect
 import shlex
 import subprocess
 import sys
-from dataclasses import replace
 
 import click
 import pytest
@@ -40,7 +39,7 @@ def test_no_summary_is_shortened_at_80_columns(cli):
 
 
 def test_a_new_release_appears_in_the_help(cli, monkeypatch):
-    monkeypatch.setitem(RELEASES, "9.9", replace(next(iter(RELEASES.values())), name="9.9"))
+    monkeypatch.setitem(RELEASES, "9.9", next(iter(RELEASES.values()))._replace(name="9.9"))
     text = cli("check", "--help").stdout
     assert f"--sim {'|'.join(RELEASES)}" in text and "--sim 9.9" in text
 

@@ -1,6 +1,5 @@
 """The table of releases."""
 
-from dataclasses import replace
 
 import pytest
 
@@ -22,7 +21,7 @@ def test_ranges_of_releases():
     ids=["truncated", "post-exit"],
 )
 def test_a_release_that_a_cause_does_not_cover_fails_closed(text, rule, tmp_path, monkeypatch):
-    monkeypatch.setitem(RELEASES, "uncovered", replace(RELEASES["2.0"], name="uncovered"))
+    monkeypatch.setitem(RELEASES, "uncovered", RELEASES["2.0"]._replace(name="uncovered"))
     report = api.check(folder(tmp_path, text), sim="uncovered")
     assert rules_of(report) == [rule]
     assert report.findings[0].simulator == "uncovered: not known, so it is assumed to fail"
@@ -30,4 +29,4 @@ def test_a_release_that_a_cause_does_not_cover_fails_closed(text, rule, tmp_path
 
 def test_a_release_without_an_opcode_column_knows_no_opcode():
     assert RELEASES["2.0"].knows("FADD", 70)
-    assert not replace(RELEASES["2.0"], opcode_column="absent").knows("FADD", 70)
+    assert not RELEASES["2.0"]._replace(opcode_column="absent").knows("FADD", 70)

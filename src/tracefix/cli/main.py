@@ -3,25 +3,47 @@
 import gc
 import io
 import sys
-from typing import Any
+from collections.abc import Iterator, Mapping, MutableMapping
+from importlib import import_module
+from typing import Any, cast
 
 import click
 
 from tracefix import __version__
-from tracefix.cli.check import check
-from tracefix.cli.clean import clean
-from tracefix.cli.convert import convert
-from tracefix.cli.diagnose import diagnose
-from tracefix.cli.estimate import estimate
 from tracefix.cli.failures import cleaning_up_on_signals, reporting_failures, standard_streams
-from tracefix.cli.process import process
-from tracefix.cli.repair import repair
-from tracefix.cli.rules import rules
-from tracefix.cli.select import select
-from tracefix.cli.show import show
-from tracefix.cli.smoke import smoke
-from tracefix.cli.stats import stats
-from tracefix.cli.undo import undo
+
+# The module of each has a click command of the same name.
+_COMMAND_NAMES = (
+    "check",
+    "clean",
+    "convert",
+    "diagnose",
+    "estimate",
+    "process",
+    "repair",
+    "rules",
+    "select",
+    "show",
+    "smoke",
+    "stats",
+    "undo",
+)
+
+
+class _Commands(Mapping[str, click.Command]):
+    """The commands by name. Each is loaded when click asks for it."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        if name not in _COMMAND_NAMES:
+            raise KeyError(name)
+        command: click.Command = getattr(import_module(f"tracefix.cli.{name}"), name)
+        return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_COMMAND_NAMES)
+
+    def __len__(self) -> int:
+        return len(_COMMAND_NAMES)
 
 
 class _Group(click.Group):
@@ -52,21 +74,7 @@ def run() -> None:
 @click.group(
     name="tracefix",
     cls=_Group,
-    commands=[
-        check,
-        smoke,
-        diagnose,
-        stats,
-        show,
-        rules,
-        repair,
-        process,
-        select,
-        estimate,
-        convert,
-        undo,
-        clean,
-    ],
+    commands=cast("MutableMapping[str, click.Command]", _Commands()),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Start with `tracefix check PATH`. Each command's --help has an example.",
 )

@@ -1,7 +1,7 @@
 """A value that knows where it was given, so that a message can point there."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tracefix.errors import TracefixError
 
@@ -11,8 +11,7 @@ _MIN_SIMILARITY = 0.5
 _MAX_LISTED_CHOICES = 9
 
 
-@dataclass(frozen=True)
-class LocatedValue:
+class LocatedValue(NamedTuple):
     """A word from a flag or from a settings file."""
 
     text: str

@@ -1,6 +1,6 @@
 """Which rules to apply, and for which simulator."""
 
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from tracefix.findings import Severity
 from tracefix.rules.base import Rule
@@ -8,11 +8,10 @@ from tracefix.rules.registry import BUILT_IN, rule_classes
 from tracefix.simulators.target import Target
 
 
-@dataclass(frozen=True)
-class RuleConfig:
+class RuleConfig(NamedTuple):
     """Everything from which an engine is built. It pickles, so that any worker can build one."""
 
-    target: Target = field(default_factory=Target)
+    target: Target = Target()
     # The absolute paths of plug-in files.
     plugins: tuple[str, ...] = ()
     # None stands for all rules.
@@ -48,8 +47,7 @@ class RuleConfig:
     def for_verification(self) -> "RuleConfig":
         """Return this configuration with every built-in rule on, at its default severity."""
         built_in = frozenset(rule.name for rule in BUILT_IN)
-        return replace(
-            self,
+        return self._replace(
             selected=self.selected and self.selected | built_in,
             ignored=self.ignored - built_in,
             severities=tuple(

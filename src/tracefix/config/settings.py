@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from tracefix.config.file_settings import FileSettings
 from tracefix.config.located_value import LocatedValue
@@ -23,8 +24,7 @@ _MAX_HEADERS_TRIED = 16
 FILE_NAMES = ("tracefix.yaml", "tracefix.yml")
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     """The settings that apply to one trace folder."""
 
     rule_config: RuleConfig
@@ -45,9 +45,8 @@ class Settings:
         if target.sim or not _has_clusters(folder):
             return self
         target = replace(target, sim=reading("cluster-lines")[-1])
-        return replace(
-            self, rule_config=replace(self.rule_config, target=target), is_sim_implied=True
-        )
+        rule_config = self.rule_config._replace(target=target)
+        return self._replace(rule_config=rule_config, is_sim_implied=True)
 
 
 # For the commands whose work is the same whatever the settings and plug-ins say.

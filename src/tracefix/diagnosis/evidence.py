@@ -84,7 +84,7 @@ class Evidence:
         for release in set(releases) - self._settings_by_release.keys():
             rule_config = self._settings.rule_config
             target = replace(rule_config.target, sim=release, gpu=self.gpu)
-            settings = replace(self._settings, rule_config=replace(rule_config, target=target))
+            settings = self._settings._replace(rule_config=rule_config._replace(target=target))
             self._settings_by_release[release] = settings.for_tracer_of(folder)
         return [Request(folder, self._settings_by_release[each], self.stems) for each in releases]
 

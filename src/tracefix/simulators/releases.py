@@ -1,8 +1,7 @@
 """The table of Accel-Sim releases, and how a fork extends one."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tracefix.simulators.opcodes import opcode
 from tracefix.trace.containers import ContainerName
@@ -11,8 +10,7 @@ from tracefix.trace.containers import ContainerName
 LineFeature = Literal["lineinfo", "cluster-lines", "replay-markers", "special-registers"]
 
 
-@dataclass(frozen=True)
-class Fork:
+class Fork(NamedTuple):
     """What the user's fork accepts beyond the release that it is based on."""
 
     opcodes: frozenset[str] = frozenset()
@@ -24,8 +22,7 @@ class Fork:
     options: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(NamedTuple):
     """What one release of the simulator can read and decode."""
 
     # As given to `--sim`.
@@ -62,8 +59,7 @@ class Release:
 
     def extended(self, fork: Fork) -> "Release":
         """Return the release with what a fork adds to it."""
-        return replace(
-            self,
+        return self._replace(
             binary_versions={**self.binary_versions, **dict(fork.binary_versions)},
             max_sources=fork.max_sources or self.max_sources,
             max_destinations=fork.max_destinations or self.max_destinations,
@@ -92,7 +88,7 @@ RELEASES: dict[str, Release] = {
 def _add_release(name: str, commits: tuple[str, ...], **changes: Any) -> None:
     """Add a release that is like the one before it, except for the fields in `changes`."""
     previous = list(RELEASES.values())[-1]
-    RELEASES[name] = replace(previous, name=name, commits=commits, **changes)
+    RELEASES[name] = previous._replace(name=name, commits=commits, **changes)
 
 
 _add_release(

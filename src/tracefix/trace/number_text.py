@@ -3,7 +3,6 @@
 The simulator reads a number up to the first character that does not fit, and ignores the rest.
 """
 
-
 from tracefix.trace.patterns import lazy_pattern
 
 # What the simulator skips before the digits. It also skips leading zeros.

@@ -1,12 +1,10 @@
 """The table of tracer features: what each generation of upstream's tracer writes."""
 
-from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class Tracer:
+class Tracer(NamedTuple):
     """One generation of the tracer, together with its post-processor."""
 
     # The block and warp columns that stay at the start of every grouped line.
@@ -34,8 +32,8 @@ _UP_TO_VERSION_2 = Tracer(
     may_write_inactive_addresses=True,
     adds_blank_line=True,
 )
-_VERSION_3 = replace(_UP_TO_VERSION_2, id_columns=0)
-_FROM_VERSION_4 = replace(_VERSION_3, may_write_inactive_addresses=False)
+_VERSION_3 = _UP_TO_VERSION_2._replace(id_columns=0)
+_FROM_VERSION_4 = _VERSION_3._replace(may_write_inactive_addresses=False)
 _BY_FIRST_VERSION = [(0, _UP_TO_VERSION_2), (3, _VERSION_3), (4, _FROM_VERSION_4)]
 # What the tracer of release 2.0 changes. It writes version 5 or 6, so the version number alone
 # does not identify it.
@@ -70,4 +68,4 @@ def required_immediates(version: int, format_line: bytes) -> int:
 def tracer_of(version: int, is_release_2: bool) -> Tracer:
     """Return the features of the tracer that writes this `accelsim tracer version`."""
     tracer = next(tracer for first, tracer in reversed(_BY_FIRST_VERSION) if version >= first)
-    return replace(tracer, **_RELEASE_2_CHANGES) if is_release_2 else tracer
+    return tracer._replace(**_RELEASE_2_CHANGES) if is_release_2 else tracer
