@@ -193,7 +193,7 @@ def test_kernels_are_not_compared_with_a_configuration_that_is_rejected(tmp_path
 
 def test_headers_are_read_ahead_only_for_concurrent_kernels(tmp_path, monkeypatch):
     opened = []
-    monkeypatch.setattr("tracefix.rules.compat.bad_config.read_kernel_start", opened.append)
+    monkeypatch.setattr("tracefix.rules.compat._config_checks.read_kernel_start", opened.append)
     traces = folder(tmp_path / "traces", VALID)
     api.check(traces, gpu_config=write(tmp_path / "serial", JOINED), jobs=1)
     assert opened == []

@@ -1,6 +1,5 @@
 """The table of releases."""
 
-
 import pytest
 
 from tests.support.traces import POST_EXIT_WARP, folder, kernel, one_warp, rules_of

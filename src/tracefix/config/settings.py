@@ -13,7 +13,6 @@ from tracefix.config.options import CheckOptions, as_strings
 from tracefix.config.rule_config import RuleConfig
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import BUILT_IN, names_with, plugin_versions, rule_classes
-from tracefix.simulators.gpu_config import read_gpu_config
 from tracefix.simulators.releases import RELEASES, reading
 from tracefix.simulators.target import Target
 from tracefix.trace.files import PathLike
@@ -193,8 +192,11 @@ class _Resolver:
             list(map(Path, as_strings(self._options.get("gpu_config", ()))))
             or self._stored.gpu_config
         )
-        fork = self._stored.fork
-        gpu = read_gpu_config(gpu_files, fork.options) if gpu_files else None
+        fork, gpu = self._stored.fork, None
+        if gpu_files:
+            from tracefix.simulators.gpu_config import read_gpu_config
+
+            gpu = read_gpu_config(gpu_files, fork.options)
         return Target(sim.one_of(RELEASES, "a release") if sim else None, fork, gpu)
 
     def _repeated_flags(self) -> Iterator[str]:

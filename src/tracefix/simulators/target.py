@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from tracefix.simulators.gpu_config import GpuConfig
 from tracefix.simulators.releases import RELEASES, Fork, LineFeature, Release
 from tracefix.trace.containers import ContainerName
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.trace_file import TraceFile
+
+if TYPE_CHECKING:
+    from tracefix.simulators.gpu_config import GpuConfig
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Target:
     # None stands for any release that reads the trace.
     sim: str | None = None
     fork: Fork = field(default_factory=Fork)
-    gpu: GpuConfig | None = None
+    gpu: "GpuConfig | None" = None
 
     @cached_property
     def releases(self) -> list[Release]:

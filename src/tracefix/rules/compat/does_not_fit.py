@@ -5,8 +5,6 @@ from tracefix.rules.base import Dialect, Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
-from tracefix.simulators.execution_units import unit_for
-from tracefix.simulators.gpu_config import registers_per_block, shared_memory_per_block
 from tracefix.simulators.opcodes import HALF_PRECISION
 from tracefix.simulators.releases import ALL_RELEASES, before, since
 from tracefix.simulators.symptoms import Cause, fails, harmless, may_fail
@@ -71,6 +69,8 @@ class DoesNotFit(BuiltInRule):
         gpu, header = self.target.gpu, kernel.header
         if not (gpu and gpu.is_readable):
             return
+        from tracefix.simulators.gpu_config import registers_per_block, shared_memory_per_block
+
         if header.threads > gpu.threads:
             message = (
                 f"a thread block has {header.threads:,} threads, but an SM holds {gpu.threads:,}"
@@ -98,6 +98,8 @@ class DoesNotFit(BuiltInRule):
         gpu, version = self.target.gpu, dialect.binary_version
         if not (gpu and gpu.is_readable):
             return
+        from tracefix.simulators.execution_units import unit_for
+
         unit = unit_for(shape.base, version, self.target.all_releases[-1].binary_versions, gpu)
         if unit is None:
             return
