@@ -24,6 +24,12 @@ TOTAL_CYCLES = "gpu_tot_sim_cycle"
 # finished  The simulator says that it ran to its end.
 State = Literal["waiting", "dropped", "running", "stopped", "finished"]
 
+# exit         The simulator reached its normal end. Kernels may still have been dropped.
+# limit        A `-gpgpu_max_*` option ended the run. The exit status is 0 all the same.
+# interrupted  The log has no end: the run failed, was killed, or is still going. This includes
+#              `unsupported binary version`, after which the exit status is 0.
+Ending = Literal["exit", "limit", "interrupted"]
+
 
 @dataclass(slots=True)
 class Launch:
@@ -63,6 +69,7 @@ class LaunchTracker:
 
     def __init__(self) -> None:
         self.launches: list[Launch] = []
+        self.ending: Ending = "interrupted"
         # The last value of each counter.
         self.counters: dict[str, int | float] = {}
         # How many times the statistics were printed.
@@ -154,12 +161,15 @@ class LaunchTracker:
 
     def stop(self, _line: re.Match[bytes]) -> None:
         """Note that a limit has ended the run."""
+        self.ending = "limit"
         for launch in [*self._ended, *self._running.values()]:
             launch.state = "stopped"
         self._running.clear()
 
     def exit(self, _line: re.Match[bytes]) -> None:
         """Note that the run has reached its end."""
+        if self.ending != "limit":
+            self.ending = "exit"
         for uid in list(self._running):
             self._finish(uid)
 

@@ -12,7 +12,7 @@ The log is read once, in chunks. Memory grows with the number of kernels, not wi
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from tracefix.errors import TracefixError
 from tracefix.simulators.launches import (
@@ -20,6 +20,7 @@ from tracefix.simulators.launches import (
     INSTRUCTIONS,
     TOTAL_CYCLES,
     TOTAL_INSTRUCTIONS,
+    Ending,
     Launch,
     LaunchTracker,
     State,
@@ -43,12 +44,6 @@ __all__ = [
     "read_runs",
     "runs_in",
 ]
-
-# exit         The simulator reached its normal end. Kernels may still have been dropped.
-# limit        A `-gpgpu_max_*` option ended the run. The exit status is 0 all the same.
-# interrupted  The log has no end: the run failed, was killed, or is still going. This includes
-#              `unsupported binary version`, after which the exit status is 0.
-Ending = Literal["exit", "limit", "interrupted"]
 
 
 @dataclass
@@ -117,6 +112,7 @@ class _Line(NamedTuple):
 
     word: bytes
     pattern: re.Pattern[bytes]
+    # None for a line that may start a run.
     note: Callable[[LaunchTracker, re.Match[bytes]], None] | None = None
 
 
@@ -139,31 +135,25 @@ _BANNER = _line(b"Accel-Sim [build", rb" ?([^\]\n]{0,200})")
 # The job monitor prints the end of each failed job's output, last line first, then its stderr.
 _EXCERPT = lazy_pattern(rb" lines? of\s{1,80}([^\s\x1b]{1,4096})")
 _EXCERPT_TITLE = lazy_pattern(rb"Last \d{1,9}\Z")
-_READING = _line(PROGRESS_WORDS[0], rb"([^\r\n\x1b]{1,4096})", LaunchTracker.read)
-_LAUNCHING = _line(
-    PROGRESS_WORDS[1],
-    rb"(?:name: (\S{0,65536}+[^\n]{0,4096}?) uid: (\d{1,9})(?: cuda_stream_id: (\d{1,20}))?"
-    rb"|command : )",
-    LaunchTracker.launch,
-)
-_LIMIT = _line(b"break due to reaching the maximum", b"", LaunchTracker.stop)
-_EXIT = _line(b"exit detected ***", b"", LaunchTracker.exit)
-# These change what is kept of the run's text, or how it ended, and not only a launch.
-_OF_THE_RUN = (_READING, _LAUNCHING, _LIMIT, _EXIT)
 _LAUNCH_LINES = (
     _BANNER,
     _Line(b" line of ", _EXCERPT),
     _Line(b" line of\n", _EXCERPT),
     _Line(b" lines of", _EXCERPT),
-    _READING,
+    _line(PROGRESS_WORDS[0], rb"([^\r\n\x1b]{1,4096})", LaunchTracker.read),
     _line(b"-cuda stream id = ", rb"(\d{1,20})", LaunchTracker.set_stream),
     _line(b"Header info loaded", b"", LaunchTracker.load),
-    _LAUNCHING,
+    _line(
+        PROGRESS_WORDS[1],
+        rb"(?:name: (\S{0,65536}+[^\n]{0,4096}?) uid: (\d{1,9})(?: cuda_stream_id: (\d{1,20}))?"
+        rb"|command : )",
+        LaunchTracker.launch,
+    ),
     _line(b"Destroy streams for kernel ", rb"(\d{1,9})", LaunchTracker.destroy),
     _line(b"kernel_name = ", rb"([^\r\n\x1b]{1,65536})", LaunchTracker.name_report),
     _line(b"kernel_launch_uid = ", rb"(\d{1,9})(?=\s)", LaunchTracker.start_report),
-    _LIMIT,
-    _EXIT,
+    _line(b"break due to reaching the maximum", b"", LaunchTracker.stop),
+    _line(b"exit detected ***", b"", LaunchTracker.exit),
 )
 
 
@@ -174,28 +164,33 @@ class _RunReader:
         self.run = Run(job_file=job_file)
         self.tracker = LaunchTracker()
         self.condenser = Condenser()
-        # The text from the banner to the first kernel, which has the options.
+        # The start of the text from the banner on. The options are there, before the first kernel.
         self.preamble = b""
 
     @property
     def has_begun(self) -> bool:
         """Whether a banner would be that of another run, and not this one's."""
-        return self.run.build is not None or self.run.ending != "interrupted"
+        return self.run.build is not None or self.tracker.ending != "interrupted"
 
     def add_preamble(self, piece: bytes, start: int, end: int) -> None:
-        """Add `piece[start:end]` to the preamble, unless the first kernel has been read."""
-        if not self.tracker.launches:
-            self.preamble += piece[
-                start : min(end, start + MAX_PREAMBLE_BYTES - len(self.preamble))
-            ]
+        """Add `piece[start:end]` to the preamble, as far as there is room."""
+        if room := MAX_PREAMBLE_BYTES - len(self.preamble):
+            self.preamble += piece[start : min(end, start + room)]
 
     def finish(self) -> Run:
         run, tracker = self.run, self.tracker
-        run.launches, run.counters = tracker.launches, tracker.counters
-        run.reports, run.options = tracker.reports, options_in(self.preamble)
+        run.launches, run.ending = tracker.launches, tracker.ending
+        run.counters, run.reports = tracker.counters, tracker.reports
+        run.options = options_in(_before_first_kernel(self.preamble))
         if run.ending == "interrupted" or run.job_file or not run.in_state("finished", "stopped"):
             run.text = self.condenser.text()
         return run
+
+
+def _before_first_kernel(text: bytes) -> bytes:
+    for word in PROGRESS_WORDS:
+        text = text.partition(word)[0]
+    return text
 
 
 class _LogReader:
@@ -206,13 +201,8 @@ class _LogReader:
         self.current = _RunReader()
         self._lines = lines
         self._words = (*(line.word for line in lines), *ERROR_WORDS)
-        # For each word, its pattern's `match` and its `note`, if nothing else is to be done.
-        self._shortcuts = [
-            (line.pattern.match, line.note) if line.note and line not in _OF_THE_RUN else None
-            for line in lines
-        ] + [None] * len(ERROR_WORDS)
         # The piece that is being read, where the current run and its preamble start in that, and
-        # where each word without a shortcut last occurs in that run.
+        # where each word last occurs in that run.
         self._piece = b""
         self._run_start = self._preamble_start = 0
         self._last_offsets: dict[bytes, int] = {}
@@ -220,34 +210,18 @@ class _LogReader:
     def feed(self, piece: bytes, start: int, end: int) -> None:
         """Read the next lines of the log, which are `piece[start:end]`."""
         self._piece, self._run_start, self._preamble_start = piece, start, start
-        shortcuts = self._shortcuts
-        for index, offset in _scanner.find_words(piece, start, end, self._words):
-            if shortcut := shortcuts[index]:
-                match_at, note = shortcut
-                if match := match_at(piece, offset):
+        lines, words, line_count = self._lines, self._words, len(self._lines)
+        for index, offset in _scanner.find_words(piece, start, end, words):
+            self._last_offsets[words[index]] = offset
+            if index >= line_count:
+                continue  # Only the place of an error matters.
+            line = lines[index]
+            if match := line.pattern.match(piece, offset):
+                if note := line.note:
                     note(self.current.tracker, match)
-            else:
-                self._follow(index, offset)
+                else:
+                    self._follow_title(line, match)
         self._add_text(end)
-
-    def _follow(self, index: int, offset: int) -> None:
-        self._last_offsets[self._words[index]] = offset
-        if index >= len(self._lines):
-            return
-        line, current = self._lines[index], self.current
-        match = line.pattern.match(self._piece, offset)
-        if match is None:
-            return
-        if line.note is None:
-            self._follow_title(line, match)
-            return
-        if line is _READING:
-            current.add_preamble(self._piece, self._preamble_start, offset)
-        elif line is _LIMIT:
-            current.run.ending = "limit"
-        elif line is _EXIT and current.run.ending != "limit":
-            current.run.ending = "exit"
-        line.note(current.tracker, match)
 
     def _follow_title(self, line: _Line, match: re.Match[bytes]) -> None:
         start, current = match.start(), self.current
