@@ -12,6 +12,7 @@ TESTS = [
     "tests/trace/test_native.py",
     "tests/trace/test_scanner_properties.py",
     "tests/trace/test_batches.py",
+    "tests/trace/test_find_words.py",
     "tests/trace/test_footprint.py",
     "tests/trace/test_round_trips.py",
     "tests/trace/test_raw_layouts.py",

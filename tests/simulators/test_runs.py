@@ -3,14 +3,12 @@
 import gzip
 import io
 import lzma
-import random
 
 import pytest
 
 from tests.support.simulator_logs import FINISHED, LIMIT, banner, launch, options, statistics
 from tracefix.errors import TracefixError
 from tracefix.simulators.runs import read_runs, runs_in
-from tracefix.trace import _scanner
 
 TWO_KERNELS = (
     banner()
@@ -96,31 +94,6 @@ def test_the_options_are_read_up_to_the_first_kernel():
         "-gpgpu_n_mem": "8",
         "-gpgpu_dram_timing_opt": "nbk=16: CL=12",
     }
-
-
-def test_the_compiled_search_finds_what_a_plain_one_does():
-    generator = random.Random(0)
-
-    def text(length):
-        return bytes(generator.choices(b"ab", k=length))
-
-    for _ in range(300):
-        shortest = generator.randint(4, 13)
-        words = tuple(text(shortest + generator.randrange(3)) for _ in range(3))
-        data = b"".join(text(generator.randrange(30)) + generator.choice(words) for _ in range(4))
-        start, end = generator.randrange(4), len(data) - generator.randrange(4)
-        assert _scanner.find_words(data, start, end, words) == [
-            (index, offset)
-            for offset in range(start, end)
-            for index, word in enumerate(words)
-            if data.startswith(word, offset, end)
-        ]
-
-
-@pytest.mark.parametrize(("start", "end", "word"), [(0, 9, b"abcd"), (0, 4, b"abc")])
-def test_the_compiled_search_refuses_a_wrong_range_or_a_short_word(start, end, word):
-    with pytest.raises(ValueError, match=r"range|at least 4"):
-        _scanner.find_words(b"abcd", start, end, (word,))
 
 
 def test_a_truncated_compressed_log_is_refused(tmp_path):

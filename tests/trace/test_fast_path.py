@@ -1,5 +1,7 @@
 """The fast path gives the parser's result for lines that almost match one that it has learnt."""
 
+from itertools import product
+
 import pytest
 
 from tests.support import reference_parser, traces
@@ -38,6 +40,38 @@ def test_any_changed_byte_in_a_version_6_line(monkeypatch, line):
     for changed in with_each_byte_changed(line):
         parsed, *others = results_by_path(monkeypatch, line * 3 + changed + line)
         assert others == [parsed] * len(others), changed
+
+
+def address_list(addresses):
+    listed = b"".join(b"0x%016x " % address for address in addresses)
+    mask = 2 ** len(addresses) - 1
+    return b"0010 %08x 1 R2 LDG.E 1 R4 4 0 %b0 0 NoVal \n" % (mask, listed)
+
+
+@pytest.mark.parametrize("lanes", [1, 2, 5, 32])
+def test_any_changed_byte_in_an_address_list(monkeypatch, lanes):
+    line = address_list([0x7F0123456789ABC0 + 36 * lane for lane in range(lanes)])
+    assert _scanner.parse_line(HEADER.layout, line[:-1])
+    for changed in with_each_byte_changed(line):
+        parsed, *others = results_by_path(monkeypatch, line * 3 + changed + line)
+        assert others == [parsed] * len(others), changed
+
+
+def test_every_byte_value_in_an_address_list(monkeypatch):
+    line = address_list([0x7F00, 0x7F40])
+    address_at = line.rindex(b"0x")
+    for at, value in product((0, 1, 2, 18), range(256)):
+        changed = bytearray(line)
+        changed[address_at + at] = value
+        parsed, *others = results_by_path(monkeypatch, line * 3 + changed + line)
+        assert others == [parsed] * len(others), changed
+
+
+@pytest.mark.parametrize("addresses", [(0, 0, 0), (0, 0, 64), (64, 0, 0)])
+def test_null_addresses_in_a_list(monkeypatch, addresses):
+    line = address_list([4, 8, 12])
+    parsed, *others = results_by_path(monkeypatch, line * 3 + address_list(addresses) + line)
+    assert others == [parsed] * len(others)
 
 
 def test_any_changed_byte_in_the_steps_of_a_tma_line():

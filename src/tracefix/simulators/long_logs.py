@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 
 # The start and the end are kept in full. Between them, only lines with these words are kept. None
-# is shorter than 9 bytes, because the shortest word sets the speed of the search.
+# is shorter than 9 bytes, because the shortest word sets the speed of the portable search.
 PROGRESS_WORDS = (b"Processing kernel ", b"launching kernel ")
 ERROR_WORDS = (
     b"Assertion",

@@ -321,11 +321,12 @@ class Grouper:
         """Return whether a thread block got a line after it was read, so that its text is wrong."""
 
 def find_words(
-    text: bytes, start: int, end: int, words: tuple[bytes, ...], /
+    text: bytes, start: int, end: int, words: tuple[bytes, ...], portable: bool = False, /
 ) -> list[tuple[int, int]]:
     """Return (index of the word, offset) for each word in `text[start:end]`, in order of offset.
 
-    A word has at least 4 bytes. The longer the shortest one is, the faster the search.
+    A word has at least 4 bytes. `portable` avoids AVX-512 even if the processor has it. That search
+    is the faster, the longer the shortest word is.
     """
 
 def read_tracez_warps(

@@ -32,8 +32,6 @@
 /* The two replay markers have the PC 0, and so get the first slots to themselves. */
 #define MARKER_SLOTS 2
 
-/* An address in list mode: 0x, 16 digits and a space. No other address is longer. */
-#define ADDRESS_BYTES 19
 /* An id column: up to 10 digits and a space. */
 #define MAX_ID_DIGITS 10
 #define MAX_ID_BYTES (MAX_ID_DIGITS + 1)
@@ -252,6 +250,7 @@ typedef bool EqualFn(const uint8_t *, const uint8_t *, unsigned);
 typedef unsigned CountHexFn(const uint8_t *, bool *);
 typedef const uint8_t *SkipNumbersFn(const uint8_t *, const uint8_t *, int);
 typedef bool AreLaneValuesFn(const uint8_t *);
+typedef bool IsAddressListFn(const uint8_t *, int);
 
 /* Copy the mask and the address mode of the body at `p` into the template, and return whether the
    body then matches it.
@@ -328,13 +327,14 @@ INLINE const uint8_t *skip_values(const Template *t, const uint8_t *p, const uin
    modes it reads ADDRESS_BYTES + 1 bytes unchecked, which LOOKAHEAD covers. All other reads are
    checked against `end`. */
 INLINE const uint8_t *skip_addresses(const Template *t, const uint8_t *p, const uint8_t *end,
-                                     CountHexFn count_hex, SkipNumbersFn skip_numbers) {
+                                     CountHexFn count_hex, SkipNumbersFn skip_numbers,
+                                     IsAddressListFn is_address_list) {
     bool nonzero = !t->lanes;
     if (t->mode == MODE_LIST) {
-        if (end - p < ADDRESS_BYTES * t->lanes) return NULL;
-        for (int i = 0; i < t->lanes; i++, p += ADDRESS_BYTES)
-            if (memcmp(p, "0x", 2) != 0 || count_hex(p + 2, &nonzero) != 16 || p[18] != ' ')
-                return NULL;
+        if (end - p < ADDRESS_BYTES * t->lanes || !is_address_list(p, t->lanes)) return NULL;
+        for (int i = 0; i < t->lanes && !nonzero; i++)
+            count_hex(p + i * ADDRESS_BYTES + 2, &nonzero);
+        p += ADDRESS_BYTES * t->lanes;
     } else {
         unsigned digits = count_hex(p + 2, &nonzero);
         if (memcmp(p, "0x", 2) != 0 || !digits || p[2 + digits] != ' ') return NULL;
@@ -449,7 +449,7 @@ static inline void flush_counts(Scanner *s, uint64_t lines, uint64_t bytes, uint
    The comparison with `limit` is the bounds check for all the unchecked reads: see LOOKAHEAD. */
 INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *end, int columns,
                                  EqualFn equal, CountHexFn count_hex, SkipNumbersFn skip_numbers,
-                                 AreLaneValuesFn are_lane_values) {
+                                 AreLaneValuesFn are_lane_values, IsAddressListFn is_address_list) {
     int margin = LOOKAHEAD + MAX_ID_BYTES * columns;
     if (end - p < margin) return p;
     const uint8_t *limit = end - margin;
@@ -480,7 +480,7 @@ INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *en
         if (!t->is_full_line) {
             if (t->must_parse_rest) next = NULL;
             else if (t->mode != MODE_NONE)
-                next = skip_addresses(t, next, end, count_hex, skip_numbers);
+                next = skip_addresses(t, next, end, count_hex, skip_numbers, is_address_list);
             if (next && t->ending == ENDS_IN_VALUES)
                 next = skip_values(t, next, end, count_hex, are_lane_values);
             if (next && t->checked_width && t->lanes) {
@@ -526,9 +526,9 @@ AVX2 static const uint8_t *scan_avx2(Scanner *s, const uint8_t *p, const uint8_t
     int columns = s->config.layout.id_columns;
     if (columns)
         return scan_lines(s, p, end, columns, equal_avx2, count_hex_avx2, skip_numbers_avx2,
-                          are_lane_values_avx2);
+                          are_lane_values_avx2, is_address_list_avx2);
     return scan_lines(s, p, end, 0, equal_avx2, count_hex_avx2, skip_numbers_avx2,
-                      are_lane_values_avx2);
+                      are_lane_values_avx2, is_address_list_avx2);
 }
 
 bool vector_path_available(void) {
@@ -545,5 +545,5 @@ const uint8_t *fast_path_scan(Scanner *s, const uint8_t *p, const uint8_t *end) 
     if (s->config.path == PATH_VECTOR) return scan_avx2(s, p, end);
 #endif
     return scan_lines(s, p, end, s->config.layout.id_columns, equal_portable, count_hex_portable,
-                      skip_numbers_portable, are_lane_values_portable);
+                      skip_numbers_portable, are_lane_values_portable, is_address_list_portable);
 }

@@ -12,6 +12,8 @@
 #define TEMPLATE_BYTES 96
 /* The values of a 32-bit register in all lanes: 8 digits and a space for each. */
 #define LANE_VALUES_BYTES (32 * 9)
+/* An address in list mode: 0x, 16 digits and a space. No other address is longer. */
+#define ADDRESS_BYTES 19
 /* A longer number is left to the parser. */
 #define MAX_NUMBER_DIGITS 15
 
@@ -79,6 +81,14 @@ INLINE bool are_lane_values_portable(const uint8_t *p) {
     return true;
 }
 
+/* Return whether the `count` times ADDRESS_BYTES at `p` are addresses, and read only those. */
+INLINE bool is_address_list_portable(const uint8_t *p, int count) {
+    for (bool nonzero = false; count > 0; count--, p += ADDRESS_BYTES)
+        if (memcmp(p, "0x", 2) != 0 || count_hex_portable(p + 2, &nonzero) != 16 || p[18] != ' ')
+            return false;
+    return true;
+}
+
 #if defined(__x86_64__) && defined(__GNUC__)
 #define HAVE_AVX2
 #include <immintrin.h>
@@ -136,11 +146,43 @@ AVX2 INLINE bool are_lane_values_avx2(const uint8_t *p) {
     return !wrong;
 }
 
+/* The kinds of bytes in an address list, as bits. A 0 is also a digit. */
+enum { IS_ZERO = 1, IS_X = 2, IS_DIGIT = 4, IS_LETTER = 8, IS_SPACE = 16 };
+
+/* Return the kinds of each of the 32 bytes at `p`: those that both of its halves allow. */
+AVX2 INLINE __m256i byte_kinds(const uint8_t *p) {
+    enum { IS_HEX = IS_DIGIT | IS_LETTER };
+    const __m128i by_low = _mm_setr_epi8(IS_ZERO | IS_DIGIT | IS_SPACE, IS_HEX, IS_HEX, IS_HEX,
+                                         IS_HEX, IS_HEX, IS_HEX, IS_DIGIT, IS_DIGIT | IS_X,
+                                         IS_DIGIT, 0, 0, 0, 0, 0, 0);
+    const __m128i by_high = _mm_setr_epi8(0, 0, IS_SPACE, IS_ZERO | IS_DIGIT, 0, 0, IS_LETTER, IS_X,
+                                          0, 0, 0, 0, 0, 0, 0, 0);
+    __m256i bytes = load32(p), high = _mm256_srli_epi16(bytes, 4) & _mm256_set1_epi8(15);
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(by_low), bytes) &
+           _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(by_high), high);
+}
+
+#define FOUR_TIMES(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+#define ADDRESS_KINDS IS_ZERO, IS_X, FOUR_TIMES(FOUR_TIMES(IS_DIGIT | IS_LETTER)), IS_SPACE
+
+/* As `is_address_list_portable`, for up to 32 addresses. It may refuse upper-case digits. The last
+   vector overlaps the one before it, so that it ends with the list. */
+AVX2 INLINE bool is_address_list_avx2(const uint8_t *p, int count) {
+    static const uint8_t allowed[] = {FOUR_TIMES(FOUR_TIMES(ADDRESS_KINDS, ADDRESS_KINDS))};
+    _Static_assert(sizeof allowed == 32 * ADDRESS_BYTES, "each byte of a full list needs its kinds");
+    int last = count * ADDRESS_BYTES - 32;
+    if (last < 0) return is_address_list_portable(p, count);
+    __m256i least = byte_kinds(p + last) & load32(allowed + last);
+    for (int at = 0; at < last; at += 32)
+        least = _mm256_min_epu8(least, byte_kinds(p + at) & load32(allowed + at));
+    return !equal32(least, _mm256_setzero_si256());
+}
+
 /* Read `count` addresses, up to 32, and return the byte after them. Return NULL unless each is 0x,
    16 lower-case digits and a space. Reads only [p, end): it first checks that all of them fit. */
 AVX2 static inline const uint8_t *read_address_list_avx2(const uint8_t *p, const uint8_t *end,
                                                          int count, uint64_t addresses[32]) {
-    const int size = 2 + 16 + 1;
+    const int size = ADDRESS_BYTES;
     if (end - p < count * size) return NULL;
     /* This shuffle takes the low byte of each pair of digits, the last pair first. */
     const __m256i reversed = _mm256_set1_epi64x(0x00020406080a0c0e);
