@@ -77,9 +77,9 @@ class Audit:
         self._finished = [
             launch
             for launch in self._run.in_state("finished", "stopped")
-            if launch.state == "finished" or self._compare(launch).agrees
+            if launch.state == "finished" or self._agrees(launch)
         ]
-        self._differences = [each for each in self._comparisons() if each.agrees is not True]
+        self._differences = self._find_differences()
 
     def diagnosis(self) -> Diagnosis:
         """Return what is wrong with the run, or that it is complete."""
@@ -95,9 +95,16 @@ class Audit:
         simulated = len(self._finished) if self._is_whole else None
         return replace(diagnosis, kernels_listed=self._listed_count, kernels_simulated=simulated)
 
+    def _expected(self, launch: Launch) -> ExpectedCount | None:
+        return self._checked.counts.get(self._name_of(launch) or "")
+
+    def _agrees(self, launch: Launch) -> bool:
+        """Return whether `_compare` would agree, which for thousands of launches is quicker."""
+        simulated, expected = launch.counters.get(INSTRUCTIONS), self._expected(launch)
+        return simulated is not None and expected is not None and expected.agrees_with(simulated)
+
     def _compare(self, launch: Launch) -> _Comparison:
-        expected = self._checked.counts.get(self._name_of(launch) or "")
-        return _Comparison(launch.file, launch.counters.get(INSTRUCTIONS), expected)
+        return _Comparison(launch.file, launch.counters.get(INSTRUCTIONS), self._expected(launch))
 
     def _name_of(self, launch: Launch) -> str | None:
         """Return the file that a launch now has, which may have been converted since the run."""
@@ -106,14 +113,20 @@ class Audit:
             return name
         return name if _stem(name) == _stem(launch.path) else None
 
-    def _comparisons(self) -> list[_Comparison]:
-        comparisons = list(map(self._compare, self._finished))
-        if not any(launch.is_concurrent for launch in self._finished):
-            return comparisons
+    def _find_differences(self) -> list[_Comparison]:
+        """Return the comparisons in which the counts differ, or one of them is unknown."""
+        if any(launch.is_concurrent for launch in self._finished):
+            total = self._compare_totals()
+            return [] if total.agrees else [total]
+        return [self._compare(launch) for launch in self._finished if not self._agrees(launch)]
+
+    def _compare_totals(self) -> _Comparison:
         # The simulator does not count the instructions of concurrent kernels apart.
-        counts = [each.expected for each in comparisons if each.expected]
-        expected = reduce(ExpectedCount.plus, counts) if len(counts) == len(comparisons) else None
-        return [_Comparison(None, self._run.counters.get(TOTAL_INSTRUCTIONS), expected)]
+        counts = list(filter(None, map(self._expected, self._finished)))
+        expected = (
+            reduce(ExpectedCount.plus, counts) if len(counts) == len(self._finished) else None
+        )
+        return _Comparison(None, self._run.counters.get(TOTAL_INSTRUCTIONS), expected)
 
     def _result(
         self,

@@ -16,7 +16,7 @@ from tracefix.trace.files import PathLike
 LogSource = PathLike | IO[Any]
 
 # Larger than a kernel's chunks, because each costs more Python and less scanning.
-CHUNK = 1 << 20
+CHUNK = 512 << 10
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _XZ_MAGIC = b"\xfd7zXZ\0"

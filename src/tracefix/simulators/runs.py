@@ -199,8 +199,12 @@ class _LogReader:
     def __init__(self, lines: list[_Line]) -> None:
         self.runs: list[Run] = []
         self.current = _RunReader()
-        self._lines = lines
-        self._words = (*(line.word for line in lines), *ERROR_WORDS)
+        # For each word, how to match its line and note it. Of an error, only the place matters.
+        self._kinds = [
+            *((line.word, line.pattern.match, line.note) for line in lines),
+            *((word, None, None) for word in ERROR_WORDS),
+        ]
+        self._words = tuple(word for word, _, _ in self._kinds)
         # The piece that is being read, where the current run and its preamble start in that, and
         # where each word last occurs in that run.
         self._piece = b""
@@ -210,22 +214,20 @@ class _LogReader:
     def feed(self, piece: bytes, start: int, end: int) -> None:
         """Read the next lines of the log, which are `piece[start:end]`."""
         self._piece, self._run_start, self._preamble_start = piece, start, start
-        lines, words, line_count = self._lines, self._words, len(self._lines)
-        for index, offset in _scanner.find_words(piece, start, end, words):
-            self._last_offsets[words[index]] = offset
-            if index >= line_count:
-                continue  # Only the place of an error matters.
-            line = lines[index]
-            if match := line.pattern.match(piece, offset):
-                if note := line.note:
+        last_offsets, kinds = self._last_offsets, self._kinds
+        for index, offset in _scanner.find_words(piece, start, end, self._words):
+            word, match_at, note = kinds[index]
+            last_offsets[word] = offset
+            if match_at and (match := match_at(piece, offset)):
+                if note:
                     note(self.current.tracker, match)
                 else:
-                    self._follow_title(line, match)
+                    self._follow_title(word, match)
         self._add_text(end)
 
-    def _follow_title(self, line: _Line, match: re.Match[bytes]) -> None:
+    def _follow_title(self, word: bytes, match: re.Match[bytes]) -> None:
         start, current = match.start(), self.current
-        if line is _BANNER:
+        if word == _BANNER.word:
             if current.has_begun and not current.run.job_file:
                 self._start_run(start, None, keep_current=True)
             self.current.run.build = as_text(match[1])
