@@ -13,6 +13,7 @@ from typing import NamedTuple
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
 TRACEFIX = [sys.executable, "-m", "tracefix"]
 GB = 10**9
+SHORT_RUNS = 20
 
 
 class Cost(NamedTuple):
@@ -64,6 +65,17 @@ class Bench:
             max(c.megabytes for c in costs),
             text,
         )
+
+    def in_turn(self, *commands, status):
+        """The least of many runs of each command, for those that take a fraction of a second.
+
+        They take turns, so that a busy spell of the host cannot fall on only one of them.
+        """
+        rounds = [
+            [self.run(*command, runs=1, status=status) for command in commands]
+            for _ in range(SHORT_RUNS)
+        ]
+        return [min(costs) for costs in zip(*rounds, strict=True)]
 
     def twice_at_once(self, *command):
         """Half the least time by the clock of two copies, which is the best that two cores give."""

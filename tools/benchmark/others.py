@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 
 import inputs
-from measure import FIXTURES, TRACEFIX, row
+from measure import FIXTURES, SHORT_RUNS, TRACEFIX, row
 
 DECODE = [sys.executable, Path(__file__).with_name("decoders.py")]
+DIAGNOSE = [*TRACEFIX, "diagnose", "--jobs", 1]
 LOG_BYTES = 300 * 10**6
 
 
@@ -41,29 +42,27 @@ def reader(bench):
 def diagnose(bench):
     statistics = lzma.decompress((FIXTURES / "statistics.log.xz").read_bytes()).decode()
     folder = bench.make(inputs.long_run, "run", LOG_BYTES, statistics)
-    log, command = folder / "app.o1", (*TRACEFIX, "diagnose", "--jobs", 1)
-    grep = bench.run("grep", "-c", "EXIT", log, status=(1,))
-    complete = bench.run(*command, log, "--require-complete")
-    row(
-        f"`diagnose`, a complete run's log of {LOG_BYTES // 10**6} MB",
-        complete,
-        "grep",
-        grep.cpu,
-    )
+    log = folder / "app.o1"
+    beside_grep(bench, f"a complete run's log of {LOG_BYTES // 10**6} MB", log, is_complete=True)
     os.truncate(log, LOG_BYTES * 99 // 100)
     (folder / "app.e1").write_text("accel-sim.out: l2cache.cc:1: Assertion `mf' failed.\n")
-    failed = bench.run(*command, log, "--require-complete", status=(1,))
-    row("`diagnose`, the same ending in an assertion", failed, "grep", grep.cpu)
+    failed = beside_grep(bench, "the same ending in an assertion", log, is_complete=False)
     os.truncate(log, LOG_BYTES // 10)
-    small = bench.run(*command, log)
+    small = bench.run(*DIAGNOSE, log, runs=SHORT_RUNS)
     row("`diagnose`, the same", failed, f"a tenth of it ({small.megabytes:.0f} MB)", small.cpu)
     shutil.rmtree(folder)
 
     bench.make(inputs.long_run, "run", LOG_BYTES, inputs.made_up_statistics())
-    grep = bench.run("grep", "-c", "EXIT", log, status=(1,))
-    complete = bench.run(*command, log, "--require-complete")
-    row("`diagnose`, a log with made-up statistics", complete, "grep", grep.cpu)
+    beside_grep(bench, "a log with made-up statistics", log, is_complete=True)
     shutil.rmtree(folder)
+
+
+def beside_grep(bench, label, log, is_complete):
+    """Print the row of one log, and return the cost of diagnosing it."""
+    bench.run(*DIAGNOSE, log, "--require-complete", runs=1, status=(0 if is_complete else 1,))
+    cost, grep = bench.in_turn((*DIAGNOSE, log), ("grep", "-c", "EXIT", log), status=(0, 1))
+    row(f"`diagnose`, {label}", cost, "grep", grep.cpu)
+    return cost
 
 
 def startup(bench):
