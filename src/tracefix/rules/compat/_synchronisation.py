@@ -3,7 +3,8 @@
 from weakref import WeakKeyDictionary
 
 from tracefix.rules._shared import has_syntax_errors
-from tracefix.simulators.synchronisation.kernel import Synchronisation, check_kernel, needs_checking
+from tracefix.simulators.synchronisation.fault_kinds import Synchronisation
+from tracefix.simulators.synchronisation.shapes import needs_checking
 from tracefix.trace.kernel import Kernel
 
 _WRONG_WARPS = frozenset(["warp-range", "warp-repeated", "warp-missing"])
@@ -18,9 +19,16 @@ def synchronisation_of(kernel: Kernel) -> Synchronisation:
     report.
     """
     if kernel not in _results:
-        is_checked = needs_checking(kernel) and _has_all_lines(kernel)
-        _results[kernel] = check_kernel(kernel) if is_checked else Synchronisation([])
+        _results[kernel] = _check(kernel)
     return _results[kernel]
+
+
+def _check(kernel: Kernel) -> Synchronisation:
+    if not (needs_checking(kernel) and _has_all_lines(kernel)):
+        return Synchronisation([])
+    from tracefix.simulators.synchronisation.kernel import check_kernel
+
+    return check_kernel(kernel)
 
 
 def _has_all_lines(kernel: Kernel) -> bool:

@@ -9,7 +9,7 @@ from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, Symptom, fails, harmless
 from tracefix.simulators.synchronisation.fault_kinds import Fault
-from tracefix.simulators.synchronisation.kernel import needs_checking
+from tracefix.simulators.synchronisation.shapes import needs_checking
 from tracefix.trace.kernel import Kernel
 
 _ABSENT = "Accessing non-existent mbarrier is undefined behavior per PTX"

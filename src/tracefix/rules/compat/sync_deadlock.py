@@ -10,7 +10,7 @@ from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, Symptom, fails, harmless, silently
 from tracefix.simulators.synchronisation.fault_kinds import Fault, Reason
-from tracefix.simulators.synchronisation.kernel import has_tma_loads, needs_checking
+from tracefix.simulators.synchronisation.shapes import has_tma_loads, needs_checking
 from tracefix.trace import limits
 from tracefix.trace.events import EVERY_THREAD, WARP_SIZE
 from tracefix.trace.kernel import Kernel

@@ -1,8 +1,9 @@
-"""What the check of a cluster can find. Rules need only this until some kernel is checked."""
+"""What the check of a kernel can find. Rules need only this until some kernel is checked."""
 
 from typing import Literal, NamedTuple
 
 from tracefix.trace.events import Event
+from tracefix.trace.summaries import Place
 
 FaultKind = Literal["initialised-twice", "used-uninitialised", "stall"]
 # What lies behind a fault, where the events show it.
@@ -33,3 +34,22 @@ class Fault(NamedTuple):
     # For a stall, what arrived. It is None if the mbarrier does not exist.
     progress: Progress | None = None
     reason: Reason = "none"
+
+
+class KernelFault(NamedTuple):
+    """The first of a kernel's faults of one kind, and the number of clusters that have one."""
+
+    fault: Fault
+    place: Place
+    clusters: int
+
+
+class Synchronisation(NamedTuple):
+    """The result of checking a kernel."""
+
+    faults: list[KernelFault]
+    # The events show that each mbarrier at which some lane arrives is also the first address of an
+    # arrival or of a wait. Upstream's post-processor then deleted no needed wait for lack of one.
+    first_lanes_suffice: bool = False
+    # Its open clusters have too many events, so it was not checked.
+    is_over_limit: bool = False
