@@ -16,7 +16,9 @@ from tracefix.trace.files import PathLike
 LogSource = PathLike | IO[Any]
 
 # Larger than a kernel's chunks, because each costs more Python and less scanning.
-CHUNK = 512 << 10
+CHUNK = 2 << 20
+# Finding out which files of a tree are logs reads only the first chunk of each.
+_FIRST_CHUNK = 512 << 10
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _XZ_MAGIC = b"\xfd7zXZ\0"
@@ -45,7 +47,7 @@ def log_chunks(source: LogSource) -> Generator[bytes, None, None]:
 
 
 def _decompressed(file: IO[Any]) -> Iterator[bytes]:
-    start = file.read(CHUNK)
+    start = file.read(_FIRST_CHUNK)
     if isinstance(start, str):
         texts = chain([start], iter(partial(file.read, CHUNK), ""))
         return (text.encode(errors="replace") for text in texts)

@@ -28,7 +28,7 @@ def _is_tma_load(shape: Shape) -> bool:
 
 
 def runs_barriers(kernel: Kernel) -> bool:
-    """Return whether the release runs a kernel's BARs. It skips cuBLAS's, which it knows by name."""
+    """Return whether the release runs a kernel's BARs. It skips them in cuBLAS's kernels."""
     return "nvjet" not in kernel.header.name
 
 
