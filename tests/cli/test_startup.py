@@ -30,6 +30,22 @@ def test_a_check_loads_nothing_that_it_does_not_need():
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "tracefix.checker.engine" in loaded
     assert loaded.isdisjoint({"rich", "yaml", "distributed", "dask", "multiprocessing"})
+    assert loaded.isdisjoint(
+        f"tracefix.{module}"
+        for module in (
+            "cli.writing",
+            "results",
+            "simulators.gpu_config",
+            "simulators.synchronisation.kernel",
+            "storage",
+        )
+    )
+
+
+def test_a_misspelt_command_is_refused():
+    run = subprocess.run([*TRACEFIX, "chek"], capture_output=True, text=True)
+    assert run.returncode == 2
+    assert "No such command 'chek'" in run.stderr
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,18 @@ def test_any_changed_byte_in_a_version_6_line(monkeypatch, line):
         assert others == [parsed] * len(others), changed
 
 
+@pytest.mark.parametrize("pc_digits", [4, 55, 56, 57])
+def test_masks_that_change_from_line_to_line(monkeypatch, pc_digits):
+    masks = [b"ffffffff", b"0000ffff", b"00000000", b"0000FFFF", b"0000fffg"]
+    lines = b"".join(
+        b"%0*x %b 1 R2 %b 1 R4 0 0 0 NoVal \n" % (pc_digits, pc, mask, opcode)
+        for pair in product(masks, repeat=2)
+        for pc, mask, opcode in zip((16, 32), pair, (b"MOV", b"MUFU"), strict=True)
+    )
+    parsed, *others = results_by_path(monkeypatch, lines)
+    assert others == [parsed] * len(others)
+
+
 def address_list(addresses):
     listed = b"".join(b"0x%016x " % address for address in addresses)
     mask = 2 ** len(addresses) - 1

@@ -214,7 +214,7 @@ void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Sh
     const uint8_t *rest = has_addresses ? line->addresses_at : lists_values ? line->values_at : end;
     size_t length = rest - line->body;
     if (key->mode == MODE_TMA || length + 1 > TEMPLATE_BYTES) return;
-    if (!is_full_line && rest == end) return;
+    if (line->mask_at - line->body > MAX_MASK_AT || (!is_full_line && rest == end)) return;
     bool has_value_facts = lists_values && values_matter(line);
     if (has_value_facts && !has_addresses) return;
 
@@ -246,51 +246,56 @@ void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Sh
 
 /* The primitives of simd.h. They are constant arguments of inlined functions, so no call
    remains. */
-typedef bool EqualFn(const uint8_t *, const uint8_t *, unsigned);
+typedef bool EqualFn(const uint8_t *, const uint8_t *, unsigned, int);
 typedef unsigned CountHexFn(const uint8_t *, bool *);
 typedef const uint8_t *SkipNumbersFn(const uint8_t *, const uint8_t *, int);
 typedef bool AreLaneValuesFn(const uint8_t *);
 typedef bool IsAddressListFn(const uint8_t *, int);
 
 /* Copy the mask and the address mode of the body at `p` into the template, and return whether the
-   body then matches it.
+   body then matches it. `last` is the template of the line before, and may be `t`.
 
    The template may change even if the result is false. It stays valid, since only a well-formed
    mask or mode replaces another. Reads up to TEMPLATE_BYTES at `p`: every offset is below
    `t->length`. */
-INLINE bool patch_and_match(Template *t, const uint8_t *p, EqualFn equal) {
+INLINE bool patch_and_match(Template *t, const Template *last, const uint8_t *p, EqualFn equal) {
     if (memcmp(p, t->text, 4) != 0) return false;
+    /* This comes first, since a vector cannot be loaded quickly just after part of it is stored. */
+    bool is_rest_equal = equal(p, t->text, t->length, t->mask_at);
     uint8_t *mask_text = t->text + t->mask_at, *mode_text = t->text + t->length - 2;
     if (memcmp(p + t->mask_at, mask_text, 8) != 0) {
         /* The parser recognizes a replay marker by its mask too, so that must not change. */
         if (memcmp(t->text + t->opcode_at, "REP", 3) == 0) return false;
-        if (!read_mask(p + t->mask_at, &t->mask)) return false;
+        /* Most lines have the mask of the line before. */
+        if (memcmp(p + t->mask_at, last->text + last->mask_at, 8) == 0) t->mask = last->mask;
+        else if (!read_mask(p + t->mask_at, &t->mask)) return false;
         memcpy(mask_text, p + t->mask_at, 8);
         t->lanes = (uint8_t)lane_count(t->mask);
     }
     uint8_t mode = p[t->length - 2] - '0';
-    if (t->mode != MODE_NONE && mode <= MODE_STEPS && *mode_text == '0' + t->mode &&
-        is_blank(mode_text[-1])) {
+    if (!is_rest_equal && t->mode != MODE_NONE && mode <= MODE_STEPS &&
+        *mode_text == '0' + t->mode && is_blank(mode_text[-1])) {
         *mode_text = '0' + mode;
         t->mode = mode;
+        is_rest_equal = equal(p, t->text, t->length, t->mask_at);
     }
     set_shape(t, t->shapes[t->mask != 0]);
-    return equal(p, t->text, t->length);
+    return is_rest_equal;
 }
 
 /* Return the template for the body at `p`, which did not match `last->next` exactly, or NULL. It
    tries the two successors of `last` and then the slot of the PC, and may patch any of them. Reads
    up to TEMPLATE_BYTES at `p`. */
 INLINE Template *find_template(Scanner *s, Template *last, const uint8_t *p, EqualFn equal) {
-    if (patch_and_match(last->next, p, equal)) return last->next;
+    if (patch_and_match(last->next, last, p, equal)) return last->next;
     Template *t = last->previous_next;
-    if (!patch_and_match(t, p, equal)) {
+    if (!patch_and_match(t, last, p, equal)) {
         Cursor body = {p, p + TEMPLATE_BYTES}, c = body;
         uint64_t value;
         if (s->config.layout.lineinfo) take_unsigned(&c, &value);
         if (!take_hex_digits(&c, 1, 16, &value)) return NULL;
         t = template_in(s->templates, slot_of(s->templates, &body, value));
-        if (!t || !patch_and_match(t, p, equal)) return NULL;
+        if (!t || !patch_and_match(t, last, p, equal)) return NULL;
     }
     set_successor(last, t);
     return t;
@@ -463,7 +468,7 @@ INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *en
         const uint8_t *body = p;
         if (columns) {
             /* The ids seldom change within a warp. `ids` is before `p`, so it is in bounds too. */
-            if (!ids || !equal(p, ids, ids_length)) {
+            if (!ids || !equal(p, ids, ids_length, NO_MASK)) {
                 if (!(body = skip_id_columns(p, columns)) || body - p > TEMPLATE_BYTES) break;
                 ids = p;
                 ids_length = (unsigned)(body - p);
@@ -471,7 +476,7 @@ INLINE const uint8_t *scan_lines(Scanner *s, const uint8_t *p, const uint8_t *en
             body = p + ids_length;
         }
         Template *t = last->next;
-        if (__builtin_expect(!equal(body, t->text, t->length), 0)) {
+        if (__builtin_expect(!equal(body, t->text, t->length, NO_MASK), 0)) {
             if (!(t = find_template(s, last, body, equal))) break;
         }
         const uint8_t *next = body + t->length;

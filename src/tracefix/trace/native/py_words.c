@@ -73,7 +73,8 @@ static bool search_portable(PyObject *found, const char *text, Py_ssize_t start,
             int offset = 31 - __builtin_clz(offsets);
             offsets ^= 1u << offset;
             /* Most candidates fail at once, since no word begins as they do. */
-            if (offset > at - start || !(offsets_by_hash[hash_at(text + at - offset)] & 1)) continue;
+            if (offset > at - start || !(offsets_by_hash[hash_at(text + at - offset)] & 1))
+                continue;
             if (!append_matches(found, text, at - offset, end, words, count)) return false;
         }
     }

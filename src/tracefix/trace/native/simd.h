@@ -45,10 +45,16 @@ INLINE bool take_value(Cursor *c, uint64_t *value) {
     return finish_token(c, c->at + 8);
 }
 
-/* Return whether the first `length` bytes agree, for a `length` up to TEMPLATE_BYTES. Both sides
-   must have TEMPLATE_BYTES to read, whatever the length. */
-INLINE bool equal_portable(const uint8_t *a, const uint8_t *b, unsigned length) {
-    return memcmp(a, b, length) == 0;
+/* The greatest offset at which a comparison can pass over an active mask, and that of no mask. */
+enum { MAX_MASK_AT = 56, NO_MASK = -1 };
+
+/* Return whether the first `length` bytes agree, for a `length` up to TEMPLATE_BYTES. The 8 bytes
+   at `mask_at`, which lie within those, need not. Both sides must have TEMPLATE_BYTES to read,
+   whatever the length. */
+INLINE bool equal_portable(const uint8_t *a, const uint8_t *b, unsigned length, int mask_at) {
+    if (mask_at == NO_MASK) return memcmp(a, b, length) == 0;
+    unsigned after = (unsigned)mask_at + 8;
+    return memcmp(a, b, (size_t)mask_at) == 0 && memcmp(a + after, b + after, length - after) == 0;
 }
 
 /* Return how many hex digits the 16 bytes at `p` begin with, and set `nonzero` if any of those is
@@ -103,8 +109,9 @@ AVX2 INLINE uint64_t equal32(__m256i a, __m256i b) {
 }
 
 /* As `equal_portable`. Reads 64 bytes of each side, or 96 if `length` is above 64. */
-AVX2 INLINE bool equal_avx2(const uint8_t *a, const uint8_t *b, unsigned length) {
+AVX2 INLINE bool equal_avx2(const uint8_t *a, const uint8_t *b, unsigned length, int mask_at) {
     uint64_t equal = equal32(load32(a), load32(b)) | equal32(load32(a + 32), load32(b + 32)) << 32;
+    if (mask_at != NO_MASK) equal |= 0xffull << mask_at;
     if (_bzhi_u64(~equal, length)) return false;
     return length <= 64 || !_bzhi_u64(~equal32(load32(a + 64), load32(b + 64)), length - 64);
 }
@@ -169,7 +176,7 @@ AVX2 INLINE __m256i byte_kinds(const uint8_t *p) {
    vector overlaps the one before it, so that it ends with the list. */
 AVX2 INLINE bool is_address_list_avx2(const uint8_t *p, int count) {
     static const uint8_t allowed[] = {FOUR_TIMES(FOUR_TIMES(ADDRESS_KINDS, ADDRESS_KINDS))};
-    _Static_assert(sizeof allowed == 32 * ADDRESS_BYTES, "each byte of a full list needs its kinds");
+    _Static_assert(sizeof allowed == 32 * ADDRESS_BYTES, "every byte of a full list needs one");
     int last = count * ADDRESS_BYTES - 32;
     if (last < 0) return is_address_list_portable(p, count);
     __m256i least = byte_kinds(p + last) & load32(allowed + last);
