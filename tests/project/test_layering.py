@@ -76,6 +76,17 @@ def test_a_package_imports_only_what_is_below_it(package):
     assert forbidden == []
 
 
+def test_a_private_module_is_imported_only_from_within_its_folder():
+    forbidden = [
+        f"{module} imports {imported}"
+        for module in FILES
+        for imported in imports_of(module)
+        if imported.rpartition(".")[2].startswith("_")
+        if not FILES[module].is_relative_to(FILES[imported].parent)
+    ]
+    assert forbidden == []
+
+
 def test_no_command_imports_another():
     commands = {module for module in FILES if package_of(module) == "commands"}
     assert [module for module in commands if imports_of(module) & commands] == []

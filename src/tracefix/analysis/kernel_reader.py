@@ -11,7 +11,7 @@ from tracefix.analysis.damage import find_damage, why_unreadable
 from tracefix.checker.file_finding import FileFinding
 from tracefix.display import printable
 from tracefix.errors import TracefixError
-from tracefix.rules._shared import is_replay_marker
+from tracefix.simulators.opcodes import is_replay_marker
 from tracefix.storage.staging import DISK_FULL
 from tracefix.trace import limits
 from tracefix.trace.batches import Batch, decode_batches

@@ -7,7 +7,7 @@ from collections import Counter
 
 from tracefix.checker.file_finding import FileFinding, Fix, errors
 from tracefix.checker.repair_policy import is_salvageable
-from tracefix.rules._shared import SALVAGE, SUBSTITUTE
+from tracefix.rules.advice import SALVAGE, SUBSTITUTE
 from tracefix.simulators.releases import RELEASES
 
 

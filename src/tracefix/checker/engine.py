@@ -14,15 +14,14 @@ from tracefix.checker.tally import ProblemCounts
 from tracefix.config.rule_config import RuleConfig
 from tracefix.errors import TracefixError
 from tracefix.findings import SEVERITIES, Severity
-from tracefix.rules._salvage import SalvagedRule
-from tracefix.rules._salvageable import lacks_complete_cluster
-from tracefix.rules._shared import release_names
 from tracefix.rules.base import Problem, Rule, overrides
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.kernel.unreadable_file import UnreadableFile
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import is_plugin, names_with, policy_of
-from tracefix.simulators.releases import Release
+from tracefix.rules.salvage import SalvagedRule
+from tracefix.rules.salvageable import lacks_complete_cluster
+from tracefix.simulators.releases import Release, release_names
 from tracefix.trace._scanner import WarpBatch
 from tracefix.trace.containers.stream import OnChunk
 from tracefix.trace.folder import Folder

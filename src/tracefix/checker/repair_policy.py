@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from tracefix.checker.file_finding import FileFinding, errors
-from tracefix.rules._shared import SALVAGE
+from tracefix.rules.advice import SALVAGE
 from tracefix.rules.base import RepairOptions
 from tracefix.rules.policy import Policy
 

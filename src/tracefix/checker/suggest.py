@@ -10,10 +10,10 @@ from tracefix.checker.repair_policy import can_drop, crash_tail, is_fixed_by_reg
 from tracefix.checker.severity import GradedProblem
 from tracefix.display import shell_word
 from tracefix.findings import Severity
-from tracefix.rules._salvageable import NOTHING_COMPLETE
-from tracefix.rules._shared import DROP_BROKEN, SALVAGE
+from tracefix.rules.advice import DROP_BROKEN, SALVAGE
 from tracefix.rules.base import Rule
 from tracefix.rules.policy import Policy
+from tracefix.rules.salvageable import NOTHING_COMPLETE
 from tracefix.simulators.releases import RELEASES, ReleaseNames
 from tracefix.trace import names
 from tracefix.trace.folder import Folder

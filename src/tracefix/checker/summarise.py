@@ -6,7 +6,7 @@ from tracefix.checker import suggest
 from tracefix.checker.file_finding import Blocker, FileFinding
 from tracefix.checker.severity import GradedProblem, grade
 from tracefix.findings import SEVERITIES, Severity
-from tracefix.rules._shared import FORK_ADVICE, SALVAGE
+from tracefix.rules.advice import FORK_ADVICE, SALVAGE
 from tracefix.rules.base import REPAIR, Problem, Rule
 from tracefix.rules.policy import Policy
 from tracefix.rules.registry import policy_of

@@ -20,8 +20,8 @@ from tracefix.repair.arguments import (
 from tracefix.repair.context import GroupingLimits
 from tracefix.repair.folder import FolderRepair
 from tracefix.results import Result
-from tracefix.rules._header_values import BINARY_VERSION
 from tracefix.rules.base import RepairOptions
+from tracefix.rules.header_values import BINARY_VERSION
 from tracefix.trace.files import PathLike
 from tracefix.writing.output_plan import OutputPlan
 

@@ -7,8 +7,8 @@ from typing import Any, SupportsIndex
 from tracefix.config.located_value import LocatedValue
 from tracefix.config.options import as_strings
 from tracefix.errors import TracefixError
-from tracefix.rules._header_values import POSSIBLE_VALUES
 from tracefix.rules.base import RepairOptions
+from tracefix.rules.header_values import POSSIBLE_VALUES
 from tracefix.simulators.releases import known_binary_versions
 from tracefix.simulators.target import Target
 from tracefix.trace.patterns import lazy_pattern

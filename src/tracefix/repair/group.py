@@ -12,13 +12,13 @@ from tracefix.checker.repair_policy import differs_from_raw, is_fixed_by_regroup
 from tracefix.parallel.progress import progress_meter
 from tracefix.repair.workspace import Revision, Workspace
 from tracefix.results import Change
-from tracefix.rules._header_values import is_header_repair
-from tracefix.rules._shared import has_syntax_errors
-from tracefix.rules.compat._lost_waits import header_with_count, lost_waits
+from tracefix.rules.anomalies import has_syntax_errors
 from tracefix.rules.compat.dropped_wait import DroppedWait
 from tracefix.rules.compat.missing_trywait import MissingTrywait
+from tracefix.rules.header_values import is_header_repair
 from tracefix.rules.kernel.stale_kernel import StaleKernel
 from tracefix.rules.lists.not_grouped import NotGrouped
+from tracefix.rules.lost_waits import header_with_count, lost_waits
 from tracefix.rules.policy import Policy
 from tracefix.storage.staging import DISK_FULL, sync
 from tracefix.trace import names

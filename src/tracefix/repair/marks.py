@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from tracefix.repair.edits import DerivedStream
 from tracefix.repair.workspace import Revision
-from tracefix.rules._salvage import SalvagedRule
 from tracefix.rules.registry import BUILT_IN
+from tracefix.rules.salvage import SalvagedRule
 from tracefix.trace.containers.stream import ByteStream, skip
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.header import Header, read_header

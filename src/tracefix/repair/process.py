@@ -23,7 +23,7 @@ from tracefix.repair.retraced import later_runs, with_later_runs
 from tracefix.results import Change
 from tracefix.rules.base import Problem, RepairOptions
 from tracefix.rules.kernel.cuda_graph import CudaGraph, emptied_by_graphs
-from tracefix.rules.lists._rebuild import rebuild_caveat, why_no_kernels
+from tracefix.rules.list_rebuilding import rebuild_caveat, why_no_kernels
 from tracefix.rules.lists.bad_list_line import BadListLine
 from tracefix.rules.lists.empty_list import EmptyList
 from tracefix.rules.lists.missing_kernel import MissingKernel

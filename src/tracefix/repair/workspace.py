@@ -11,7 +11,7 @@ from tracefix.parallel.progress import progress_meter
 from tracefix.repair.context import RepairContext
 from tracefix.repair.planner import FixingRules
 from tracefix.results import Change
-from tracefix.rules._salvage import SalvagedRule
+from tracefix.rules.salvage import SalvagedRule
 from tracefix.storage.staging import syncing_meanwhile, write_temp_file
 from tracefix.trace import limits
 from tracefix.trace.containers import ContainerName, open_stream, write_container

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import xxhash
 
-from tracefix.rules._shared import has_syntax_errors
+from tracefix.rules.anomalies import has_syntax_errors
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import ClassVar, NamedTuple
 
-from tracefix.rules._shared import fix_lines
+from tracefix.rules._line_edits import fix_lines
 from tracefix.rules.base import Problem, RepairOptions, Rule, RuleKind
 from tracefix.rules.policy import Policy
 from tracefix.simulators.symptoms import Cause

@@ -95,3 +95,8 @@ def address_need(base: str) -> str:
     has them, but no memory model uses them) or "no".
     """
     return _rows()[base]["addresses"] if base in _rows() else "no"
+
+
+def is_replay_marker(base: str) -> bool:
+    """Return whether a base opcode is one of the markers that the 2.0 tracer puts around a loop."""
+    return base.startswith("REPLAY_")

@@ -143,3 +143,8 @@ def not_reading(feature: ContainerName | LineFeature) -> ReleaseNames:
 def known_binary_versions(releases: Iterable[Release]) -> list[int]:
     """Return the binary versions that any of these releases accepts, in order."""
     return sorted({version for release in releases for version in release.binary_versions})
+
+
+def release_names(releases: Iterable[Release]) -> ReleaseNames:
+    """Return the names of some releases."""
+    return tuple(release.name for release in releases)

@@ -8,7 +8,7 @@ from tracefix.checker.verdicts import add_verdict
 from tracefix.config.settings import BUILT_IN_ONLY
 from tracefix.findings import Report
 from tracefix.rules.kernel.cuda_graph import CudaGraph, emptied_by_graphs
-from tracefix.rules.lists._rebuild import why_none_traced
+from tracefix.rules.list_rebuilding import why_none_traced
 from tracefix.trace.folder import Folder
 
 

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from tracefix.rules._shared import SALVAGE
+from tracefix.rules.advice import SALVAGE
 from tracefix.rules.base import Dialect, Problem, RepairOptions
 from tracefix.rules.built_in import LineRule
 from tracefix.simulators import messages

@@ -1,9 +1,9 @@
 from collections.abc import Iterable
 
 from tracefix.findings import Severity
+from tracefix.rules._synchronisation import synchronisation_of
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
-from tracefix.rules.compat._synchronisation import synchronisation_of
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
 from tracefix.findings import Severity
-from tracefix.rules._shared import fix_lines
+from tracefix.rules._line_edits import fix_lines
 from tracefix.rules.base import REPAIR, Dialect, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.simulators.barriers import BARRIER_IDS, barrier_id_of, has_id_in_register

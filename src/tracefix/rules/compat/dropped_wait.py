@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from tracefix.findings import Severity
 from tracefix.rules.base import Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
-from tracefix.rules.compat._lost_waits import (
+from tracefix.rules.lost_waits import (
     INSIDE_REGION,
     OUTSIDE_REGION,
     REGROUP_TEXT,

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from tracefix.rules._shared import ids_of, last_line_of
+from tracefix.rules._warps import ids_of, last_line_of
 from tracefix.rules.base import REPAIR, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.simulators import messages

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
-from tracefix.rules.compat._lost_waits import (
+from tracefix.rules.lost_waits import (
     INSIDE_REGION,
     REGROUP_TEXT,
     cause_of_lost_wait,

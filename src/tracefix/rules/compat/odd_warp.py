@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
 from tracefix.findings import Severity
-from tracefix.rules._shared import ids_of
+from tracefix.rules._warps import ids_of
 from tracefix.rules.base import Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy

@@ -1,10 +1,10 @@
 from collections.abc import Iterable
 
 from tracefix.display import plural
+from tracefix.rules._synchronisation import synchronisation_of
 from tracefix.rules.base import REPAIR, Problem
 from tracefix.rules.built_in import BuiltInRule
-from tracefix.rules.compat._lost_waits import lost_waits
-from tracefix.rules.compat._synchronisation import synchronisation_of
+from tracefix.rules.lost_waits import lost_waits
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since

@@ -2,21 +2,15 @@ from collections.abc import Iterable
 from functools import partial
 
 from tracefix.findings import Severity
-from tracefix.rules._header_values import BINARY_VERSION, POSSIBLE_VALUES
-from tracefix.rules._shared import (
-    DROP_BROKEN,
-    DROP_BROKEN_TEXT,
-    SUBSTITUTE,
-    fix_lines,
-    is_replay_marker,
-    release_names,
-)
+from tracefix.rules._line_edits import fix_lines
+from tracefix.rules.advice import DROP_BROKEN, DROP_BROKEN_TEXT, SUBSTITUTE
 from tracefix.rules.base import Dialect, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.header_values import BINARY_VERSION, POSSIBLE_VALUES
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
-from tracefix.simulators.opcodes import address_need, instruction_class
-from tracefix.simulators.releases import ALL_RELEASES, Release, before, since
+from tracefix.simulators.opcodes import address_need, instruction_class, is_replay_marker
+from tracefix.simulators.releases import ALL_RELEASES, Release, before, release_names, since
 from tracefix.simulators.symptoms import Cause, fails, harmless
 from tracefix.trace.edit import Action, Edit
 from tracefix.trace.instruction import Instruction

@@ -2,14 +2,15 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from tracefix.findings import Severity
-from tracefix.rules._header_values import BINARY_VERSION, header_edit
-from tracefix.rules._shared import DROP_BROKEN, FORK_ADVICE, is_replay_marker, release_names
+from tracefix.rules.advice import DROP_BROKEN, FORK_ADVICE
 from tracefix.rules.base import Problem, RefusedError, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.compat.unknown_opcode import substitution_flag
+from tracefix.rules.header_values import BINARY_VERSION, header_edit
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
-from tracefix.simulators.releases import ALL_RELEASES
+from tracefix.simulators.opcodes import is_replay_marker
+from tracefix.simulators.releases import ALL_RELEASES, release_names
 from tracefix.simulators.symptoms import SKIPS_THE_REST, Cause, fails
 from tracefix.simulators.target import Target
 from tracefix.trace.edit import Action, Edit

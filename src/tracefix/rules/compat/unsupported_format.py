@@ -2,15 +2,15 @@ import re
 from collections.abc import Iterable, Iterator
 
 from tracefix.findings import Severity
-from tracefix.rules._salvage import added_exit
-from tracefix.rules._shared import fix_lines, is_replay_marker, release_names, substitute_in_body
+from tracefix.rules._line_edits import fix_lines, substitute_in_body
 from tracefix.rules.base import REPAIR, Dialect, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.compat.unsupported_variant import NO_REGISTER_VALUES, is_modelled_syncs
 from tracefix.rules.policy import Policy
+from tracefix.rules.salvage import added_exit
 from tracefix.simulators import messages
-from tracefix.simulators.opcodes import address_need
-from tracefix.simulators.releases import before, not_reading, reading, since
+from tracefix.simulators.opcodes import address_need, is_replay_marker
+from tracefix.simulators.releases import before, not_reading, reading, release_names, since
 from tracefix.simulators.symptoms import (
     CANNOT_READ_TRACEZ,
     CANNOT_READ_XZ,

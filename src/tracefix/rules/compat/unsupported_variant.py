@@ -1,7 +1,7 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
-from tracefix.rules._shared import SUBSTITUTE
+from tracefix.rules.advice import SUBSTITUTE
 from tracefix.rules.base import Dialect, Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy

@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 
-from tracefix.rules._shared import DROP_BROKEN, DROP_BROKEN_TEXT, Wording, problems_from_anomalies
+from tracefix.rules.advice import DROP_BROKEN, DROP_BROKEN_TEXT
+from tracefix.rules.anomalies import Wording, problems_from_anomalies
 from tracefix.rules.base import Dialect, Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy

@@ -2,14 +2,9 @@ import re
 from collections.abc import Iterable
 
 from tracefix.findings import Severity
-from tracefix.rules._shared import (
-    DROP_BROKEN,
-    DROP_BROKEN_TEXT,
-    SALVAGE,
-    Wording,
-    problems_from_anomalies,
-    substitute_in_body,
-)
+from tracefix.rules._line_edits import substitute_in_body
+from tracefix.rules.advice import DROP_BROKEN, DROP_BROKEN_TEXT, SALVAGE
+from tracefix.rules.anomalies import Wording, problems_from_anomalies
 from tracefix.rules.base import REPAIR, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy

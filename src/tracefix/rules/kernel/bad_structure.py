@@ -2,14 +2,9 @@ from collections.abc import Iterable, Iterator
 
 from tracefix.findings import Severity
 from tracefix.rules._copied_warps import drop_copies, has_only_copies
-from tracefix.rules._shared import (
-    DROP_BROKEN,
-    DROP_BROKEN_TEXT,
-    Wording,
-    has_structure_errors,
-    problems_from_anomalies,
-    substitute_in_body,
-)
+from tracefix.rules._line_edits import substitute_in_body
+from tracefix.rules.advice import DROP_BROKEN, DROP_BROKEN_TEXT
+from tracefix.rules.anomalies import Wording, has_structure_errors, problems_from_anomalies
 from tracefix.rules.base import REPAIR, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy

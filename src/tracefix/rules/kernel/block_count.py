@@ -1,10 +1,11 @@
 from collections.abc import Iterable
 
 from tracefix.display import plural
-from tracefix.rules._salvage import SalvagedRule
-from tracefix.rules._shared import DROP_BROKEN_TEXT, SALVAGE, has_structure_errors
+from tracefix.rules.advice import DROP_BROKEN_TEXT, SALVAGE
+from tracefix.rules.anomalies import has_structure_errors
 from tracefix.rules.base import Problem
 from tracefix.rules.policy import Policy
+from tracefix.rules.salvage import SalvagedRule
 from tracefix.simulators.releases import ALL_RELEASES
 from tracefix.simulators.symptoms import MISSING_WARP, Cause, silently
 from tracefix.trace.kernel import Kernel

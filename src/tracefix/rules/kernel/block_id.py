@@ -1,9 +1,10 @@
 from collections.abc import Iterable
 
-from tracefix.rules._salvage import SalvagedRule
-from tracefix.rules._shared import SALVAGE, Wording, problems_from_anomalies
+from tracefix.rules.advice import SALVAGE
+from tracefix.rules.anomalies import Wording, problems_from_anomalies
 from tracefix.rules.base import Problem
 from tracefix.rules.policy import Policy
+from tracefix.rules.salvage import SalvagedRule
 from tracefix.simulators.releases import ALL_RELEASES
 from tracefix.simulators.symptoms import CANNOT_READ_RAW, RUNS_CORRECTLY, Cause, silently
 from tracefix.trace.kernel import Kernel

@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from tracefix.rules._shared import DROP_BROKEN
+from tracefix.rules.advice import DROP_BROKEN
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy

@@ -1,7 +1,9 @@
 from collections.abc import Iterable
 
 from tracefix.findings import Severity
-from tracefix.rules._header_values import (
+from tracefix.rules.base import Problem, RepairOptions
+from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.header_values import (
     BINARY_VERSION,
     POSSIBLE_VALUES,
     driver_values,
@@ -10,8 +12,6 @@ from tracefix.rules._header_values import (
     is_header_repair,
     unset_keys,
 )
-from tracefix.rules.base import Problem, RepairOptions
-from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import ALL_RELEASES, known_binary_versions

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
 from tracefix.display import plural
-from tracefix.rules._shared import SALVAGE
+from tracefix.rules.advice import SALVAGE
 from tracefix.rules.base import REPAIR, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy

@@ -1,8 +1,9 @@
 from collections.abc import Iterable
 
-from tracefix.rules._salvage import SalvagedRule
-from tracefix.rules._shared import DROP_BROKEN_TEXT, SALVAGE, lane_names
+from tracefix.rules._warps import lane_names
+from tracefix.rules.advice import DROP_BROKEN_TEXT, SALVAGE
 from tracefix.rules.base import Problem
+from tracefix.rules.salvage import SalvagedRule
 from tracefix.simulators import messages
 from tracefix.simulators.releases import ALL_RELEASES, before, since
 from tracefix.simulators.symptoms import WRONG_RESULTS, Cause, fails, silently

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from tracefix.rules._shared import Wording, has_structure_errors, problems_from_anomalies
+from tracefix.rules.anomalies import Wording, has_structure_errors, problems_from_anomalies
 from tracefix.rules.base import REPAIR, ListFix, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy

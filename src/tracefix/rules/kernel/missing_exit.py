@@ -1,17 +1,12 @@
 from collections.abc import Iterable
 
 from tracefix.findings import Severity
-from tracefix.rules._salvage import SalvagedRule
-from tracefix.rules._shared import (
-    DROP_BROKEN,
-    SALVAGE,
-    ends_at_barrier,
-    has_syntax_errors,
-    lane_names,
-    last_line_of,
-)
+from tracefix.rules._warps import ends_at_barrier, lane_names, last_line_of
+from tracefix.rules.advice import DROP_BROKEN, SALVAGE
+from tracefix.rules.anomalies import has_syntax_errors
 from tracefix.rules.base import Problem, RepairOptions
 from tracefix.rules.policy import Policy
+from tracefix.rules.salvage import SalvagedRule
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import (

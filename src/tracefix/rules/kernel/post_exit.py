@@ -3,11 +3,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tracefix.display import plural
-from tracefix.rules._salvage import added_exit
-from tracefix.rules._shared import SALVAGE, ends_at_barrier, lane_names
+from tracefix.rules._warps import ends_at_barrier, lane_names
+from tracefix.rules.advice import SALVAGE
 from tracefix.rules.base import REPAIR, Problem, RepairOptions
 from tracefix.rules.built_in import BuiltInRule, ExitMasks
 from tracefix.rules.policy import Policy
+from tracefix.rules.salvage import added_exit
 from tracefix.simulators import messages
 from tracefix.simulators.opcodes import STORES
 from tracefix.simulators.releases import before, since

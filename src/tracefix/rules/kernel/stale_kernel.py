@@ -1,10 +1,10 @@
 from collections.abc import Iterable, Iterator
 
 from tracefix.display import plural
-from tracefix.rules._shared import has_syntax_errors
+from tracefix.rules.anomalies import has_syntax_errors
 from tracefix.rules.base import REPAIR, ListFix, Problem
 from tracefix.rules.built_in import BuiltInRule
-from tracefix.rules.lists._rebuild import rebuild_caveat
+from tracefix.rules.list_rebuilding import rebuild_caveat
 from tracefix.rules.policy import Policy
 from tracefix.simulators.releases import ALL_RELEASES
 from tracefix.simulators.symptoms import Cause, silently

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from tracefix.rules._shared import has_syntax_errors
+from tracefix.rules.anomalies import has_syntax_errors
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.compat.odd_warp import PADDED

@@ -1,11 +1,12 @@
 from collections.abc import Iterable
 
 from tracefix.display import plural
-from tracefix.rules._salvage import SalvagedRule
-from tracefix.rules._salvageable import NOTHING_COMPLETE, lacks_complete_cluster
-from tracefix.rules._shared import DROP_BROKEN, SALVAGE, has_syntax_errors
+from tracefix.rules.advice import DROP_BROKEN, SALVAGE
+from tracefix.rules.anomalies import has_syntax_errors
 from tracefix.rules.base import Problem
 from tracefix.rules.policy import Policy
+from tracefix.rules.salvage import SalvagedRule
+from tracefix.rules.salvageable import NOTHING_COMPLETE, lacks_complete_cluster
 from tracefix.simulators import messages
 from tracefix.simulators.releases import ALL_RELEASES, before, between, reading, since
 from tracefix.simulators.symptoms import (

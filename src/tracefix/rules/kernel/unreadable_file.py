@@ -1,4 +1,4 @@
-from tracefix.rules._shared import DROP_BROKEN, DROP_BROKEN_TEXT
+from tracefix.rules.advice import DROP_BROKEN, DROP_BROKEN_TEXT
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy

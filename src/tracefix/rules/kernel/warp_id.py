@@ -1,10 +1,11 @@
 from collections.abc import Iterable
 
 from tracefix.rules._copied_warps import has_only_copies
-from tracefix.rules._salvage import SalvagedRule
-from tracefix.rules._shared import DROP_BROKEN_TEXT, SALVAGE, Wording, problems_from_anomalies
+from tracefix.rules.advice import DROP_BROKEN_TEXT, SALVAGE
+from tracefix.rules.anomalies import Wording, problems_from_anomalies
 from tracefix.rules.base import Problem
 from tracefix.rules.policy import Policy
+from tracefix.rules.salvage import SalvagedRule
 from tracefix.simulators import messages
 from tracefix.simulators.releases import ALL_RELEASES
 from tracefix.simulators.symptoms import MISSING_WARP, Cause, fails, may_fail

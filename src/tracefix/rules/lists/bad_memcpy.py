@@ -1,8 +1,8 @@
 from collections.abc import Iterable, Iterator
 
-from tracefix.rules._shared import corrected_lines
 from tracefix.rules.base import REPAIR, ListFix, Problem
 from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.lists._entries import corrected_lines
 from tracefix.simulators import messages
 from tracefix.simulators.releases import ALL_RELEASES
 from tracefix.simulators.symptoms import Cause, fails, silently

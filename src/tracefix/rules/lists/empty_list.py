@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
 from tracefix.rules.base import REPAIR, Problem
-from tracefix.rules.lists._rebuild import REBUILD_TEXT, ListRebuildingRule, why_no_kernels
+from tracefix.rules.list_rebuilding import REBUILD_TEXT, ListRebuildingRule, why_no_kernels
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import ALL_RELEASES, before, between, since

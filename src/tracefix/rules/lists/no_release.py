@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from tracefix.rules._shared import FORK_ADVICE
+from tracefix.rules.advice import FORK_ADVICE
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy

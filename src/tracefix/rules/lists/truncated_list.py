@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
 from tracefix.rules.base import REPAIR, Problem
-from tracefix.rules.lists._rebuild import ListRebuildingRule
+from tracefix.rules.list_rebuilding import ListRebuildingRule
 from tracefix.rules.policy import Policy
 from tracefix.simulators import messages
 from tracefix.simulators.releases import ALL_RELEASES

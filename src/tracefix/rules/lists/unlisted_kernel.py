@@ -1,8 +1,8 @@
 from collections.abc import Iterable
 
-from tracefix.rules._shared import stems_on_all_lists
 from tracefix.rules.base import Problem
 from tracefix.rules.built_in import BuiltInRule
+from tracefix.rules.lists._entries import stems_on_all_lists
 from tracefix.rules.policy import Policy
 from tracefix.trace import names
 from tracefix.trace.folder import Folder

@@ -2,7 +2,7 @@
 
 from weakref import WeakKeyDictionary
 
-from tracefix.rules._shared import has_syntax_errors
+from tracefix.rules.anomalies import has_syntax_errors
 from tracefix.simulators.synchronisation.fault_kinds import Synchronisation
 from tracefix.simulators.synchronisation.shapes import needs_checking
 from tracefix.trace.kernel import Kernel

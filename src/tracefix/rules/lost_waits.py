@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
+from tracefix.rules._synchronisation import synchronisation_of
 from tracefix.rules.base import Problem
-from tracefix.rules.compat._synchronisation import synchronisation_of
 from tracefix.simulators import messages
 from tracefix.simulators.releases import before, since
 from tracefix.simulators.symptoms import Cause, harmless, may_fail

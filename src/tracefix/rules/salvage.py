@@ -5,11 +5,12 @@ from dataclasses import replace
 from itertools import groupby
 
 from tracefix.findings import Severity
-from tracefix.rules._salvageable import NOTHING_COMPLETE, clusters_to_keep
-from tracefix.rules._shared import has_syntax_errors, ids_of
+from tracefix.rules._warps import ids_of
+from tracefix.rules.anomalies import has_syntax_errors
 from tracefix.rules.base import RefusedError, RepairOptions
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.policy import Policy
+from tracefix.rules.salvageable import NOTHING_COMPLETE, clusters_to_keep
 from tracefix.trace import markers
 from tracefix.trace.clusters import ClusterSubset
 from tracefix.trace.edit import Action, Edit
