@@ -96,6 +96,27 @@ def test_the_options_are_read_up_to_the_first_kernel():
     }
 
 
+@pytest.mark.parametrize(
+    "kernel",
+    [launch("t", 1), "launching kernel name: k uid: 1\n-kernel id = 1\n"],
+    ids=["read", "only launched"],
+)
+def test_only_a_kernel_ends_the_options(kernel):
+    stray = "echo: launching kernel tests\n"
+    (run,) = read(banner() + stray + "-gpgpu_n_mem 8 # memory modules\n" + kernel)
+    assert run.options == {"-save_embedded_ptx": "0", "-gpgpu_n_mem": "8"}
+
+
+@pytest.mark.parametrize("size", [4096, 100_000, 10_000_000])
+def test_the_errors_in_a_long_log_are_kept_in_order_whatever_the_chunks(size):
+    errors = [b"a: Assertion `one' failed.", b"what():  two", b"b: Assertion `three' failed."]
+    filler = b"statistics\n" * 10_000
+    flood = b"warning: unsupported locale\n" * 500
+    data = filler + b"".join(error + b"\n" + flood for error in errors) + filler
+    (run,) = runs_in(data[start : start + size] for start in range(0, len(data), size))
+    assert [line for line in run.text.splitlines() if line in errors] == errors
+
+
 def test_a_truncated_compressed_log_is_refused(tmp_path):
     (tmp_path / "log.gz").write_bytes(gzip.compress(TWO_KERNELS.encode())[:-20])
     with pytest.raises(TracefixError, match=r"log\.gz: the compressed log is truncated"):

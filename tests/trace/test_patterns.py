@@ -1,5 +1,6 @@
 """Patterns that are compiled when they are first used."""
 
+import pickle
 import pkgutil
 import re
 from importlib import import_module
@@ -19,6 +20,10 @@ def test_a_pattern_is_not_compiled_before_it_is_used():
     invalid = lazy_pattern("(")
     with pytest.raises(re.error):
         invalid.search("")
+
+
+def test_a_lazy_pattern_can_be_sent_to_another_process():
+    assert pickle.loads(pickle.dumps(lazy_pattern("a+"))).fullmatch("aa")
 
 
 def test_every_pattern_of_the_package_compiles():

@@ -77,7 +77,7 @@ class Audit:
         self._finished = [
             launch
             for launch in self._run.in_state("finished", "stopped")
-            if launch.state == "finished" or self._agrees(launch)
+            if launch.state == "finished" or self._compare(launch).agrees
         ]
         self._differences = self._find_differences()
 
@@ -98,11 +98,6 @@ class Audit:
     def _expected(self, launch: Launch) -> ExpectedCount | None:
         return self._checked.counts.get(self._name_of(launch) or "")
 
-    def _agrees(self, launch: Launch) -> bool:
-        """Return whether `_compare` would agree, which for thousands of launches is quicker."""
-        simulated, expected = launch.counters.get(INSTRUCTIONS), self._expected(launch)
-        return simulated is not None and expected is not None and expected.agrees_with(simulated)
-
     def _compare(self, launch: Launch) -> _Comparison:
         return _Comparison(launch.file, launch.counters.get(INSTRUCTIONS), self._expected(launch))
 
@@ -118,7 +113,7 @@ class Audit:
         if any(launch.is_concurrent for launch in self._finished):
             total = self._compare_totals()
             return [] if total.agrees else [total]
-        return [self._compare(launch) for launch in self._finished if not self._agrees(launch)]
+        return [each for each in map(self._compare, self._finished) if not each.agrees]
 
     def _compare_totals(self) -> _Comparison:
         # The simulator does not count the instructions of concurrent kernels apart.

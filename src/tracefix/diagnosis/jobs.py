@@ -28,6 +28,8 @@ _STARTS = lazy_pattern(
     rb"|NVBit \(NVidia|Last \d+ lines? of"
 )
 _SIMULATOR_FAILURE = lazy_pattern(rb"accel-sim\.out: ")
+# Those are looked for only this far into a file.
+_START_BYTES = 512 << 10
 # `run_simulations.py` links these into each run's folder, or keeps the simulator in them.
 _WITHOUT_RUNS = ("data", "data_dirs", "gpgpu-sim-builds")
 
@@ -102,7 +104,7 @@ def _job_number(path: str) -> int | None:
 def _starts_with(pattern: re.Pattern[bytes], path: str) -> bool:
     """Return whether the start of a file is text with this pattern in it."""
     try:
-        with closing(log_chunks(path)) as chunks:
+        with closing(log_chunks(path, _START_BYTES)) as chunks:
             start = next(chunks, b"")
     except TracefixError:
         return True  # It is reported when it is read in full.

@@ -1,7 +1,5 @@
 """The flags and sentences with which findings say what to do."""
 
-
-
 DROP_BROKEN = "--drop-broken"
 SALVAGE = "--salvage"
 SUBSTITUTE = "--substitute"

@@ -17,22 +17,20 @@ LogSource = PathLike | IO[Any]
 
 # Larger than a kernel's chunks, because each costs more Python and less scanning.
 CHUNK = 2 << 20
-# Finding out which files of a tree are logs reads only the first chunk of each.
-_FIRST_CHUNK = 512 << 10
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _XZ_MAGIC = b"\xfd7zXZ\0"
 
 
-def log_chunks(source: LogSource) -> Generator[bytes, None, None]:
+def log_chunks(source: LogSource, size: int = CHUNK) -> Generator[bytes, None, None]:
     """Yield the text of a plain, gzip or xz log. Raise TracefixError if it cannot be read."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the log"
     try:
         if isinstance(source, str | os.PathLike):
             with open(source, "rb") as file:
-                yield from _decompressed(file)
+                yield from _decompressed(file, size)
         else:
-            yield from _decompressed(source)
+            yield from _decompressed(source, size)
     except (EOFError, zlib.error, lzma.LZMAError) as error:
         raise TracefixError(
             f"{name}: the compressed log is truncated or corrupt ({error}). "
@@ -46,22 +44,22 @@ def log_chunks(source: LogSource) -> Generator[bytes, None, None]:
         raise TracefixError(f"{name}: {error.strerror or error}") from error
 
 
-def _decompressed(file: IO[Any]) -> Iterator[bytes]:
-    start = file.read(_FIRST_CHUNK)
+def _decompressed(file: IO[Any], size: int) -> Iterator[bytes]:
+    start = file.read(size)
     if isinstance(start, str):
-        texts = chain([start], iter(partial(file.read, CHUNK), ""))
+        texts = chain([start], iter(partial(file.read, size), ""))
         return (text.encode(errors="replace") for text in texts)
     if start.startswith(_GZIP_MAGIC):
         import gzip
 
-        return _chunks(gzip.open(_Rewound(start, file)))
+        return _chunks(gzip.open(_Rewound(start, file)), size)
     if start.startswith(_XZ_MAGIC):
-        return _chunks(lzma.open(_Rewound(start, file)))
-    return chain([start], _chunks(file))
+        return _chunks(lzma.open(_Rewound(start, file)), size)
+    return chain([start], _chunks(file, size))
 
 
-def _chunks(file: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
-    return iter(partial(file.read, CHUNK), b"")
+def _chunks(file: IO[bytes] | io.BufferedIOBase, size: int) -> Iterator[bytes]:
+    return iter(partial(file.read, size), b"")
 
 
 class _Rewound(io.BytesIO):

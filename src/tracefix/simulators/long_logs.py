@@ -1,7 +1,8 @@
 """Reducing a log of gigabytes to the parts that can explain a failure."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
 # The start and the end are kept in full. Between them, only lines with these words are kept. None
 # is shorter than 9 bytes, because the shortest word sets the speed of the portable search.
@@ -24,10 +25,10 @@ ERROR_WORDS = (
     b"TRYWAIT(s)",
     b"ignore the ERROR",
 )
-_ERROR_WORD_SET = frozenset(ERROR_WORDS)
 _HEAD_BYTES = 16 << 10
 _TAIL_BYTES = 48 << 10
-_MAX_ERROR_LINES = 100
+# Each word has its own limit, so that a flood of one warning does not displace another error.
+_MAX_LINES_PER_ERROR_WORD = 32
 _MAX_LINE_BYTES = 4096
 
 
@@ -37,13 +38,24 @@ class Condenser:
     def __init__(self) -> None:
         self._size = 0
         self._head = b""
-        self._error_lines: deque[bytes] = deque(maxlen=_MAX_ERROR_LINES)
+        # By word, the last lines that have it, each after its position in the text.
+        self._error_lines: dict[bytes, list[tuple[int, bytes]]] = {}
         self._progress_lines: dict[bytes, bytes] = {}
         self._tail: deque[memoryview] = deque()
         self._tail_size = 0
 
-    def add(self, piece: bytes, start: int, end: int, last_offsets: Mapping[bytes, int]) -> None:
-        """Add `piece[start:end]`. `last_offsets` says where in the piece each word last occurs."""
+    def add(
+        self, piece: bytes, start: int, end: int, offsets: Mapping[bytes, Sequence[int]]
+    ) -> None:
+        """Add `piece[start:end]`. `offsets` says where in the piece each word occurs."""
+        for word, places in offsets.items():
+            if word in PROGRESS_WORDS:
+                self._progress_lines[word] = _line_at(piece, places[-1])
+            elif word in ERROR_WORDS:
+                lines = self._error_lines.setdefault(word, [])
+                last_places = places[-_MAX_LINES_PER_ERROR_WORD:]
+                lines += ((self._size + at - start, _line_at(piece, at)) for at in last_places)
+                del lines[:-_MAX_LINES_PER_ERROR_WORD]
         text = memoryview(piece)[start:end]
         self._size += len(text)
         if len(self._head) < _HEAD_BYTES:
@@ -52,11 +64,6 @@ class Condenser:
         self._tail_size += len(text)
         while self._tail_size - len(self._tail[0]) >= _HEAD_BYTES + _TAIL_BYTES:
             self._tail_size -= len(self._tail.popleft())
-        for word, offset in last_offsets.items():
-            if word in PROGRESS_WORDS:
-                self._progress_lines[word] = _line_at(piece, offset)
-            elif word in _ERROR_WORD_SET:
-                self._error_lines.append(_line_at(piece, offset))
 
     def text(self) -> bytes:
         """Return all of a short text, or else the lines that were kept. Some may come twice."""
@@ -65,7 +72,8 @@ class Condenser:
             return tail
         head = self._head[: _line_start(self._head, len(self._head))]
         tail = tail[_line_start(tail, len(tail) - _TAIL_BYTES) :]
-        return b"".join([head, *self._error_lines, *self._progress_lines.values(), tail])
+        errors = (line for _, line in sorted(chain(*self._error_lines.values())))
+        return b"".join([head, *errors, *self._progress_lines.values(), tail])
 
 
 def _line_start(text: bytes, at: int) -> int:

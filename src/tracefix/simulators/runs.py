@@ -10,6 +10,7 @@ The log is read once, in chunks. Memory grows with the number of kernels, not wi
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -164,7 +165,7 @@ class _RunReader:
         self.run = Run(job_file=job_file)
         self.tracker = LaunchTracker()
         self.condenser = Condenser()
-        # The start of the text from the banner on. The options are there, before the first kernel.
+        # The text from the banner to the first kernel, which has the options.
         self.preamble = b""
 
     @property
@@ -173,24 +174,19 @@ class _RunReader:
         return self.run.build is not None or self.tracker.ending != "interrupted"
 
     def add_preamble(self, piece: bytes, start: int, end: int) -> None:
-        """Add `piece[start:end]` to the preamble, as far as there is room."""
-        if room := MAX_PREAMBLE_BYTES - len(self.preamble):
+        """Add `piece[start:end]` to the preamble, unless the first kernel has been read."""
+        if not self.tracker.launches:
+            room = MAX_PREAMBLE_BYTES - len(self.preamble)
             self.preamble += piece[start : min(end, start + room)]
 
     def finish(self) -> Run:
         run, tracker = self.run, self.tracker
         run.launches, run.ending = tracker.launches, tracker.ending
         run.counters, run.reports = tracker.counters, tracker.reports
-        run.options = options_in(_before_first_kernel(self.preamble))
+        run.options = options_in(self.preamble)
         if run.ending == "interrupted" or run.job_file or not run.in_state("finished", "stopped"):
             run.text = self.condenser.text()
         return run
-
-
-def _before_first_kernel(text: bytes) -> bytes:
-    for word in PROGRESS_WORDS:
-        text = text.partition(word)[0]
-    return text
 
 
 class _LogReader:
@@ -206,23 +202,29 @@ class _LogReader:
         ]
         self._words = tuple(word for word, _, _ in self._kinds)
         # The piece that is being read, where the current run and its preamble start in that, and
-        # where each word last occurs in that run.
+        # where each word occurs in that run.
         self._piece = b""
         self._run_start = self._preamble_start = 0
-        self._last_offsets: dict[bytes, int] = {}
+        self._offsets: defaultdict[bytes, list[int]] = defaultdict(list)
 
     def feed(self, piece: bytes, start: int, end: int) -> None:
         """Read the next lines of the log, which are `piece[start:end]`."""
         self._piece, self._run_start, self._preamble_start = piece, start, start
-        last_offsets, kinds = self._last_offsets, self._kinds
+        offsets, kinds = self._offsets, self._kinds
         for index, offset in _scanner.find_words(piece, start, end, self._words):
             word, match_at, note = kinds[index]
-            last_offsets[word] = offset
-            if match_at and (match := match_at(piece, offset)):
-                if note:
-                    note(self.current.tracker, match)
-                else:
-                    self._follow_title(word, match)
+            offsets[word].append(offset)
+            if not (match_at and (match := match_at(piece, offset))):
+                continue
+            if note is None:
+                self._follow_title(word, match)
+                continue
+            tracker = self.current.tracker
+            if not tracker.launches:
+                # This line may be the first kernel's, which ends the preamble.
+                self.current.add_preamble(piece, self._preamble_start, offset)
+                self._preamble_start = offset
+            note(tracker, match)
         self._add_text(end)
 
     def _follow_title(self, word: bytes, match: re.Match[bytes]) -> None:
@@ -249,5 +251,5 @@ class _LogReader:
     def _add_text(self, end: int) -> None:
         """Give the current run its part of the piece."""
         self.current.add_preamble(self._piece, self._preamble_start, end)
-        self.current.condenser.add(self._piece, self._run_start, end, self._last_offsets)
-        self._last_offsets.clear()
+        self.current.condenser.add(self._piece, self._run_start, end, self._offsets)
+        self._offsets.clear()

@@ -325,8 +325,8 @@ def find_words(
 ) -> list[tuple[int, int]]:
     """Return (index of the word, offset) for each word in `text[start:end]`, in order of offset.
 
-    A word has at least 4 bytes. `portable` avoids AVX-512 even if the processor has it. That search
-    is the faster, the longer the shortest word is.
+    A word has at least 4 bytes. `portable` avoids AVX-512 even if the processor has it.
+    Without AVX-512, a longer shortest word makes the search faster.
     """
 
 def read_tracez_warps(

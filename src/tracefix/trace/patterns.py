@@ -17,6 +17,9 @@ class _LazyPattern:
     def __init__(self, source: str | bytes) -> None:
         self.pattern = source
 
+    def __reduce__(self) -> tuple[type, tuple[str | bytes]]:
+        return _LazyPattern, (self.pattern,)
+
     def __getattr__(self, name: str) -> Any:
         # The method is stored, so that later calls do not come here.
         attribute = getattr(re.compile(self.pattern), name)

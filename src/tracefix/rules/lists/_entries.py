@@ -1,6 +1,5 @@
 """Reading and correcting the entries of kernel lists."""
 
-
 from tracefix.rules.base import ListFix
 from tracefix.trace import names
 from tracefix.trace.edit import Action

@@ -214,7 +214,8 @@ void fast_path_add_template(Scanner *s, const Line *line, const uint8_t *end, Sh
     const uint8_t *rest = has_addresses ? line->addresses_at : lists_values ? line->values_at : end;
     size_t length = rest - line->body;
     if (key->mode == MODE_TMA || length + 1 > TEMPLATE_BYTES) return;
-    if (line->mask_at - line->body > MAX_MASK_AT || (!is_full_line && rest == end)) return;
+    if (line->mask_at - line->body > MAX_MASK_AT) return;
+    if (!is_full_line && rest == end) return;
     bool has_value_facts = lists_values && values_matter(line);
     if (has_value_facts && !has_addresses) return;
 

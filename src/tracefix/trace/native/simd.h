@@ -45,8 +45,10 @@ INLINE bool take_value(Cursor *c, uint64_t *value) {
     return finish_token(c, c->at + 8);
 }
 
-/* The greatest offset at which a comparison can pass over an active mask, and that of no mask. */
-enum { MAX_MASK_AT = 56, NO_MASK = -1 };
+/* A comparison can pass over an active mask that ends within the first 64 bytes. */
+#define MAX_MASK_AT (64 - 8)
+/* The `mask_at` with which all bytes are compared. */
+#define NO_MASK (-1)
 
 /* Return whether the first `length` bytes agree, for a `length` up to TEMPLATE_BYTES. The 8 bytes
    at `mask_at`, which lie within those, need not. Both sides must have TEMPLATE_BYTES to read,
