@@ -286,11 +286,11 @@ class Body:
 
     def append(self, later: "Body") -> None:
         """Add the next part, which counted its lines and bytes from 0."""
-        for name, mark in later.anomalies.items():
+        for name, anomaly in later.anomalies.items():
             first = self.anomalies.get(name) or Anomaly(
-                mark.place.shifted(self.end_line, self.end_offset), 0, mark.token
+                anomaly.place.shifted(self.end_line, self.end_offset), 0, anomaly.token
             )
-            self.anomalies[name] = first._replace(times=first.times + mark.times)
+            self.anomalies[name] = first._replace(times=first.times + anomaly.times)
         for key, packed in later.shapes.items():
             lines, threads, line, offset, *ids = _USE.unpack(packed)
             first_use = (0, 0, line + self.end_line, offset + self.end_offset, *ids)
