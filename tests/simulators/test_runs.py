@@ -107,6 +107,19 @@ def test_only_a_kernel_ends_the_options(kernel):
     assert run.options == {"-save_embedded_ptx": "0", "-gpgpu_n_mem": "8"}
 
 
+def test_a_kernel_before_the_banner_does_not_end_the_options():
+    script = "Processing kernel list traces/kernelslist.g\n"
+    (run,) = read(script + banner() + "-gpgpu_n_mem 8 # memory modules\n" + launch("t", 1))
+    assert run.options == {"-save_embedded_ptx": "0", "-gpgpu_n_mem": "8"}
+
+
+def test_the_names_of_kernels_do_not_displace_an_assertion():
+    error, filler = b"a: Assertion `one' failed.\n", b"statistics\n" * 10_000
+    names = b"kernel_name = _Z1kPN3c104cuda20DeviceAssertionsDataE\n" * 100
+    (run,) = runs_in([filler + error + names + filler])
+    assert error in run.text
+
+
 @pytest.mark.parametrize("size", [4096, 100_000, 10_000_000])
 def test_the_errors_in_a_long_log_are_kept_in_order_whatever_the_chunks(size):
     errors = [b"a: Assertion `one' failed.", b"what():  two", b"b: Assertion `three' failed."]

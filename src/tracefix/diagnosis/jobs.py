@@ -28,7 +28,7 @@ _STARTS = lazy_pattern(
     rb"|NVBit \(NVidia|Last \d+ lines? of"
 )
 _SIMULATOR_FAILURE = lazy_pattern(rb"accel-sim\.out: ")
-# Those are looked for only this far into a file.
+# The two patterns above are looked for only this far into a file.
 _START_BYTES = 512 << 10
 # `run_simulations.py` links these into each run's folder, or keeps the simulator in them.
 _WITHOUT_RUNS = ("data", "data_dirs", "gpgpu-sim-builds")

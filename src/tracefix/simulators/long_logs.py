@@ -8,7 +8,7 @@ from itertools import chain
 # is shorter than 9 bytes, because the shortest word sets the speed of the portable search.
 PROGRESS_WORDS = (b"Processing kernel ", b"launching kernel ")
 ERROR_WORDS = (
-    b"Assertion",
+    b"Assertion ",  # The space keeps out the names of PyTorch's kernels.
     b"ERROR ** ",
     b"** ERROR:",
     b"undefined instruction",
@@ -66,7 +66,7 @@ class Condenser:
             self._tail_size -= len(self._tail.popleft())
 
     def text(self) -> bytes:
-        """Return all of a short text, or else the lines that were kept. Some may come twice."""
+        """Return all of a short text, or else the lines that were kept. Some may be repeated."""
         tail = b"".join(self._tail)
         if self._size <= _HEAD_BYTES + _TAIL_BYTES:
             return tail

@@ -167,15 +167,21 @@ class _RunReader:
         self.condenser = Condenser()
         # The text from the banner to the first kernel, which has the options.
         self.preamble = b""
+        # A job's script, or the rest of an earlier run, may mention kernels before the banner.
+        self.launches_before_preamble = 0
 
     @property
     def has_begun(self) -> bool:
         """Whether a banner would be that of another run, and not this one's."""
         return self.run.build is not None or self.tracker.ending != "interrupted"
 
+    def start_preamble(self) -> None:
+        """Forget the text before the banner."""
+        self.preamble, self.launches_before_preamble = b"", len(self.tracker.launches)
+
     def add_preamble(self, piece: bytes, start: int, end: int) -> None:
         """Add `piece[start:end]` to the preamble, unless the first kernel has been read."""
-        if not self.tracker.launches:
+        if len(self.tracker.launches) == self.launches_before_preamble:
             room = MAX_PREAMBLE_BYTES - len(self.preamble)
             self.preamble += piece[start : min(end, start + room)]
 
@@ -219,12 +225,12 @@ class _LogReader:
             if note is None:
                 self._follow_title(word, match)
                 continue
-            tracker = self.current.tracker
-            if not tracker.launches:
+            current = self.current
+            if len(current.tracker.launches) == current.launches_before_preamble:
                 # This line may be the first kernel's, which ends the preamble.
-                self.current.add_preamble(piece, self._preamble_start, offset)
+                current.add_preamble(piece, self._preamble_start, offset)
                 self._preamble_start = offset
-            note(tracker, match)
+            note(current.tracker, match)
         self._add_text(end)
 
     def _follow_title(self, word: bytes, match: re.Match[bytes]) -> None:
@@ -233,7 +239,8 @@ class _LogReader:
             if current.has_begun and not current.run.job_file:
                 self._start_run(start, None, keep_current=True)
             self.current.run.build = as_text(match[1])
-            self.current.preamble, self._preamble_start = b"", start
+            self.current.start_preamble()
+            self._preamble_start = start
         elif title := _EXCERPT_TITLE.search(self._piece, max(start - 20, self._run_start), start):
             # What comes before the first excerpt is only the monitor's table of jobs.
             is_run = current.has_begun or bool(current.run.job_file)
