@@ -203,27 +203,3 @@ def test_a_path_that_the_simulator_was_not_given_is_not_blamed(tmp_path):
     assert diagnose(finished, path).complete
     failed = run("./traces", 1, "unsupported binary version: 70\n", "1.3")
     assert blamed(diagnose(failed, path)) == ("unknown", [])
-
-
-@pytest.mark.parametrize(
-    ("release", "launches", "cycles_ago", "cause"),
-    [
-        ("1.2", 2, 2, "simulator"),
-        ("1.3", 2, 2, "simulator"),
-        ("dev25", 2, 2, "simulator"),
-        ("1.3", 2, 99984, "unknown"),
-        ("1.3", 1, 2, "unknown"),
-        ("2.0", 2, 2, "unknown"),
-        (None, 2, 2, "unknown"),
-    ],
-)
-def test_a_deadlock_is_false_only_if_a_later_launch_was_still_running(
-    release, launches, cycles_ago, cause
-):
-    ending = (
-        "GPGPU-Sim uArch: ERROR ** deadlock detected: last writeback core 0 @ gpu_sim_cycle 49998 "
-        f"(+ gpu_tot_sim_cycle 18003) ({cycles_ago} cycles ago)\n"
-    )
-    diagnosis = diagnose(run("absent", launches, ending, release))
-    assert diagnosis.cause == cause
-    assert ("-gpgpu_deadlock_detect 0" in diagnosis.explanation) == (cause == "simulator")

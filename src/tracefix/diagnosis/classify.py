@@ -11,6 +11,7 @@ from tracefix.diagnoses import Diagnosis
 from tracefix.diagnosis import predictions
 from tracefix.diagnosis.audit import Audit, progress_of
 from tracefix.diagnosis.evidence import TRACES_NOT_FOUND, Evidence, cause_of
+from tracefix.diagnosis.false_deadlock import advice_on_false_deadlock
 from tracefix.diagnosis.known_failures import NEVER_OPENED, KnownFailure, find_known_failure
 from tracefix.diagnosis.locate import Candidates
 from tracefix.diagnosis.other_programs import (
@@ -107,6 +108,8 @@ class Diagnoser:
         diagnosis = self._explain()
         if self._log.program != "simulator":
             return diagnosis
+        if diagnosis.cause == "unknown" and (advice := advice_on_false_deadlock(self._log)):
+            diagnosis = replace(diagnosis, explanation=f"{diagnosis.explanation} {advice}")
         listed, simulated = progress_of(self._evidence)
         return replace(
             diagnosis, complete=False, kernels_listed=listed, kernels_simulated=simulated

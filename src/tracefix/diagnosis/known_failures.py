@@ -12,19 +12,13 @@ from tracefix.rules.kernel.truncated_kernel import TruncatedKernel
 from tracefix.rules.lists.missing_list import MissingList
 from tracefix.rules.lists.not_grouped import NotGrouped
 from tracefix.simulators import messages
-from tracefix.simulators.logged_release import possible_releases
 from tracefix.simulators.logs import Log
-from tracefix.simulators.releases import reading
 from tracefix.trace.patterns import lazy_pattern
 
 # A shell's report of a killed command, which may be left out.
 _KILLED = lazy_pattern(r"(?m)(?:^|\d|:) *Killed\b *(.*)")
 # A command that starts one of Accel-Sim's programs.
 _OUR_COMMAND = lazy_pattern(r"(?i)accel-sim|gpgpu|post-traces|tracer_tool|kernelslist|-trace ")
-# The last instruction completed under 1,000 cycles ago. In a real deadlock it is 50,000 or more.
-_RECENT_WRITEBACK = lazy_pattern(
-    r"deadlock detected: last writeback .{0,200}\(\d{1,3} cycles ago\)"
-)
 
 
 def _in_any_log(_log: Log) -> bool:
@@ -40,13 +34,6 @@ def _before_any_kernel(log: Log) -> bool:
     # A job's stderr, or the end of its stdout, names no file even if kernels have run.
     has_run = log.kernel_path or log.launch or log.run.reports
     return log.program == "simulator" and not has_run and _has_not_failed_by_itself(log)
-
-
-def _was_still_running(log: Log) -> bool:
-    """Return whether a reported deadlock is one of a later launch that was making progress."""
-    # A warp that polls an mbarrier for ever may keep completing instructions.
-    may_poll = set(possible_releases(log.run)) & set(reading("replay-markers"))
-    return not may_poll and (log.launch or 0) > 1 and bool(_RECENT_WRITEBACK.search(log.text))
 
 
 def _under_the_tracer(log: Log) -> bool:
@@ -190,16 +177,6 @@ _IN_THE_SIMULATOR = (
         "This is not a trace fault: a newer Accel-Sim front end "
         "is running on an older GPGPU-Sim core. "
         "Update gpu-simulator/gpgpu-sim to match, and build again.",
-    ),
-    KnownFailure(
-        "a false deadlock",
-        "simulator",
-        ("deadlock detected: last writeback",),
-        "A deadlock is false if its last writeback was only a few cycles ago: the kernel was "
-        "still running. Every 50,000 cycles, the simulator compares the launch's instruction count "
-        "with that at its last check, even one in an earlier launch, so two equal launches can "
-        "look like a deadlock. Simulate with -gpgpu_deadlock_detect 0.",
-        _was_still_running,
     ),
 )
 _WHILE_TRACING = (
