@@ -1,5 +1,7 @@
 """Auditing runs that reached their end."""
 
+import lzma
+
 import pytest
 
 from tests.support.simulator_logs import (
@@ -95,14 +97,49 @@ def test_concurrent_kernels_are_compared_by_their_total(traces, total, complete)
     [
         ([COUNT, 64], ("limit", False, 1, 3)),
         ([COUNT, COUNT], ("limit", False, 2, 3)),
-        ([COUNT] * 3, ("none", True, 3, 3)),
+        ([COUNT] * 3, ("limit", False, 3, 3)),
     ],
 )
 def test_a_limit(traces, counts, expected):
     log = banner() + options(max_insn=200) + simulated(traces, counts) + LIMIT + FINISHED
     diagnosis = diagnose(log)
     assert outcome(diagnosis) == expected
-    assert diagnosis.complete or "-gpgpu_max_insn 200" in diagnosis.explanation
+    assert "-gpgpu_max_insn 200" in diagnosis.explanation
+
+
+def test_a_stopped_kernel_is_not_finished_by_a_count_that_is_only_plausible(tmp_path):
+    copy = "0000 ffffffff 0 LDGSTS.E 2 R4 R1 4 1 0x7f0020000000 4"
+    path = folder(tmp_path, one_warp([copy, "0010 ffffffff 0 EXIT 0 0"], binary_version=80))
+    log = banner("1.3") + simulated(path, [80])
+    assert outcome(diagnose(log + FINISHED)) == ("none", True, 1, 1)
+    assert outcome(diagnose(log + LIMIT + FINISHED)) == ("limit", False, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("limit", "blocks_run", "expected"),
+    [(1, 1, ("limit", False, 0, 1)), (3, 2, ("none", True, 1, 1)), (0, 2, ("none", True, 1, 1))],
+)
+def test_the_limit_on_completed_blocks_prints_no_message(tmp_path, limit, blocks_run, expected):
+    path = folder(tmp_path, kernel([[VALID_WARP], [VALID_WARP]]))
+    log = banner("1.3") + options(max_completed_cta=limit)
+    assert outcome(diagnose(log + simulated(path, [blocks_run * COUNT]) + FINISHED)) == expected
+
+
+@pytest.mark.parametrize(("launches", "cause"), [(1, "limit"), (2, "trace")])
+def test_an_error_in_a_kernel_beyond_the_limit_does_not_hide_the_limit(tmp_path, launches, cause):
+    path = folder(tmp_path, VALID, kernel([[VALID_WARP, VALID_WARP[:-1]]]))
+    log = banner("dev25") + simulated(path, [32] * launches) + LIMIT + FINISHED
+    assert diagnose(log).cause == cause
+
+
+def test_kernels_that_were_compressed_or_deleted_after_the_run_are_no_fault(traces):
+    log = banner("1.3") + simulated(traces, [COUNT] * 3) + FINISHED
+    second, compressed = traces / "kernel-2.traceg", traces / "kernel-2.traceg.xz"
+    compressed.write_bytes(lzma.compress(second.read_bytes()))
+    second.unlink()
+    assert outcome(diagnose(log)) == ("none", True, 3, 3)
+    compressed.unlink()
+    assert outcome(diagnose(log)) == ("none", None, 3, 3)
 
 
 def test_a_run_is_not_called_complete_without_evidence(traces, tmp_path):

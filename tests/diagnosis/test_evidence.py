@@ -203,3 +203,24 @@ def test_a_path_that_the_simulator_was_not_given_is_not_blamed(tmp_path):
     assert diagnose(finished, path).complete
     failed = run("./traces", 1, "unsupported binary version: 70\n", "1.3")
     assert blamed(diagnose(failed, path)) == ("unknown", [])
+
+
+@pytest.mark.parametrize("ending", ["  what():  std::bad_alloc\n", "job.sh: line 3: 77 Killed\n"])
+@pytest.mark.parametrize(
+    ("count", "expected"),
+    [
+        (b"5", ("environment", [])),
+        (b"4000000000", ("trace", ["inst-count"])),
+        (b"-1", ("trace", ["bad-structure"])),
+    ],
+)
+def test_a_wrong_count_can_exhaust_the_memory(tmp_path, ending, count, expected):
+    path = folder(tmp_path, VALID)
+    file = path / "kernel-1.traceg"
+    file.write_bytes(file.read_bytes().replace(b"insts = 5", b"insts = " + count))
+    assert blamed(diagnose(run(path, 1, ending, "1.3"))) == expected
+
+
+def test_the_shells_report_is_quoted_after_an_unfinished_option():
+    cut = "-trace  ./traces/kernelslist.g # traces kbash: line 1: 14217 Aborted  accel-sim.out\n"
+    assert "Aborted" in diagnose(banner("1.3") + cut).failure

@@ -149,3 +149,27 @@ def test_a_name_in_a_tree_is_only_text(tmp_path, traces, cli):
     for name in ("a\x1b[2J", "b"):
         run_folder(tmp_path / "runs" / name, traces, FAILING)
     assert "\x1b[2J" not in cli("diagnose", tmp_path / "runs", color=True).stdout
+
+
+@pytest.fixture
+def moved(tmp_path):
+    """The traces of two applications, of which only the first has an error."""
+    folder(tmp_path / "data" / "bfs" / "traces", VALID, FAULTY)
+    folder(tmp_path / "data" / "lud" / "traces", VALID, VALID)
+    return tmp_path / "data"
+
+
+@pytest.mark.parametrize(("name", "cause"), [("bfs", "trace"), ("lud", "unknown")])
+@pytest.mark.parametrize("by", ["link", "run folder"])
+def test_a_run_gets_its_own_traces_from_a_tree(tmp_path, moved, name, cause, by):
+    place, link = ("run", f"/gone/{name}/traces") if by == "link" else (name, "/gone")
+    path = run_folder(tmp_path / "runs" / place, link, FAILING)
+    diagnosis = api.diagnose(path / "app.o7", moved)
+    assert (diagnosis.cause, diagnosis.kernels_listed) == (cause, 2)
+
+
+def test_traces_are_not_guessed(tmp_path, moved, monkeypatch):
+    log = run_folder(tmp_path / "run", "/gone", FAILING) / "app.o7"
+    assert api.diagnose(log, moved).kernels_listed is None
+    monkeypatch.chdir(moved / "bfs")
+    assert api.diagnose(log).kernels_listed is None

@@ -12,7 +12,7 @@ from tracefix.diagnosis.evidence import TRACES_NOT_FOUND, Evidence, cause_of
 from tracefix.diagnosis.locate import listed_kernels
 from tracefix.display import plural
 from tracefix.rules.policy import Policy
-from tracefix.simulators.gpu_config import CONCURRENT_KERNELS, RUN_LIMITS
+from tracefix.simulators.gpu_config import BLOCKS_PER_LAUNCH, CONCURRENT_KERNELS, RUN_LIMITS
 from tracefix.simulators.instruction_counts import ExpectedCount
 from tracefix.simulators.runs import INSTRUCTIONS, TOTAL_INSTRUCTIONS, Launch
 from tracefix.trace import names
@@ -73,11 +73,11 @@ class Audit:
         self._checked = evidence.checked(evidence.release)
         self._is_whole = _is_whole(evidence)
         self._listed_count = _listed_count(evidence, self._listed)
-        # A kernel may reach its end in the very cycle in which a limit stops the run.
+        self._stopped = self._find_stopped()
         self._finished = [
             launch
             for launch in self._run.in_state("finished", "stopped")
-            if launch.state == "finished" or self._compare(launch).agrees
+            if launch.uid not in self._stopped or self._ran_every_instruction(launch)
         ]
         self._differences = self._find_differences()
 
@@ -96,7 +96,24 @@ class Audit:
         return replace(diagnosis, kernels_listed=self._listed_count, kernels_simulated=simulated)
 
     def _expected(self, launch: Launch) -> ExpectedCount | None:
-        return self._checked.counts.get(self._name_of(launch) or "")
+        name, folder = self._name_of(launch), self._evidence.folder
+        # The file may have been compressed since the run, without a change to the list.
+        file = name and folder and folder.grouped_file(name)
+        return self._checked.counts.get(file) if file else None
+
+    def _find_stopped(self) -> dict[int, Launch]:
+        """Return the launches that a `-gpgpu_max_*` option ended, by their numbers."""
+        stopped = self._run.in_state("stopped")
+        limit = self._evidence.option_values([BLOCKS_PER_LAUNCH]).get(BLOCKS_PER_LAUNCH, "")
+        if limit.isdecimal() and int(limit):
+            for launch in self._run.in_state("finished"):
+                if (expected := self._expected(launch)) and expected.blocks >= int(limit):
+                    stopped.append(launch)
+        return {launch.uid: launch for launch in sorted(stopped, key=lambda launch: launch.uid)}
+
+    def _ran_every_instruction(self, launch: Launch) -> bool:
+        comparison = self._compare(launch)
+        return bool(comparison.expected and comparison.expected.is_exact and comparison.agrees)
 
     def _compare(self, launch: Launch) -> _Comparison:
         return _Comparison(launch.file, launch.counters.get(INSTRUCTIONS), self._expected(launch))
@@ -157,6 +174,7 @@ class Audit:
     def _faulty_input(self) -> Diagnosis | None:
         """Report the errors that a run can get past without a message."""
         found = [finding for finding in errors(self._checked.findings) if _spoils_run(finding)]
+        found = self._without_those_not_met(found) if found else []
         if not found:
             return None
         first = min(found, key=lambda finding: cause_of(finding) != "trace")
@@ -166,6 +184,18 @@ class Audit:
         return self._result(
             cause_of(first), first.rule, False, why, self._progress(), kernel=kernel, findings=found
         )
+
+    def _without_those_not_met(self, found: list[FileFinding]) -> list[FileFinding]:
+        """Return the errors except those which the log shows that the run cannot have met."""
+        ran = {launch.file for launch in self._finished}
+        found = [
+            each for each in found if not (each.has(Policy.ABOUT_PRESENCE) and each.file in ran)
+        ]
+        if self._run.ending != "limit" or not self._is_whole:
+            return found
+        unopened = set(map(_stem, self._listed))
+        unopened -= set(map(_stem, self._listed[: len(self._run.launches)]))
+        return [each for each in found if _stem(each.file) not in unopened]
 
     def _dropped_kernels(self) -> Diagnosis | None:
         dropped = [launch.file or "?" for launch in self._run.in_state("dropped")]
@@ -198,7 +228,8 @@ class Audit:
         return value != "0" if value else bool(self._finished)
 
     def _stopped_early(self) -> Diagnosis | None:
-        if self._run.ending != "limit" or len(self._finished) == self._listed_count:
+        # Even after the last instruction, a limit cuts off the stores that are still in flight.
+        if self._run.ending != "limit" and not self._stopped:
             return None
         options = self._evidence.option_values(RUN_LIMITS)
         named = " or ".join(f"{name} {value}" for name, value in options.items() if value != "0")
@@ -207,7 +238,7 @@ class Audit:
             "only the work up to there. Set that to 0 to simulate everything."
         )
         finished = {launch.uid for launch in self._finished}
-        stopped = (each.file for each in self._run.in_state("stopped") if each.uid not in finished)
+        stopped = (each.file for uid, each in self._stopped.items() if uid not in finished)
         summary = "stopped by -gpgpu_max_*"
         return self._result(
             "limit", summary, False, self._progress(), why, kernel=next(stopped, None)

@@ -49,6 +49,10 @@ _CONFIGURATION_NOT_FOUND = (
 _CONFIGURATION_NOT_CHECKED = (
     "The configuration was not checked, since the log lacks the options: give --gpu-config."
 )
+_SHARED_STDERR = (
+    "An earlier run that also failed has the same stderr file, so the message may be that run's. "
+    "If it is this run's:"
+)
 _AT_FAULT = {"trace": "The trace", "config": "The configuration", "simulator": "The simulator"}
 _MAX_NAMED = 8
 
@@ -96,7 +100,7 @@ class Diagnoser:
             return evidence.requests([evidence.release])
         known = self._known
         if self._log.program != "simulator" or (
-            known and not (known.may_follow_a_hang or known.leaves)
+            known and not (known.may_result_from or known.leaves)
         ):
             return []
         return evidence.requests([evidence.release, *evidence.releases])
@@ -108,12 +112,22 @@ class Diagnoser:
         diagnosis = self._explain()
         if self._log.program != "simulator":
             return diagnosis
-        if diagnosis.cause == "unknown" and (advice := advice_on_false_deadlock(self._log)):
-            diagnosis = replace(diagnosis, explanation=f"{diagnosis.explanation} {advice}")
+        diagnosis = self._with_doubts(diagnosis)
         listed, simulated = progress_of(self._evidence)
         return replace(
             diagnosis, complete=False, kernels_listed=listed, kernels_simulated=simulated
         )
+
+    def _with_doubts(self, diagnosis: Diagnosis) -> Diagnosis:
+        """Add the reasons for which the log's message may not mean what it says."""
+        log = self._log
+        rests_on_message = diagnosis.cause != "trace" and not diagnosis.findings
+        if log.may_have_earlier_errors and diagnosis.failure and rests_on_message:
+            why = f"{_SHARED_STDERR} {diagnosis.explanation}"
+            diagnosis = replace(diagnosis, cause="unknown", trace_fault=None, explanation=why)
+        if diagnosis.cause == "unknown" and (advice := advice_on_false_deadlock(log)):
+            diagnosis = replace(diagnosis, explanation=f"{diagnosis.explanation} {advice}")
+        return diagnosis
 
     def _explain(self) -> Diagnosis:
         log, evidence = self._log, self._evidence
@@ -139,8 +153,8 @@ class Diagnoser:
         log, evidence = self._log, self._evidence
         sign = next(filter(log.says, known.signs))
         line = log.line_with(sign)
-        may_have_hung = log.program == "simulator" and known.may_follow_a_hang
-        if may_have_hung and (diagnosis := self._blame(predictions.hanging, line)):
+        predictor = known.may_result_from if log.program == "simulator" else None
+        if predictor and (diagnosis := self._blame(predictor, line)):
             return diagnosis
         rules = {rule.name for rule in known.leaves}
         if known.cause == "config":

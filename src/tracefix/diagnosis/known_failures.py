@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tracefix.checker import suggest
 from tracefix.diagnoses import DiagnosisCause
+from tracefix.diagnosis import predictions
 from tracefix.diagnosis.rule_messages import failures_in
 from tracefix.rules.built_in import BuiltInRule
 from tracefix.rules.kernel.block_count import BlockCount
@@ -30,10 +31,13 @@ def _in_ptx_mode(log: Log) -> bool:
     return log.says(".ptx") and not (log.has_simulator_output or log.kernel_path)
 
 
-def _before_any_kernel(log: Log) -> bool:
+def _shows_no_kernel(log: Log) -> bool:
     # A job's stderr, or the end of its stdout, names no file even if kernels have run.
-    has_run = log.kernel_path or log.launch or log.run.reports
-    return log.program == "simulator" and not has_run and _has_not_failed_by_itself(log)
+    return not (log.kernel_path or log.launch or log.run.reports)
+
+
+def _before_any_kernel(log: Log) -> bool:
+    return log.program == "simulator" and _shows_no_kernel(log) and _has_not_failed_by_itself(log)
 
 
 def _under_the_tracer(log: Log) -> bool:
@@ -83,8 +87,8 @@ class KnownFailure(NamedTuple):
     applies: Callable[[Log], bool] = _in_any_log
     # The rules whose errors it leaves in the trace. With such an error, the trace is at fault.
     leaves: tuple[type[BuiltInRule], ...] = ()
-    # The run was ended from outside, which may only be because a fault made it hang.
-    may_follow_a_hang: bool = False
+    # Finds the faults that bring a simulation to this end, as a hang does to its time limit.
+    may_result_from: predictions.Predictor | None = None
 
 
 PTX_MODE = "This is not a trace fault: the run was in PTX mode, which reads no traces."
@@ -108,6 +112,7 @@ _AT_START_UP = (
         ("ERROR: Unknown Option", "ERROR: Cannot parse value"),
         f"{NEVER_OPENED} It does not accept the option that it names. "
         "Use the configuration files that came with this build, or remove the option.",
+        _shows_no_kernel,
     ),
     KnownFailure(
         "a configuration file is missing",
@@ -270,7 +275,7 @@ _FROM_OUTSIDE = (
         ),
         "The job was ended at its time limit. Give it more time, or less work.",
         _has_not_failed_by_itself,
-        may_follow_a_hang=True,
+        may_result_from=predictions.hanging,
     ),
     KnownFailure(
         "out of memory",
@@ -287,6 +292,7 @@ _FROM_OUTSIDE = (
         f"The process ran out of memory. {_USE_LESS_MEMORY}",
         _has_not_failed_by_itself,
         (TruncatedKernel, NotGrouped),
+        predictions.exhausting_memory,
     ),
     KnownFailure(
         "the job was cancelled",
@@ -294,7 +300,7 @@ _FROM_OUTSIDE = (
         ("CANCELLED AT", "TERM_OWNER", "TERM_ADMIN", "TERM_PREEMPT"),
         "The scheduler cancelled the job, on request or because it lost its node. Run it again.",
         _has_not_failed_by_itself,
-        may_follow_a_hang=True,
+        may_result_from=predictions.hanging,
     ),
     KnownFailure(
         "out of memory",
@@ -304,6 +310,7 @@ _FROM_OUTSIDE = (
         + _USE_LESS_MEMORY,
         _one_of_ours_was_killed,
         (NotGrouped,),
+        predictions.exhausting_memory,
     ),
     KnownFailure(
         "the disk is full",

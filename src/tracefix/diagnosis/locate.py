@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,9 +54,10 @@ class Locator:
         name = os.path.basename(logged)
         run_folder = bases[0] if log_path or job_file else None
         path = self._path or _logged_folder(logged, bases)
-        if path is None:
+        best = _best_match(self._folders_at(path), logged, bases[0]) if path else None
+        if best is None:
             return Candidates(None, _running_kernels(log, name, []), run_folder)
-        folder = self._with_list_of_run(_best_match(self._folders_at(path), logged), log, name)
+        folder = self._with_list_of_run(best, log, name)
         if names.has_kernel_suffix(name) and not _has_or_lists(folder, name):
             # The traces of another run prove nothing.
             return Candidates(None, _running_kernels(log, name, []), run_folder)
@@ -77,7 +79,7 @@ class Locator:
             folders = [folder for folder in folders if _has_or_lists(folder, name)]
             has_output = Folder.raw_file if log.program == "tracer" else Folder.grouped_file
             folders = [folder for folder in folders if has_output(folder, name)] or folders
-        return Candidates(_best_match(folders, logged) if folders else None, [name] if name else [])
+        return Candidates(_best_match(folders, logged, bases[0]), [name] if name else [])
 
     def _with_list_of_run(self, folder: Folder, log: Log, kernel: str) -> Folder:
         """Return a folder with only the kernel list that the run was given."""
@@ -126,29 +128,39 @@ def _logged_folder(logged: str, bases: list[str]) -> str | None:
     """Return the folder of a logged path, which may be relative to any of `bases`."""
     folders = (os.path.join(base, os.path.dirname(logged)) for base in bases if logged)
     # The folder is taken even without the file, since that may be why the run failed.
-    if found := next(filter(os.path.isdir, folders), None):
-        return found
+    for folder in folders:
+        if os.path.isdir(folder):
+            return folder
+        if os.path.islink(folder):
+            return None  # The run's traces have moved, so those elsewhere are another run's.
     name = os.path.basename(logged) or names.MAIN_LIST
     usual = [*(os.path.join(base, "traces") for base in bases), str(default_path())]
     return next((folder for folder in usual if os.path.exists(os.path.join(folder, name))), None)
 
 
-def _best_match(folders: list[Folder], logged: str) -> Folder:
-    """Return the folder with the logged file whose path has most in common with the logged one."""
-    if len(folders) == 1:
-        return folders[0]
-    *logged_parts, name = logged.split("/")
+def _best_match(folders: list[Folder], logged: str, run_folder: str) -> Folder | None:
+    """Return the folder with the logged file whose path is most like the run's, unless two tie."""
+    if len(folders) < 2:
+        return next(iter(folders), None)
+    logged_folder, name = os.path.split(logged)
+    # Most runs log only `./traces`. Its own path, and that link even if broken, say more.
+    in_run_folder = os.path.join(run_folder, logged_folder)
+    paths = [logged_folder, os.path.abspath(in_run_folder), os.path.realpath(in_run_folder)]
+    known_parts = {part for path in paths for part in path.split("/")}
 
     def similarity(folder: Folder) -> tuple[bool, int, int]:
-        parts = folder.absolute.split("/")
-        common_end = 0
-        for ours, theirs in zip(reversed(parts), reversed(logged_parts), strict=False):
-            if ours != theirs:
-                break
-            common_end += 1
-        return _has_or_lists(folder, name), common_end, len(set(parts) & set(logged_parts))
+        common_end = max(_parts_in_common_at_end(folder.absolute, path) for path in paths)
+        common_parts = known_parts.intersection(folder.absolute.split("/"))
+        return _has_or_lists(folder, name), common_end, len(common_parts)
 
-    return max(folders, key=similarity)
+    similarities = list(map(similarity, folders))
+    highest = max(similarities)
+    return folders[similarities.index(highest)] if similarities.count(highest) == 1 else None
+
+
+def _parts_in_common_at_end(path: str, other: str) -> int:
+    pairs = zip(reversed(path.split("/")), reversed(other.split("/")), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _has_or_lists(folder: Folder, name: str) -> bool:

@@ -55,6 +55,13 @@ def hanging(evidence: Evidence, release: str) -> list[FileFinding]:
     ]
 
 
+def exhausting_memory(evidence: Evidence, release: str) -> list[FileFinding]:
+    """Return the errors that can make a release ask for any amount of memory."""
+    # The simulator allocates as many instructions as it has read from an `insts` line.
+    miscounted = errors(evidence.checked(release).findings, Policy.STRUCTURAL)
+    return giving_unseen(messages.OUT_OF_MEMORY, evidence, release) or miscounted
+
+
 def invalid_header(evidence: Evidence, release: str) -> list[FileFinding]:
     """Return the errors that give a kernel needs which no configuration could meet."""
     return errors(evidence.checked(release).findings, Policy.INVALIDATES_HEADER)

@@ -88,12 +88,15 @@ class _Workflow:
 
     def _logs_of(self, job: Job) -> Iterator[tuple[Log, str | None]]:
         """Yield each run with its file. The monitor's excerpt gives way to the job's own files."""
-        for run in runs_in(job.chunks()):
+        runs = runs_in(job.chunks())
+        # Nothing divides a separate stderr file among the runs, so the last run gets all of it.
+        shares_stderr = len(job.sources) > 1 and any(r.ending == "interrupted" for r in runs[:-1])
+        for run in runs:
             folder = os.path.dirname(job.path or "")
             named = (os.path.join(folder, run.job_file), run.job_file) if run.job_file else ()
             original = next(filter(os.path.isfile, named), None)
             if original is None:
-                yield Log(run), job.path
+                yield Log(run, shares_stderr and run is runs[-1]), job.path
             elif not self._is_another_job(original, job):
                 yield Log(runs_in(job_of_file(original).chunks())[-1]), original
 

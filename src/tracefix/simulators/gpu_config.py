@@ -17,7 +17,9 @@ CORE_PIPELINE = "-gpgpu_shader_core_pipeline"
 CONCURRENT_KERNELS = "-gpgpu_concurrent_kernel_sm"
 SCHEDULER_COUNT = "-gpgpu_num_sched_per_core"
 # Any of these that is not 0 ends a run early.
-RUN_LIMITS = ("-gpgpu_max_cycle", "-gpgpu_max_insn", "-gpgpu_max_cta", "-gpgpu_max_completed_cta")
+# This limit applies to each launch, and the simulator does not say when it has ended one.
+BLOCKS_PER_LAUNCH = "-gpgpu_max_completed_cta"
+RUN_LIMITS = ("-gpgpu_max_cycle", "-gpgpu_max_insn", "-gpgpu_max_cta", BLOCKS_PER_LAUNCH)
 _TRACE_CONFIG = "trace.config"
 # Every trace.config sets this, so a file that does needs no other.
 _TRACE_CONFIG_OPTION = "-trace_opcode_latency_initiation_int"

@@ -13,6 +13,13 @@ class ExpectedCount(NamedTuple):
     lowest: int
     # None if there is no upper bound.
     highest: int | None
+    # The thread blocks that the count is of.
+    blocks: int = 0
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether only one count agrees, so that it shows that every instruction ran."""
+        return self.lowest == self.highest
 
     def agrees_with(self, simulated: float) -> bool:
         """Return whether a simulator that ran the whole kernel could print this count."""
@@ -23,7 +30,8 @@ class ExpectedCount(NamedTuple):
         highest = None
         if self.highest is not None and other.highest is not None:
             highest = self.highest + other.highest
-        return ExpectedCount(self.traced + other.traced, self.lowest + other.lowest, highest)
+        traced, lowest = self.traced + other.traced, self.lowest + other.lowest
+        return ExpectedCount(traced, lowest, highest, self.blocks + other.blocks)
 
 
 def expected_count(body: Body) -> ExpectedCount:
@@ -48,7 +56,7 @@ def expected_count(body: Body) -> ExpectedCount:
             uncounted += decode_use(use).threads
     traced = body.thread_instructions
     highest = None if is_unbounded else traced + counted_twice
-    return ExpectedCount(traced, traced - uncounted, highest)
+    return ExpectedCount(traced, traced - uncounted, highest, body.blocks)
 
 
 def _may_be_uncounted(shape: Shape) -> bool:

@@ -23,8 +23,10 @@ _TRACED = lazy_pattern(
     rf"(?m)(?:Writing results to|Processing file) (.{{1,4096}}{names.SUFFIX_PATTERN}) *$"
 )
 # The lines that have a kernel's name, a path or an option's description, and so any word at all.
+# An assertion, or the shell's report of a signal, may follow such a line that was left unfinished.
 _NAMING = lazy_pattern(
-    r"^(?!.*Assertion `)(-|doing|.*?(kernel[ _]name|bind to kernel|Processing |kernel command))"
+    r"^(?!.*Assertion `|.*: line \d+: +\d+ )"
+    r"(-|doing|.*?(kernel[ _]name|bind to kernel|Processing |kernel command))"
 )
 _CRASH = lazy_pattern(
     r"Assertion .*failed|terminate called|what\(\):|FATAL|fatal *:|ERROR( file| \*\*|:)"
@@ -62,8 +64,10 @@ def _quoted(line: str) -> str:
 class Log:
     """The output of one run. It may be an excerpt, with its lines wrapped or in reverse order."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, may_have_earlier_errors: bool = False) -> None:
         self.run = run
+        # Whether it ends with a file that has the stderr of earlier failed runs too.
+        self.may_have_earlier_errors = may_have_earlier_errors
 
     @cached_property
     def text(self) -> str:

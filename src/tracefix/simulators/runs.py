@@ -133,11 +133,17 @@ def _counter_line(name: str) -> _Line:
 
 
 _BANNER = _line(b"Accel-Sim [build", rb" ?([^\]\n]{0,200})")
+# The shell or the loader could not start the simulator, so no banner follows.
+_FAILED_START = _line(
+    b"accel-sim.out: ",
+    rb"(?:error while loading|symbol lookup|No such file|(?:command )?not found|Permission denied)",
+)
 # The job monitor prints the end of each failed job's output, last line first, then its stderr.
 _EXCERPT = lazy_pattern(rb" lines? of\s{1,80}([^\s\x1b]{1,4096})")
 _EXCERPT_TITLE = lazy_pattern(rb"Last \d{1,9}\Z")
 _LAUNCH_LINES = (
     _BANNER,
+    _FAILED_START,
     _Line(b" line of ", _EXCERPT),
     _Line(b" line of\n", _EXCERPT),
     _Line(b" lines of", _EXCERPT),
@@ -241,6 +247,9 @@ class _LogReader:
             self.current.run.build = as_text(match[1])
             self.current.start_preamble()
             self._preamble_start = start
+        elif word == _FAILED_START.word:
+            if current.tracker.ending != "interrupted" and not current.run.job_file:
+                self._start_run(start, None, keep_current=True)
         elif title := _EXCERPT_TITLE.search(self._piece, max(start - 20, self._run_start), start):
             # What comes before the first excerpt is only the monitor's table of jobs.
             is_run = current.has_begun or bool(current.run.job_file)
