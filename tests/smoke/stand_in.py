@@ -72,6 +72,23 @@ def exit_3():
     sys.exit(3)
 
 
+def print_options(*options):
+    for option in ("-gpgpu_shader_core_pipeline 2048:32", f"-trace {sys.argv[-1]}", *options):
+        print(option, "# what it is for")
+
+
+def allow_concurrency():
+    print_options("-gpgpu_concurrent_kernel_sm 1")
+
+
+def limit_instructions():
+    print_options("-gpgpu_max_insn 600", "-gpgpu_max_cycle 0")
+
+
+def use_own_list():
+    print_options("-trace ./traces/kernelslist.g")
+
+
 def take(action):
     sys.stdout.flush()
     if action in globals():

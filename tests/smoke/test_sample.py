@@ -168,7 +168,6 @@ def test_endless_damage_is_limited_and_counted(tmp_path, sample):
     taken = sample(folder(tmp_path / "t", *kernels))
     assert [block for _, block in places(taken)].count((3, 0, 0)) == MAX_VARIANTS
     assert taken.left_out == 5
-    assert "5 irregular places" in taken.notices[0]
 
 
 def test_a_kernel_whose_lines_are_all_unreadable_is_not_taken_for_covered(tmp_path, sample):

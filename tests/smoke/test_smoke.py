@@ -24,6 +24,7 @@ from tests.support.traces import (
 )
 from tracefix import api
 from tracefix.errors import TracefixError
+from tracefix.smoke.parts import EmptyKernel
 
 RARE_LINE = "0010 ffffffff 1 R2 DADD 2 R4 R6 0"
 RARE_WARP = [VALID_WARP[0], RARE_LINE, *VALID_WARP[1:]]
@@ -357,3 +358,57 @@ def test_a_finding_that_several_parts_share_is_reported_once(run, tmp_path, stan
     result = run(path, stand_in("active-after-exit=vecAdd"), status=1)
     assert [part["status"] for part in result["parts"]].count("failed") == 2
     assert [finding["rule"] for finding in result["findings"]] == ["post-exit"]
+
+
+def piped(command, filter_command):
+    return ["sh", "-c", f'{shlex.join(command)} "$@" | {filter_command}', "sh"]
+
+
+def test_a_pipe_does_not_hide_a_failure_after_the_last_kernel(tmp_path, stand_in):
+    path = folder(tmp_path / "t", with_warp(RARE_WARP))
+    # Only the part with the rare line has this count, and loses its end.
+    without_end = "sed '/gpu_tot_sim_insn = 352/q'"
+    first = api.smoke(path, piped(stand_in(), without_end)).parts[0]
+    assert (first.status, first.failure) == ("failed", "the simulator did not reach its normal end")
+
+
+def test_a_fork_need_not_say_that_it_has_ended(traces, stand_in):
+    assert api.smoke(traces, piped(stand_in(), "grep -v exit")).ok
+
+
+@pytest.mark.parametrize(
+    ("streams", "loses_kernels", "status"),
+    [([1, 2, 1], True, "not tested"), ([1, 2, 1], False, "passed"), ([1, 2, 3], True, "passed")],
+)
+def test_kernels_that_timing_may_lose_are_not_ok(
+    tmp_path, stand_in, streams, loses_kernels, status
+):
+    names = [f"kernel-{number}.traceg" for number in (4, 5, 6)]
+    path = folder(tmp_path / "t", listing="".join(f"{name}\n" for name in names))
+    for name, stream in zip(names, streams, strict=True):
+        EmptyKernel(stream=stream).write(path / name)
+    # Only tracefix's own three launches on one stream have a `kernel-3`.
+    actions = ["allow_concurrency=START", *["concurrent=kernel-3"] * loses_kernels]
+    result = api.smoke(path, stand_in(*actions))
+    assert result.status == status
+    assert len(result.notices) == (status == "not tested")
+
+
+@pytest.mark.parametrize(("name", "status"), [("my traces", "not tested"), ("träces", "passed")])
+def test_a_path_that_the_simulators_shell_would_split_is_not_ok(tmp_path, stand_in, name, status):
+    assert api.smoke(folder(tmp_path / name, VALID), stand_in()).status == status
+
+
+def test_a_limit_that_only_the_full_run_reaches_is_named(traces, stand_in):
+    result = api.smoke(traces, stand_in("limit_instructions=START"))
+    assert result.ok
+    assert result.notices == ["-gpgpu_max_insn 600 will stop the full run when it gets that far"]
+
+
+@pytest.mark.parametrize(
+    ("action", "status"), [("use_own_list", "not tested"), ("print_options", "failed")]
+)
+def test_a_script_with_its_own_list_tests_nothing(traces, stand_in, action, status):
+    result = api.smoke(traces, stand_in(f"{action}=START", "miscount=EXIT"))
+    assert result.status == status
+    assert ("not the list that it was given" in result.parts[0].failure) == (status != "failed")

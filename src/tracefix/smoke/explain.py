@@ -21,7 +21,12 @@ from tracefix.trace.folder import Folder
 
 _MAX_QUOTED = 300
 _CHECK_COMMAND = (
-    "Check that the command starts Accel-Sim, and does not filter its output or send it to a file."
+    "Check that the command starts Accel-Sim, passes the kernel list on to it, and does not filter "
+    "its output or send it to a file."
+)
+_SCRATCH_FOLDER = (
+    "It ran in a scratch folder, which has only the files that the command names. If it works by "
+    "hand, make the paths in its script absolute."
 )
 _NOT_THE_TRACES = (
     "The kernel is tracefix's own and only exits, so the fault is in the command, the "
@@ -80,7 +85,8 @@ class Explainer:
         assert outcome.log is not None
         if part.kind == "trivial":
             result.cause, why = self._blame_command(outcome.log, part)
-            sentences = fact, _last_words(outcome), _NOT_THE_TRACES, why
+            where = "" if outcome.log.run.launches else _SCRATCH_FOLDER
+            sentences = fact, _last_words(outcome), _NOT_THE_TRACES, why, where
             result.explanation = " ".join(filter(None, sentences))
             return result
         diagnosis = self._diagnose(outcome.log, part, kernel)

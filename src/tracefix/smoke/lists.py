@@ -44,6 +44,15 @@ def kernels_on(lines: list[str]) -> Iterator[str]:
     return (entry.name for entry in map(_entry_of, lines) if entry.kind == "kernel")
 
 
+def waiting_kernels(folder: Path) -> Part:
+    """Write launches on one stream, of which a simulator that loses waiting kernels loses one."""
+    launches = tuple(f"kernel-{number + 1}.traceg" for number in range(_PATTERN_LAUNCHES))
+    for name in launches:
+        EmptyKernel().write(folder / name)
+    write_list(folder, "".join(f"{name}\n" for name in launches).encode())
+    return Part("list", folder, launches)
+
+
 class ListSampler:
     """Finds the patterns of one kernel list, and writes the parts that have them."""
 

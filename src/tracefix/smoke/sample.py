@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tracefix.display import plural, shell_word
+from tracefix.display import shell_word
 from tracefix.errors import TracefixError
 from tracefix.parallel.runner import Runner, estimated_bytes
 from tracefix.parallel.task import Task
+from tracefix.simulators.concurrent_kernels import drops_kernels
 from tracefix.simulators.gpu_config import GpuConfig, shared_memory_per_block
 from tracefix.smoke.coverage import Coverage, cover
 from tracefix.smoke.excerpts import write_excerpts
@@ -29,7 +30,8 @@ class Sample(NamedTuple):
     kernels: int
     # The number of irregular places that no part has, because there were too many.
     left_out: int
-    notices: list[str]
+    # Whether a simulator that loses waiting kernels may lose some of these, depending on timing.
+    may_lose_kernels: bool
 
 
 def read_lists(folder: Folder) -> dict[str, list[str]]:
@@ -73,7 +75,15 @@ def write_sample(
         sampler = ListSampler(name, lines, coverage.streams)
         parts += sampler.parts(folders)
         left_out += sampler.left_out
-    return Sample(parts, len(coverage.streams), left_out, list(_notices(folder, left_out)))
+    may_lose = any(_may_lose_kernels(lines, coverage, gpu) for lines in lists.values())
+    return Sample(parts, len(coverage.streams), left_out, may_lose)
+
+
+def _may_lose_kernels(lines: list[str], coverage: Coverage, gpu: GpuConfig | None) -> bool:
+    if not (gpu and gpu.concurrent_kernels):
+        return False
+    streams = list(map(coverage.streams.get, kernels_on(lines)))
+    return drops_kernels(streams, gpu.number("-gpgpu_max_concurrent_kernel")) == "possible"
 
 
 def _write_sites(sites: list[Site], runner: Runner, folders: Iterator[Path]) -> list[Part]:
@@ -102,16 +112,3 @@ def _fullest_gpu(coverage: Coverage, gpu: GpuConfig) -> tuple[str, EmptyKernel] 
             kernel = EmptyKernel(blocks, header.threads, header.shmem, header.nregs)
             most, fullest = used, (name, kernel)
     return fullest
-
-
-def _notices(folder: Folder, left_out: int) -> Iterator[str]:
-    if left_out:
-        yield (
-            f"the sample leaves out at least {plural(left_out, 'irregular place')}, "
-            "because the folder has so many. Run tracefix check to see them all"
-        )
-    if shell_word(path := str(folder.path)).removeprefix("./") != path:
-        yield (
-            "the folder's path has characters that the simulator's shell may split or execute. "
-            "The sample was run from another path, so run tracefix check to be sure"
-        )

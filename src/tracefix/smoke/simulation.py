@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from tracefix.display import plural
 from tracefix.simulators.instruction_counts import ExpectedCount, expected_count
+from tracefix.simulators.logged_options import KERNEL_LIST
 from tracefix.simulators.logs import Log
 from tracefix.simulators.runs import INSTRUCTIONS, TOTAL_INSTRUCTIONS, runs_in
 from tracefix.smoke.command import SimulatorCommand
@@ -47,6 +48,8 @@ class Simulator:
     def __init__(self, command: SimulatorCommand, time_limit: float) -> None:
         self._command, self.time_limit = command, time_limit
         self._stop = Event()
+        # The trivial kernel, which runs first, shows whether this simulator says when it has ended.
+        self._reports_its_end = False
 
     def stop(self) -> None:
         """End every run, and any that starts later."""
@@ -64,7 +67,19 @@ class Simulator:
         if process.status is None:
             problem = f"did not end within the time limit of {self.time_limit:g} s"
             return Outcome(part, "not tested", problem, is_limited=True)
-        return _audit(part, Log(run), process.status)._replace(signal_name=process.signal_name)
+        log = Log(run)
+        self._reports_its_end |= log.has_ended
+        outcome = _audit(part, log, process.status, self._reports_its_end)
+        outcome = outcome._replace(signal_name=process.signal_name)
+        if outcome.status == "failed" and part.kind == "trivial" and _read_another_list(part, log):
+            problem = f"read {log.run.options[KERNEL_LIST]}, and not the list that it was given"
+            return outcome._replace(status="not tested", problem=problem)
+        return outcome
+
+
+def _read_another_list(part: Part, log: Log) -> bool:
+    logged = log.run.options.get(KERNEL_LIST)
+    return logged is not None and f"{part.folder.name}/" not in logged
 
 
 def _as_in_a_shell(process: LimitedProcess) -> Iterator[bytes]:
@@ -88,7 +103,7 @@ def _saving(chunks: Iterable[bytes], path: Path) -> Iterator[bytes]:
         file.write(tail)
 
 
-def _audit(part: Part, log: Log, exit_status: int) -> Outcome:
+def _audit(part: Part, log: Log, exit_status: int, should_report_end: bool) -> Outcome:
     """Compare a run with its part. Exit status 0 alone proves nothing."""
     run, failed = log.run, Outcome(part, "failed", log=log)
     finished = run.in_state("finished")
@@ -107,6 +122,9 @@ def _audit(part: Part, log: Log, exit_status: int) -> Outcome:
             f"{plural(len(part.launches), 'kernel')}",
             unsimulated=next(missed, None),
         )
+    # A pipe to `tee` hides the exit status of a simulator that fails after its last kernel.
+    if not log.has_ended and (should_report_end or log.crash):
+        return failed._replace(problem="did not reach its normal end")
 
     expected = _expected_count(part)
     if expected is None:

@@ -16,6 +16,8 @@ from tracefix.simulators.logged_options import has_all_options, logged_gpu_confi
 from tracefix.simulators.runs import Run
 from tracefix.smoke.command import SimulatorCommand
 from tracefix.smoke.explain import Explainer, signature, with_shrunk
+from tracefix.smoke.lists import waiting_kernels
+from tracefix.smoke.notices import limits_of_run, untested
 from tracefix.smoke.parts import EmptyKernel, Part
 from tracefix.smoke.reproducers import save_reproducer
 from tracefix.smoke.sample import read_lists, write_sample
@@ -70,10 +72,15 @@ class _SmokeTest:
             sample = write_sample(folder, lists, gpu, runner, self._folders)
         outcomes = [trivial, *self._run_all(sample.parts, runner.cores)]
         outcomes.sort(key=lambda outcome: _MOST_SEVERE_FIRST.index(outcome.status))
-        status = outcomes[0].status
-        if status == "passed" and sample.left_out:
-            status = "not tested"
-        return Smoke(folder.target, sample.kernels, status, self._results(outcomes), sample.notices)
+        may_lose_kernels = sample.may_lose_kernels and self._loses_waiting_kernels()
+        gaps = list(untested(folder, sample.left_out, may_lose_kernels))
+        status = "not tested" if gaps and outcomes[0].status == "passed" else outcomes[0].status
+        notices = [*gaps, *limits_of_run(run.options)]
+        return Smoke(folder.target, sample.kernels, status, self._results(outcomes), notices)
+
+    def _loses_waiting_kernels(self) -> bool:
+        """Ask the simulator itself, since a fork may have fixed that."""
+        return self._simulator.run(waiting_kernels(next(self._folders))).status != "passed"
 
     def _run_all(self, parts: list[Part], jobs: int) -> list[Outcome]:
         # The threads only wait for the simulators.

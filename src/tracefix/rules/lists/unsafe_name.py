@@ -11,7 +11,7 @@ from tracefix.trace.kernel_list import KernelList
 from tracefix.trace.patterns import lazy_pattern
 from tracefix.trace.summaries import Place
 
-_SHELL_CHARACTER = lazy_pattern(r"""[\s;&|<>()$`\\"'*?\[]""")
+SHELL_CHARACTER = lazy_pattern(r"""[\s;&|<>()$`\\"'*?\[]""")
 
 
 class UnsafeName(BuiltInRule):
@@ -41,11 +41,11 @@ class UnsafeName(BuiltInRule):
 
     def check_list(self, listing: KernelList, folder: Folder) -> Iterable[Problem]:
         for entry in listing.kernels:
-            if found := _SHELL_CHARACTER.search(entry.name):
+            if found := SHELL_CHARACTER.search(entry.name):
                 message = (
                     f"'{entry.name[:200]}' has the shell character {found[0]!r}: rename the file"
                 )
                 yield Problem(message, Place(entry.line), cause="shell")
-        if listing.kernels and (found := _SHELL_CHARACTER.search(str(folder.path))):
+        if listing.kernels and (found := SHELL_CHARACTER.search(str(folder.path))):
             message = f"the folder's path has the shell character {found[0]!r}: rename the folder"
             yield Problem(message, cause="shell")
