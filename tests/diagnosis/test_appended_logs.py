@@ -25,10 +25,11 @@ def traces(tmp_path):
     return folder(tmp_path / "traces", VALID, FAULTY)
 
 
-def test_a_rejected_option_does_not_clear_the_run_before_it(traces):
+@pytest.mark.parametrize(("ending", "cause"), [(LANES_LEFT, "trace"), ("", "unknown")])
+def test_a_rejected_option_does_not_clear_the_run_before_it(traces, ending, cause):
     # The message is on stderr, so it comes before its run's buffered banner.
-    log = run(traces, 2, LANES_LEFT, "1.3") + BAD_OPTION + banner("1.3")
-    assert causes(diagnose(log)) == ["trace", "unknown"]
+    log = run(traces, 2 if ending else 1, ending, "1.3") + BAD_OPTION + banner("1.3")
+    assert causes(diagnose(log)) == [cause, "unknown"]
 
 
 def test_a_rejected_option_does_not_clear_the_run_after_it(tmp_path, traces):
@@ -51,6 +52,8 @@ def test_a_shared_stderr_explains_only_the_one_run_that_failed(
     [
         ("bash: line 1: ./accel-sim.out: No such file or directory", ["none", "environment"]),
         ("accel-sim.out: error while loading shared libraries: libz.so", ["none", "environment"]),
+        ("sh: 1: /opt/accel-sim.out: not found", ["none", "environment"]),
+        ("md5sum: accel-sim.out: No such file or directory", ["none"]),
         ("python: error while loading shared libraries: libz.so", ["none"]),
     ],
 )

@@ -18,6 +18,7 @@ from tests.support.simulator_logs import (
 from tests.support.traces import FAULTY, VALID, VALID_WARP, folder, kernel, one_warp
 from tracefix import api
 from tracefix.rules.registry import CAUSES
+from tracefix.simulators.messages import OUT_OF_MEMORY
 
 STATISTICS = "L2_cache_bank[0]: Access = 0, Miss = 0, Miss_rate = -nan, Pending_hits = 0\n"
 
@@ -253,7 +254,10 @@ def test_each_predicted_message_leads_back_to_its_rule(case, tmp_path):
     path, config = case.write(tmp_path), case.gpu_config(tmp_path)
     symptom = next(each for each in CAUSES[case.cause].symptoms[::-1] if each.messages)
     release = case.sim if case.sim in symptom.releases else symptom.releases[-1]
-    diagnosis = diagnose(banner(release) + symptom.messages[0], path, gpu_config=config)
+    message = symptom.messages[0]
+    # A lack of memory before any kernel is opened is not the trace's doing.
+    log = run(path, int(message == OUT_OF_MEMORY), message, release)
+    diagnosis = diagnose(log, path, gpu_config=config)
     assert case.rule in [finding.rule for finding in diagnosis.findings], diagnosis
     causes = {"does-not-fit": "config", "bad-config": "config", "odd-warp": "simulator"}
     expected = "unknown" if symptom.severity == "note" else causes.get(case.rule, "trace")

@@ -210,6 +210,8 @@ def test_a_path_that_the_simulator_was_not_given_is_not_blamed(tmp_path):
     ("count", "expected"),
     [
         (b"5", ("environment", [])),
+        (b"4", ("environment", [])),
+        (b"6", ("environment", [])),
         (b"4000000000", ("trace", ["inst-count"])),
         (b"-1", ("trace", ["bad-structure"])),
     ],
@@ -219,6 +221,7 @@ def test_a_wrong_count_can_exhaust_the_memory(tmp_path, ending, count, expected)
     file = path / "kernel-1.traceg"
     file.write_bytes(file.read_bytes().replace(b"insts = 5", b"insts = " + count))
     assert blamed(diagnose(run(path, 1, ending, "1.3"))) == expected
+    assert blamed(diagnose(banner("1.3") + ending, path)) == ("environment", [])
 
 
 def test_the_shells_report_is_quoted_after_an_unfinished_option():

@@ -173,3 +173,10 @@ def test_traces_are_not_guessed(tmp_path, moved, monkeypatch):
     assert api.diagnose(log, moved).kernels_listed is None
     monkeypatch.chdir(moved / "bfs")
     assert api.diagnose(log).kernels_listed is None
+
+
+def test_a_folder_is_preferred_to_a_copy_inside_it(tmp_path):
+    named = folder(tmp_path / "bfs", VALID, FAULTY)
+    folder(named / "backup", VALID, VALID)
+    log = run_folder(tmp_path / "run", "/gone", FAILING) / "app.o7"
+    assert api.diagnose(log, named).cause == "trace"

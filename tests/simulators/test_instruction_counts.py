@@ -25,7 +25,7 @@ def expected(path, line):
 )
 def test_only_the_known_differences_are_allowed(tmp_path, line, lowest, highest):
     count = expected(tmp_path, line)
-    assert count == (48, lowest, highest)
+    assert count == (48, lowest, highest, 1)
     tried = (lowest - 1, lowest, highest, highest + 1)
     assert list(map(count.agrees_with, tried)) == [False, True, True, False]
-    assert count.plus(count) == (96, 2 * lowest, 2 * highest)
+    assert count.plus(count) == (96, 2 * lowest, 2 * highest, 2)

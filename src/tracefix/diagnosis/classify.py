@@ -82,16 +82,11 @@ class Diagnoser:
         """Return whether a log that names no kernel is still worth reading all the kernels for."""
         if self._known:
             return bool(self._known.leaves)
-        return bool(self._messages) or not self._has_stopped_at_start_up
+        return bool(self._messages) or not self._log.has_stopped_at_start_up
 
     @cached_property
     def _messages(self) -> list[str]:
         return failures_in(self._log)
-
-    @property
-    def _has_stopped_at_start_up(self) -> bool:
-        log = self._log
-        return log.run.build is not None and not (log.run.launches or log.kernel_path)
 
     def requests(self) -> list[Request]:
         """Return the checks of the traces that `diagnosis` is likely to ask for."""
@@ -220,7 +215,7 @@ class Diagnoser:
                 "If the simulator's stderr went to another file, give that too."
             )
         state = self._state_of_trace()
-        if self._has_stopped_at_start_up and not message:
+        if log.has_stopped_at_start_up and not message:
             summary = "stopped at start-up"
             state = NEVER_OPENED if line else "No kernel had been opened."
         return evidence.diagnosis(

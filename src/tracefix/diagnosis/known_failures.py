@@ -109,7 +109,7 @@ _AT_START_UP = (
     KnownFailure(
         "an option was rejected",
         "config",
-        ("ERROR: Unknown Option", "ERROR: Cannot parse value"),
+        messages.REJECTED_OPTION,
         f"{NEVER_OPENED} It does not accept the option that it names. "
         "Use the configuration files that came with this build, or remove the option.",
         _shows_no_kernel,

@@ -143,7 +143,7 @@ def _best_match(folders: list[Folder], logged: str, run_folder: str) -> Folder |
     if len(folders) < 2:
         return next(iter(folders), None)
     logged_folder, name = os.path.split(logged)
-    # Most runs log only `./traces`. Its own path, and that link even if broken, say more.
+    # Most runs log only `./traces`. The run's path and that link, even if broken, say more.
     in_run_folder = os.path.join(run_folder, logged_folder)
     paths = [logged_folder, os.path.abspath(in_run_folder), os.path.realpath(in_run_folder)]
     known_parts = {part for path in paths for part in path.split("/")}
@@ -155,7 +155,10 @@ def _best_match(folders: list[Folder], logged: str, run_folder: str) -> Folder |
 
     similarities = list(map(similarity, folders))
     highest = max(similarities)
-    return folders[similarities.index(highest)] if similarities.count(highest) == 1 else None
+    best = [folder for folder, each in zip(folders, similarities, strict=True) if each == highest]
+    # A folder is preferred to the copies that it holds.
+    enclosing = os.path.commonpath([folder.absolute for folder in best])
+    return next((folder for folder in best if folder.absolute == enclosing), None)
 
 
 def _parts_in_common_at_end(path: str, other: str) -> int:

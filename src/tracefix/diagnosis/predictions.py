@@ -57,9 +57,12 @@ def hanging(evidence: Evidence, release: str) -> list[FileFinding]:
 
 def exhausting_memory(evidence: Evidence, release: str) -> list[FileFinding]:
     """Return the errors that can make a release ask for any amount of memory."""
-    # The simulator allocates as many instructions as it has read from an `insts` line.
-    miscounted = errors(evidence.checked(release).findings, Policy.STRUCTURAL)
-    return giving_unseen(messages.OUT_OF_MEMORY, evidence, release) or miscounted
+    return [
+        finding
+        for finding in errors(evidence.checked(release).findings)
+        if _predicts(finding, messages.OUT_OF_MEMORY)
+        if finding.has(Policy.CONFIGURATION_FAULT) or not evidence.log.has_stopped_at_start_up
+    ]
 
 
 def invalid_header(evidence: Evidence, release: str) -> list[FileFinding]:

@@ -25,6 +25,8 @@ def failures_in(log: Log) -> list[str]:
     found = {message for text, message in (known | _ALIASES).items() if log.says(text)}
     if log.says(_IGNORED):
         found.discard(messages.TOO_FEW_RESOURCES)
+    if log.run.launches:
+        found.difference_update(messages.REJECTED_OPTION)  # They are from another start.
     return sorted(
         (message for message in found if log.program or message not in messages.GENERIC),
         key=lambda message: (

@@ -110,6 +110,11 @@ class Log:
         return self.run.ending != "interrupted" or self.says("*** exit detected ***")
 
     @property
+    def has_stopped_at_start_up(self) -> bool:
+        """Whether the log has the simulator's start, and ends before it opens a kernel."""
+        return self.run.build is not None and not (self.run.launches or self.kernel_path)
+
+    @property
     def has_simulator_output(self) -> bool:
         """Whether Accel-Sim's front end has certainly started."""
         run = self.run

@@ -31,7 +31,11 @@ TOO_MANY_DESTINATIONS = assertion("reg_dsts_num <= MAX_DST")
 NO_KERNEL = assertion("k")
 MEMCPY_FIELD_COUNT = assertion("params.size() == 3")
 LOCAL_WORD = "local_word"
+UNKNOWN_OPTION = "ERROR: Unknown Option"
+BAD_OPTION_VALUE = "ERROR: Cannot parse value"
 
+# The simulator stops at these before it opens a kernel.
+REJECTED_OPTION = (UNKNOWN_OPTION, BAD_OPTION_VALUE)
 # The simulator prints these to stdout and aborts without flushing it, so a log file lacks them.
 LOST_IN_THE_BUFFER = (BLOCK_TOO_LARGE, TOO_FEW_RESOURCES)
 # The shell prints these, and its output may not be in the log.

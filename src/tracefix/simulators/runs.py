@@ -138,6 +138,8 @@ _FAILED_START = _line(
     b"accel-sim.out: ",
     rb"(?:error while loading|symbol lookup|No such file|(?:command )?not found|Permission denied)",
 )
+# What they print before that: a script's line, and a folder. Other programs print their own name.
+_BEFORE_FAILED_START = lazy_pattern(rb"(?:.{1,4096}: (?:line )?\d{1,9}: )?\S{0,4096}")
 # The job monitor prints the end of each failed job's output, last line first, then its stderr.
 _EXCERPT = lazy_pattern(rb" lines? of\s{1,80}([^\s\x1b]{1,4096})")
 _EXCERPT_TITLE = lazy_pattern(rb"Last \d{1,9}\Z")
@@ -248,7 +250,9 @@ class _LogReader:
             self.current.start_preamble()
             self._preamble_start = start
         elif word == _FAILED_START.word:
-            if current.tracker.ending != "interrupted" and not current.run.job_file:
+            has_ended = current.tracker.ending != "interrupted" and not current.run.job_file
+            line_start = self._piece.rfind(b"\n", max(start - limits.LIST_LINE, 0), start) + 1
+            if has_ended and _BEFORE_FAILED_START.fullmatch(self._piece, line_start, start):
                 self._start_run(start, None, keep_current=True)
         elif title := _EXCERPT_TITLE.search(self._piece, max(start - 20, self._run_start), start):
             # What comes before the first excerpt is only the monitor's table of jobs.

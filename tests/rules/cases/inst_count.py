@@ -39,6 +39,14 @@ CASES = [
     Case("inst-count", "many lines deleted", edited("insts = 5", "insts = 50"), after={K1: VALID}),
     Case(
         "inst-count",
+        "a count of billions",
+        edited("insts = 5", "insts = 4000000000"),
+        cause="huge-count",
+        after={K1: VALID},
+        not_simulated="the result depends on the machine's memory; 1.3 threw std::bad_alloc",
+    ),
+    Case(
+        "inst-count",
         "the EXIT deleted by hand",
         edited(EXIT + " \n", ""),
         fix="--salvage",

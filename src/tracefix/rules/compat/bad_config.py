@@ -16,8 +16,6 @@ from tracefix.trace.summaries import Shape
 if TYPE_CHECKING:
     from tracefix.rules.compat._config_checks import ConfigChecks
 
-_UNKNOWN_OPTION = "ERROR: Unknown Option"
-
 
 class BadConfig(BuiltInRule):
     """The GPU configuration would stop the simulator, crash on these kernels, or drop some.
@@ -42,12 +40,12 @@ class BadConfig(BuiltInRule):
             "rejected-option",
             fails(
                 ALL_RELEASES,
-                _UNKNOWN_OPTION,
-                "ERROR: Cannot parse value",
+                messages.UNKNOWN_OPTION,
+                messages.BAD_OPTION_VALUE,
                 messages.assertion("value == 0 or value == 1"),
             ),
         ),
-        Cause("newer-option", fails(ALL_RELEASES, _UNKNOWN_OPTION)),
+        Cause("newer-option", fails(ALL_RELEASES, messages.UNKNOWN_OPTION)),
         Cause("unclosed-quote", silently(ALL_RELEASES, "ignores the options after the quote")),
         Cause("invalid-value", hangs(ALL_RELEASES, "crashes, hangs or simulates nothing")),
         Cause(
@@ -105,7 +103,7 @@ class BadConfig(BuiltInRule):
             may_fail(
                 ALL_RELEASES,
                 messages.SEGFAULT,
-                "std::bad_alloc",
+                messages.OUT_OF_MEMORY,
                 otherwise="runs with an arbitrary depth",
             ),
         ),

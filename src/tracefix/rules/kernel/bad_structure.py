@@ -78,6 +78,7 @@ class BadStructure(BuiltInRule):
                 messages.OUTSIDE_THREAD_BLOCK,
                 messages.SEGFAULT,
                 messages.LANES_STILL_ACTIVE,
+                messages.OUT_OF_MEMORY,
             ),
         ),
         Cause("nested-block", fails(ALL_RELEASES, _NESTED, messages.OUT_OF_RANGE)),

@@ -14,6 +14,8 @@ from tracefix.trace.kernel import Kernel
 from tracefix.trace.summaries import Warp
 
 _RECOUNTED = Action("corrected 'insts' in {count} warp{s}")
+# The simulator allocates as many instructions as `insts` says. This many take about a gigabyte.
+_HUGE_EXCESS = 10_000_000
 
 
 class InstCount(BuiltInRule):
@@ -32,6 +34,12 @@ class InstCount(BuiltInRule):
     causes = (
         Cause("extra-lines", fails(ALL_RELEASES, messages.OUT_OF_RANGE)),
         Cause("lacking-lines", fails(ALL_RELEASES, messages.SEGFAULT, messages.LANES_STILL_ACTIVE)),
+        Cause(
+            "huge-count",
+            fails(
+                ALL_RELEASES, messages.OUT_OF_MEMORY, messages.SEGFAULT, messages.LANES_STILL_ACTIVE
+            ),
+        ),
     )
     every_warp = False
     policy = Policy.STRUCTURAL | Policy.AFFECTS_READER
@@ -42,7 +50,7 @@ class InstCount(BuiltInRule):
                 f"'insts' is {warp.declared:,}, but the warp has {plural(warp.found, 'line')}",
                 warp.place_of(warp.count_line, warp.count_offset),
                 fix=REPAIR if _all_lanes_exit(warp) else SALVAGE,
-                cause="extra-lines" if warp.found > warp.declared else "lacking-lines",
+                cause=_cause_of(warp),
             )
 
     def fix_warp(self, warp: Warp, kernel: Kernel, options: RepairOptions) -> Iterable[Edit]:
@@ -52,6 +60,12 @@ class InstCount(BuiltInRule):
 
 def _is_miscounted(warp: Warp) -> bool:
     return warp.found != warp.declared and not warp.damaged
+
+
+def _cause_of(warp: Warp) -> str:
+    if warp.found > warp.declared:
+        return "extra-lines"
+    return "huge-count" if warp.declared - warp.found >= _HUGE_EXCESS else "lacking-lines"
 
 
 def _all_lanes_exit(warp: Warp) -> bool:
