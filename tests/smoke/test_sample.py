@@ -22,6 +22,7 @@ from tracefix import api
 from tracefix.parallel import runner
 from tracefix.simulators.gpu_config import parse_gpu_config
 from tracefix.smoke.features import MAX_VARIANTS
+from tracefix.smoke.notices import untested
 from tracefix.smoke.sample import read_lists, write_sample
 from tracefix.trace.folder import Folder
 
@@ -168,6 +169,7 @@ def test_endless_damage_is_limited_and_counted(tmp_path, sample):
     taken = sample(folder(tmp_path / "t", *kernels))
     assert [block for _, block in places(taken)].count((3, 0, 0)) == MAX_VARIANTS
     assert taken.left_out == 5
+    assert "5 irregular places" in next(untested(Folder(tmp_path), taken.left_out, False))
 
 
 def test_a_kernel_whose_lines_are_all_unreadable_is_not_taken_for_covered(tmp_path, sample):

@@ -101,15 +101,15 @@ class Audit:
         file = name and folder and folder.grouped_file(name)
         return self._checked.counts.get(file) if file else None
 
-    def _find_stopped(self) -> dict[int, Launch]:
-        """Return the launches that a `-gpgpu_max_*` option ended, by their numbers."""
-        stopped = self._run.in_state("stopped")
+    def _find_stopped(self) -> set[int]:
+        """Return the numbers of the launches that a `-gpgpu_max_*` option ended."""
+        stopped = {launch.uid for launch in self._run.in_state("stopped")}
         limit = self._evidence.option_values([BLOCKS_PER_LAUNCH]).get(BLOCKS_PER_LAUNCH, "")
         if limit.isdecimal() and int(limit):
             for launch in self._run.in_state("finished"):
                 if (expected := self._expected(launch)) and expected.blocks >= int(limit):
-                    stopped.append(launch)
-        return {launch.uid: launch for launch in sorted(stopped, key=lambda launch: launch.uid)}
+                    stopped.add(launch.uid)
+        return stopped
 
     def _ran_every_instruction(self, launch: Launch) -> bool:
         comparison = self._compare(launch)
@@ -237,8 +237,8 @@ class Audit:
             f"The run was stopped by {named or 'a -gpgpu_max_* option'}, and its numbers cover "
             "only the work up to there. Set that to 0 to simulate everything."
         )
-        finished = {launch.uid for launch in self._finished}
-        stopped = (each.file for uid, each in self._stopped.items() if uid not in finished)
+        unfinished = self._stopped - {launch.uid for launch in self._finished}
+        stopped = (launch.file for launch in self._run.launches if launch.uid in unfinished)
         summary = "stopped by -gpgpu_max_*"
         return self._result(
             "limit", summary, False, self._progress(), why, kernel=next(stopped, None)

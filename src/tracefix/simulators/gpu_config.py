@@ -16,9 +16,9 @@ MAX_SPECIALIZED_UNITS = 8
 CORE_PIPELINE = "-gpgpu_shader_core_pipeline"
 CONCURRENT_KERNELS = "-gpgpu_concurrent_kernel_sm"
 SCHEDULER_COUNT = "-gpgpu_num_sched_per_core"
-# Any of these that is not 0 ends a run early.
 # This limit applies to each launch, and the simulator does not say when it has ended one.
 BLOCKS_PER_LAUNCH = "-gpgpu_max_completed_cta"
+# Any of these that is not 0 ends a run early.
 RUN_LIMITS = ("-gpgpu_max_cycle", "-gpgpu_max_insn", "-gpgpu_max_cta", BLOCKS_PER_LAUNCH)
 _TRACE_CONFIG = "trace.config"
 # Every trace.config sets this, so a file that does needs no other.
@@ -126,6 +126,11 @@ class GpuConfig:
     def concurrent_kernels(self) -> bool:
         """Whether the simulator reads several kernels ahead and runs them together."""
         return bool(self.number(CONCURRENT_KERNELS))
+
+    @property
+    def kernel_window(self) -> int:
+        """How many kernels the simulator reads ahead if it runs them together."""
+        return self.number("-gpgpu_max_concurrent_kernel")
 
     def resident_blocks(self, header: Header) -> int:
         """Return how many of a kernel's thread blocks one SM runs at a time. 0 if none fits."""

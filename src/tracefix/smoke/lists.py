@@ -46,11 +46,7 @@ def kernels_on(lines: list[str]) -> Iterator[str]:
 
 def waiting_kernels(folder: Path) -> Part:
     """Write launches on one stream, of which a simulator that loses waiting kernels loses one."""
-    launches = tuple(f"kernel-{number + 1}.traceg" for number in range(_PATTERN_LAUNCHES))
-    for name in launches:
-        EmptyKernel().write(folder / name)
-    write_list(folder, "".join(f"{name}\n" for name in launches).encode())
-    return Part("list", folder, launches)
+    return EmptyKernel().as_part("list", folder, times=_PATTERN_LAUNCHES)
 
 
 class ListSampler:

@@ -90,12 +90,15 @@ class EmptyKernel(NamedTuple):
         for block in range(self.blocks):
             yield markers.begin_block((block, 0, 0)) + warps + markers.END_BLOCK
 
-    def as_part(self, kind: PartKind, folder: Path, source: str | None = None) -> Part:
-        """Write a folder with only this kernel."""
-        name = "kernel-1.traceg"
-        self.write(folder / name)
-        write_list(folder, f"{name}\n".encode())
-        return Part(kind, folder, (name,), source)
+    def as_part(
+        self, kind: PartKind, folder: Path, source: str | None = None, times: int = 1
+    ) -> Part:
+        """Write a folder that launches only this kernel, so many times."""
+        launches = tuple(f"kernel-{number}.traceg" for number in range(1, times + 1))
+        for name in launches:
+            self.write(folder / name)
+        write_list(folder, "".join(f"{name}\n" for name in launches).encode())
+        return Part(kind, folder, launches, source)
 
 
 def write_kernel(path: Path, container: ContainerName, chunks: Iterable[bytes]) -> None:

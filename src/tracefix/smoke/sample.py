@@ -83,7 +83,7 @@ def _may_lose_kernels(lines: list[str], coverage: Coverage, gpu: GpuConfig | Non
     if not (gpu and gpu.concurrent_kernels):
         return False
     streams = list(map(coverage.streams.get, kernels_on(lines)))
-    return drops_kernels(streams, gpu.number("-gpgpu_max_concurrent_kernel")) == "possible"
+    return drops_kernels(streams, gpu.kernel_window) == "possible"
 
 
 def _write_sites(sites: list[Site], runner: Runner, folders: Iterator[Path]) -> list[Part]:

@@ -211,7 +211,7 @@ def _concurrency_problems(gpu: GpuConfig, listing: KernelList, folder: Folder) -
     """Yield the ways in which the list's kernels would never run, from their headers alone."""
     if not gpu.concurrent_kernels:
         return
-    window = gpu.number("-gpgpu_max_concurrent_kernel")
+    window = gpu.kernel_window
     streams = [_stream_of(entry.name, folder) for entry in listing.kernels]
     dropped, waiting = drops_kernels(streams, window), waits_for_ever(streams, window)
     queued = "some kernels that wait for an earlier one of their stream"
